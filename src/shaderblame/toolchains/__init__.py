@@ -1,0 +1,1 @@
+"""Pinned compilers and drivers, fetched into the user's cache on first use."""

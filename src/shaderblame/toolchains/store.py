@@ -1,0 +1,94 @@
+"""The cache folder, and the two ways to fill it: conda-forge packages and files out of a wheel."""
+
+import asyncio
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import platformdirs
+from filelock import FileLock
+
+from shaderblame.model import UsageError
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("SHADERBLAME_CACHE") or platformdirs.user_cache_dir("shaderblame")).absolute()
+
+
+def toolchain_root() -> Path:
+    return Path(os.environ.get("SHADERBLAME_TOOLCHAINS") or cache_root() / "toolchains").absolute()
+
+
+def is_fetched(name: str) -> bool:
+    return (toolchain_root() / name / ".complete").exists()
+
+
+def provide(name: str, fill: Callable[[Path], None], instead: str) -> Path:
+    """The toolchain's folder. `fill` runs once, whatever other runs do and however the last one ended."""
+    folder = toolchain_root() / name
+    if is_fetched(name):
+        return folder
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise UsageError(f"{name} is pinned for Linux on x86-64 only. Instead, {instead}.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / f"{name}.lock"):
+        if not is_fetched(name):
+            print(f"Fetching {name} into {folder.parent} (first use only)", file=sys.stderr, flush=True)
+            # Conda packages hold their own path, so they are filled in place and marked last.
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                fill(folder)
+            except Exception as error:  # rattler's errors share no base class
+                cause = (str(error).strip() or repr(error)).splitlines()[0]
+                raise UsageError(
+                    f"could not fetch {name}: {cause}\nIf you are offline, {instead}."
+                ) from error
+            (folder / ".complete").touch()
+    return folder
+
+
+def install_packages(folder: Path, *specs: str) -> None:
+    import rattler
+
+    async def install() -> None:
+        packages = toolchain_root() / "packages"
+        records = await rattler.solve(
+            ["conda-forge"],
+            specs,
+            gateway=rattler.Gateway(cache_dir=packages / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        # Shaders link against nothing, and the sanitizer runtimes are a third of Clang's download.
+        needed = [record for record in records if not record.name.normalized.startswith("compiler-rt")]
+        await rattler.install(needed, folder, cache_dir=packages, show_progress=sys.stderr.isatty())
+
+    asyncio.run(install())
+
+
+def extract_from_wheel(
+    folder: Path, requirement: str, sha256: str, place: Callable[[PurePosixPath], PurePosixPath | None]
+) -> None:
+    """Copy the members to which `place` gives a path. Nothing in the wheel is installed or imported."""
+    with tempfile.TemporaryDirectory(dir=folder) as downloads:
+        # pip knows the user's index, proxy and certificates.
+        command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
+        command += ["--python-version=3.11", "--platform=manylinux_2_28_x86_64", "--retries=1"]
+        pip = subprocess.run([*command, "--dest", downloads, requirement], capture_output=True, text=True)
+        if pip.returncode:
+            raise OSError(pip.stderr.strip().splitlines()[-1])
+        (wheel,) = Path(downloads).glob("*.whl")
+        if (digest := hashlib.sha256(wheel.read_bytes()).hexdigest()) != sha256:
+            raise OSError(f"{wheel.name} has SHA-256 {digest}, not the pinned {sha256}")
+        with zipfile.ZipFile(wheel) as archive:
+            for member in archive.infolist():
+                if not member.is_dir() and (path := place(PurePosixPath(member.filename))):
+                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / path).write_bytes(archive.read(member))
