@@ -1,7 +1,9 @@
 """The plain, immutable data that every other part of shaderblame exchanges."""
 
+import hashlib
+import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
@@ -34,6 +36,9 @@ class UsageError(Exception):
 
 class Fault(Exception):
     """A step ended one test early. Faults with one cause have equal signatures."""
+
+    shader = ""
+    """The shader that was being compiled or run, once the runner knows it."""
 
     def __init__(self, verdict: Verdict, detail: str, signature: str = "") -> None:
         super().__init__(verdict, detail, signature)
@@ -174,6 +179,10 @@ class Case(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def digest(self) -> str:
+        """Equal on every machine for the same test, and different once the test changes."""
+
     def plan(self, features: Features) -> Plan: ...
 
     def build(self, features: Features) -> Test: ...
@@ -185,6 +194,10 @@ class FixedCase:
 
     name: str
     test: Test
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(pickle.dumps(self.test)).hexdigest()
 
     def plan(self, features: Features) -> Plan:
         return Plan(tuple(dict.fromkeys(dispatch.shader for dispatch in self.test.dispatches)))
@@ -206,7 +219,7 @@ class Result:
     signature: str = ""
     faulty_shader: str = ""
     """The shader that was being compiled or run when a fault ended the test."""
-    mismatches: tuple[Mismatch, ...] = field(default=())
+    mismatches: tuple[Mismatch, ...] = ()
 
     @property
     def surprising(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from shaderblame.model import Binary, Buffers, Dispatch, Features, Target
+from shaderblame.model import Binary, Buffers, Dispatch, Fault, Features, Target
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +12,10 @@ class DeviceInfo:
     """The hardware and driver, for reports."""
     target: Target
     features: Features
+
+
+class DeviceLost(Fault):
+    """The device is of no more use in this process."""
 
 
 class Device(Protocol):

@@ -1,0 +1,148 @@
+"""Compare an output tensor with its reference, and describe the difference as a TAEF log does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderblame.model import Buffers, Mismatch
+
+ROWS_SHOWN = 9
+MAP_SLICES = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    """A finite float passes if any one bound holds. Integers are always exact."""
+
+    absolute: float | NDArray | None = None
+    """One bound, or one for each element."""
+    relative: float | None = None
+    """A fraction of the larger magnitude."""
+    ulps: int = 0
+    signed_zeros: bool = False
+    """Whether -0 differs from +0."""
+
+
+EXACT = Tolerance()
+
+
+def bits(values: NDArray) -> NDArray:
+    return values.view(f"u{values.itemsize}")
+
+
+def ulp_distance(a: NDArray, b: NDArray) -> NDArray:
+    """How many representable steps lie between the values, across a change of sign too."""
+
+    def rank(values: NDArray) -> NDArray:
+        pattern, sign = bits(values).astype(np.uint64), np.uint64(1 << (8 * values.itemsize - 1))
+        if values.dtype.kind == "f":
+            return np.where(pattern & sign, sign - (pattern ^ sign), sign + pattern)
+        return pattern ^ sign if values.dtype.kind == "i" else pattern
+
+    ranks = rank(a), rank(b)
+    return np.maximum(*ranks) - np.minimum(*ranks)
+
+
+@np.errstate(all="ignore")
+def deltas(expected: NDArray, actual: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Absolute, relative and ULP distance."""
+    ulps = ulp_distance(expected, actual)
+    wide_expected, wide_actual = expected.astype(np.float64), actual.astype(np.float64)
+    absolute = np.abs(wide_expected - wide_actual) if expected.dtype.kind == "f" else ulps.astype(np.float64)
+    return absolute, absolute / np.maximum(np.abs(wide_expected), np.abs(wide_actual)), ulps
+
+
+@np.errstate(all="ignore")
+def out_of_tolerance(expected: NDArray, actual: NDArray, tolerance: Tolerance) -> NDArray:
+    """NaN matches any NaN and nothing else. An infinity matches only itself."""
+    if expected.dtype.kind != "f":
+        return expected != actual
+    absolute, relative, ulps = deltas(expected, actual)
+    close = ulps <= tolerance.ulps
+    if tolerance.absolute is not None:
+        close |= absolute <= tolerance.absolute
+    if tolerance.relative is not None:
+        close |= relative <= tolerance.relative
+    close &= np.isfinite(expected) & np.isfinite(actual)
+    close |= (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+    if tolerance.signed_zeros:
+        close &= (expected != 0) | (actual != 0) | (np.signbit(expected) == np.signbit(actual))
+    return ~close
+
+
+def error_map(bad: NDArray) -> str:
+    """See `Mismatch.error_map`. A slice with any error is at least 1."""
+    slices = np.array_split(bad.ravel(), min(bad.size, MAP_SLICES) or 1)
+    return "".join(str(int(np.ceil(9 * part.mean()))) for part in slices if part.size)
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedTensor:
+    """A `Check` on the logical elements of a tensor. Padding may hold anything."""
+
+    buffer: str
+    values: NDArray
+    tolerance: Tolerance = EXACT
+    strides: tuple[int, ...] | None = None
+    """In elements. None means packed."""
+    number: int = 0
+    """The tensor's place among the operator's outputs."""
+
+    def offsets(self) -> NDArray:
+        if self.strides is None:
+            return np.arange(self.values.size).reshape(self.values.shape)
+        axes = np.indices(self.values.shape, sparse=True)
+        return sum(
+            (axis * stride for axis, stride in zip(axes, self.strides, strict=True)), np.zeros((), int)
+        )
+
+    def actual(self, buffers: Buffers) -> NDArray:
+        data = buffers[self.buffer]
+        return np.frombuffer(data, self.values.dtype, len(data) // self.values.itemsize)[self.offsets()]
+
+    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
+        actual = self.actual(buffers)
+        bad = out_of_tolerance(self.values, actual, self.tolerance)
+        if not bad.any():
+            return []
+        log = "\n".join(self.describe(actual, bad))
+        return [Mismatch(self.buffer, log, int(bad.sum()), bad.size, bad.shape, error_map(bad))]
+
+    def describe(self, actual: NDArray, bad: NDArray) -> list[str]:
+        expected, tolerance, offsets = self.values, self.tolerance, self.offsets()
+        absolute, relative, ulps = deltas(expected, actual)
+        lines = [
+            f"Output Tensor #{self.number}:",
+            f"Tensor Sizes: {','.join(map(str, bad.shape))}",
+            f"Tensor Data Type: {expected.dtype}",
+        ]
+        for index in np.flatnonzero(bad)[:ROWS_SHOWN]:
+            at = np.unravel_index(index, bad.shape)
+            lines.append(
+                f"Index: {index:04d} @{offsets[at]:08d} [{','.join(map(str, at))}].  "
+                f"Ref: {show(expected[at])}  DML: {show(actual[at])}  "
+                f"Abs: {absolute[at]:.6f}.  Rel: {100 * relative[at]:.6f}%.  Ulp: {ulps[at]}"
+            )
+        lines.append(
+            f"{bad.sum()} / {bad.size} ({100 * bad.mean():.6f}%) of elements were found to be above tolerance."
+        )
+        if tolerance.absolute is not None:
+            worst = np.argmax(np.where(bad, np.nan_to_num(absolute, nan=0, posinf=np.inf), -1))
+            allowed = np.broadcast_to(tolerance.absolute, bad.shape).flat[worst]
+            lines.append(
+                f"Max absolute delta: {absolute.flat[worst]:.6f}.  Allowed absolute tolerance: {allowed:.6f}."
+            )
+        if tolerance.relative is not None:
+            largest, allowed = 100 * np.fmax.reduce(relative[bad]), 100 * tolerance.relative
+            lines.append(f"Max relative delta: {largest:.6f}%.  Allowed relative tolerance: {allowed:.6f}%.")
+        allowed_ulps = tolerance.ulps if expected.dtype.kind == "f" else 0
+        lines.append(
+            f"Max ULP delta: {ulps[bad].max()}.  Allowed tolerance: {allowed_ulps} ULPs ({expected.dtype})."
+        )
+        return lines
+
+
+def show(value: np.generic) -> str:
+    pattern = f"0x{bits(np.asarray(value)).item():0{2 * value.itemsize}X}"
+    return f"{value:.10f} ({pattern})." if value.dtype.kind == "f" else f"{value} ({pattern})"

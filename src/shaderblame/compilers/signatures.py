@@ -1,0 +1,83 @@
+"""Turn a compiler's or validator's messages into a fault whose signature survives renaming and reduction."""
+
+import re
+
+from shaderblame.model import Fault, Verdict
+
+DETAIL_LINES = 40
+CRASH = re.compile(
+    r"Stack dump:|PLEASE submit a bug report|error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror"
+)
+CRASH_REASON = re.compile(
+    r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror): *(.+)|(Assertion .+ failed)|(.+)\nUNREACHABLE executed"
+)
+RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
+FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([A-Za-z_][\w:~]*)", re.MULTILINE)
+CRASH_HANDLING = re.compile(
+    r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable|abort|g?signal|raise|pthread_kill"
+)
+INVALID = re.compile(r"generated SPIR-V is invalid|validation errors")
+
+
+def generalise(message: str) -> str:
+    """Without the names, numbers and registers that differ between shaders with one cause."""
+    message = re.sub(r"""'[^']*'|"[^"]*"|%[\w.]+(?::\w+)?|\[%[^\]]*\]""", "_", message)
+    message = re.sub(r"(?<![\w-])-?(?:0x[0-9a-fA-F]+|\d+)\b", "N", message)
+    return " ".join(message.split())[:200]
+
+
+def first_error(messages: str) -> str:
+    found = re.search(r"error: *(?:line \d+: *)?(?!validation errors)(\S.*)", messages)
+    return found[1] if found else next(iter(messages.strip().splitlines()), "no message")
+
+
+def crashing_pass(messages: str) -> str | None:
+    """The innermost pass in a stack dump."""
+    passes = RUNNING_PASS.findall(messages)
+    return "".join(passes[-1]).partition("<")[0] if passes else None
+
+
+def crash_signature(messages: str, ending: str) -> str:
+    if reason := CRASH_REASON.search(messages):
+        what = generalise(re.split(r": +%|\(in function", "".join(reason.groups("")))[0])
+        what += "".join(
+            f" {opcode}" for opcode in re.findall(r"\bG_[A-Z_]+|intrinsic\(@[\w.]+\)", reason[0])[:2]
+        )
+    else:
+        frames = (name for name in FRAME.findall(messages) if not CRASH_HANDLING.match(name))
+        what = next((f"crash in {name}" for name in frames), ending)
+    where = crashing_pass(messages)
+    return f"{where}: {what}" if where else what
+
+
+def abridge(messages: str) -> str:
+    """From the first error on, without the lines that hold this machine's paths."""
+    lines = [
+        line[:300]
+        for line in messages.splitlines()
+        if not re.search("Program arguments:|^InstalledDir:|^PLEASE", line)
+    ]
+    start = next(
+        (i for i, line in enumerate(lines) if re.search("error|ERROR|Assertion|Stack dump", line)), 0
+    )
+    return "\n".join(lines[start : start + DETAIL_LINES])
+
+
+def crash(messages: str, ending: str) -> Fault:
+    return Fault(
+        Verdict.COMPILER_CRASH,
+        abridge(messages) or f"the compiler {ending}",
+        crash_signature(messages, ending),
+    )
+
+
+def invalid(messages: str) -> Fault:
+    return Fault(Verdict.INVALID, abridge(messages), generalise(first_error(messages)))
+
+
+def compile_failure(status: int, messages: str) -> Fault:
+    if CRASH.search(messages) or "error" not in messages.lower():
+        return crash(messages, f"exited with status {status} and no output")
+    if INVALID.search(messages):
+        return invalid(messages)
+    return Fault(Verdict.COMPILE_ERROR, abridge(messages), generalise(first_error(messages)))

@@ -1,0 +1,30 @@
+"""Vulkan devices: the pinned lavapipe, or one of the system's."""
+
+import ctypes
+import os
+from pathlib import Path
+
+from shaderblame.devices.base import Device
+from shaderblame.model import UsageError
+from shaderblame.toolchains.store import cache_root
+
+
+def open_system(name_part: str) -> Device:
+    try:
+        from shaderblame.devices.vulkan.device import VulkanDevice  # importing it loads the Vulkan loader
+    except OSError:
+        raise UsageError(
+            "this machine has no Vulkan loader. Install one, or pass --device lavapipe."
+        ) from None
+    return VulkanDevice(name_part)
+
+
+def open_lavapipe(loader: Path, manifest: Path) -> Device:
+    os.environ |= {
+        "VK_DRIVER_FILES": str(manifest),
+        "VK_LOADER_LAYERS_DISABLE": "~implicit~",
+        "MESA_SHADER_CACHE_DIR": str(cache_root() / "mesa"),
+        "LP_NUM_THREADS": "1",  # workers are the parallelism, and one thread makes results repeat
+    }
+    ctypes.CDLL(str(loader))  # the binding asks for the loader by name, and so gets this one
+    return open_system("")

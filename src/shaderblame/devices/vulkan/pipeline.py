@@ -1,0 +1,97 @@
+"""A compute pipeline with its own descriptor sets."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import vulkan as vk
+
+from shaderblame.devices.vulkan import spirv
+from shaderblame.devices.vulkan.context import Context
+from shaderblame.model import Fault, Verdict
+
+COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+
+
+class Slot(NamedTuple):
+    set: int
+    binding: int
+    type: int
+    size: int
+
+
+class Recipe(NamedTuple):
+    """All that a pipeline depends on."""
+
+    code: bytes
+    entry: str
+    slots: tuple[Slot, ...]
+    push_bytes: int
+    specialization: tuple[tuple[int, bytes], ...]
+    narrow_views: bool
+
+
+class Pipeline:
+    def __init__(self, context: Context, recipe: Recipe) -> None:
+        needs = spirv.needs(recipe.code)
+        context.require(needs)
+        if unbound := needs.descriptors - {(slot.set, slot.binding) for slot in recipe.slots}:
+            place = "set {}, binding {}".format(*min(unbound))
+            raise Fault(
+                Verdict.DEVICE_ERROR, f"the shader uses {place}, where nothing is bound", "unbound resource"
+            )
+        self.device = context.device
+        with ExitStack() as self.owned:
+            self.create_layout(recipe)
+            self.create_pipeline(recipe, recipe.entry if recipe.entry in needs.entries else needs.entries[0])
+            self.owned = self.owned.pop_all()
+
+    def own(self, create: Callable, destroy: Callable, request: Any) -> Any:
+        handle = create(self.device, request, None)
+        self.owned.callback(destroy, self.device, handle, None)
+        return handle
+
+    def create_layout(self, recipe: Recipe) -> None:
+        layouts = []
+        for number in range(1 + max((slot.set for slot in recipe.slots), default=0)):
+            bindings = [
+                vk.VkDescriptorSetLayoutBinding(slot.binding, slot.type, slot.size, COMPUTE)
+                for slot in recipe.slots
+                if slot.set == number
+            ]
+            request = vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings or None)
+            layouts.append(self.own(vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout, request))
+        ranges = [vk.VkPushConstantRange(COMPUTE, 0, recipe.push_bytes)] if recipe.push_bytes else None
+        request = vk.VkPipelineLayoutCreateInfo(pSetLayouts=layouts, pPushConstantRanges=ranges)
+        self.layout = self.own(vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout, request)
+
+        counts = Counter(slot.type for slot in recipe.slots for _ in range(slot.size))
+        sizes = [vk.VkDescriptorPoolSize(*count) for count in counts.items()]
+        request = vk.VkDescriptorPoolCreateInfo(maxSets=len(layouts), pPoolSizes=sizes or None)
+        pool = self.own(vk.vkCreateDescriptorPool, vk.vkDestroyDescriptorPool, request)
+        request = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=layouts)
+        self.sets = vk.vkAllocateDescriptorSets(self.device, request)
+
+    def create_pipeline(self, recipe: Recipe, entry: str) -> None:
+        code = spirv.with_formats_from_views(recipe.code) if recipe.narrow_views else recipe.code
+        request = vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
+        module = self.own(vk.vkCreateShaderModule, vk.vkDestroyShaderModule, request)
+        entries, data = [], b""
+        for constant, value in recipe.specialization:
+            entries.append(vk.VkSpecializationMapEntry(constant, len(data), len(value)))
+            data += value
+        # Locals keep every nested structure alive until the driver has read it.
+        values, name = vk.ffi.from_buffer(data), vk.ffi.new("char[]", entry.encode())
+        constants = (
+            vk.VkSpecializationInfo(pMapEntries=entries, dataSize=len(data), pData=values) if data else None
+        )
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            stage=COMPUTE, module=module, pName=name, pSpecializationInfo=constants
+        )
+        request = vk.VkComputePipelineCreateInfo(stage=stage, layout=self.layout)
+        self.handle = vk.vkCreateComputePipelines(self.device, vk.VK_NULL_HANDLE, 1, [request], None)[0]
+        self.owned.callback(vk.vkDestroyPipeline, self.device, self.handle, None)
+
+    def destroy(self) -> None:
+        self.owned.close()

@@ -1,0 +1,65 @@
+"""The little that the device must know of a valid SPIR-V module."""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+HEADER_WORDS = 5
+EXTENSION, ENTRY_POINT, CAPABILITY, TYPE_IMAGE, DECORATE = 10, 15, 17, 25, 71
+BINDING, DESCRIPTOR_SET = 33, 34
+IMAGE_FORMAT_OPERAND = 7
+READ_WITHOUT_FORMAT, WRITE_WITHOUT_FORMAT = 55, 56
+
+
+@dataclass(slots=True)
+class Needs:
+    capabilities: set[int] = field(default_factory=set)
+    extensions: set[str] = field(default_factory=set)
+    entries: list[str] = field(default_factory=list)
+    descriptors: set[tuple[int, int]] = field(default_factory=set)
+    """(set, binding) of the resources that an entry point lists."""
+
+
+def instructions(words: array) -> Iterator[tuple[int, int, array]]:
+    """The place of the first operand, the opcode and the operands."""
+    at = HEADER_WORDS
+    while at < len(words):
+        end = at + max(words[at] >> 16, 1)
+        yield at + 1, words[at] & 0xFFFF, words[at + 1 : end]
+        at = end
+
+
+def string(operands: array) -> str:
+    return operands.tobytes().partition(b"\0")[0].decode(errors="replace")
+
+
+def needs(code: bytes) -> Needs:
+    found = Needs()
+    interface: list[int] = []
+    decorations: dict[tuple[int, int], int] = {}
+    for _, opcode, operands in instructions(array("I", code)):
+        if opcode == CAPABILITY:
+            found.capabilities.add(operands[0])
+        elif opcode == EXTENSION:
+            found.extensions.add(string(operands))
+        elif opcode == ENTRY_POINT:
+            found.entries.append(string(operands[2:]))
+            interface += operands[3 + len(found.entries[-1].encode()) // 4 :]
+        elif opcode == DECORATE and operands[1] in (BINDING, DESCRIPTOR_SET):
+            decorations[operands[0], operands[1]] = operands[2]
+    bound = (variable for variable in interface if (variable, BINDING) in decorations)
+    found.descriptors = {(decorations.get((v, DESCRIPTOR_SET), 0), decorations[v, BINDING]) for v in bound}
+    return found
+
+
+def with_formats_from_views(code: bytes) -> bytes:
+    """In HLSL the view decides a typed buffer's format. Compilers guess one, and Vulkan holds them to it."""
+    words = array("I", code)
+    for at, opcode, _ in instructions(words):
+        if opcode == TYPE_IMAGE:
+            words[at + IMAGE_FORMAT_OPERAND] = 0
+    declare = 2 << 16 | CAPABILITY
+    words[HEADER_WORDS:HEADER_WORDS] = array(
+        "I", (declare, READ_WITHOUT_FORMAT, declare, WRITE_WITHOUT_FORMAT)
+    )
+    return words.tobytes()

@@ -1,0 +1,37 @@
+"""A worker's main loop: read a pickled call, and write its pickled outcome."""
+
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+from typing import Any
+
+
+def leave_with(parent: int) -> None:
+    """A worker that hangs in a driver must not outlive a killed run."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(0)
+
+
+def serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # drivers print, and that must not mix with the replies
+    threading.Thread(target=leave_with, args=(os.getppid(),), daemon=True).start()
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        function, arguments = pickle.load(sys.stdin.buffer)
+        outcome: tuple[Exception | None, Any]
+        try:
+            outcome = None, function(*arguments)
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            outcome = error, None
+        replies.write(pickle.dumps(outcome))
+        replies.flush()
+
+
+if __name__ == "__main__":
+    serve()
+    os._exit(0)  # some drivers crash while they unload

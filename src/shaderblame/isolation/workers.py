@@ -1,0 +1,100 @@
+"""Long-lived Python processes that run functions for any thread of this one."""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from shaderblame.isolation.watchdog import Limits, death, watched
+
+T = TypeVar("T")
+OUTPUT_KEPT = 4000
+# Workers are the parallelism, and a maths library's own threads would only compete with them.
+SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+        # Not multiprocessing: a Dask worker is a daemon, and may have no children of that kind.
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-m", "shaderblame.isolation.serve"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            env=os.environ | SINGLE_THREADED | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,
+        )
+        self.user = 0
+
+    def call(self, request: bytes, limits: Limits) -> tuple[BaseException | None, Any]:
+        logged = self.log.seek(0, os.SEEK_END)
+        with watched(self.process.pid, limits):
+            try:
+                self.process.stdin.write(request)
+                self.process.stdin.flush()
+                return pickle.load(self.process.stdout)
+            except (OSError, EOFError, pickle.UnpicklingError):
+                status = self.process.wait()
+                self.log.seek(max(logged, self.log.seek(0, os.SEEK_END) - OUTPUT_KEPT))
+                raise death(status, self.log.read().decode(errors="replace")) from None
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for stream in (self.process.stdin, self.process.stdout, self.log):
+            with suppress(OSError):
+                stream.close()
+
+
+class Retire(Exception):
+    """Raised in a worker whose state is spoilt: the caller gets `error`, and the next call a new worker."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+class Workers:
+    """A pool that grows to the number of threads which call it at once."""
+
+    def __init__(self) -> None:
+        self.idle: list[Worker] = []
+        self.lock = threading.Lock()
+        atexit.register(self.close)
+
+    def take(self) -> Worker:
+        """A thread gets the worker that it had before, which still holds that thread's pipelines."""
+        with self.lock:
+            self.idle.sort(key=lambda worker: worker.user == threading.get_ident())
+            worker = self.idle.pop() if self.idle else Worker()
+        worker.user = threading.get_ident()
+        return worker
+
+    def call(self, limits: Limits, function: Callable[..., T], *arguments: Any) -> T:
+        """Raises what the function raises, or `Died`."""
+        request = pickle.dumps((function, arguments))
+        worker = self.take()
+        try:
+            error, value = worker.call(request, limits)
+            if isinstance(error, Retire):
+                raise error.error
+        except BaseException:
+            worker.close()
+            raise
+        with self.lock:
+            self.idle.append(worker)
+        if error:
+            raise error
+        return value
+
+    def close(self) -> None:
+        with self.lock:
+            while self.idle:
+                self.idle.pop().close()

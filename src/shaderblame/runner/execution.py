@@ -1,0 +1,33 @@
+"""What runs inside a device's worker process."""
+
+from collections.abc import Mapping
+
+from shaderblame.devices import DeviceSpec
+from shaderblame.devices.base import DeviceInfo, DeviceLost
+from shaderblame.isolation import Retire
+from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test
+
+Binaries = Mapping[str, Binary]
+
+
+def describe(device: DeviceSpec) -> DeviceInfo:
+    return device.open().info
+
+
+def run_dispatches(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffers:
+    buffers = dict(test.buffers)
+    for dispatch in test.dispatches:
+        try:
+            buffers |= device.open().run(dispatch, binaries[dispatch.shader.name], buffers)
+        except Fault as fault:
+            fault.shader = dispatch.shader.name
+            if isinstance(fault, DeviceLost):
+                raise Retire(fault) from None
+            raise
+    return buffers
+
+
+def judge(device: DeviceSpec, case: Case, features: Features, binaries: Binaries) -> tuple[Mismatch, ...]:
+    test = case.build(features)
+    buffers = run_dispatches(device, test, binaries)
+    return tuple(mismatch for check in test.checks for mismatch in check.mismatches(buffers))

@@ -1,0 +1,43 @@
+"""Suites make tests: the built-in operators, a user's own families, and offload-test-suite files."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from shaderblame.model import Case, UsageError
+
+BUILT_IN = ("core", "operators")
+
+
+def load_suite(name: str, seed: int) -> Sequence[Case]:
+    from shaderblame.suites import operators
+
+    if name in BUILT_IN:
+        return operators.built_in(name, seed)
+    path = Path(name)
+    if not path.exists():
+        raise UsageError(f"unknown suite {name!r}. Give core, operators, a .test file, or a folder of tests.")
+    if operators.holds_families(path):
+        return operators.from_folder(path, seed)
+
+    from shaderblame.suites import offload
+
+    if cases := offload.load(path):
+        return cases
+    raise UsageError(f"{name} holds no .test file and no operator family")
+
+
+def load_cases(suites: Sequence[str], globs: Sequence[str] = (), seed: int = 0) -> list[Case]:
+    cases: dict[str, Case] = {}
+    for suite in suites or ("core",):
+        for case in load_suite(suite, seed):
+            if (first := cases.setdefault(case.name, case)) is not case and first.digest != case.digest:
+                raise UsageError(
+                    f"two different tests are named {case.name}. Give the folder that holds both."
+                )
+    chosen = set()
+    for glob in globs:
+        if not (matches := [name for name in cases if name == glob or fnmatchcase(name, glob)]):
+            raise UsageError(f"--name {glob!r} matches no test. Names look like {next(iter(cases), '')!r}.")
+        chosen.update(matches)
+    return [case for name, case in cases.items() if name in chosen or not globs]

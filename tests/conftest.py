@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from shaderblame.runner import Lab
+from shaderblame.toolchains.store import toolchain_root
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests share the user's toolchains, and nothing else."""
+    os.environ["SHADERBLAME_TOOLCHAINS"] = str(toolchain_root())
+    os.environ["SHADERBLAME_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def lab(private_cache):
+    lab = Lab(jobs=2)
+    yield lab
+    lab.close()
