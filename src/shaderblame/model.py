@@ -10,6 +10,8 @@ from typing import Protocol
 Buffers = Mapping[str, bytes]
 Features = frozenset[str]
 """What a device and a compiler offer, in offload-test-suite's words: `Vulkan`, `Clang`, `Int64`, ..."""
+MALFORMED = "malformed test"
+"""The signature of a test file that cannot be read. It is `unsupported`, yet it fails the job."""
 
 
 class Verdict(StrEnum):

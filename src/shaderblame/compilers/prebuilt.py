@@ -51,6 +51,8 @@ class Prebuilt:
     name: str
     version: str
     identity: str
+    origin: str
+    """The identity of the compiler that built them, where that is known."""
     features: Features
     folder: Path
     entries: dict[Target, dict[str, Entry]]
@@ -62,13 +64,13 @@ class Prebuilt:
         entry = self.entries.get(target, {}).get(shader.name)
         if entry and entry.source != source_digest(shader):
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} holds a build of another version of {shader.name}")
+        if entry and entry.fault:
+            raise Fault(*entry.fault)
         for form in FORMS[target]:
             if (path := self.folder / (shader.name + SUFFIXES[form])).exists():
                 binary = Binary(form, path.read_bytes())
                 known_valid = entry and entry.sha256 == hashlib.sha256(binary.code).hexdigest()
                 return binary if known_valid else validated(binary, limits)
-        if entry and entry.fault:
-            raise Fault(*entry.fault)
         raise Fault(Verdict.UNSUPPORTED, f"{self.name} has no {shader.name}{SUFFIXES[Form(target)]}")
 
 
@@ -79,11 +81,12 @@ def prebuilt(name: str, folder: Path) -> Prebuilt:
         raise UsageError(
             f"{name} holds no .spv, .dxil or .ll file. `shaderblame compile` makes such a folder."
         )
-    identity = cache.key(
-        manifest, [(path.name, hashlib.sha256(path.read_bytes()).digest()) for path in binaries]
-    )
-    if manifest:
-        return Prebuilt(
-            name, f"prebuilt by {manifest.version}", identity, manifest.features, folder, manifest.shaders
-        )
-    return Prebuilt(name, "prebuilt binaries", identity, frozenset(), folder, {})
+    digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in binaries}
+    if not manifest:
+        identity = cache.key(digests)
+        return Prebuilt(name, "prebuilt binaries", identity, identity, frozenset(), folder, {})
+    identity = cache.key(manifest.shaders, digests)
+    recorded = {entry.sha256 for entries in manifest.shaders.values() for entry in entries.values()}
+    origin = manifest.identity if recorded.issuperset(digests.values()) else identity
+    version = f"prebuilt by {manifest.version}"
+    return Prebuilt(name, version, identity, origin, manifest.features, folder, manifest.shaders)

@@ -24,6 +24,10 @@ class DeviceSpec:
     """`module:callable`"""
     arguments: tuple[Any, ...] = ()
 
+    @property
+    def deterministic(self) -> bool:
+        return self.name.partition(":")[0] == "reference"
+
     @functools.cache  # noqa: B019 (a worker keeps its device for life)
     def open(self) -> Device:
         module, _, function = self.opener.partition(":")

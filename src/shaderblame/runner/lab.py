@@ -32,6 +32,7 @@ from shaderblame.runner.builds import Builds
 T = TypeVar("T")
 U = TypeVar("U")
 LARGEST_BATCH = 16
+REPEATS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +114,15 @@ class Lab:
             )
         return replace(result, verdict=Verdict.WRONG, mismatches=mismatches) if mismatches else result
 
+    def run_steadily(self, trial: Trial) -> Result:
+        """A failure on a real device stands only if it repeats."""
+        result = self.run(trial)
+        if result.verdict in (Verdict.WRONG, Verdict.DEVICE_ERROR) and not trial.device.deterministic:
+            for _ in range(REPEATS):
+                if self.run(trial).verdict is Verdict.PASS:
+                    return replace(result, verdict=Verdict.FLAKY)
+        return result
+
     def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
         def attempt() -> T:
             return self.workers[device].call(self.limits, function, device, *arguments)
@@ -175,6 +185,6 @@ class Lab:
     def run_all(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Result]]:
         """In no fixed order."""
         for batch, results in self.map(
-            lambda batch: [self.run(trial) for trial in batch], self.batches(trials)
+            lambda batch: [self.run_steadily(trial) for trial in batch], self.batches(trials)
         ):
             yield from zip(batch, results, strict=True)

@@ -1,12 +1,20 @@
 """Suites make tests: the built-in operators, a user's own families, and offload-test-suite files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from shaderblame.model import Case, UsageError
+from shaderblame.model import Case, Fault, Features, Shader, Target, UsageError
 
 BUILT_IN = ("core", "operators")
+EVERY_CAPABILITY = frozenset(
+    ["Half", "Int16", "Int64", "Double", "DerivativesInCompute"]
+    + ["Int64GroupSharedAtomics", "Int64TypedResourceAtomics", "VulkanInt64BufferAtomics"]
+    + ["VK_KHR_shader_maximal_reconvergence", "VK_KHR_shader_quad_control"]
+    + [f"SM_6_{minor}" for minor in range(10)]
+    + [f"WaveSize_{1 << power}" for power in range(2, 8)]
+)
 
 
 def load_suite(name: str, seed: int) -> Sequence[Case]:
@@ -41,3 +49,13 @@ def load_cases(suites: Sequence[str], globs: Sequence[str] = (), seed: int = 0) 
             raise UsageError(f"--name {glob!r} matches no test. Names look like {next(iter(cases), '')!r}.")
         chosen.update(matches)
     return [case for name, case in cases.items() if name in chosen or not globs]
+
+
+def shaders_of(cases: Sequence[Case], target: Target, compiler_features: Features) -> list[Shader]:
+    """Every shader that some device of this target could need."""
+    features = compiler_features | EVERY_CAPABILITY | {"Vulkan" if target is Target.SPIRV else "DirectX"}
+    shaders: dict[str, Shader] = {}
+    for case in cases:
+        with suppress(Fault):
+            shaders |= {shader.name: shader for shader in case.plan(features).shaders}
+    return list(shaders.values())

@@ -1,6 +1,7 @@
 """Vulkan devices: the pinned lavapipe, or one of the system's."""
 
 import ctypes
+import importlib
 import os
 from pathlib import Path
 
@@ -9,13 +10,26 @@ from shaderblame.model import UsageError
 from shaderblame.toolchains.store import cache_root
 
 
-def open_system(name_part: str) -> Device:
+def load_binding() -> None:
     try:
-        from shaderblame.devices.vulkan.device import VulkanDevice  # importing it loads the Vulkan loader
+        importlib.import_module("vulkan")
     except OSError:
         raise UsageError(
             "this machine has no Vulkan loader. Install one, or pass --device lavapipe."
         ) from None
+
+
+def system_device_names() -> list[str]:
+    load_binding()
+    from shaderblame.devices.vulkan.context import create_instance, physical_devices
+
+    return [properties.deviceName for properties, _ in physical_devices(create_instance())]
+
+
+def open_system(name_part: str) -> Device:
+    load_binding()
+    from shaderblame.devices.vulkan.device import VulkanDevice
+
     return VulkanDevice(name_part)
 
 

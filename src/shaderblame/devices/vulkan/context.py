@@ -52,13 +52,18 @@ SUITE_FEATURES = {
 VENDORS = {0x10DE: "NV", 0x1002: "AMD", 0x8086: "Intel", 0x5143: "QC"}
 
 
+def physical_devices(instance: Any) -> list[tuple[Any, Any]]:
+    """Properties and handles, GPUs first."""
+    try:
+        devices = vk.vkEnumeratePhysicalDevices(instance)
+    except vk.VkError:
+        return []
+    found = [(vk.vkGetPhysicalDeviceProperties(device), device) for device in devices]
+    return sorted(found, key=lambda pair: pair[0].deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU)
+
+
 def choose(instance: Any, name_part: str) -> Any:
-    """Of the devices whose name matches, a GPU before a CPU."""
-    found = [
-        (vk.vkGetPhysicalDeviceProperties(device), device)
-        for device in vk.vkEnumeratePhysicalDevices(instance)
-    ]
-    found.sort(key=lambda pair: pair[0].deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU)
+    found = physical_devices(instance)
     for properties, device in found:
         if name_part.lower() in properties.deviceName.lower() and properties.apiVersion >= API_VERSION:
             return device

@@ -1,0 +1,39 @@
+"""The command line. Each command imports its work only when it runs, so that `--help` is instant."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from shaderblame.model import UsageError
+
+INTERRUPTED = 130
+
+
+def guarded(command: Callable[[], object]) -> None:
+    """Turn what users can cause into a message and an exit status."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job cleans up as Ctrl-C does
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        command()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except UsageError as error:
+        fail(str(error))
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def fail(message: str) -> None:
+    print(f"shaderblame: error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def main() -> None:
+    from shaderblame.cli.commands import app
+
+    guarded(app)

@@ -1,0 +1,75 @@
+"""`compile` and `export`: files for other machines and other tools."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from shaderblame.cli.run import print_some
+from shaderblame.cli.setup import Job, check_writable
+from shaderblame.compilers import find_compiler
+from shaderblame.compilers.prebuilt import MANIFEST, SUFFIXES, Entry, Manifest, read_manifest, source_digest
+from shaderblame.isolation import Limits
+from shaderblame.model import Binary, Fault, Form, Shader, Target
+from shaderblame.progress import say, track
+from shaderblame.reports.folder import publish
+from shaderblame.reports.results import FORMAT, to_json
+from shaderblame.runner import Lab
+from shaderblame.suites import load_cases, shaders_of
+
+
+def compile_suite(
+    suites: Sequence[str],
+    globs: Sequence[str],
+    seed: int,
+    name: str,
+    target: Target,
+    out: Path,
+    jobs: int | None,
+    timeout: float,
+) -> int:
+    cases, compiler = load_cases(suites, globs, seed), find_compiler(name)
+    shaders = shaders_of(cases, target, compiler.features)
+    check_writable(out / MANIFEST)
+    manifest = read_manifest(out)
+    adding = bool(manifest and manifest.identity == compiler.identity)  # another build's binaries must go
+    if not (manifest and adding):
+        manifest = Manifest(FORMAT, compiler.version, compiler.identity, compiler.features, {})
+    entries = manifest.shaders.setdefault(target, {})
+
+    def build(shader: Shader) -> Binary | Fault:
+        try:
+            return lab.compile(compiler, shader, target)
+        except Fault as fault:
+            return fault
+
+    files: dict[str, bytes] = {}
+    with closing(Lab(jobs, Limits(timeout))) as lab:
+        outcomes = dict(track(f"Compiling with {name}", lab.map(build, shaders), len(shaders)))
+    for shader in shaders:
+        if isinstance(outcome := outcomes[shader], Fault):
+            entries[shader.name] = Entry(source_digest(shader), fault=outcome.args)
+        else:
+            entries[shader.name] = Entry(source_digest(shader), hashlib.sha256(outcome.code).hexdigest())
+            files[shader.name + SUFFIXES[outcome.form]] = outcome.code
+    publish(out, files | {MANIFEST: to_json(manifest)}, replace_all=not adding)
+
+    faults = [outcome for shader in shaders if isinstance(outcome := outcomes[shader], Fault)]
+    print_some(
+        "Not built",
+        [f"{fault.shader}: {fault.verdict}: {fault.signature or fault.detail}" for fault in faults],
+    )
+    if any(file.endswith(SUFFIXES[Form.LLVM_IR]) for file in files):
+        say(f"{name} has no DirectX back end, so these are .ll files: the IR that the back end would get.")
+    counts = Counter(fault.verdict for fault in faults)
+    print(
+        ", ".join(
+            [f"{len(files)} shaders built in {out}", *(f"{n} {verdict}" for verdict, n in counts.items())]
+        )
+    )
+    return 1 if faults else 0
+
+
+def export_suite(job: Job, out: Path) -> int:
+    raise NotImplementedError

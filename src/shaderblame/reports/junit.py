@@ -1,0 +1,46 @@
+"""JUnit XML. A test fails there exactly when it fails the job."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from shaderblame.files import write_atomically
+from shaderblame.model import Result, Verdict
+from shaderblame.reports.known import Known
+from shaderblame.reports.taef import explanation
+
+NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def xml_text(text: str) -> str:
+    return NOT_IN_XML.sub("\ufffd", text)
+
+
+def test_case(result: Result, known: Known) -> TestCase:
+    case = TestCase(xml_text(result.test), xml_text(f"{result.compiler}.{result.device}"))
+    entry: Failure | Skipped
+    if known.new_failures([result]):
+        entry = Failure(
+            "unexpectedly passed" if result.verdict is Verdict.PASS else str(result.verdict),
+            str(result.verdict),
+        )
+    elif result.verdict is Verdict.PASS:
+        return case
+    else:
+        excuse = "expected failure: " if result.expected_failure else "known failure: "
+        entry = Skipped((excuse if result.verdict.failed else "") + result.verdict)
+    entry.text = xml_text("\n".join(explanation(result)))
+    case.result = [entry]
+    return case
+
+
+def write_junit(path: Path, results: Sequence[Result], known: Known) -> None:
+    document = JUnitXml("shaderblame")
+    for device in dict.fromkeys(result.device for result in results):
+        suite = TestSuite(xml_text(device))
+        suite.add_testcases([test_case(result, known) for result in results if result.device == device])
+        document.add_testsuite(suite)
+    document.update_statistics()
+    write_atomically(path, b'<?xml version="1.0" encoding="utf-8"?>\n' + document.tostring())
