@@ -6,6 +6,7 @@ from shaderblame.devices import DeviceSpec
 from shaderblame.devices.base import DeviceInfo, DeviceLost
 from shaderblame.isolation import Retire
 from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test
+from shaderblame.offload.roots import with_root_registers
 
 Binaries = Mapping[str, Binary]
 
@@ -18,7 +19,8 @@ def run_dispatches(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffer
     buffers = dict(test.buffers)
     for dispatch in test.dispatches:
         try:
-            buffers |= device.open().run(dispatch, binaries[dispatch.shader.name], buffers)
+            binary = binaries[dispatch.shader.name]
+            buffers |= device.open().run(with_root_registers(dispatch, binary), binary, buffers)
         except Fault as fault:
             fault.shader = dispatch.shader.name
             if isinstance(fault, DeviceLost):

@@ -1,0 +1,97 @@
+"""A `%dxc_target` command as a shader. Only options known to be harmless reach a compiler."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from shaderblame.model import Shader, UsageError
+from shaderblame.offload.errors import Malformed, unsupported
+from shaderblame.suites.includes import INCLUDE, inline_includes
+from shaderblame.suites.offload.commands import Command
+from shaderblame.suites.offload.script import Part
+
+OURS = re.compile(r"-(Fo|[TEDI])(.*)")
+SET_BY_TARGET = re.compile(r"-spirv|-fspv-target-env=.*|-fspv-extension=DXC|-nologo")
+SWITCH = re.compile(
+    r"""-(?: O[0-3d] | G(?:is|es|ec|fa|fp) | Zp[rc] | Zi | Vd | W[\w=-]+ | HV\w+ | Q(?:embed|strip)_\w+
+          | enable-16bit-types | (?:en|dis)able-lifetime-markers | no-warnings | f(?:no-)?finite-math-only
+          | (?:all|res)[-_](?:resources[-_]bound|may[-_]alias) | no-legacy-cbuf-layout
+          | f(?:vk|spv)-[\w-]+(?:=[\w.,-]+)? )""",
+    re.VERBOSE,
+)
+VALUE_COUNTS = {
+    **dict.fromkeys(("-HV", "-denorm", "-auto-binding-space", "-force-rootsig-ver", "-rootsig-define"), 1),
+    **dict.fromkeys((f"-fvk-{letter}-shift" for letter in "bstu"), 2),
+    "-fvk-bind-globals": 2,
+    "-fvk-bind-register": 4,
+    "-validator-version": 1,
+}
+VALUE = re.compile(r"\w[\w.]*")
+DEFINE = re.compile(r"([A-Za-z_]\w*(?:\([\w, ]*\))?)(?:=(.*))?")
+
+
+def sort_options(command: Command) -> tuple[dict[str, list[str]], list[str]]:
+    """The values of the options that we interpret, with the inputs under "", and the other flags."""
+    values, flags = defaultdict(list), []
+    words = iter(command.arguments)
+    for word in words:
+        if ours := OURS.fullmatch(word):
+            values[ours[1]].append(ours[2] or next(words, ""))
+        elif word in VALUE_COUNTS:
+            given = [next(words, "") for _ in range(VALUE_COUNTS[word])]
+            if not all(map(VALUE.fullmatch, given)):
+                raise unsupported(f"line {command.line} gives {word} a value that is not a plain word")
+            flags += [word, *given]
+        elif SET_BY_TARGET.fullmatch(word):
+            continue
+        elif SWITCH.fullmatch(word):
+            flags.append(word)
+        elif word.startswith("%"):
+            values[""].append(word)
+        else:
+            raise unsupported(f"line {command.line} passes {word!r}, which is not known to be harmless")
+    return values, flags
+
+
+def named_file(word: str, files: Mapping[str, Part], line: int) -> Part:
+    if part := files.get(posixpath.normpath(word)):
+        return part
+    if word.startswith("%t"):
+        raise Malformed(line, f"{word} is not a part of this file")
+    raise unsupported(f"line {line} reads {word}, which is outside the test file")
+
+
+def self_contained(name: str, folders: list[str], files: Mapping[str, Part], line: int) -> str:
+    root = Path("/parts").resolve()  # never touched: it only anchors relative names
+    texts = {root / key: part.text for key, part in files.items()}
+    if outside := [folder for folder in folders if not folder.startswith("%t")]:
+        raise unsupported(f"line {line} includes from {outside[0]}, which is outside the test file")
+    try:
+        source = inline_includes(
+            named_file(name, files, line).text, root / name, [root / folder for folder in folders], texts.get
+        )
+    except (UsageError, RecursionError, ValueError):
+        raise Malformed(line, f"the files that {name} includes are too large or too deep") from None
+    for included in INCLUDE.findall(source):
+        if re.search(r"^[/\\]|:|\.\.", included):
+            raise unsupported(f"the shader includes {included}, which is outside the test file")
+    return source
+
+
+def read_compile(command: Command, files: Mapping[str, Part], name: str) -> tuple[Shader, str]:
+    """The shader, and the file that it is compiled to."""
+    values, flags = sort_options(command)
+    for option, what in (("T", "profile (-T)"), ("Fo", "output (-Fo)"), ("", "input")):
+        if len(set(values[option])) != 1:
+            raise Malformed(command.line, f"the compile needs exactly one {what}")
+    profile, entry = values["T"][0], (values["E"] or ["main"])[-1]
+    defines = [DEFINE.fullmatch(define) for define in values["D"]]
+    if not (VALUE.fullmatch(profile) and VALUE.fullmatch(entry) and all(defines)):
+        raise Malformed(command.line, "-T, -E and -D each take a name")
+    if not profile.startswith("cs_"):
+        raise unsupported(f"the profile {profile} is not that of a compute shader")
+    source = self_contained(values[""][0], values["I"], files, command.line)
+    pairs = tuple((define[1], "1" if define[2] is None else define[2]) for define in defines if define)
+    return Shader(name, source, pairs, tuple(flags), profile, entry), values["Fo"][0]
