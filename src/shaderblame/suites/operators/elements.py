@@ -1,0 +1,100 @@
+"""How a tensor's elements lie in a buffer, and what the shader calls them. See `tensors.hlsli`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shaderblame.model import Binding, Kind
+
+HLSL_NAMES = {"float32": "float", "float64": "double", "int32": "int", "uint32": "uint"}
+WIDENED = {"f": "float", "i": "int", "u": "uint"}
+KINDS = {
+    "native": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
+    "emulated": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
+    "packed32": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
+    "typed32": (Kind.TYPED, Kind.RW_TYPED),
+    "raw": (Kind.BYTE_ADDRESS, Kind.RW_BYTE_ADDRESS),
+}
+
+
+@dataclass(frozen=True)
+class Element:
+    type: str
+    """NumPy's name, or `int4` or `uint4`."""
+    storage: str = "native"
+
+    def __post_init__(self) -> None:
+        if self.storage not in KINDS:
+            raise ValueError(f"unknown storage {self.storage!r}. Give one of {', '.join(KINDS)}.")
+
+    def __str__(self) -> str:
+        return f"{self.type}_{self.storage}"
+
+    @cached_property
+    def bits(self) -> int:
+        return int(self.type.lstrip("floatuint"))
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.type.replace("int4", "int8"))
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """Of an integer type, both included."""
+        lowest = -(1 << (self.bits - 1)) if self.dtype.kind == "i" else 0
+        return lowest, lowest + (1 << self.bits) - 1
+
+    @property
+    def hlsl(self) -> str:
+        if self.storage == "emulated":
+            return "uint2"
+        if self.storage in ("typed32", "packed32"):
+            return WIDENED[self.dtype.kind]
+        return HLSL_NAMES.get(self.type, f"{self.type}_t")
+
+    def defines(self, prefix: str) -> dict[str, str]:
+        traits = {"FLOAT": self.is_float, "SIGNED": self.dtype.kind == "i", "EMULATED": self.hlsl == "uint2"}
+        facts = {"TYPE": self.hlsl, "STORAGE": self.storage, "BITS": str(self.bits)}
+        facts |= {f"IS_{trait}": "1" for trait, holds in traits.items() if holds}
+        return {f"{prefix}_{fact}": value for fact, value in facts.items()}
+
+    def binding(self, buffer: str, register: int, writable: bool) -> Binding:
+        kind = KINDS[self.storage][writable]
+        scalar = np.dtype(np.uint32) if self.storage in ("emulated", "packed32") else self.dtype
+        channels = 2 if self.storage == "emulated" else 1
+        structured = kind in (Kind.STRUCTURED, Kind.RW_STRUCTURED)
+        return Binding(
+            kind,
+            (buffer,),
+            register=register,
+            vulkan_binding=register,
+            stride=scalar.itemsize * channels if structured else 0,
+            format=scalar.name,
+            channels=channels,
+        )
+
+
+def elements(names: str) -> list[Element]:
+    """From words such as `float32 uint8_typed32`. The storage is `native` unless given."""
+    return [Element(*name.split("_")) for name in names.split()]
+
+
+FLOAT16, FLOAT32, INT32, UINT32 = elements("float16 float32 int32 uint32")
+
+
+def accumulators(element: Element) -> dict[str, Element]:
+    """The types in which to add and multiply such elements, by their part of a shader's name."""
+    if element.type == "float16":
+        narrow = {f"{element}_accum16": FLOAT16} if element.hlsl == "float16_t" else {}
+        return narrow | {f"{element}_accum32": FLOAT32}
+    if element.is_float:
+        return {str(element): Element(element.type)}
+    if element.storage == "emulated":
+        return {str(element): Element("uint64", "emulated")}
+    # Unsigned, because only unsigned overflow is sure to wrap.
+    return {str(element): UINT32 if element.hlsl in ("int", "uint") else Element(f"uint{element.bits}")}

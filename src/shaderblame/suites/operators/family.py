@@ -1,0 +1,125 @@
+"""Load a family: a built-in one by its module's name, or a user's by its path."""
+
+import hashlib
+import importlib
+import re
+import sys
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from shaderblame.files import read_text
+from shaderblame.model import Fault, Shader, UsageError
+from shaderblame.suites.operators.copies import identity_source
+from shaderblame.suites.operators.draft import Draft
+from shaderblame.suites.operators.templates import FAMILIES, PACKAGE, read_template
+from shaderblame.suites.operators.variant import Variant
+
+Origin = str | Path
+SAFE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    origin: Origin
+    script: Path
+    name: str
+    digest: str
+    variants: tuple[Variant, ...]
+    """Those of `core` come first, so that a test has one number in both suites."""
+    shaders: tuple[Shader, ...]
+    build: Callable[[Draft], None]
+
+
+LOADED: dict[tuple[Origin, str], Family] = {}
+
+
+def is_family(script: Path) -> bool:
+    """Judged by the text alone: other scripts in a folder must not run."""
+    text = read_text(script) if script.is_file() else ""
+    return "shaderblame" in text and (script.with_suffix(".hlsl").is_file() or "def variants(" in text)
+
+
+def load_family(origin: Origin, digest: str = "") -> Family:
+    """With the digest of an earlier load, the files are read at most once in each process."""
+    if (origin, digest) in LOADED:
+        return LOADED[origin, digest]
+    script = FAMILIES / f"{origin}.py" if isinstance(origin, str) else origin
+    with blaming(script):
+        template = script.with_suffix(".hlsl")
+        if not template.is_file():
+            raise ValueError(f"its template, {template.name}, is missing")
+        source = identity_source() if origin == "identity" else read_template(template)
+        text = read_text(script)
+        found = hashlib.sha256("\0".join((package_digest(), text, source)).encode()).hexdigest()
+        if digest and digest != found:
+            raise ValueError("the family changed while its tests were running")
+        if (origin, found) not in LOADED:
+            built_in = f"{__package__}.families.{origin}"
+            module = (
+                importlib.import_module(built_in) if isinstance(origin, str) else run(script, text, found)
+            )
+            variants = checked_variants(module)
+            shaders = tuple(variant.shader(source) for variant in variants)
+            LOADED[origin, found] = Family(
+                origin, script, module.NAME, found, variants, shaders, module.build
+            )
+    return LOADED[origin, found]
+
+
+def run(script: Path, text: str, digest: str) -> ModuleType:
+    """Not an import: that would leave bytecode in the user's folder, and could serve it stale."""
+    module = ModuleType(f"shaderblame_family_{digest[:16]}")
+    module.__file__ = str(script)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    exec(compile(text, script, "exec"), module.__dict__)
+    return module
+
+
+def checked_variants(module: ModuleType) -> tuple[Variant, ...]:
+    for required in ("NAME", "variants", "build"):
+        if not hasattr(module, required):
+            raise ValueError(f"it does not define {required}")
+    variants = list(module.variants())
+    if not variants or not all(isinstance(variant, Variant) for variant in variants):
+        raise ValueError("variants() must yield at least one Variant, and nothing else")
+    for name in (module.NAME, *(variant.name for variant in variants)):
+        if not SAFE_NAME.fullmatch(name):
+            raise ValueError(f"the name {name!r} may hold only letters, digits, '_', '.' and '-'")
+    for name, count in Counter(variant.name for variant in variants).items():
+        if count > 1:
+            raise ValueError(f"{count} variants are named {name}")
+    for variant in variants:
+        if variant.rank not in (4, 8) or variant.tests < 1:
+            raise ValueError(f"{variant.name} needs a rank of 4 or 8, and at least one test")
+    return tuple(sorted(variants, key=lambda variant: not variant.core))
+
+
+@cache
+def package_digest() -> str:
+    """Any of this code may shape a test's data, and any test may dispatch Identity."""
+    texts = [read_text(path) for path in sorted(PACKAGE.rglob("*.py"), key=lambda path: path.parts)]
+    return hashlib.sha256("\0".join((*texts, identity_source())).encode()).hexdigest()
+
+
+@contextmanager
+def blaming(script: Path) -> Iterator[None]:
+    """A broken family is the user's to mend, and says nothing of a compiler."""
+    try:
+        yield
+    except (Fault, UsageError):
+        raise
+    except (Exception, SystemExit) as error:
+        lines = [
+            frame.lineno
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename == str(script)
+        ]
+        place = f"{script}:{lines[-1]}" if lines else script
+        cause = error if type(error) is ValueError else f"{type(error).__name__}: {error}"
+        raise UsageError(f"{place}: {cause}") from error

@@ -1,0 +1,27 @@
+#pragma once
+// Arithmetic on ACCUM_TYPE, whether native or emulated.
+
+typedef ACCUM_TYPE Accum;
+
+#if ACCUM_IS_EMULATED
+#include "emulated.hlsli"
+#define ZERO uint2(0, 0)
+#define ONE uint2(1, 0)
+Accum Add(Accum a, Accum b) { return Add64(a, b); }
+Accum Negate(Accum a) { return Negate64(a); }
+Accum Multiply(Accum a, Accum b) { return Multiply64(a, b); }
+#else
+#define ZERO ((Accum)0)
+#define ONE ((Accum)1)
+Accum Add(Accum a, Accum b) { return a + b; }
+Accum Negate(Accum a) { return ZERO - a; }
+Accum Multiply(Accum a, Accum b) { return a * b; }
+#endif
+
+#if IN_IS_EMULATED && IN_IS_SIGNED
+bool Less(IN_TYPE a, IN_TYPE b) { return Less64(a, b, true); }
+#elif IN_IS_EMULATED
+bool Less(IN_TYPE a, IN_TYPE b) { return Less64(a, b, false); }
+#else
+bool Less(IN_TYPE a, IN_TYPE b) { return a < b; }
+#endif
