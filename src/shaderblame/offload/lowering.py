@@ -25,13 +25,17 @@ def entry_names(buffer: Buffer) -> tuple[str, ...]:
     return (buffer.name,) if count == 1 else tuple(f"{buffer.name}[{i}]" for i in range(count))
 
 
-def lower(pipeline: Pipeline, shader: Shader, target: Target) -> Test:
-    """Raises `Refused`."""
-    buffers = {
+def contents_of(pipeline: Pipeline) -> dict[str, bytes]:
+    return {
         name: data
         for buffer in reversed(pipeline.buffers)
         for name, data in zip(entry_names(buffer), buffer.entries, strict=True)
     }
+
+
+def lower(pipeline: Pipeline, shader: Shader, target: Target) -> Test:
+    """Raises `Refused`."""
+    buffers = contents_of(pipeline)
     bindings = unaliased(bind_all(pipeline, target), buffers)
     buffers |= {name: bytes(4) for binding in bindings for name in binding.counters}
     dispatch = Dispatch(shader, bindings, pipeline.groups)
@@ -131,6 +135,8 @@ def specialize(pipeline: Pipeline) -> tuple[tuple[int, bytes], ...]:
         if constant.format not in SPECIALIZATION_TYPES:
             raise Refused(f"Unsupported specialization constant type {constant.format}")
         try:
+            if constant.format == "Bool":
+                scalars.parse_integer(constant.value, bits=1)
             values[constant.id] = scalars.parse(constant.value, constant.format)
         except ValueError:
             kind = SPECIALIZATION_TYPES[constant.format]

@@ -13,6 +13,7 @@ from shaderblame.offload.errors import Malformed
 
 T = TypeVar("T")
 DEEPEST = 32
+LARGEST_TEXT = 16 << 20
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 REPEATED_COMMA = re.compile(r",(?=\s*,)")  # LLVM's parser takes it for one
 TRUTH = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
@@ -115,6 +116,8 @@ def first_document(text: str, first_line: int = 1) -> Node:
             mapping[key.text()] = Node(key.line, value.value)
         return Node(line, mapping)
 
+    if len(text) > LARGEST_TEXT:
+        raise Malformed(first_line, f"larger than {LARGEST_TEXT >> 20} MiB")
     text = REPEATED_COMMA.sub("", text)
     try:
         events = yaml.parse(text, LOADER)

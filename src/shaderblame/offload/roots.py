@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shaderblame.model import Binary, Binding, Dispatch, Form
+from shaderblame.offload.container import parts
 from shaderblame.offload.errors import unsupported
 
 APPEND = 0xFFFFFFFF
@@ -28,17 +29,8 @@ class Range(NamedTuple):
 Signature = list[list[Range]]
 
 
-def container_parts(container: bytes) -> dict[bytes, bytes]:
-    (count,) = struct.unpack_from("<I", container, 28)
-    parts = {}
-    for offset in struct.unpack_from(f"<{count}I", container, 32):
-        name, size = struct.unpack_from("<4sI", container, offset)
-        parts[name] = container[offset + 8 : offset + 8 + size]
-    return parts
-
-
 def from_container(container: bytes) -> Signature | None:
-    if (part := container_parts(container).get(b"RTS0")) is None:
+    if (part := parts(container).get(b"RTS0")) is None:
         return None
 
     def words(offset: int, count: int) -> tuple[int, ...]:

@@ -24,7 +24,8 @@ def rejected(comparison: Comparison, expected: NDArray, actual: NDArray) -> NDAr
     if comparison.rule is Rule.EXACT:
         return bits(expected) != bits(actual)
     real = np.float64 if expected.itemsize == 8 else np.float32
-    e, a = expected.astype(real), actual.astype(real)
+    e: NDArray = expected.astype(real)
+    a: NDArray = actual.astype(real)
     if comparison.rule is Rule.EPSILON:
         close = np.abs(a - e) < real(comparison.epsilon)
     else:

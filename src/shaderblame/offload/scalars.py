@@ -27,6 +27,7 @@ FORMATS = {
 }
 INTEGER = re.compile(r"(-?)(0[xX][0-9a-fA-F]+|0[bB][01]+|0o[0-7]+|(0[0-7]+)|0|[1-9][0-9]{0,30})")
 DECIMAL_FLOAT = re.compile(r"(?ai)[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)")
+NAN_WITH_PAYLOAD = re.compile(r"(?i)([-+]?nan)\((0x[0-9a-f]{1,16})\)")
 HEX_FLOAT = re.compile(r"(?ai)[-+]?0x(?:[\da-f]+(?:\.[\da-f]*)?|\.[\da-f]+)(?:p[-+]?\d+)?")
 
 
@@ -40,6 +41,10 @@ def values(data: bytes, format: str) -> NDArray:
 
 def patterns(data: bytes, format: str) -> NDArray:
     return values(data, format).view(f"u{scalar_size(format)}")
+
+
+def quiet_bit(scalar: np.dtype) -> int:
+    return 1 << np.finfo(scalar).nmant - 1
 
 
 def parse_integer(text: str, bits: int = 32, signed: bool = False) -> int:
@@ -78,6 +83,9 @@ def parse_single(text: str) -> bytes:
 def parse(text: str, format: str) -> bytes:
     """Raises `ValueError`. Float16 is written as its bit pattern."""
     scalar = np.dtype(FORMATS[format])
+    if scalar.char in "fd" and (nan := NAN_WITH_PAYLOAD.fullmatch(text)):
+        pattern = int.from_bytes(parse(nan[1], format), "little") | int(nan[2], 16) % quiet_bit(scalar)
+        return pattern.to_bytes(scalar.itemsize, "little")
     if scalar.char == "f":
         return parse_single(text)
     if scalar.char == "d":
@@ -99,8 +107,20 @@ def printed(data: bytes, format: str) -> list[str]:
 
 
 def exact(data: bytes, format: str) -> list[str]:
-    """The shortest decimals that read back as the same bits. A NaN keeps its sign, not its payload."""
+    """The shortest decimals that read back as the same bits. See `writable`."""
     numbers = values(data, format)
     if numbers.dtype.char not in "fd":
         return printed(data, format)
-    return [str(n).removesuffix(".0") if np.isfinite(n) else like_printf(float(n)) for n in numbers]
+    texts = [str(number).removesuffix(".0") for number in numbers]
+    for at in np.flatnonzero(np.isnan(numbers)):
+        payload = int(patterns(data, format)[at]) % quiet_bit(numbers.dtype)
+        texts[at] = "-" * bool(np.signbit(numbers[at])) + (f"nan({payload:#x})" if payload else "nan")
+    return texts
+
+
+def writable(data: bytes, format: str) -> bool:
+    """Whether text in this format can give these bytes. No text is a signalling NaN."""
+    numbers = values(data, format)
+    if numbers.nbytes < len(data) or numbers.dtype.char not in "fd":
+        return numbers.nbytes == len(data)
+    return bool((patterns(data, format)[np.isnan(numbers)] & quiet_bit(numbers.dtype)).all())

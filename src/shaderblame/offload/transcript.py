@@ -76,9 +76,9 @@ class TranscriptCheck:
     expectation: Expectation
 
     def mismatches(self, buffers: Buffers) -> list[Mismatch]:
-        if not self.expectation.fails:
-            if found := [m for check in rule_checks(self.pipeline) for m in check.mismatches(buffers)]:
-                return found
+        rules = () if self.expectation.fails else rule_checks(self.pipeline)
+        if found := [mismatch for check in rules for mismatch in check.mismatches(buffers)]:
+            return found
         stderr = failure_report(self.pipeline, buffers)
         stdout = "" if stderr else print_pipeline(with_contents(self.pipeline, buffers))
         complaint = self.expectation.complaint(stdout, stderr)

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from shaderblame.devices.base import Device
@@ -31,6 +32,15 @@ def open_system(name_part: str) -> Device:
     from shaderblame.devices.vulkan.device import VulkanDevice
 
     return VulkanDevice(name_part)
+
+
+def system_names(_: object) -> list[str]:
+    """Of the system's devices, for `Lab.on_device`."""
+    with suppress(OSError, UsageError):
+        from shaderblame.devices.vulkan.context import device_names
+
+        return device_names()
+    return []
 
 
 def open_lavapipe(loader: Path, manifest: Path) -> Device:

@@ -81,6 +81,11 @@ def create_instance() -> Any:
         ) from None
 
 
+def device_names() -> list[str]:
+    devices = vk.vkEnumeratePhysicalDevices(create_instance())
+    return [vk.vkGetPhysicalDeviceProperties(device).deviceName for device in devices]
+
+
 class Context:
     def __init__(self, name_part: str) -> None:
         self.instance = create_instance()

@@ -11,10 +11,10 @@ from pathlib import Path
 from shaderblame.files import open_text
 from shaderblame.model import Case, Fault, Features, Plan, Test, Verdict
 from shaderblame.offload.errors import Malformed
+from shaderblame.offload.nodes import LARGEST_TEXT
 from shaderblame.suites.offload.interpreter import interpret
 from shaderblame.suites.offload.script import Directive, Script
 
-LARGEST_FILE = 16 << 20
 MALFORMED = "malformed test"
 # Upstream keeps these in lit.local.cfg files, which are Python, and which we therefore never run.
 FOLDER_RULES = {
@@ -60,11 +60,11 @@ class OffloadCase:
 def read_case(path: Path, name: str, shader_name: str) -> OffloadCase:
     try:
         with open_text(path) as file:
-            text = file.read(LARGEST_FILE + 1)
+            text = file.read(LARGEST_TEXT + 1)
     except OSError as error:
         return OffloadCase(name, shader_name, "", unreadable=error.strerror or str(error))
-    if len(text) > LARGEST_FILE:
-        return OffloadCase(name, shader_name, "", unreadable=f"larger than {LARGEST_FILE >> 20} MiB")
+    if len(text) > LARGEST_TEXT:
+        return OffloadCase(name, shader_name, "", unreadable=f"larger than {LARGEST_TEXT >> 20} MiB")
     folder = f"{path.resolve().parent.as_posix()}/"
     rules = tuple(rule for under, rule in FOLDER_RULES.items() if f"/{under}/" in folder)
     return OffloadCase(name, shader_name, text, rules)

@@ -93,5 +93,9 @@ def read_compile(command: Command, files: Mapping[str, Part], name: str) -> tupl
     if not profile.startswith("cs_"):
         raise unsupported(f"the profile {profile} is not that of a compute shader")
     source = self_contained(values[""][0], values["I"], files, command.line)
-    pairs = tuple((define[1], "1" if define[2] is None else define[2]) for define in defines if define)
+    pairs = tuple(
+        (define[1], "1" if define[2] is None else define[2].replace("%%", "%"))
+        for define in defines
+        if define
+    )
     return Shader(name, source, pairs, tuple(flags), profile, entry), values["Fo"][0]
