@@ -1,0 +1,106 @@
+"""The reference device: DXIL and Clang's LLVM IR on the CPU, with checks for undefined behaviour."""
+
+import functools
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+from shaderblame import ir
+from shaderblame.devices.base import DeviceInfo
+from shaderblame.model import (
+    Binary,
+    Binding,
+    Buffers,
+    Dispatch,
+    Fault,
+    Form,
+    Kind,
+    Target,
+    UsageError,
+    Verdict,
+)
+from shaderblame.toolchains import dxcompiler
+
+CACHED_PROGRAMS = 64
+PUSH_CONSTANTS = "(push constants)"
+FEATURES = frozenset(
+    {"DirectX", "Half", "Int16", "Int64", "Double", "DerivativesInCompute"}
+    | {"Int64GroupSharedAtomics", "Int64TypedResourceAtomics"}
+    | {f"SM_6_{minor}" for minor in range(9)}
+    | {f"WaveSize_{size}" for size in ir.WAVE_SIZES}
+)
+VERDICTS = {
+    ir.Malformed: Verdict.INVALID,
+    ir.Unsupported: Verdict.UNSUPPORTED,
+    ir.UndefinedBehaviour: Verdict.UNDEFINED,
+    ir.StepLimit: Verdict.TIMEOUT,
+}
+
+
+class ReferenceDevice:
+    def __init__(self, wave_size: int = 32, step_limit: int = ir.DEFAULT_STEP_LIMIT) -> None:
+        if wave_size not in ir.WAVE_SIZES:
+            raise UsageError(
+                f"the wave size must be one of {', '.join(map(str, ir.WAVE_SIZES))}, not {wave_size}"
+            )
+        self.wave_size, self.step_limit = wave_size, step_limit
+        self.info = DeviceInfo(f"shaderblame reference device (wave size {wave_size})", Target.DXIL, FEATURES)
+        self.load = functools.lru_cache(CACHED_PROGRAMS)(_load)
+
+    def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
+        resources = [resource for binding in dispatch.bindings for resource in _resources(binding)]
+        if dispatch.push_constants:
+            resources.append(ir.Resource(PUSH_CONSTANTS, (ir.Place(ir.PUSH),)))
+            buffers = {**buffers, PUSH_CONSTANTS: dispatch.push_constants}
+        specialization = dict(dispatch.specialization)
+        launch = ir.Launch(
+            dispatch.groups, resources, buffers, specialization, self.wave_size, self.step_limit
+        )
+        try:
+            return self.load(binary).run(launch)
+        except ir.IRError as error:
+            raise Fault(VERDICTS[type(error)], str(error), error.kind) from error
+        except UsageError:
+            raise
+        except Exception as error:
+            # A gap in the engine must never look like a fault of the shader or of its compiler.
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            detail = (
+                f"the reference device failed at {Path(frame.filename).name}:{frame.lineno}: {error!r:.300}"
+            )
+            raise Fault(Verdict.UNSUPPORTED, detail, "failure of the reference device") from error
+
+
+def _load(binary: Binary) -> ir.Executable:
+    if binary.form is Form.SPIRV:
+        raise ir.Unsupported("SPIR-V binary", "run it on a Vulkan device")
+    text = _disassemble(binary.code) if binary.form is Form.DXIL else binary.code
+    return ir.load(text.decode(errors="replace"))
+
+
+def _disassemble(container: bytes) -> bytes:
+    ir.check_container(container)
+    output = dxcompiler.load().disassemble(container)
+    if output.status or not output.data:
+        raise ir.Malformed("corrupt DXIL container", "DXC cannot read its bitcode")
+    return output.data
+
+
+def _resources(binding: Binding) -> Iterator[ir.Resource]:
+    for index, buffer in enumerate(binding.buffers):
+        places = []
+        if binding.register is not None:
+            places.append(ir.Place(binding.kind.register_class, binding.space, binding.register + index))
+        if binding.heap_index is not None:
+            places.append(ir.Place(ir.HEAP, 0, binding.heap_index + index))
+        if binding.vulkan_binding is not None:
+            places.append(ir.Place(ir.VULKAN, binding.vulkan_set, binding.vulkan_binding, index))
+        yield ir.Resource(
+            buffer,
+            tuple(places),
+            binding.kind.writable,
+            binding.stride if binding.kind in (Kind.STRUCTURED, Kind.RW_STRUCTURED) else 0,
+            binding.format,
+            binding.channels,
+            binding.counters[index] if binding.counters else None,
+        )

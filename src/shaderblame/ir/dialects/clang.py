@@ -1,0 +1,68 @@
+"""Clang's IR before its back end, for DirectX or for SPIR-V."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from shaderblame.ir.dialects import clang_resources, common, hlsl, llvm
+from shaderblame.ir.dialects.constant_buffers import members_of_constant_buffers
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.machine.accesses import Lookup
+from shaderblame.ir.machine.batch import Batch
+from shaderblame.ir.machine.resources import PUSH
+from shaderblame.ir.program import Entry, Op
+from shaderblame.ir.semantics.values import Data
+from shaderblame.ir.text.module import Module
+from shaderblame.ir.text.types import I32, I64
+from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
+from shaderblame.ir.translate.dialect import Call
+
+PUSH_CONSTANT_SPACE = 13
+SHADER_MODEL = re.compile(r"shadermodel(\d+)\.(\d+)")
+INTRINSICS = llvm.INTRINSICS | hlsl.INTRINSICS | clang_resources.INTRINSICS
+
+
+class Clang:
+    rules = Rules()
+
+    def __init__(self, module: Module) -> None:
+        entries = [f for f in module.functions.values() if f.attributes.get("hlsl.shader") == "compute"]
+        if len(entries) != 1:
+            raise Unsupported("not a compute shader", f"the module has {len(entries)} compute entry points")
+        self.module, (self.main,) = module, entries
+        x, y, z = map(int, self.main.attributes["hlsl.numthreads"].split(","))
+        wave_sizes = common.wave_sizes(*map(int, self.main.attributes.get("hlsl.wavesize", "0").split(",")))
+        model = SHADER_MODEL.search(module.triple)
+        self.entry = Entry((x, y, z), wave_sizes, bool(model and (int(model[1]), int(model[2])) >= (6, 6)))
+
+    def bound_globals(self, builder: Builder) -> dict[str, Registers]:
+        pushed = {
+            name: (builder.act(Lookup(PUSH), builder.number(I32, 0)), builder.number(I64, 0))
+            for name, variable in self.module.globals.items()
+            if variable.space == PUSH_CONSTANT_SPACE
+        }
+        return pushed | members_of_constant_buffers(self.module, builder)
+
+    def call(self, call: Call) -> Registers:
+        if "__spirv_SpecConstant" in call.name:
+            return _specialization_constant(call, *call.arguments)
+        return llvm.call_intrinsic(INTRINSICS, call)
+
+    def finish(self, ops: Iterable[Op]) -> None:
+        clang_resources.assign_implicit_bindings(
+            [op.function for op in ops if isinstance(op.function, Lookup)]
+        )
+
+
+def _specialization_constant(call: Call, identifier: Typed, default: Typed) -> Registers:
+    def specialize(batch: Batch, number: Data, default: Data) -> Data:
+        if (given := batch.run.specialization.get(int(number))) is None:
+            return default
+        if default.dtype.kind == "b":
+            return np.bool_(any(given))
+        if len(given) != default.itemsize:
+            raise Unsupported("specialization constant of another size", f"constant {number}")
+        return np.frombuffer(given, default.dtype)[0]
+
+    return (call.builder.act(specialize, identifier.only, default.only),)

@@ -1,0 +1,167 @@
+"""Clang's intrinsics on resources, whose handles have types such as `target("dx.RawBuffer", ...)`."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderblame.ir.dialects import common, llvm
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.machine.accesses import Lookup, stride_among
+from shaderblame.ir.machine.batch import Batch
+from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW, VULKAN
+from shaderblame.ir.semantics.values import Data, Value
+from shaderblame.ir.text.types import I1, I32, I64, Array, DataLayout, Struct, Target, Type, round_up
+from shaderblame.ir.translate import pointers
+from shaderblame.ir.translate.arithmetic import resize
+from shaderblame.ir.translate.builder import Registers, Typed
+from shaderblame.ir.translate.dialect import Call, Intrinsic
+
+UNBOUNDED = (0, 0xFFFFFFFF)
+BUFFER_DIMENSION = 5
+
+
+class Shape(NamedTuple):
+    table: str
+    element: Type | None = None
+    """Of a structured or byte-address buffer."""
+    typed: bool = False
+
+
+def _shape(handle: Type) -> Shape:
+    match handle:
+        case Target("dx.RawBuffer", (element,), (writable, *_)):
+            return Shape("tu"[writable], element)
+        case Target("dx.TypedBuffer", _, (writable, *_)):
+            return Shape("tu"[writable], typed=True)
+        case Target("dx.CBuffer"):
+            return Shape("b")
+        case Target("spirv.VulkanBuffer", (Array(element, 0),)):
+            return Shape(VULKAN, element)
+        case Target("spirv.VulkanBuffer"):
+            return Shape(VULKAN)
+        case Target("spirv.Image" | "spirv.SignedImage", _, (dimension, *_)) if dimension == BUFFER_DIMENSION:
+            return Shape(VULKAN, typed=True)
+    raise Unsupported(
+        "resource that is not a buffer", handle.name if isinstance(handle, Target) else str(handle)
+    )
+
+
+def _padding(layout: DataLayout, element: Type) -> Data:
+    padding = np.ones(layout.size(element), bool)
+    for offset, part in layout.parts(element):
+        padding[offset : offset + layout.stored_size(part)] = False
+    return padding if padding.any() else None
+
+
+def _create(implicit: bool) -> Intrinsic:
+    def lower(call: Call, first: Typed, second: Typed, size: Typed, index: Typed, *_: Typed) -> Registers:
+        builder, shape = call.builder, _shape(call.type)
+        a, b, count = (builder.integer(argument.only) for argument in (first, second, size))
+        lookup = Lookup(shape.table, b, implicit_order=a) if implicit else Lookup(shape.table, a, b)
+        lookup.count = None if count in UNBOUNDED else count
+        lookup.padding = _padding(builder.layout, shape.element) if shape.element else None
+        handle = builder.act(lookup, index.only)
+        return (common.view_of(builder, handle, TYPED_VIEW) if shape.typed else handle,)
+
+    return lower
+
+
+def _create_from_heap(call: Call, index: Typed, *_: Typed) -> Registers:
+    handle = call.builder.act(Lookup(HEAP), index.only)
+    return (common.view_of(call.builder, handle, TYPED_VIEW) if _shape(call.type).typed else handle,)
+
+
+def _counter_handle(implicit: bool) -> Intrinsic:
+    """A counter is reached through its buffer's handle, but it takes up a binding of its own."""
+
+    def lower(call: Call, handle: Typed, first: Typed, second: Typed) -> Registers:
+        a, b = call.builder.integer(first.only), call.builder.integer(second.only)
+        lookup = Reservation(VULKAN, b, implicit_order=a) if implicit else Reservation(VULKAN, a, b)
+        return (call.builder.act(lookup, handle.only),)
+
+    return lower
+
+
+class Reservation(Lookup):
+    def __call__(self, batch: Batch, index: Value) -> Value:
+        return index
+
+
+def assign_implicit_bindings(lookups: Sequence[Lookup]) -> None:
+    """As the back ends do: in the order of declaration, each takes the first gap that it fits."""
+
+    def span(lookup: Lookup, first: int) -> range:
+        return range(first, first + 1 if lookup.table == VULKAN else first + (lookup.count or 1 << 32))
+
+    taken: dict[tuple[str, int], list[range]] = defaultdict(list)
+    chosen: dict[int, int] = {}
+    for lookup in sorted(lookups, key=lambda x: -1 if x.implicit_order is None else x.implicit_order):
+        used, order = taken[lookup.table, lookup.space], lookup.implicit_order
+        if order is not None:
+            gaps = (span(lookup, start) for start in sorted({0, *(other.stop for other in used)}))
+            free = next(gap for gap in gaps if all(gap.stop <= x.start or x.stop <= gap.start for x in used))
+            lookup.first = chosen.setdefault(order, free.start)
+        used.append(span(lookup, lookup.first))
+
+
+def _strides(layout: DataLayout, shape: Shape) -> tuple[int, ...]:
+    """Direct3D steps by the view's stride, which settles any doubt about padding at the end."""
+    if shape.element is None:
+        return (TYPED_STRIDE if shape.typed else 1,)
+    if shape.table == VULKAN:
+        return (layout.size(shape.element),)
+    parts = [(offset, layout.stored_size(part)) for offset, part in layout.parts(shape.element)] or [(0, 1)]
+    end = round_up(sum(parts[-1]), max(size for _, size in parts))
+    return tuple(dict.fromkeys((layout.size(shape.element), end)))
+
+
+def _pointer(call: Call, handle: Typed, index: Typed, offset: Typed | None = None) -> Registers:
+    builder, shape = call.builder, _shape(handle.type)
+    if shape == Shape(VULKAN):
+        raise Unsupported("ambiguous layout", f"`{builder.site}`")
+    strides = _strides(builder.layout, shape)
+    if len(strides) == 1:
+        start = pointers.scaled(builder, index.only, strides[0])
+    else:
+        stride = resize(builder, builder.act(stride_among(strides), handle.only), I32, I64)
+        start = builder.apply(operator.mul, pointers.scaled(builder, index.only, 1), stride)
+    if offset is not None and not builder.is_undefined(offset.only):
+        start = pointers.added(builder, start, pointers.scaled(builder, offset.only, 1))
+    return handle.only, start
+
+
+def _load(call: Call, *place: Typed) -> Registers:
+    """DirectX's intrinsics also say that the element was mapped."""
+    builder, pointer = call.builder, _pointer(call, *place)
+    if not isinstance(call.type, Struct):
+        return pointers.load(builder, call.type, pointer)
+    return *pointers.load(builder, call.type.fields[0], pointer), builder.number(I1, 1)
+
+
+def _store(call: Call, *arguments: Typed) -> Registers:
+    return pointers.store(call.builder, _pointer(call, *arguments[:-1]), arguments[-1])
+
+
+_UNPREFIXED: dict[str, Intrinsic] = {
+    "handlefrombinding": _create(implicit=False),
+    "handlefromimplicitbinding": _create(implicit=True),
+    "handlefromheap": _create_from_heap,
+    "counterhandlefrombinding": _counter_handle(implicit=False),
+    "counterhandlefromimplicitbinding": _counter_handle(implicit=True),
+    "nonuniformindex": llvm.first_argument,
+    "getpointer": _pointer,
+    "getbasepointer": lambda call, handle: (handle.only, call.builder.number(I64, 0)),
+    "getdimensions.x": lambda call, handle: (common.element_count(call.builder, handle.only),),
+    "updatecounter": common.update_counter,
+    **dict.fromkeys(("load.typedbuffer", "load.rawbuffer"), _load),
+    **dict.fromkeys(("store.typedbuffer", "store.rawbuffer"), _store),
+    **{f"load.cbufferrow.{count}": common.load_constant_row for count in (2, 4, 8)},
+}
+INTRINSICS = {
+    f"llvm.{target}.resource.{name}": intrinsic
+    for name, intrinsic in _UNPREFIXED.items()
+    for target in ("dx", "spv")
+}

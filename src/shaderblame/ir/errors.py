@@ -1,0 +1,28 @@
+"""The ways in which reading or running a shader can end early."""
+
+
+class IRError(Exception):
+    """`kind` is the same for errors of one class. `detail` names the instruction, threads and address."""
+
+    def __init__(self, kind: str, detail: str = "") -> None:
+        super().__init__(kind, detail)
+        self.kind, self.detail = kind, detail
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}" if self.detail else self.kind
+
+
+class Malformed(IRError):
+    """The input is certainly not a shader."""
+
+
+class Unsupported(IRError):
+    """The input may be valid, but it needs something that is not implemented or is beyond a limit."""
+
+
+class UndefinedBehaviour(IRError):
+    """The shader did something whose outcome Direct3D does not define."""
+
+
+class StepLimit(IRError):
+    """The shader did not finish."""

@@ -1,0 +1,225 @@
+"""The actions on memory. A pointer is two operands, a region and an offset, and either may differ by lane."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.machine.batch import Batch
+from shaderblame.ir.machine.memory import Bytes, Memory, Update, exchange
+from shaderblame.ir.machine.resources import FIRST_HANDLE, TYPED_VIEW, VULKAN, Place, Resource, TypedView
+from shaderblame.ir.machine.threads import Lanes
+from shaderblame.ir.semantics.values import (
+    UNSIGNED,
+    Cause,
+    Data,
+    Tainted,
+    Value,
+    choose,
+    confine,
+    data_of,
+    inherit,
+    taint,
+    undefined_lanes,
+)
+
+MAX_COPY = 1 << 20
+
+
+def by_value(lanes: Lanes, data: Data) -> Iterator[tuple[int, Lanes]]:
+    if not data.ndim:
+        yield int(data), lanes
+    else:
+        for number in np.unique(lanes.pick(data)):
+            yield int(number), lanes.where(data == number)
+
+
+def gather(lanes: Lanes, data: Data, compute: Callable[[int, Lanes], Value]) -> Value:
+    """Compute once for each number that the lanes hold."""
+    if not data.ndim:
+        return compute(int(data), lanes)
+    result = None
+    for number, holders in by_value(lanes, data):
+        value = compute(number, holders)
+        result = value if result is None else choose(holders.mask, value, result)
+    return result
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    dtype: np.dtype
+
+    def __call__(self, batch: Batch, region: Value, offset: Value, lanes: Lanes | None = None) -> Value:
+        lanes = lanes or batch.lanes
+        if type(region) is Tainted or type(offset) is Tainted:
+            # It may be speculative, so the fault waits until the result is used.
+            sound = lanes.where(~(undefined_lanes(region) | undefined_lanes(offset)))
+            value = (
+                self(batch, data_of(region), data_of(offset), sound) if sound.count else self.dtype.type(0)
+            )
+            return confine(inherit(inherit(value, offset), region), lanes.mask)
+        return gather(
+            lanes, region, lambda number, of: batch.region(number).load(batch, of, offset, self.dtype)
+        )
+
+
+def store(batch: Batch, region: Value, offset: Value, value: Value, lanes: Lanes | None = None) -> None:
+    offset = batch.defined(offset, "an address")
+    for number, holders in by_value(lanes or batch.lanes, batch.defined(region, "an address")):
+        batch.region(number).store(batch, holders, offset, value)
+
+
+@dataclass(frozen=True, slots=True)
+class Atomic:
+    update: Update
+
+    def __call__(self, batch: Batch, region: Value, offset: Value, *operands: Value) -> Value:
+        offset = batch.defined(offset, "an address")
+        replaced = gather(
+            batch.lanes,
+            batch.defined(region, "an address"),
+            lambda number, lanes: batch.region(number).update(batch, lanes, offset, self.update, *operands),
+        )
+        batch.steps += batch.lanes.count
+        batch.orderings = {kind: order.after_atomic(batch.lanes) for kind, order in batch.orderings.items()}
+        return replaced
+
+
+def atomic(name: str, bits: int) -> Atomic:
+    """By the names of `atomicrmw`."""
+    mask, sign = (1 << bits) - 1, 1 << (bits - 1)
+    updates: dict[str, Update] = {
+        "xchg": exchange,
+        "cmpxchg": lambda old, expected, new: new if old == expected else old,
+        "add": lambda a, b: (a + b) & mask,
+        "sub": lambda a, b: (a - b) & mask,
+        "and": operator.and_,
+        "nand": lambda a, b: ~(a & b) & mask,
+        "or": operator.or_,
+        "xor": operator.xor,
+        "min": lambda a, b: min(a ^ sign, b ^ sign) ^ sign,
+        "max": lambda a, b: max(a ^ sign, b ^ sign) ^ sign,
+        "umin": min,
+        "umax": max,
+    }
+    if name not in updates:
+        raise Unsupported(f"atomic {name}")
+    return Atomic(updates[name])
+
+
+def _pieces(batch: Batch, length: Value) -> Iterator[tuple[np.dtype, int, Lanes]]:
+    """Cuts a range of bytes into scalars: their type, their offsets and the lanes that reach that far."""
+    length = batch.defined(length, "a length")
+    lengths = batch.lanes.pick(length)
+    if lengths.max() > MAX_COPY:
+        raise Unsupported("oversized copy", f"{lengths.max()} bytes in `{batch.site}`")
+    alignment = int(np.bitwise_or.reduce(lengths)) | 4
+    dtype = UNSIGNED[alignment & -alignment]
+    for start in range(0, int(lengths.max()), dtype.itemsize):
+        batch.steps += 1
+        yield dtype, start, batch.lanes.where(length > start)
+
+
+def copy(
+    batch: Batch, region: Value, offset: Value, source: Value, source_offset: Value, length: Value
+) -> None:
+    offset, source_offset = (batch.defined(value, "an address") for value in (offset, source_offset))
+    loaded = [
+        (start, lanes, Load(dtype)(batch, source, source_offset + start, lanes))
+        for dtype, start, lanes in _pieces(batch, length)
+    ]
+    for start, lanes, value in loaded:
+        store(batch, region, offset + start, value, lanes)
+
+
+def fill(batch: Batch, region: Value, offset: Value, byte: Value, length: Value) -> None:
+    offset = batch.defined(offset, "an address")
+    for dtype, start, lanes in _pieces(batch, length):
+        repeated = data_of(byte).astype(dtype) * (~dtype.type(0) // 0xFF)
+        store(batch, region, offset + start, inherit(repeated, byte), lanes)
+
+
+@dataclass(slots=True, eq=False)
+class Lookup:
+    """Gives the handle of the resource at an index in a range of registers."""
+
+    table: str
+    space: int = 0
+    first: int = 0
+    count: int | None = None
+    """None where it is unbounded."""
+    implicit_order: int | None = None
+    """Where the source names no register, the dialect chooses one once it knows which resources are used."""
+    padding: Data = None
+
+    def __call__(self, batch: Batch, index: Value) -> Value:
+        return inherit(gather(batch.lanes, data_of(index), lambda at, _: self.handle(batch, at)), index)
+
+    def handle(self, batch: Batch, index: int) -> Value:
+        resources = batch.run.resources
+        place = Place(self.table, self.space, self.first + index)
+        if self.table == VULKAN:
+            place = Place(VULKAN, self.space, self.first, index)
+        if self.count is not None and index >= self.count:
+            cause = Cause(
+                "out-of-range index of a resource array", f"{index} of {self.count} in `{batch.site}`"
+            )
+        elif place in resources.handles:
+            if self.padding is not None:
+                resources.padding[resources.resource(resources.handles[place]).buffer] = self.padding
+            return np.uint32(resources.handles[place])
+        elif self.implicit_order is not None and index == 0:
+            raise Unsupported("ambiguous implicit binding", f"nothing is bound at {place}")
+        else:
+            cause = Cause("use of an unbound resource", f"nothing is bound at {place}")
+        return taint(np.uint32(0), np.True_, cause)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """Gives a fact about a handle's resource."""
+
+    fact: Callable[[Batch, int], int]
+
+    def __call__(self, batch: Batch, handle: Value) -> Value:
+        def ask(number: int, _: Lanes) -> Data:
+            return np.uint32(self.fact(batch, number) if number >= FIRST_HANDLE else 0)
+
+        return inherit(gather(batch.lanes, data_of(handle), ask), handle)
+
+
+def _bound(batch: Batch, handle: int) -> tuple[Resource, Memory]:
+    resource = batch.run.resources.resource(handle)
+    return resource, batch.run.resources.memories[resource.buffer]
+
+
+def element_count(batch: Batch, handle: int) -> int:
+    resource, memory = _bound(batch, handle)
+    return memory.size // (
+        TypedView(memory, resource).element_size if handle & TYPED_VIEW else resource.stride or 1
+    )
+
+
+def stride_among(candidates: tuple[int, ...]) -> Query:
+    """The view's stride if it is one of them, or else the first."""
+
+    def stride(batch: Batch, handle: int) -> int:
+        declared = _bound(batch, handle)[0].stride
+        return declared if declared in candidates else candidates[0]
+
+    return Query(stride)
+
+
+def rearranged(sources: Data) -> Query:
+    """A read-only copy of a resource, with each byte taken from the offset in `sources`."""
+
+    def create(batch: Batch, handle: int) -> int:
+        memory = _bound(batch, handle)[1]
+        contents = Bytes(len(sources), memory.data.array[np.minimum(sources, memory.size)])
+        number = FIRST_HANDLE - 1 - len(batch.regions)
+        batch.regions[number] = Memory(memory.name, memory.kind, len(sources), contents)
+        return number
+
+    return Query(create)

@@ -1,0 +1,212 @@
+"""Control flow under masks.
+
+Blocks run in an order in which each follows all that lead to it, so lanes that part at a branch meet again
+as early as they can, and the lanes in a loop share each iteration. An operation computes all lanes, active or
+not: only a loop writes a register twice before its uses, and values that escape one are kept lane by lane.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderblame.ir.errors import StepLimit, Unsupported
+from shaderblame.ir.machine.batch import Batch, Run, assign, fetch
+from shaderblame.ir.machine.races import Hazard
+from shaderblame.ir.machine.resources import Resource, Resources
+from shaderblame.ir.machine.threads import WAVE_SIZES, Lanes, Threads, Triple
+from shaderblame.ir.program import Block, Edge, Loop, Op, Program, Scope
+from shaderblame.ir.semantics.values import Operation, Tainted, Value, choose, confine
+
+DEFAULT_STEP_LIMIT = 4_000_000
+MAX_THREADS = 1 << 28
+MAX_GROUP_SIZE = 1024
+MAX_GROUP_BYTES = 1 << 28
+BATCH_LANES = 4096
+BATCH_BYTES = 1 << 26
+# Steps are weighted by the time that they take, so that the limit ends any loop about as soon.
+BLOCK_STEPS, ACTION_STEPS, LANES_PER_STEP = 4, 20, 1024
+
+Step = Callable[[list[Value], Batch], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    groups: Triple
+    resources: Sequence[Resource]
+    buffers: Mapping[str, bytes]
+    specialization: Mapping[int, bytes] = field(default_factory=dict)
+    wave_size: int = 32
+    """Unless the shader's `[WaveSize]` rules it out."""
+    step_limit: int = DEFAULT_STEP_LIMIT
+    """For each batch of groups, so that a larger dispatch needs no larger limit."""
+
+
+class Code(NamedTuple):
+    steps: list[Step]
+    cost: int
+
+
+class Executable:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.code: dict[Block, Code] = {}
+
+    def run(self, launch: Launch) -> dict[str, bytes]:
+        """The contents of the writable buffers after the dispatch."""
+        with np.errstate(all="ignore"):
+            run = self.run_once(launch, {})
+            results = run.resources.results()
+            return self.run_once(launch, run.hazards).resources.results() if run.hazards else results
+
+    def run_once(self, launch: Launch, foreseen: Mapping[str, list[Hazard]]) -> Run:
+        resources = Resources(launch.resources, launch.buffers, foreseen)
+        run = Run(self.program, resources, launch.specialization, foreseen)
+        for threads in self.batches(launch):
+            batch = Batch(run, threads)
+            _Walk(self, batch, launch.step_limit).visit(self.program.body)
+            run.hazards.update(
+                {key: races.hazards for key, races in batch.groupshared.items() if races.hazards}
+            )
+        for name, memory in resources.memories.items():
+            if memory.races and memory.races.hazards:
+                run.hazards[name] = memory.races.hazards
+        return run
+
+    def batches(self, launch: Launch) -> Iterator[Threads]:
+        entry, variables = self.program.entry, self.program.variables.values()
+        per_group, groups = math.prod(entry.group_size), math.prod(launch.groups)
+        copies = {Scope.THREAD: per_group, Scope.GROUP: 1, Scope.CONSTANT: 0}
+        group_bytes = sum(variable.size * copies[variable.scope] for variable in variables)
+        for amount, limit, what in (
+            (per_group, MAX_GROUP_SIZE, "threads in a group"),
+            (per_group * groups, MAX_THREADS, "threads in a dispatch"),
+            (group_bytes, MAX_GROUP_BYTES, "bytes of variables in a group"),
+        ):
+            if amount > limit:
+                raise Unsupported(f"too many {what}", f"{amount}, and the limit is {limit}")
+        allowed = entry.wave_sizes or WAVE_SIZES
+        wave_size = launch.wave_size if launch.wave_size in allowed else allowed[0]
+        # Each register may come to hold an array.
+        group_bytes += len(self.program.registers) * per_group
+        at_once = max(1, min(BATCH_LANES // per_group, BATCH_BYTES // group_bytes))
+        for first in range(0, groups, at_once):
+            yield _threads(launch.groups, entry.group_size, wave_size, first, min(at_once, groups - first))
+
+    def code_of(self, block: Block) -> Code:
+        """Made on first use: much of a shader often never runs."""
+        if block not in self.code:
+            cost = sum(1 if _is_arithmetic(op) else ACTION_STEPS for op in block.ops)
+            self.code[block] = Code([_step(op) for op in block.ops], BLOCK_STEPS + cost)
+        return self.code[block]
+
+
+_threads = functools.lru_cache(maxsize=32)(Threads)
+
+
+class _Walk:
+    def __init__(self, executable: Executable, batch: Batch, step_limit: int) -> None:
+        self.executable, self.batch, self.step_limit = executable, batch, step_limit
+        self.weight = 1 + batch.threads.count / LANES_PER_STEP
+        self.registers = executable.program.registers.copy()
+        first = executable.program.body[0]
+        self.waiting: dict[Block | Loop, tuple[Lanes, list[Value]]] = {first: (batch.lanes, [])}
+        """The lanes that have reached each block, and the arguments that they brought."""
+
+    def visit(self, body: list[Block | Loop]) -> None:
+        for node in body:
+            if isinstance(node, Loop):
+                if node.header in self.waiting:
+                    self.repeat(node)
+            elif node in self.waiting:
+                self.execute(node)
+
+    def repeat(self, loop: Loop) -> None:
+        registers = self.registers
+        kept: list[Value] = [None] * len(loop.escapes)
+        while loop.header in self.waiting:
+            entered = self.waiting[loop.header][0]
+            self.visit(loop.body)
+            staying = self.waiting.get(loop.header)
+            if kept and (staying is None or staying[0].count < entered.count):
+                for position, register in enumerate(loop.escapes):
+                    old, new = kept[position], registers[register]
+                    kept[position] = new if old is None or new is None else choose(entered.mask, new, old)
+        for register, value in zip(loop.escapes, kept, strict=True):
+            registers[register] = value
+
+    def execute(self, block: Block) -> None:
+        registers, batch = self.registers, self.batch
+        batch.lanes, arguments = self.waiting.pop(block)
+        for register, value in zip(block.parameters, arguments, strict=True):
+            registers[register] = value
+        steps, cost = self.executable.code_of(block)
+        for step in steps:
+            step(registers, batch)
+        batch.site = block.site
+        batch.steps += cost * self.weight
+        if batch.steps > self.step_limit:
+            where = batch.describe(batch.lanes.first(np.True_))
+            raise StepLimit("step limit", f"still running after {self.step_limit} steps, at {where}")
+        if block.edges:
+            self.branch(block)
+
+    def branch(self, block: Block) -> None:
+        lanes = self.batch.lanes
+        if block.selector is not None:
+            selector = self.batch.defined(self.registers[block.selector], "a branch's condition")
+            for edge in block.edges[:-1]:
+                taken = selector if selector.dtype.kind == "b" and edge.case else selector == edge.case
+                if not taken.ndim:
+                    if taken:
+                        return self.send(lanes, edge)
+                    continue
+                takers = Lanes(lanes.mask & taken)
+                if takers.count == lanes.count:
+                    return self.send(lanes, edge)
+                if takers.count:
+                    self.send(takers, edge)
+                    lanes = Lanes(lanes.mask ^ takers.mask)
+        return self.send(lanes, block.edges[-1])
+
+    def send(self, lanes: Lanes, edge: Edge) -> None:
+        arguments = [confine(self.registers[register], lanes.mask) for register in edge.arguments]
+        if earlier := self.waiting.get(edge.target):
+            arguments = [choose(lanes.mask, new, old) for new, old in zip(arguments, earlier[1], strict=True)]
+            lanes = Lanes(lanes.mask | earlier[0].mask)
+        self.waiting[edge.target] = lanes, arguments
+
+
+def _is_arithmetic(op: Op) -> bool:
+    return isinstance(op.function, Operation) or op.function in (assign, fetch)
+
+
+def _step(op: Op) -> Step:
+    """A closure for one op. The cases of one and two operands take most of the time, so they stand apart."""
+    operation, inputs, output, site = op.function, op.inputs, op.output, op.site
+    if not isinstance(operation, Operation):
+
+        def act(registers: list[Value], batch: Batch) -> None:
+            batch.site = site
+            registers[output] = operation(batch, *[registers[register] for register in inputs])
+
+        return act
+
+    function, first, last, operands = operation.function, inputs[0], inputs[-1], operator.itemgetter(*inputs)
+
+    def unary(registers: list[Value], _: Batch) -> None:
+        a = registers[first]
+        registers[output] = operation(a) if type(a) is Tainted else function(a)
+
+    def binary(registers: list[Value], _: Batch) -> None:
+        a, b = registers[first], registers[last]
+        registers[output] = operation(a, b) if type(a) is Tainted or type(b) is Tainted else function(a, b)
+
+    def general(registers: list[Value], _: Batch) -> None:
+        registers[output] = operation(*operands(registers))
+
+    return unary if len(inputs) == 1 else binary if len(inputs) == 2 else general

@@ -1,0 +1,218 @@
+"""Bytes, the bits of them that are undefined, and what happens beyond their end."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from shaderblame.ir.errors import UndefinedBehaviour
+from shaderblame.ir.machine.races import Access, Conflict, RaceDetector
+from shaderblame.ir.machine.threads import Lanes
+from shaderblame.ir.semantics.values import (
+    UNSIGNED,
+    Cause,
+    Data,
+    Tainted,
+    Value,
+    choose,
+    confine,
+    data_of,
+    every,
+    inherit,
+    some,
+    taint,
+    undefined_lanes,
+    unsigned,
+)
+
+if TYPE_CHECKING:
+    from shaderblame.ir.machine.batch import Batch
+
+BUFFER, GROUPSHARED = "buffer", "groupshared"
+WIDEST_SCALAR = 8
+
+Update = Callable[..., int]
+"""From the old value's bits and the operands' to the new value's."""
+
+
+class Region(Protocol):
+    """What a pointer or a handle refers to. Offsets are unsigned, so a negative one is out of range."""
+
+    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value: ...
+
+    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None: ...
+
+    def update(
+        self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value
+    ) -> Value: ...
+
+
+class Bytes(dict[np.dtype, Data]):
+    """An array of bytes. Indexed by a type, it gives the scalar of that type at each byte's address."""
+
+    def __init__(self, size: int, contents: Data = None) -> None:
+        self.array = np.zeros(size + WIDEST_SCALAR, np.uint8)
+        if contents is not None:
+            self.array[:size] = contents
+
+    def __missing__(self, dtype: np.dtype) -> Data:
+        self[dtype] = np.ndarray((len(self.array) - WIDEST_SCALAR + 1,), dtype, self.array, strides=(1,))
+        return self[dtype]
+
+
+class Memory:
+    """A buffer, or a variable with a copy for each thread or group. `bases` gives each lane's copy."""
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        size: int,
+        data: Bytes,
+        undefined: Bytes | None = None,
+        bases: Data = None,
+        races: RaceDetector | None = None,
+    ) -> None:
+        self.name, self.kind, self.size, self.bases, self.races = name, kind, size, bases, races
+        self.data, self.undefined = data, undefined
+        self.cause: Cause | None = None
+        """Why the undefined bytes stored last are so."""
+        self.changed = False
+
+    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+        inside = offset <= self.size - dtype.itemsize
+        if every(inside):
+            return self.read(batch, lanes, offset, dtype)
+        value = self.read(batch, lanes.where(inside), offset * inside, dtype)
+        value = choose(inside, value, dtype.type(0))
+        if self.kind == BUFFER or not some(outside := lanes.mask & ~inside):
+            return value
+        detail = self.describe(batch, lanes.first(outside), offset)
+        return taint(value, outside, Cause(f"out-of-range read of {self.kind} memory", detail))
+
+    def read(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+        address = self.address(offset)
+        value = self.peek(batch, lanes, offset, address, dtype)
+        if self.races and lanes.count:
+            access = batch.access(self.kind, lanes, address, dtype.itemsize)
+            if (conflict := self.races.read(access)) and (self.changed or self.races.foreseen):
+                racing = np.zeros_like(lanes.mask)
+                racing[lanes.index] = conflict.found
+                return taint(value, racing, self.race(access, conflict))
+        return value
+
+    def peek(self, batch: "Batch", lanes: Lanes, offset: Data, address: Data, dtype: np.dtype) -> Value:
+        data = self.data[dtype][address]
+        if self.undefined is None or not some(bits := self.undefined[UNSIGNED[dtype.itemsize]][address]):
+            return data
+        cause = self.cause or Cause(
+            f"uninitialised {self.kind} memory", self.describe(batch, lanes.first(bits != 0), offset)
+        )
+        return confine(Tainted(data, bits, cause), lanes.mask)
+
+    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
+        data = unsigned(data_of(value))
+        lanes = self.writers(batch, lanes, offset, data.itemsize)
+        if not lanes.count:
+            return
+        access = batch.access(self.kind, lanes, self.address(offset), data.itemsize)
+        address, data, cells = access.addresses, lanes.pick(data), self.data[data.dtype]
+        changes = cells[address] != data if self.races else None
+        cells[address] = data
+        if self.undefined is not None:
+            if self.races:
+                changes |= self.undefined[data.dtype][address] != 0
+            self.undefined[data.dtype][address] = 0
+        if type(value := confine(value, lanes.mask)) is Tainted:
+            cause = value.cause
+            if self.kind == BUFFER:
+                cause = cause.then(f"stored to {self.describe(batch, lanes.first(value.bits != 0), offset)}")
+            self.spoil(address, lanes.pick(value.bits), cause)
+        if self.races:
+            self.changed = self.changed or some(changes)
+            conflict = self.races.write(access, changes) or _overwritten(access, cells[address] != data)
+            self.spoil_raced(access, conflict)
+
+    def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
+        """An atomic operation, in the order of the lanes. It gives the values that it replaced."""
+        dtype = data_of(operands[0]).dtype
+        lanes = self.writers(batch, lanes, offset, dtype.itemsize)
+        replaced: Value = np.zeros(len(lanes.mask), dtype)
+        if not lanes.count:
+            return replaced
+        access = batch.access(self.kind, lanes, self.address(offset), dtype.itemsize)
+        if self.races:
+            self.spoil_raced(access, self.races.update(access))
+        offset = offset * lanes.mask
+        before = self.peek(batch, lanes, offset, self.address(offset), dtype)
+        cells, addresses = self.data[dtype], access.addresses.tolist()
+        contents = dict(zip(addresses, cells[access.addresses].tolist(), strict=True))
+        olds = []
+        for address, *arguments in zip(
+            addresses, *(lanes.pick(data_of(x)).tolist() for x in operands), strict=True
+        ):
+            olds.append(contents[address])
+            contents[address] = update(olds[-1], *arguments)
+        cells[list(contents)] = np.array(list(contents.values()), dtype)
+        replaced[lanes.index] = np.array(olds, dtype)
+        self.changed = True
+        if update is exchange and self.undefined is not None:
+            self.undefined[dtype][access.addresses] = 0
+        for operand in operands:
+            if type(operand) is Tainted:
+                self.spoil(
+                    access.addresses, lanes.pick(undefined_lanes(operand)) * ~dtype.type(0), operand.cause
+                )
+        return inherit(replaced, before)
+
+    def address(self, offset: Data) -> Data:
+        address = offset.view(np.int64) if offset.ndim else np.int64(offset)
+        return address if self.bases is None else address + self.bases
+
+    def writers(self, batch: "Batch", lanes: Lanes, offset: Data, size: int) -> Lanes:
+        """Direct3D drops a write beyond a buffer, and defines no other write that is out of range."""
+        inside = offset <= self.size - size
+        if every(inside):
+            return lanes
+        if self.kind != BUFFER and some(lanes.mask & ~inside):
+            detail = self.describe(batch, lanes.first(~inside), offset)
+            raise UndefinedBehaviour(f"out-of-range write to {self.kind} memory", detail)
+        return lanes.where(inside)
+
+    def spoil(self, address: Data, bits: Data, cause: Cause) -> None:
+        if some(spoiled := bits != 0):
+            if self.undefined is None:
+                self.undefined = Bytes(len(self.data.array) - WIDEST_SCALAR)
+            self.undefined[bits.dtype][address[spoiled]] = bits[spoiled]
+            self.cause = cause
+
+    def spoil_raced(self, access: Access, conflict: Conflict | None) -> None:
+        if conflict:
+            ones = ~UNSIGNED[access.size].type(0)
+            self.spoil(access.addresses, conflict.found * ones, self.race(access, conflict))
+
+    def race(self, access: Access, conflict: Conflict) -> Cause:
+        lane, name = conflict.found.argmax(), access.ordering.threads.describe
+        who, low, high = access.who[lane], conflict.low[lane], conflict.high[lane]
+        return Cause(
+            f"data race on {self.kind} memory",
+            f"byte {access.addresses[lane] % self.size} of {self.name}: `{access.site}` in {name(who)} "
+            f"races with `{conflict.site}` in {name(high if low == who else low)}",
+        )
+
+    def describe(self, batch: "Batch", lane: int, offset: Data) -> str:
+        byte = int((offset[lane] if offset.ndim else offset).astype(np.int64))
+        return f"byte {byte} of {self.name} ({self.size} bytes): {batch.describe(lane)}"
+
+
+def exchange(old: int, new: int) -> int:
+    return new
+
+
+def _overwritten(access: Access, lost: Data) -> Conflict | None:
+    """Lanes of one instruction that wrote different values to one address."""
+    if not some(lost):
+        return None
+    order = np.argsort(access.addresses, kind="stable")
+    last = order[np.searchsorted(access.addresses[order], access.addresses, side="right") - 1]
+    return Conflict(lost, access.who[last], access.who[last], access.site)

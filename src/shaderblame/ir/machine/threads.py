@@ -1,0 +1,117 @@
+"""Which threads a batch holds, and which of them are active."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shaderblame.ir.semantics.values import Data
+from shaderblame.ir.text.types import round_up
+
+WAVE_SIZES = (4, 8, 16, 32, 64, 128)
+
+Triple = tuple[int, int, int]
+
+
+class Lanes:
+    """A set of the batch's threads."""
+
+    def __init__(self, mask: Data) -> None:
+        self.mask = mask
+        self.count = int(np.count_nonzero(mask))
+        self.everyone = self.count == len(mask)
+
+    @cached_property
+    def index(self) -> Data:
+        return self.mask.nonzero()[0]
+
+    def pick(self, data: Data) -> Data:
+        """An element for each lane of the set."""
+        if not data.ndim:
+            return data.repeat(self.count)
+        return data if self.everyone else data[self.index]
+
+    def where(self, condition: Data) -> "Lanes":
+        return self if not condition.ndim and condition else Lanes(self.mask & condition)
+
+    def first(self, condition: Data) -> int:
+        return int((self.mask & condition).argmax())
+
+
+def coordinate(flat: Data, extents: Triple, axis: int) -> Data:
+    return flat // (1, extents[0], extents[0] * extents[1])[axis] % extents[axis]
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Consecutive groups. Waves are consecutive threads of a group, in the order of `SV_GroupIndex`."""
+
+    grid: Triple
+    group_size: Triple
+    wave_size: int
+    first_group: int
+    groups: int
+
+    @cached_property
+    def per_group(self) -> int:
+        return self.group_size[0] * self.group_size[1] * self.group_size[2]
+
+    @cached_property
+    def slots_per_group(self) -> int:
+        return round_up(self.per_group, self.wave_size)
+
+    @cached_property
+    def count(self) -> int:
+        return self.per_group * self.groups
+
+    @cached_property
+    def everyone(self) -> Lanes:
+        return Lanes(np.ones(self.count, bool))
+
+    @cached_property
+    def lane(self) -> Data:
+        return np.arange(self.count)
+
+    @cached_property
+    def group(self) -> Data:
+        """Within the batch."""
+        return self.lane // self.per_group
+
+    @cached_property
+    def index_in_group(self) -> Data:
+        return self.lane % self.per_group
+
+    @cached_property
+    def slot(self) -> Data:
+        """The lane's number if every wave were full."""
+        return self.group * self.slots_per_group + self.index_in_group
+
+    @cached_property
+    def wave(self) -> Data:
+        return self.slot // self.wave_size
+
+    @cached_property
+    def index_in_wave(self) -> Data:
+        return self.slot % self.wave_size
+
+    @cached_property
+    def identity(self) -> Data:
+        """The slot within the whole dispatch."""
+        return self.slot + self.first_group * self.slots_per_group
+
+    def group_id(self, axis: int) -> Data:
+        groups = self.group if self.groups > 1 and self.grid[axis] > 1 else np.int64(0)
+        return coordinate(groups + self.first_group, self.grid, axis).astype(np.uint32)
+
+    def id_in_group(self, axis: int) -> Data:
+        if self.group_size[axis] == 1:
+            return np.uint32(0)
+        return coordinate(self.index_in_group, self.group_size, axis).astype(np.uint32)
+
+    def dispatch_id(self, axis: int) -> Data:
+        return self.group_id(axis) * self.group_size[axis] + self.id_in_group(axis)
+
+    def describe(self, identity: int) -> str:
+        group, index = divmod(int(identity), self.slots_per_group)
+        thread_id = tuple(coordinate(index, self.group_size, axis) for axis in range(3))
+        return f"thread {thread_id} of group {tuple(coordinate(group, self.grid, axis) for axis in range(3))}"

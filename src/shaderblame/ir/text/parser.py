@@ -1,0 +1,132 @@
+"""The syntax of a module."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from shaderblame.ir.errors import Malformed
+from shaderblame.ir.text.instructions import TERMINATORS, read_instruction
+from shaderblame.ir.text.module import Function, Global, Instruction, Module, Parameter
+from shaderblame.ir.text.reader import Reader
+from shaderblame.ir.text.types import VOID, DataLayout, Int, Type
+
+DEFINITION = re.compile(r'^(%"[^"]*"|%\S+|!\S+|attributes #\d+|target \w+) = (?:type )?(.*)', re.MULTILINE)
+ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
+LABEL = re.compile(r'; <label>:(\d+)|("[^"]*"|[-\w.$]+):')
+DEBUG_RECORD = re.compile(r"#dbg_|(?:tail )?call void @llvm\.(?:dbg\.|experimental\.noalias\.)")
+
+
+def parse(text: str) -> Module:
+    return _Parser(text).module()
+
+
+class _Parser:
+    """Types, attributes and metadata are read when something refers to them, which most never are."""
+
+    def __init__(self, text: str) -> None:
+        self.lines: Iterator[str] = (line.strip() for line in text.split("\n"))
+        self.definitions = {name: body.strip() for name, body in DEFINITION.findall(text)}
+        self.types: dict[str, Type] = {}
+
+    def reader(self, text: str) -> Reader:
+        return Reader(text, self.named_type)
+
+    def module(self) -> Module:
+        module = Module(
+            metadata=lambda name: self.node(self.reader(self.definitions.get(name, "!{}"))),
+            triple=self.definitions.get("target triple", "").strip('"'),
+            layout=DataLayout(self.definitions.get("target datalayout", "").strip('"')),
+        )
+        for line in self.lines:
+            if line.startswith("define "):
+                function = self.function(self.reader(line))
+                module.functions[function.name] = function
+            elif line.startswith("@"):
+                variable = self.global_variable(self.reader(line))
+                module.globals[variable.name] = variable
+        if not module.functions:
+            raise Malformed("malformed IR", "it defines no function")
+        return module
+
+    def named_type(self, name: str) -> Type:
+        if name not in self.types:
+            if name not in self.definitions:
+                raise Malformed("malformed IR", f"the type {name} is not defined")
+            self.types[name] = VOID  # A struct may point to itself.
+            self.types[name] = self.reader(self.definitions[name]).type()
+        return self.types[name]
+
+    def node(self, reader: Reader) -> Any:
+        reader.accept("distinct")
+        if reader.accept("null"):
+            return None
+        if reader.accept("!"):
+            reader.expect("{")
+            return reader.listed(lambda: self.node(reader), "}")
+        if reader.peek().startswith('!"'):
+            return reader.take()[2:-1]
+        if reader.peek().startswith("!"):
+            if (name := reader.take()) not in self.definitions:
+                raise Malformed("malformed IR", f"the metadata {name} is not defined")
+            return self.node(self.reader(self.definitions[name]))
+        type_, value = reader.operand()
+        is_number = isinstance(type_, Int) and isinstance(value, str) and value.lstrip("-").isdecimal()
+        return int(str(value)) if is_number else value
+
+    def global_variable(self, reader: Reader) -> Global:
+        name, space, external = reader.take(), 0, False
+        while reader.peek() not in ("global", "constant"):
+            if reader.peek() == "addrspace":
+                space = reader.address_space()
+            else:
+                external |= reader.take() in ("external", "extern_weak")
+        constant, type_ = reader.take() == "constant", reader.type()
+        return Global(name, type_, space, constant, None if external else reader.value(type_))
+
+    def function(self, reader: Reader) -> Function:
+        reader.words_before_type()
+        result, name = reader.type(), reader.take()
+        reader.expect("(")
+        parameters = list(reader.listed(lambda: self.parameter(reader), ")"))
+        groups = (self.definitions.get(f"attributes {token}", "") for token in reader.tokens)
+        function = Function(name, result, parameters, dict(ATTRIBUTE.findall(" ".join(groups))))
+        self.read_blocks(function)
+        return function
+
+    def parameter(self, reader: Reader) -> Parameter:
+        reader.type()
+        copied = None
+        while not reader.peek().startswith("%"):
+            if reader.accept("byval"):
+                reader.expect("(")
+                copied = reader.type()
+                reader.expect(")")
+            else:
+                reader.skip_attribute()
+        return Parameter(reader.take(), copied)
+
+    def read_blocks(self, function: Function) -> None:
+        # An entry block without a label takes the first number that the parameters left.
+        label = f"%{sum(parameter.name[1:].isdecimal() for parameter in function.parameters)}"
+        block: list[Instruction] = []
+        for line in self.lines:
+            if line == "}" and function.blocks and not block:
+                return
+            if line == "}" or (block and LABEL.match(line)):
+                raise Malformed("malformed IR", f"block {label} of {function.name} has no terminator")
+            if labelled := LABEL.match(line):
+                label = f"%{labelled[1] or labelled[2]}"
+            elif line and not line.startswith(";") and not DEBUG_RECORD.match(line):
+                block.append(read_instruction(self.reader(self.whole_statement(line))))
+                if block[-1].opcode in TERMINATORS:
+                    function.blocks[label] = block
+                    label, block = f"unreachable {len(function.blocks)}", []
+        raise Malformed("malformed IR", f"it ends inside {function.name}")
+
+    def whole_statement(self, line: str) -> str:
+        if line.startswith("switch ") and "]" not in line:
+            for case in self.lines:
+                line += " " + case
+                if case.startswith("]"):
+                    break
+        return line

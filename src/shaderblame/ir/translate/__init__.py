@@ -1,0 +1,1 @@
+"""From a module to a program: calls are inlined, and vectors and aggregates become scalars."""

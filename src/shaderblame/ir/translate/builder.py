@@ -1,0 +1,156 @@
+"""Emits ops, folding constants and sharing repeated ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.program import Action, Block, Op, Register, Variable
+from shaderblame.ir.semantics.values import (
+    BOOL,
+    FLOATS,
+    UNSIGNED,
+    Cause,
+    Data,
+    Function,
+    Operation,
+    Tainted,
+    Value,
+    taint,
+)
+from shaderblame.ir.text.types import DataLayout, Float, Int, Scalar, Type, element_of, power_of_two_above
+
+MAX_REGISTERS = 1 << 20
+
+Registers: TypeAlias = tuple[Register, ...]
+
+
+class Typed(NamedTuple):
+    type: Type
+    registers: Registers
+
+    @property
+    def scalar(self) -> Scalar:
+        return scalar_of(self.type)
+
+    @property
+    def only(self) -> Register:
+        (register,) = self.registers
+        return register
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Where the dialects' arithmetic differs."""
+
+    shifts_wrap: bool = False
+    keeps_denormals: bool = False
+
+
+def scalar_of(type_: Type) -> Scalar:
+    if not isinstance(element := element_of(type_), Int | Float):
+        raise Unsupported("arithmetic on a non-number", str(type_))
+    return element
+
+
+def dtype_of(scalar: Scalar) -> np.dtype:
+    """An integer of an odd width lies in the next larger type, with zeros above it."""
+    if isinstance(scalar, Float):
+        return FLOATS[scalar.bits // 8]
+    if scalar.bits > 64:
+        raise Unsupported("integer wider than 64 bits", f"i{scalar.bits}")
+    return BOOL if scalar.bits == 1 else UNSIGNED[max(power_of_two_above(scalar.bits) // 8, 1)]
+
+
+class Builder:
+    def __init__(self, layout: DataLayout, rules: Rules) -> None:
+        self.layout, self.rules = layout, rules
+        self.registers: list[Value] = []
+        """Each one's constant, or None."""
+        self.mutable: set[Register] = set()
+        self.flushed: set[Register] = set()
+        """Those known to hold no denormal."""
+        self.variables: dict[int, Variable] = {}
+        self.constants: dict[tuple[np.dtype, bytes], Register] = {}
+        self.computed: dict[tuple[Block, Operation | Function, Registers], Register] = {}
+        self.block = Block()
+        self.site = ""
+
+    def register(self, constant: Value = None) -> Register:
+        if len(self.registers) >= MAX_REGISTERS:
+            raise Unsupported(
+                "oversized shader", f"more than {MAX_REGISTERS} scalar operations after inlining"
+            )
+        self.registers.append(constant)
+        return len(self.registers) - 1
+
+    def constant(self, value: Value) -> Register:
+        if type(value) is Tainted:
+            return self.register(value)
+        key = value.dtype, value.tobytes()
+        if key not in self.constants:
+            self.constants[key] = self.register(value[()])
+        return self.constants[key]
+
+    def number(self, scalar: Scalar, number: float) -> Register:
+        wrapped = int(number) % (1 << scalar.bits) if isinstance(scalar, Int) else number
+        return self.constant(dtype_of(scalar).type(wrapped))
+
+    def undefined(self, scalars: Iterable[Scalar], kind: str = "undefined value") -> Registers:
+        cause = Cause(kind, f"from `{self.site}`")
+        return tuple(self.register(taint(dtype_of(scalar).type(0), np.True_, cause)) for scalar in scalars)
+
+    def is_undefined(self, register: Register) -> bool:
+        return type(self.registers[register]) is Tainted
+
+    def known(self, register: Register) -> Data | None:
+        return None if self.is_undefined(register) else self.registers[register]
+
+    def integer(self, register: Register) -> int:
+        if (known := self.known(register)) is None:
+            raise Unsupported("operand that is not constant", f"`{self.site}`")
+        return int(known)
+
+    def apply(self, function: Operation | Function, *inputs: Register) -> Register:
+        key = self.block, function, inputs
+        if (output := self.computed.get(key)) is None:
+            operation = function if isinstance(function, Operation) else Operation(function)
+            values = [self.registers[register] for register in inputs]
+            if all(value is not None for value in values):
+                output = self.constant(operation(*values))
+            else:
+                output = self.register()
+                self.block.ops.append(Op(operation, inputs, output, self.site))
+            self.computed[key] = output
+        return output
+
+    def each(self, function: Operation | Function, *operands: Typed) -> Registers:
+        """Element by element."""
+        return tuple(self.apply(function, *inputs) for inputs in columns(*operands))
+
+    def act(
+        self,
+        action: Action,
+        *inputs: Register,
+        essential: bool = False,
+        reads: Register | None = None,
+        writes: Register | None = None,
+    ) -> Register:
+        output = self.register()
+        self.block.ops.append(Op(action, inputs, output, self.site, essential, reads, writes))
+        return output
+
+    def declare(self, variable: Variable) -> Registers:
+        """A pointer to it. Region 0 is the null pointer's."""
+        self.variables[len(self.variables) + 1] = variable
+        return self.constant(np.uint32(len(self.variables))), self.constant(np.uint64(0))
+
+
+def columns(*operands: Typed) -> Iterable[Registers]:
+    """The operands' elements, side by side. A scalar stands beside every element of a vector."""
+    count = max(len(operand.registers) for operand in operands)
+    return zip(
+        *(registers * count if len(registers) == 1 else registers for _, registers in operands), strict=True
+    )

@@ -1,0 +1,36 @@
+"""What the translator asks of a dialect: all that LLVM's instructions leave open."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
+
+from shaderblame.ir.program import Entry, Op
+from shaderblame.ir.text.module import Function
+from shaderblame.ir.text.types import Type
+from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
+
+
+class Call(NamedTuple):
+    """Of a function that the module declares but does not define."""
+
+    builder: Builder
+    name: str
+    type: Type
+    arguments: list[Typed]
+
+
+Intrinsic = Callable[..., Registers]
+"""Takes the call and then its arguments."""
+
+
+class Dialect(Protocol):
+    main: Function
+    entry: Entry
+    rules: Rules
+
+    def bound_globals(self, builder: Builder) -> dict[str, Registers]:
+        """Pointers for the globals that live in resources."""
+
+    def call(self, call: Call) -> Registers: ...
+
+    def finish(self, ops: Iterable[Op]) -> None:
+        """Sees the ops that remain once the dead ones have gone."""

@@ -1,0 +1,71 @@
+"""Orders blocks for execution, and nests them in loops."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.program import Block, Loop, Register
+
+T = TypeVar("T")
+
+
+def reverse_postorder(entry: T, successors: Callable[[T], Iterable[T]]) -> list[T]:
+    """The first successor comes first, as in the source."""
+    order, seen, stack = [], {entry}, [(entry, list(successors(entry)))]
+    while stack:
+        unvisited = stack[-1][1]
+        if not unvisited:
+            order.append(stack.pop()[0])
+        elif (successor := unvisited.pop()) not in seen:
+            seen.add(successor)
+            stack.append((successor, list(successors(successor))))
+    return order[::-1]
+
+
+def nest(blocks: list[Block], mutable: set[Register]) -> list[Block | Loop]:
+    """The blocks are in reverse postorder."""
+    members = _natural_loops(blocks)
+    users: dict[Register, set[Block]] = defaultdict(set)
+    for block in blocks if members else ():
+        for register in block.uses():
+            users[register].add(block)
+
+    def arrange(region: list[Block]) -> list[Block | Loop]:
+        body: list[Block | Loop] = [region[0]]
+        placed: set[Block] = set()
+        for header in (block for block in region[1:] if block not in placed):
+            if (inside := members.get(header)) is None:
+                body.append(header)
+                continue
+            placed |= inside
+            ordered = [block for block in region if block in inside]
+            defined = (r for block in ordered for r in (*block.parameters, *(op.output for op in block.ops)))
+            escapes = tuple(r for r in defined if r not in mutable and not users[r] <= inside)
+            body.append(Loop(header, arrange(ordered), escapes))
+        return body
+
+    return arrange(blocks)
+
+
+def _natural_loops(blocks: list[Block]) -> dict[Block, set[Block]]:
+    position = {block: index for index, block in enumerate(blocks)}
+    predecessors: dict[Block, list[Block]] = defaultdict(list)
+    latches: dict[Block, list[Block]] = defaultdict(list)
+    for block in blocks:
+        for target in (*(edge.target for edge in block.edges), *block.anchors):
+            predecessors[target].append(block)
+            if position[target] <= position[block]:
+                latches[target].append(block)
+    loops = {}
+    for header, unvisited in latches.items():
+        inside = loops[header] = {header}
+        while unvisited:
+            if (block := unvisited.pop()) not in inside:
+                if position[block] < position[header]:
+                    raise Unsupported(
+                        "irreducible control flow", f"a loop has a second entry near `{block.site}`"
+                    )
+                inside.add(block)
+                unvisited += predecessors[block]
+    return loops

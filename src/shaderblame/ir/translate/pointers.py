@@ -1,0 +1,138 @@
+"""Instructions that use pointers."""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.machine import accesses
+from shaderblame.ir.machine.batch import Barrier
+from shaderblame.ir.program import Register
+from shaderblame.ir.semantics.values import Data, Function, signed
+from shaderblame.ir.text.module import Instruction
+from shaderblame.ir.text.types import I8, I64, Array, Int, Pointer, Scalar, Struct, Type, Vector, scalars
+from shaderblame.ir.translate.arithmetic import Lowering, regroup, resize, widened
+from shaderblame.ir.translate.builder import Builder, Registers, Typed, dtype_of
+
+
+@functools.cache
+def _scaling(stride: int, is_signed: bool) -> Function:
+    def scale(index: Data) -> Data:
+        return (signed(index) if is_signed else index).astype(np.uint64) * stride
+
+    return scale
+
+
+def scaled(builder: Builder, index: Register, stride: int, is_signed: bool = False) -> Register:
+    return builder.apply(_scaling(stride, is_signed), index)
+
+
+def added(builder: Builder, offset: Register, other: Register) -> Register:
+    zero = builder.number(I64, 0)
+    return (
+        other if offset == zero else offset if other == zero else builder.apply(operator.add, offset, other)
+    )
+
+
+def moved(builder: Builder, pointer: Registers, distance: int) -> Registers:
+    return (pointer[0], added(builder, pointer[1], builder.number(I64, distance))) if distance else pointer
+
+
+def _stored_as(builder: Builder, part: Type) -> tuple[Scalar, Scalar, int]:
+    """A part's scalar type, and the type and number of the pieces that hold it in memory."""
+    if isinstance(part, Pointer):
+        raise Unsupported("pointer in memory", f"`{builder.site}`")
+    scalar, *others = scalars(part)
+    if scalar.bits in (8, 16, 32, 64):
+        return scalar, scalar, 1
+    size = -(-scalar.bits * (1 + len(others)) // 8)
+    return (scalar, Int(size * 8), 1) if size in (1, 2, 4, 8) else (scalar, I8, size)
+
+
+def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
+    registers: list[Register] = []
+    for offset, part in builder.layout.parts(type_):
+        scalar, piece, count = _stored_as(builder, part)
+        pieces = tuple(
+            builder.act(
+                accesses.Load(dtype_of(piece)), *moved(builder, pointer, offset + byte), reads=pointer[0]
+            )
+            for byte in range(count)
+        )
+        registers += regroup(builder, pieces, piece, scalar)[: len(scalars(part))]
+    return tuple(registers)
+
+
+def store(builder: Builder, pointer: Registers, value: Typed) -> Registers:
+    remaining = iter(value.registers)
+    for offset, part in builder.layout.parts(value.type):
+        scalar, piece, _ = _stored_as(builder, part)
+        pieces = regroup(builder, tuple(next(remaining) for _ in scalars(part)), scalar, piece)
+        for byte, register in enumerate(pieces):
+            builder.act(accesses.store, *moved(builder, pointer, offset + byte), register, writes=pointer[0])
+    return ()
+
+
+def copy(builder: Builder, target: Registers, source: Registers, length: Register) -> Registers:
+    builder.act(accesses.copy, *target, *source, length, reads=source[0], writes=target[0])
+    return ()
+
+
+def atomic(builder: Builder, name: str, pointer: Registers, operands: Sequence[Typed]) -> Registers:
+    scalar = operands[0].scalar
+    bits = Int(scalar.bits)
+    inputs = regroup(builder, tuple(operand.only for operand in operands), scalar, bits)
+    action = accesses.atomic(name, scalar.bits)
+    return regroup(
+        builder, (builder.act(action, *pointer, *inputs, essential=True, reads=pointer[0]),), bits, scalar
+    )
+
+
+def barrier(builder: Builder, waits: bool, groupshared: bool, buffers: bool) -> Registers:
+    builder.act(Barrier(waits, groupshared, buffers), essential=True)
+    return ()
+
+
+def _element_pointer(builder: Builder, instruction: Instruction, base: Typed, *indices: Typed) -> Registers:
+    if not isinstance(base.type, Pointer) or any(isinstance(index.type, Vector) for index in indices):
+        raise Unsupported("vector of pointers", f"`{builder.site}`")
+    region, offset = base.registers
+    type_: Type = Array(instruction.type, 0)
+    for index in indices:
+        if isinstance(type_, Struct):
+            field = builder.integer(index.only)
+            step, type_ = builder.number(I64, builder.layout.offsets(type_)[field]), type_.fields[field]
+        elif isinstance(type_, Array | Vector):
+            type_ = type_.element
+            if builder.known(index.only) == 0:
+                continue
+            step = scaled(
+                builder, widened(builder, index, True).only, builder.layout.size(type_), is_signed=True
+            )
+        else:
+            raise Unsupported("ambiguous layout", f"`{builder.site}`")
+        offset = added(builder, offset, step)
+    return region, offset
+
+
+def _compare_exchange(
+    builder: Builder, _: Instruction, pointer: Typed, expected: Typed, new: Typed
+) -> Registers:
+    (old,) = atomic(builder, "cmpxchg", pointer.registers, (expected, new))
+    return old, builder.apply(operator.eq, old, expected.only)
+
+
+def as_length(builder: Builder, length: Typed) -> Register:
+    return resize(builder, length.only, length.scalar, I64)
+
+
+LOWERINGS: dict[str, Lowering] = {
+    "getelementptr": _element_pointer,
+    "load": lambda b, i, pointer: load(b, i.type, pointer.registers),
+    "store": lambda b, _, value, pointer: store(b, pointer.registers, value),
+    "atomicrmw": lambda b, i, pointer, value: atomic(b, i.variant, pointer.registers, [value]),
+    "cmpxchg": _compare_exchange,
+    "fence": lambda b, _: barrier(b, waits=False, groupshared=True, buffers=True),
+}
