@@ -31,6 +31,11 @@ class Draft:
         self.checks: list[ExpectedTensor] = []
 
     @property
+    def element(self) -> Element:
+        """Of the first input, or of the output if there is none."""
+        return self.variant.input or self.variant.output
+
+    @property
     def large(self) -> bool:
         """Whether this test should reach the edge of a thread group, or pass it."""
         return self.turn % 3 == 2
@@ -53,8 +58,7 @@ class Draft:
 
     def input(self, values: NDArray, element: Element | None = None, packed: bool = False) -> Sizes:
         """Returns the strides. They are 0 along axes that `values` broadcasts, unless it is to be packed."""
-        if not (element := element or self.variant.input):
-            raise ValueError("the variant has no input type, so `input` needs an element")
+        element = element or self.element
         name, stored = f"Input{len(self.bindings)}", values if packed else without_repeats(values)
         strides = self.layout(stored.shape, packed)
         if self.copy_in and not self.bindings:

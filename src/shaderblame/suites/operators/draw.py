@@ -63,8 +63,9 @@ class Draw:
     def values(self, element: Element, sizes: Sizes, span: tuple[float, float] | None = None) -> NDArray:
         """Floats lie in -4..4 and are never denormal. Integers have every length, and include the limits."""
         if element.is_float:
-            values = self.generator.uniform(*span or (-4, 4), sizes)
-            return np.where(np.abs(values) < 2.0**-10, 0, values).astype(element.dtype)
+            start, end = span or (-4, 4)
+            reals = self.generator.uniform(start, end, sizes)
+            return np.where(np.abs(reals) < 2.0**-13, 0, reals).astype(element.dtype)
         low, high = map(int, span or element.limits)
         values = self.generator.integers(low, high, sizes, element.dtype, endpoint=True)
         if span:
@@ -74,7 +75,7 @@ class Draw:
         return np.choose(self.generator.choice(3, sizes, p=(0.6, 0.3, 0.1)), (values, shortened, limits))
 
     def terms(self, element: Element, sizes: Sizes, accumulator: Element) -> NDArray:
-        """To add up. Long float16 sums have a useful bound only when exact, so they get small whole numbers."""
+        """To add up. Only an exact float16 sum has a useful bound, so those get small whole numbers."""
         if accumulator.type == "float16":
             return self.generator.integers(-2, 2, sizes, endpoint=True).astype(element.dtype)
         return self.values(element, sizes)

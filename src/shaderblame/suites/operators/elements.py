@@ -8,7 +8,6 @@ import numpy as np
 from shaderblame.model import Binding, Kind
 
 HLSL_NAMES = {"float32": "float", "float64": "double", "int32": "int", "uint32": "uint"}
-WIDENED = {"f": "float", "i": "int", "u": "uint"}
 KINDS = {
     "native": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
     "emulated": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
@@ -33,7 +32,7 @@ class Element:
 
     @cached_property
     def bits(self) -> int:
-        return int(self.type.lstrip("floatuint"))
+        return 4 if self.type.endswith("int4") else 8 * self.dtype.itemsize
 
     @cached_property
     def dtype(self) -> np.dtype:
@@ -50,12 +49,13 @@ class Element:
         return lowest, lowest + (1 << self.bits) - 1
 
     @property
+    def loaded(self) -> np.dtype:
+        """The type of a value in the shader."""
+        return np.dtype(f"{self.dtype.kind}4") if self.storage in ("typed32", "packed32") else self.dtype
+
+    @property
     def hlsl(self) -> str:
-        if self.storage == "emulated":
-            return "uint2"
-        if self.storage in ("typed32", "packed32"):
-            return WIDENED[self.dtype.kind]
-        return HLSL_NAMES.get(self.type, f"{self.type}_t")
+        return "uint2" if self.storage == "emulated" else HLSL_NAMES.get(self.loaded.name, f"{self.loaded}_t")
 
     def defines(self, prefix: str) -> dict[str, str]:
         traits = {"FLOAT": self.is_float, "SIGNED": self.dtype.kind == "i", "EMULATED": self.hlsl == "uint2"}

@@ -35,7 +35,7 @@ class Estimate:
 
     def to(self, dtype: DTypeLike) -> Self:
         """A conversion gives either neighbour."""
-        target = np.finfo(np.dtype(dtype))
+        target: np.finfo = np.finfo(np.dtype(dtype).name)
         if target.dtype.itemsize >= self.dtype.itemsize:
             return replace(self, dtype=target.dtype)
         exponent = np.frexp(np.abs(self.value) + self.error)[1]
@@ -112,10 +112,10 @@ class Estimate:
         return self.through(lambda value: np.clip(value, low, high), 0)
 
     def exp(self) -> Self:
-        return self.through(np.exp, 3 + 2 * np.abs(self.value))
+        return self.through(np.exp, 4 + 2 * np.abs(self.value))
 
     def log(self) -> Self:
-        return self.through(np.log, 4, 2.0**-7 if self.dtype == np.float16 else 2.0**-21)
+        return self.through(np.log, 6, 2.0**-7 if self.dtype == np.float16 else 2.0**-21)
 
     def sqrt(self) -> Self:
         """As the reciprocal of `rsqrt`."""

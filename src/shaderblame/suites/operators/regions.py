@@ -1,5 +1,6 @@
 """Where RoiAlign and its gradient sample an image. See `regions.hlsli`. Pairs are (x, y)."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -47,7 +48,7 @@ class Sampling:
         start, end = (
             Estimate.of(region[corner], np.float32) * self.scale[axis] for corner in (axis, axis + 2)
         )
-        count = int(np.clip(np.ceil(self.wanted_samples(region, axis)), *self.limits))
+        count = min(max(math.ceil(self.wanted_samples(region, axis)), self.limits[0]), self.limits[1])
         index = Estimate.of(np.arange(self.pooled[axis] * count).reshape(-1, count), np.float32)
         spacing = (end - start) / index.value.size
         return (index - self.output_offset) * spacing + start - self.input_offset

@@ -16,13 +16,13 @@ class Variant:
     """Of the first input. It gives the defines `IN_TYPE`, `IN_BITS` and so on."""
     output: Element
     """It gives `OUT_TYPE` and so on."""
-    settings: Mapping[str, Element | str | int] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
     """More defines. `{"MODE": "Max", "TILE": 8}` gives `MODE_MAX=1` and `TILE=8`."""
     rank: int = 4
     """The highest rank of any tensor, 4 or 8. It gives `RANK`."""
     threads: int = 256
     """In one group. It gives `THREADS`."""
-    tests: int = 8
+    tests: int = 9
     core: bool = False
     helpers: bool = True
     """Whether some tests pass the first input or the output through an Identity shader."""

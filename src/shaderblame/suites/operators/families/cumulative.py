@@ -12,9 +12,9 @@ from shaderblame.suites.operators.kit import Draft, Estimate, Variant, accumulat
 
 NAME = "CumulativeOperation"
 CORE = elements(
-    "float32 float16 int32 uint32 int64 uint64 int64_emulated uint64_emulated uint16 int8_typed32 uint8_typed32"
+    "float32 float16 int32 uint32 int64 uint64 int64_emulated uint64_emulated uint16 int8_typed32"
 )
-MORE = elements("float16_typed32 int16 int16_typed32 uint16_typed32 uint8_packed32 float32_raw int64_raw")
+MORE = elements("float16_typed32 int16 int16_typed32 uint8_typed32 uint8_packed32 float32_raw int64_raw")
 IN_WAVES = elements("float32 float16 int32 uint32 uint64")
 
 
@@ -25,7 +25,9 @@ def variants() -> Iterator[Variant]:
             threads = 32 if wave else 256
             name = f"{NAME}{operation}{'Wave' * wave}_{threads}_{types}_{rank}"
             settings = {"OPERATION": operation, "ACCUM": accumulator, "WAVE": wave}
-            yield Variant(name, element, element, settings, rank, threads, core=element in CORE and not wave)
+            yield Variant(
+                name, element, element, settings, rank, threads, tests=8, core=element in CORE and not wave
+            )
 
 
 def cumulative(values: NDArray, operation: np.ufunc, axis: int, decreasing: bool, exclusive: bool) -> NDArray:

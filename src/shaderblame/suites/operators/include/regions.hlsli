@@ -55,7 +55,7 @@ Footprint FootprintOf(Grid grid, uint2 index) {
 #if SAMPLING_NN
     position += 0.5f;
 #endif
-    position = select(position > 0.0f, position, float2(0, 0));
+    position = max(position, float2(0, 0));
     uint2 low = (uint2)position, last = imageSize - 1;
     footprint.low = select(low < last, low, last);
     footprint.high = select(low < last, low + 1, last);
