@@ -16,13 +16,14 @@ FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([A-Za-z_][\w:~]*)", re.MU
 CRASH_HANDLING = re.compile(
     r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable|abort|g?signal|raise|pthread_kill"
 )
+BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
 INVALID = re.compile(r"generated SPIR-V is invalid|validation errors")
 
 
 def generalise(message: str) -> str:
     """Without the names, numbers and registers that differ between shaders with one cause."""
     message = re.sub(r"""'[^']*'|"[^"]*"|%[\w.]+(?::\w+)?|\[%[^\]]*\]""", "_", message)
-    message = re.sub(r"(?<![\w-])-?(?:0x[0-9a-fA-F]+|\d+)\b", "N", message)
+    message = re.sub(r"(?<![\w.-])-?(?:0x[0-9a-fA-F]+|\d+)\b(?!\.\d)", "N", message)
     return " ".join(message.split())[:200]
 
 
@@ -76,8 +77,13 @@ def invalid(messages: str) -> Fault:
 
 
 def compile_failure(status: int, messages: str) -> Fault:
-    if CRASH.search(messages) or "error" not in messages.lower():
+    refused = "error" in messages.lower() or (status in BAD_OPTION_STATUSES and messages.strip())
+    if CRASH.search(messages) or not refused:
         return crash(messages, f"exited with status {status} and no output")
     if INVALID.search(messages):
         return invalid(messages)
-    return Fault(Verdict.COMPILE_ERROR, abridge(messages), generalise(first_error(messages)))
+    # The name that an error is about tells one missing feature from another.
+    error = first_error(messages).partition("; did you mean")[0]
+    subject = re.match(r"([^']*'[\w:.-]+')(.*)", error)
+    signature = f"{subject[1]} {generalise(subject[2])}".strip() if subject else generalise(error)
+    return Fault(Verdict.COMPILE_ERROR, abridge(messages), signature)

@@ -73,11 +73,12 @@ def flow(items: tuple[Any, ...], lead: str) -> Iterator[str]:
 def pipeline_tree(pipeline: Pipeline, source: bool) -> Tree:
     constants = [{"ConstantID": c.id, "Type": c.format, "Value": c.value} for c in pipeline.specialization]
     roots = [root_tree(parameter) for parameter in pipeline.root_parameters]
+    # The offloader prints no push constant's data, so a CHECK line cannot match it by accident.
     push = [
         {
             "Format": value.format,
             "Offset": value.offset,
-            "Data": tuple(scalars.exact(value.data, value.format)),
+            "Data": tuple(scalars.exact(value.data, value.format) if source else ()),
         }
         for value in pipeline.push_values
     ]

@@ -34,6 +34,7 @@ class Recipe(NamedTuple):
 
 class Pipeline:
     def __init__(self, context: Context, recipe: Recipe) -> None:
+        recipe = recipe._replace(code=spirv.without_idle_partitions(recipe.code))
         needs = spirv.needs(recipe.code)
         context.require(needs)
         if unbound := needs.descriptors - {(slot.set, slot.binding) for slot in recipe.slots}:

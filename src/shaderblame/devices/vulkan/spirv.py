@@ -9,6 +9,8 @@ EXTENSION, ENTRY_POINT, CAPABILITY, TYPE_IMAGE, DECORATE = 10, 15, 17, 25, 71
 BINDING, DESCRIPTOR_SET = 33, 34
 IMAGE_FORMAT_OPERAND = 7
 READ_WITHOUT_FORMAT, WRITE_WITHOUT_FORMAT = 55, 56
+ARITHMETIC_CAPABILITY, PARTITIONED_CAPABILITY = 63, 5297
+PARTITION, GROUP_ARITHMETIC, FIRST_PARTITIONED_OPERATION = 5296, range(349, 365), 6
 
 
 @dataclass(slots=True)
@@ -50,6 +52,20 @@ def needs(code: bytes) -> Needs:
     bound = (variable for variable in interface if (variable, BINDING) in decorations)
     found.descriptors = {(decorations.get((v, DESCRIPTOR_SET), 0), decorations[v, BINDING]) for v in bound}
     return found
+
+
+def without_idle_partitions(code: bytes) -> bytes:
+    """DXC 1.8 asks for an NVIDIA extension in every module with wave arithmetic, even where it is unused."""
+    words = array("I", code)
+    kept = words[:HEADER_WORDS]
+    for at, opcode, operands in instructions(words):
+        if opcode == PARTITION or (opcode in GROUP_ARITHMETIC and operands[3] >= FIRST_PARTITIONED_OPERATION):
+            return code
+        if opcode == CAPABILITY and operands[0] == PARTITIONED_CAPABILITY:
+            operands[0] = ARITHMETIC_CAPABILITY
+        if opcode != EXTENSION or not string(operands).endswith("shader_subgroup_partitioned"):
+            kept += words[at - 1 : at] + operands
+    return kept.tobytes()
 
 
 def with_formats_from_views(code: bytes) -> bytes:
