@@ -1,0 +1,87 @@
+"""Describe a reduced shader by what it still consists of, so that reductions can be compared."""
+
+from collections.abc import Iterator
+
+from shaderblame.reduce.hlsl_types import RESOURCES, Type
+from shaderblame.reduce.program import Program
+from shaderblame.reduce.symbols import Sort, Symbol
+from shaderblame.reduce.syntax import LOOPS, Node, arguments, bare, callee, operands
+from shaderblame.reduce.tokens import spaced
+
+TELLING_QUALIFIERS = {"groupshared", "static", "out", "inout", "row_major", "precise"}
+STATEMENTS = dict.fromkeys(LOOPS, "loop") | {
+    "if_statement": "if",
+    "switch_statement": "switch",
+    "break_statement": "break",
+    "continue_statement": "continue",
+    "template_declaration": "template",
+    "bitfield_clause": "bit field",
+    "base_class_clause": "inheritance",
+    "initializer_list": "initializer list",
+}
+COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
+
+
+def shape(type: Type) -> str:
+    if type.lengths:
+        return f"array of {shape(type.indexed())}"
+    if type.numeric:
+        return ("scalar", "vector", "matrix")[len(type.shape)]
+    return type.name if type.name in RESOURCES else "struct" if type.name else "unknown"
+
+
+def called_intrinsics(source: str) -> list[str]:
+    """Each once, in order of first use. Methods of resources count."""
+    program = Program(spaced(source))
+    calls = program.root.find("call_expression")
+    return list(dict.fromkeys(callee(call).text for call in calls if program.is_intrinsic(call)))
+
+
+def of_expression(program: Program, node: Node) -> Iterator[str]:
+    shapes = [shape(program.type_of(operand)) for operand in operands(node)]
+    result = shape(program.type_of(node))
+    if node.kind == "call_expression" and program.is_intrinsic(node):
+        yield f"{callee(node).text}({', '.join(shape(program.type_of(a)) for a in arguments(node))})"
+    elif node.kind == "conditional_expression":
+        yield f"?: {result}"
+    elif node.operator not in ("", "=") and not program.is_constant(node):
+        operator = "comparison" if node.operator in COMPARISONS else node.operator.removesuffix("=")
+        yield f"{operator} {max(shapes, key=('matrix', 'vector', 'scalar').__contains__) if result == 'unknown' else result}"
+    elif node.kind in ("cast_expression", "call_expression") and not program.is_constant(node):
+        if not program.callees(node) and set(shapes) - {"scalar", result}:
+            yield f"conversion of {' and '.join(sorted(set(shapes)))} to {result}"
+    elif node.kind == "subscript_expression" and not (owner := program.type_of(node["argument"])).element:
+        if not all(program.is_constant(bare(index)) for index in node["indices"].children):
+            yield f"variable index into {shape(owner).split()[0]}"
+    elif node.kind == "field_expression" and result == "vector" and program.type_of(node["argument"]).numeric:
+        yield "swizzle"
+
+
+def of_variable(program: Program, variable: Symbol) -> Iterator[str]:
+    type = program.declared_type(variable)
+    for qualifier in variable.qualifiers & TELLING_QUALIFIERS:
+        yield qualifier
+    if type.name in RESOURCES:
+        element = shape(type.element) if type.element else "scalar"
+        if "Structured" not in type.name or element not in ("scalar", "vector") or type.lengths:
+            yield f"{shape(type)} of {element}"
+    elif variable.declaration.enclosing("cbuffer"):
+        yield f"cbuffer {shape(type)}"
+    elif variable.is_member:
+        yield f"member {shape(type)}"
+    elif shape(type) not in ("scalar", "vector"):
+        yield shape(type).split()[0]
+
+
+def construct(source: str) -> frozenset[str]:
+    """Blind to names, literals and scalar types, and to the entry point and the buffers that any test needs."""
+    program = Program(spaced(source))
+    found = {STATEMENTS[node.kind] for node in program.root.find(*STATEMENTS)}
+    found.update(part for node in program.expressions for part in of_expression(program, node))
+    found.update(
+        part for symbol in program.symbols.sorted(Sort.VARIABLE) for part in of_variable(program, symbol)
+    )
+    for function in program.functions():
+        if "numthreads" not in function.qualifiers:
+            found.add("method" if function.is_member else "function")
+    return frozenset(found)

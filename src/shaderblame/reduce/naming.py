@@ -1,0 +1,119 @@
+"""Names: unique ones to work with, and short ones to show."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, count
+
+from shaderblame.model import Binding, Kind
+from shaderblame.reduce.draft import Draft
+from shaderblame.reduce.program import Program
+from shaderblame.reduce.resources import REGISTER, VULKAN_BINDING
+from shaderblame.reduce.symbols import Sort, Symbol
+from shaderblame.reduce.tokens import WORD, Edit, edited
+
+SYSTEM_VALUES = {
+    "sv_dispatchthreadid": "id",
+    "sv_groupid": "group",
+    "sv_groupthreadid": "thread",
+    "sv_groupindex": "index",
+}
+
+
+def renaming(program: Program, names: Mapping[Symbol, str]) -> list[Edit]:
+    return [
+        n.becomes(name)
+        for symbol, name in names.items()
+        for n in (symbol.identifier, *program.symbols.uses[symbol])
+    ]
+
+
+def with_unique_locals(draft: Draft) -> Draft:
+    """So that code can move from one scope to another."""
+    program = draft.program
+    declared, taken = Counter(symbol.name for symbol in program.symbols.all), set(WORD.findall(draft.source))
+    suffixes = (f"_{n}" for n in count())
+    names = {
+        symbol: next(name for suffix in suffixes if (name := symbol.name + suffix) not in taken)
+        for symbol in program.symbols.sorted(Sort.VARIABLE)
+        if symbol.function and not symbol.is_member and declared[symbol.name] > 1
+    }
+    return draft.with_source(edited(program.source, renaming(program, names)))
+
+
+def numbered(stem: str) -> Iterator[str]:
+    return chain([stem], (f"{stem}{n}" for n in count(2)))
+
+
+def stem_of(binding: Binding) -> str:
+    return "Constants" if binding.kind is Kind.CONSTANT else "Out" if binding.kind.writable else "In"
+
+
+def with_short_names(draft: Draft) -> Draft:
+    """Buffers take the names of their resources. Symbols that share a name still do, as overloads must."""
+    program = draft.program
+    chosen: dict[str, str] = {}
+    edits, buffer_names = [], {}
+
+    def choose(old: str, offers: Iterator[str]) -> str:
+        if old not in chosen:
+            chosen[old] = next(name for name in offers if name not in chosen.values())
+        return chosen[old]
+
+    for binding, resource in draft.bound.items():
+        if resource.symbol:
+            name = choose(resource.symbol.name, numbered(stem_of(binding)))
+        else:
+            name = choose(f"cbuffer {binding.buffers[0]}", numbered(stem_of(binding)))
+            start = program.source.index("cbuffer", resource.declaration.start)
+            edits.append(
+                Edit(
+                    start, start + len(" ".join(program.source[start:].split(" ", 2)[:2])), f"cbuffer {name}"
+                )
+            )
+        if len(binding.buffers) == 1 and name not in draft.buffers:
+            buffer_names[binding.buffers[0]] = name
+    names = {}
+    for symbol in program.symbols.all:
+        if symbol.name != draft.dispatch.shader.entry and WORD.fullmatch(symbol.name):
+            semantic = symbol.declaration.text.split()[-1].lower()
+            if symbol.sort is Sort.VARIABLE:
+                preferred = [SYSTEM_VALUES[semantic]] if semantic in SYSTEM_VALUES else []
+                offers = chain(
+                    preferred,
+                    ["shared_data"] * ("groupshared" in symbol.qualifiers),
+                    "abcdekmnpq",
+                    numbered("v"),
+                )
+            else:
+                offers = (
+                    chain("fgh", numbered("fn"))
+                    if symbol.sort is Sort.FUNCTION
+                    else chain("STU", numbered("Type"))
+                )
+            names[symbol] = choose(symbol.name, offers)
+    bindings = tuple(
+        replace(b, buffers=tuple(buffer_names.get(n, n) for n in b.buffers)) for b in draft.dispatch.bindings
+    )
+    buffers = {buffer_names.get(name, name): data for name, data in draft.buffers.items()}
+    renamed = Draft(replace(draft.dispatch, bindings=bindings), buffers)
+    return renamed.with_source(edited(program.source, edits + renaming(program, names)))
+
+
+def with_first_slots(draft: Draft) -> Draft:
+    """Registers count up from 0 and serve as the Vulkan bindings too."""
+    bindings = draft.dispatch.bindings
+    plain = all(len(b.buffers) == 1 and not b.counters and b.root_slot is None for b in bindings)
+    resources = [draft.bound.get(binding) for binding in bindings]
+    if not plain or not all(resource and resource.slot(REGISTER) for resource in resources):
+        return draft
+    source, edits, renumbered = draft.program.source, [], []
+    ordered = sorted(draft.bound.items(), key=lambda pair: pair[1].declaration.start)
+    for slot, (binding, resource) in enumerate(ordered):
+        span = resource.declaration.start, resource.declaration.end
+        register = f": register ( {binding.kind.register_class}{slot} )"
+        edits += [Edit(*found.span(), register) for found in REGISTER.finditer(source, *span)]
+        edits += [Edit(*found.span()) for found in VULKAN_BINDING.finditer(source, *span)]
+        renumbered.append(replace(binding, register=slot, space=0, vulkan_binding=slot, vulkan_set=0))
+    moved = Draft(replace(draft.dispatch, bindings=tuple(renumbered)), draft.buffers)
+    return moved.with_source(edited(source, edits))

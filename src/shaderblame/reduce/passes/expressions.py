@@ -1,0 +1,119 @@
+"""Simplify expressions, literals and types."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from shaderblame.reduce.draft import PLAINEST_TYPES, Change, Draft
+from shaderblame.reduce.hlsl_types import Type, integer_value, numeric_type
+from shaderblame.reduce.passes.values import constant
+from shaderblame.reduce.syntax import Node, arguments, bare, is_expression, moved, operands
+from shaderblame.reduce.tokens import Edit
+
+LANES = "xyzw"
+
+
+def can_stand_for(new: Type, old: Type) -> bool:
+    """A truncation, or a truth value used as a number, would be a new construct and not a simpler one."""
+    if new.numeric and old.numeric:
+        return new.shape in (old.shape, ()) and (new.name == "bool") == (old.name == "bool")
+    return new == old or not (new.name and old.name)
+
+
+def hoist_operands(draft: Draft) -> Iterator[Change]:
+    type_of = draft.program.type_of
+    for node in draft.values:
+        unused = node.parent.kind == "expression_statement"
+        near = [bare(operand) for operand in operands(node)]
+        near += [bare(inner) for operand in near for inner in operands(operand)]
+        for operand in sorted(near, key=len):
+            if is_expression(operand) and (unused or can_stand_for(type_of(operand), type_of(node))):
+                yield Change([moved(operand, node)])
+        if node.kind == "assignment_expression" and node.operator != "=":
+            yield Change([Edit(node["left"].end, node["right"].start, "=")])
+    for symbol in draft.program.symbols.all:
+        if symbol.function and symbol.value and not draft.program.symbols.uses[symbol]:
+            yield Change([symbol.declaration.becomes(f"{symbol.value.text} ;")])
+
+
+def replace_with_zero_or_one(draft: Draft) -> Iterator[Change]:
+    for node in draft.values:
+        type = draft.program.type_of(node)
+        if node.kind == "number_literal" or node.parent.kind == "expression_statement":
+            continue
+        for number in (0, 1):
+            if type.numeric:
+                yield Change([constant(type, [number] * type.components, node)])
+            elif not type.name:
+                yield Change([node.becomes(str(number))])
+            elif number == 0 and not type.lengths and draft.program.members(type):
+                yield Change([node.becomes(f"( ( {type} ) 0 )")])
+
+
+def simplify_literals(draft: Draft) -> Iterator[Change]:
+    literals = draft.program.root.find("number_literal")
+    unsigned = [node for node in literals if re.fullmatch(r"\d{1,9}u", node.text)]
+    yield Change([node.becomes(node.text[:-1]) for node in unsigned])
+    for node in literals:
+        whole = integer_value(node.text)
+        for text in ("0.0", "1.0", "0.5") if whole is None else ("0", "1", "2", str(whole)):
+            if text != node.text:
+                yield Change([node.becomes(text)])
+
+
+def type_names(draft: Draft) -> list[tuple[Node, Type]]:
+    """All but those of the entry point's parameters, which their semantics decide."""
+    fixed = draft.entry.declarator if draft.entry else None
+    found = ((node, numeric_type(node.text)) for node in draft.program.root.find("primitive_type"))
+    return [(node, type) for node, type in found if type and not (fixed and node in fixed)]
+
+
+def keeping_lanes(draft: Draft, width: int, lanes: Sequence[int]) -> Iterator[Edit]:
+    for node, type in type_names(draft):
+        if type.shape == (width,):
+            narrow = Type(type.name, (len(lanes),) if len(lanes) > 1 else ())
+            yield node.becomes(str(narrow))
+            if node.role == "function" and len(given := arguments(node.parent)) == width:
+                yield node.parent["arguments"].becomes(f"( {' , '.join(given[i].text for i in lanes)} )")
+    letters = {
+        old: LANES[lanes.index(i) if i in lanes else 0]
+        for row in (LANES, "rgba")
+        for i, old in enumerate(row)
+    }
+    for node in draft.program.root.find("field_expression"):
+        if draft.program.type_of(node["argument"]).shape == (width,):
+            swizzle = "".join(letters.get(letter, letter) for letter in node["field"].text)
+            yield node["field"].becomes(
+                "".join(swizzle[i] for i in lanes) if len(swizzle) == width else swizzle
+            )
+
+
+def narrow_vectors(draft: Draft) -> Iterator[Change]:
+    names = type_names(draft)
+    for width in sorted({type.shape[0] for _, type in names if len(type.shape) == 1}, reverse=True):
+        for count in range(1, width):
+            for lanes in combinations(range(width), count):
+                yield Change(list(keeping_lanes(draft, width, lanes)))
+    for node, type in names:
+        if type.shape and node.role != "function":
+            smaller = [(), (2,) * len(type.shape)]
+            yield from (Change([node.becomes(str(replace(type, shape=shape)))]) for shape in smaller)
+
+
+def simplify_types(draft: Draft) -> Iterator[Change]:
+    names = type_names(draft)
+    for scalar in dict.fromkeys(type.name for _, type in names):
+        for plainer in PLAINEST_TYPES:
+            if scalar not in (plainer, "bool") and (plainer != "float" or Type(scalar).floating):
+                yield Change(
+                    [node.becomes(str(type.of(plainer))) for node, type in names if type.name == scalar]
+                )
+    for node in draft.program.root.find("template_type", "template_function"):
+        if (type := draft.program.named_type(node)).numeric:
+            yield Change([node.becomes(str(type))])
+    if draft.entry:
+        for parameter in draft.program.parameters(draft.entry):
+            swizzles = [use.parent for use in draft.program.symbols.uses[parameter]]
+            edits = [node.becomes(parameter.name) for node in swizzles if node.kind == "field_expression"]
+            yield Change([parameter.declaration["type"].becomes("uint"), *edits])

@@ -1,0 +1,137 @@
+"""Put functions and variables where they are used. Locals have unique names, so nothing is captured."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shaderblame.reduce.draft import Change, Draft
+from shaderblame.reduce.effects import access_path
+from shaderblame.reduce.hlsl_types import Type
+from shaderblame.reduce.passes.statements import rewritten
+from shaderblame.reduce.program import Program
+from shaderblame.reduce.symbols import Sort, Symbol
+from shaderblame.reduce.syntax import POSTFIX, PREFIX, Node, arguments, fitted, precedence, receiver
+from shaderblame.reduce.tokens import Edit, unused_name
+
+
+def converted(program: Program, value: Node, type: Type, place: Node, text: str = "") -> Edit:
+    """The value, with the conversion that a variable of that type would have made."""
+    text, binding = text or value.text, precedence(value)
+    if value.kind == "initializer_list":
+        text = f"{type} ( {text[1:-1]} )"
+    elif type.numeric and replace(program.type_of(value), literal=False) != type:
+        text, binding = f"( {type} ) {text if binding >= PREFIX else f'( {text} )'}", PREFIX
+    return place.becomes(fitted(text, binding, place))
+
+
+def calls_to(program: Program, function: Symbol) -> list[Node]:
+    return [call for call in program.root.find("call_expression") if function in program.callees(call)]
+
+
+def bound_to_object(program: Program, method: Symbol, call: Node) -> list[Edit]:
+    if not (owner := receiver(call)):
+        return []
+    body = method.declaration["body"]
+    members = [n for n in body.find("identifier") if (s := program.symbols.meaning(n)) and s.is_member]
+    name = fitted(owner.text, precedence(owner), owner)
+    return [n.becomes(f"{name} . {n.text}") for n in members] + [n.becomes(name) for n in body.find("this")]
+
+
+def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
+    """Nothing, if the function returns from its middle."""
+    body, statement = function.declaration["body"], call.statement
+    last = body.children[-1] if body.children and body.children[-1].kind == "return_statement" else None
+    if not statement or any(node is not last for node in body.find("return_statement")):
+        return []
+    edits, prologue = bound_to_object(program, function, call), []
+    given = dict(enumerate(arguments(call)))
+    for i, parameter in enumerate(program.parameters(function)):
+        if not (argument := given.get(i) or parameter.value):
+            return []
+        type, uses = program.declared_type(parameter), program.symbols.uses[parameter]
+        if parameter.is_output or type.lengths or not (type.numeric or program.members(type)):
+            edits += (use.becomes(fitted(argument.text, precedence(argument), use)) for use in uses)
+        elif body.children == [last]:
+            edits += (converted(program, argument, type, use) for use in uses)
+        else:
+            prologue.append(f"{type} {parameter.name} = {argument.text} ;")
+    prologue += (rewritten(node, edits) for node in body.children if node is not last)
+    before = Edit(statement.start, statement.start, " ".join(prologue))
+    if not (last and last.children):
+        return [before, call.parent.removed()] if call.parent.kind == "expression_statement" else []
+    result = last.children[0]
+    text = rewritten(result, edits)
+    if result.kind == "identifier" and text != result.text:
+        return [before, call.becomes(fitted(text, 0, call))]
+    return [before, converted(program, result, program.declared_type(function), call, text)]
+
+
+def inline_functions(draft: Draft) -> Iterator[Change]:
+    program = draft.program
+    for function in program.functions():
+        calls = calls_to(program, function)
+        expansions = [inlined(program, function, call) for call in calls]
+        if calls and all(expansions):
+            # Each copy of the body needs locals of its own.
+            locals_ = [s.name for s in program.symbols.all if s.function is function.declaration]
+            edits = [function.item.removed()]
+            for number, expansion in enumerate(expansions):
+                names = {name: unused_name(draft.source, f"{name}_{number}") for name in locals_ if number}
+                for edit in expansion:
+                    edits.append(edit._replace(text=" ".join(names.get(w, w) for w in edit.text.split(" "))))
+            yield Change(edits)
+
+
+def inline_variables(draft: Draft) -> Iterator[Change]:
+    program = draft.program
+    for variable in reversed(program.symbols.sorted(Sort.VARIABLE)):
+        uses, value, type = program.symbols.uses[variable], variable.value, program.declared_type(variable)
+        if value and uses and not variable.is_parameter and not draft.effects.places.intersection(uses):
+            if (
+                (number := program.constant(value)) is not None
+                and type.name in ("int", "uint")
+                and not type.shape
+            ):
+                text = f"{number}{'u' * (type.name == 'uint')}"
+                edits = [use.becomes(fitted(text, POSTFIX, use)) for use in uses]
+            else:
+                edits = [converted(program, value, type, use) for use in uses]
+            yield Change([variable.declaration.removed(), *edits])
+
+
+def assignments_to(draft: Draft, variable: Symbol) -> list[Node]:
+    uses = set(draft.program.symbols.uses[variable])
+    assignments = draft.program.root.find("assignment_expression")
+    whole = (node for node in assignments if node.parent.kind == "expression_statement")
+    return [node for node in whole if access_path(node["left"])[-1] in uses]
+
+
+def declare_where_assigned(draft: Draft) -> Iterator[Change]:
+    """`T x = a; x += b;` becomes `T x = a + b;`."""
+    program = draft.program
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        first = next(iter(assignments_to(draft, variable)), None)
+        type, value = program.declared_type(variable), variable.value
+        if not first or first["left"].kind != "identifier" or variable.is_parameter:
+            continue
+        reads = [use for use in program.symbols.uses[variable] if use in first["right"]]
+        text = rewritten(first["right"], [converted(program, value, type, use) for use in reads if value])
+        if first.operator != "=" and value:
+            text = f"( {value.text} ) {first.operator[:-1]} ( {text} )"
+        declaration = f"{variable.declaration['type'].text} {variable.name} = {text} ;"
+        yield Change([variable.declaration.removed(), first.parent.becomes(declaration)])
+
+
+def forward_stores(draft: Draft) -> Iterator[Change]:
+    """A read of a variable, or of a part of it, becomes something that was stored there."""
+    program = draft.program
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        uses = set(program.symbols.uses[variable])
+        stored = [(node["right"], program.type_of(node["left"])) for node in assignments_to(draft, variable)]
+        if variable.value and variable.value.kind == "initializer_list":
+            lists = variable.value.find("initializer_list")
+            stored += [(node, program.type_of(node)) for parent in lists for node in parent.children]
+        for read in draft.values if stored else ():
+            if access_path(read)[-1] in uses and (wanted := program.type_of(read)).name:
+                for value, type in reversed(stored):
+                    if read not in value and (type.shape, type.numeric) == (wanted.shape, wanted.numeric):
+                        yield Change([converted(program, value, wanted, read)])

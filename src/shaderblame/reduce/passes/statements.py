@@ -1,0 +1,92 @@
+"""Remove statements, and the control flow around them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from shaderblame.reduce.draft import Change, Draft
+from shaderblame.reduce.syntax import BLOCKS, LOOPS, Node
+from shaderblame.reduce.tokens import Edit, edited
+
+T = TypeVar("T")
+
+
+def halvings(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """All of them, each half, each quarter, and so on down to each one."""
+    size = len(items)
+    while size:
+        yield from (items[start : start + size] for start in range(0, len(items), size))
+        size = (size + 1) // 2 if size > 1 else 0
+
+
+def rewritten(node: Node, edits: Sequence[Edit]) -> str:
+    """The node's text after those of the edits that lie in it."""
+    inner = (edit for edit in edits if node.start <= edit.start and edit.end <= node.end)
+    return edited(node.text, [Edit(start - node.start, end - node.start, text) for start, end, text in inner])
+
+
+def drop_dead_code(draft: Draft) -> Iterator[Change]:
+    for nodes in halvings(draft.dead[::-1]):
+        yield Change([node.removed() for node in nodes])
+
+
+def without_jumps(part: Node, owner: Node) -> str:
+    """A part of a loop or a switch, fit to stand outside it."""
+    exits = [
+        node for node in part.find("break_statement") if node.enclosing(*LOOPS, "switch_statement") is owner
+    ]
+    exits += [node for node in part.find("continue_statement") if node.enclosing(*LOOPS) is owner]
+    return rewritten(part, [node.removed() for node in exits])
+
+
+def in_place_of(node: Node, *statements: str) -> Change:
+    text = " ".join(statements)
+    if node.parent.kind in BLOCKS:
+        return Change([node.becomes(text)])
+    return Change([node.becomes(f"{{ {text} }}")])
+
+
+def unwrappings(node: Node) -> Iterator[Change]:
+    if node.kind == "if_statement":
+        yield in_place_of(node, node["consequence"].text)
+        if otherwise := node.get("alternative"):
+            yield in_place_of(node, *(child.text for child in otherwise.children))
+            yield Change([otherwise.becomes("")])
+    elif node.kind in LOOPS:
+        start = node["initializer"].text.removesuffix(";")
+        yield in_place_of(node, start and f"{start} ;", without_jumps(node["body"], node))
+        if node.kind == "for_statement":
+            yield from (Change([part.becomes("")]) for part in node.children if part.role == "update")
+    elif node.kind == "switch_statement":
+        for case in node["body"].children:
+            yield in_place_of(node, *(without_jumps(statement, node) for statement in case.statements))
+    elif node.kind == "compound_statement" and node.parent.kind not in (
+        "function_definition",
+        "switch_statement",
+    ):
+        if node.parent.kind in BLOCKS or len(node.children) == 1:
+            yield Change([node.becomes(node.inside)])
+
+
+def delete_and_unwrap(draft: Draft) -> Iterator[Change]:
+    """Largest first."""
+    symbols = draft.program.symbols
+    proposals: list[tuple[int, Change]] = []
+    for node in draft.program.root.walk():
+        proposals += ((len(node) - 1, change) for change in unwrappings(node))
+        if node.kind not in BLOCKS:
+            continue
+        last_uses = {
+            s.declaration: use.end
+            for s in symbols.all
+            if s.declaration.parent is node
+            for use in symbols.uses[s]
+        }
+        for run in halvings(node.statements):
+            is_result = (
+                run[-1].kind == "return_statement"
+                and run[-1].children
+                and node.parent.kind == "function_definition"
+            )
+            if not is_result and all(last_uses.get(statement, 0) <= run[-1].end for statement in run):
+                proposals.append((run[-1].end - run[0].start, Change([Edit(run[0].start, run[-1].end)])))
+    return (change for _, change in sorted(proposals, key=lambda proposal: -proposal[0]))

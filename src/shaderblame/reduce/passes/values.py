@@ -1,0 +1,117 @@
+"""Cut the computation short: before a value, by using what it evaluated to, and after it, by storing it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+from numpy.typing import NDArray
+
+from shaderblame.model import Kind
+from shaderblame.reduce.draft import Change, Deferred, Draft
+from shaderblame.reduce.effects import OUTSIDE
+from shaderblame.reduce.hlsl_types import Type, written
+from shaderblame.reduce.passes.statements import in_place_of, without_jumps
+from shaderblame.reduce.syntax import POSTFIX, PREFIX, Node, fitted
+from shaderblame.reduce.tokens import Edit
+
+LATER_VALUES = (-1, 1)
+
+
+class Observer(Protocol):
+    def values(self, draft: Draft, expression: Node) -> Sequence[NDArray]:
+        """Some of the distinct values that it takes in the baseline's build, in order."""
+
+    def wrong_elements(self, draft: Draft) -> Sequence[int]: ...
+
+
+def constant(type: Type, value: Sequence, place: Node) -> Edit:
+    text = written(type, value)
+    return place.becomes(fitted(text, PREFIX if text[0] in "(-" else POSTFIX, place))
+
+
+def computed(draft: Draft) -> Iterator[tuple[Node, Type]]:
+    program = draft.program
+    for node in draft.values:
+        type = program.type_of(node)
+        wraps = node.kind == "parenthesized_expression" or node.parent.kind == "expression_statement"
+        if type.numeric and node.statement and not wraps and not program.is_constant(node):
+            yield node, replace(type, literal=False)
+
+
+def is_storable(type: Type) -> bool:
+    """Whether a buffer holds it as it is, with no conversion or layout for a compiler to get wrong."""
+    return type.name != "bool" and len(type.shape) < 2
+
+
+def observed(observer: Observer, draft: Draft, node: Node, which: int) -> NDArray | None:
+    values = observer.values(draft, node)
+    return values[which] if len(values) > abs(which) else None
+
+
+def as_value(observer: Observer, draft: Draft, node: Node, type: Type, which: int) -> Change | None:
+    value = observed(observer, draft, node, which)
+    return None if value is None else Change([constant(type, list(value), node)])
+
+
+def replace_with_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    for node, type in computed(draft):
+        yield Deferred(node, "value", partial(as_value, observer, draft, node, type, 0))
+
+
+def replace_with_later_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    for node, type in computed(draft):
+        for which in LATER_VALUES:
+            yield Deferred(node, f"value {which}", partial(as_value, observer, draft, node, type, which))
+
+
+def replace_with_loads(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    """For the faults that go away when the compiler can see the value."""
+
+    def as_load(node: Node, type: Type) -> Change | None:
+        if (value := observed(observer, draft, node, 0)) is None:
+            return None
+        name, change = draft.new_buffer(Kind.STRUCTURED, type, "Values", value.tobytes())
+        return replace(change, edits=[*change.edits, node.becomes(f"{name} [ 0 ]")])
+
+    for node, type in computed(draft):
+        if is_storable(type):
+            yield Deferred(node, "load", partial(as_load, node, type))
+
+
+def keep_one_iteration(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    symbols = draft.program.symbols
+
+    def once(loop: Node, counter: Node, which: int) -> Change | None:
+        if (value := observed(observer, draft, counter, which)) is None:
+            return None
+        type = draft.program.type_of(counter)
+        start = f"{type} {counter.text} = {written(type, list(value))} ;"
+        return in_place_of(loop, start, without_jumps(loop["body"], loop))
+
+    for loop in draft.program.root.find("for_statement"):
+        counter = symbols.of(loop["initializer"])
+        if counter and draft.program.declared_type(counter).numeric:
+            reads = [use for use in symbols.uses[counter] if use in loop["body"] and use in draft.values]
+            for which in (*LATER_VALUES, 2) if reads else ():
+                yield Deferred(loop, f"iteration {which}", partial(once, loop, reads[0], which))
+
+
+def store_intermediate_values(draft: Draft) -> Iterator[Change]:
+    """Make a value the only output. Innermost and earliest first, as they leave least."""
+    effects = draft.effects
+    stores = [
+        statement
+        for statement in draft.program.root.find("expression_statement")
+        if any(
+            OUTSIDE in effects.direct_writes(node) and not draft.program.callees(node)
+            for node in statement.children
+        )
+        and "Barrier" not in statement.text
+    ]
+    for node, type in sorted(computed(draft), key=lambda pair: pair[0].end):
+        statement = node.statement
+        if statement and is_storable(type) and node.kind != "identifier":
+            name, change = draft.new_buffer(Kind.RW_STRUCTURED, type, "Result", b"")
+            store = Edit(statement.start, statement.start, f"{name} [ 0 ] = {node.text} ;")
+            yield replace(change, edits=[*change.edits, store, *(other.removed() for other in stores)])

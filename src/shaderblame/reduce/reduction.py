@@ -1,0 +1,73 @@
+"""From a failing test to a small one."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from shaderblame.model import Fault, Test
+from shaderblame.reduce.draft import Draft
+from shaderblame.reduce.failure import Failure, Reduction
+from shaderblame.reduce.formatting import formatted
+from shaderblame.reduce.judge import Judge
+from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
+from shaderblame.reduce.passes import all_passes
+from shaderblame.reduce.preprocessor import preprocess
+from shaderblame.reduce.search import OutOfTime, Search
+from shaderblame.reduce.tokens import spaced
+from shaderblame.runner import Lab
+
+
+def guilty_dispatches(lab: Lab, failure: Failure) -> Iterator[Draft]:
+    """Each use of the shader, alone, with the inputs that the baseline's builds give it."""
+    test, target = failure.test, lab.info(failure.device).target
+    for number, dispatch in enumerate(test.dispatches):
+        if dispatch.shader.name == failure.shader:
+            with suppress(Fault):
+                before = lab.outputs(
+                    Test(test.buffers, test.dispatches[:number], ()), failure.baseline, failure.device
+                )
+                used = {name: before[name] for b in dispatch.bindings for name in b.buffers + b.counters}
+                shader = preprocess(dispatch.shader, target)
+                draft = Draft(replace(dispatch, shader=replace(shader, source=spaced(shader.source))), used)
+                yield with_unique_locals(draft)
+                yield draft
+
+
+def presentations(draft: Draft) -> Iterator[Draft]:
+    """Nicest first. Any change may hide a fault, so each is judged like a candidate."""
+    for version in (with_first_slots(with_short_names(draft)), with_short_names(draft), draft):
+        yield version.with_source(formatted(version.source))
+
+
+def reduce_failure(
+    lab: Lab, failure: Failure, seconds: float, progress: Callable[[str], None] = lambda message: None
+) -> Reduction | None:
+    """None if no single dispatch shows the failure beyond doubt."""
+    deadline, judge = time.monotonic() + seconds, Judge(lab, failure)
+
+    def confirms(draft: Draft) -> bool:
+        return failure.same_stage(judge.test_of(draft))
+
+    def report(draft: Draft) -> None:
+        text = formatted(draft.source)
+        progress(f"{len(text.splitlines())} lines, {len(text)} bytes after {len(judge.attempted)} attempts")
+
+    if not (
+        start := next((d for d in guilty_dispatches(lab, failure) if judge.admits(d) and confirms(d)), None)
+    ):
+        return None
+    search = Search(start, all_passes(judge), judge.still_fails, confirms, lab.jobs, deadline, report)
+    finished = interrupted = False
+    try:
+        search.run()
+        finished = True
+    except OutOfTime:
+        pass
+    except KeyboardInterrupt:
+        interrupted = True
+    for draft in dict.fromkeys((search.best, search.confirmed)):
+        for shown in presentations(draft):
+            if judge.still_fails(shown, draft) and judge.is_beyond_doubt(shown) and confirms(shown):
+                return Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
+    return None

@@ -1,0 +1,127 @@
+"""Greedy search over the passes' proposals. It knows nothing of compilers."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+
+from shaderblame.isolation import interrupt_all
+from shaderblame.reduce.draft import Change, Deferred, Draft, Pass
+
+CONTEXT = 16
+"""Characters on either side of an edit that tell its place from others like it."""
+LOOKAHEAD = 3
+"""Proposals for each job that may be judged before an earlier one's outcome is known."""
+
+
+class OutOfTime(Exception):
+    pass
+
+
+def identity(proposal: Change | Deferred, draft: Draft) -> object:
+    """Equal for the same move at the same place, though the rest of the shader has changed."""
+
+    def place(start: int, end: int) -> str:
+        return draft.program.source[max(start - CONTEXT, 0) : end + CONTEXT]
+
+    if isinstance(proposal, Deferred):
+        return proposal.label, place(proposal.site.start, proposal.site.end)
+    edits = tuple((place(start, end), text) for start, end, text in proposal.edits)
+    return edits, proposal.groups, tuple(proposal.buffers.items())
+
+
+@dataclass(slots=True)
+class Search:
+    """Takes the first proposal that works, in the passes' order, so the result does not depend on `jobs`."""
+
+    best: Draft
+    passes: Sequence[Pass]
+    still_fails: Callable[[Draft, Draft], bool]
+    """Asked of a candidate, with the draft that it came from."""
+    confirms: Callable[[Draft], bool] = lambda draft: True
+    """A costly condition, which is asked at checkpoints until it fails, and from then on at every step."""
+    jobs: int = 1
+    deadline: float = float("inf")
+    on_progress: Callable[[Draft], None] = lambda draft: None
+    confirmed: Draft = field(init=False)
+    wary: bool = False
+    refused: set[object] = field(default_factory=set)
+    running: set[Future[Draft | None]] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.confirmed = self.best
+
+    def run(self) -> None:
+        """Raises `OutOfTime` or `KeyboardInterrupt`. `best` and `confirmed` hold at any moment."""
+        with ThreadPoolExecutor(self.jobs) as pool:
+            try:
+                while True:
+                    before = self.best
+                    # A fault may need code that computes nothing, so the second round leaves it.
+                    for tidy in (True, False):
+                        self.descend(pool, tidy)
+                    if self.checkpoint() and self.best is before:
+                        return
+            except KeyboardInterrupt:
+                pool.shutdown(wait=False, cancel_futures=True)
+                while not all(future.done() for future in self.running):
+                    interrupt_all()
+                    threading.Event().wait(0.02)
+                raise
+
+    def descend(self, pool: ThreadPoolExecutor, tidy: bool) -> None:
+        self.refused.clear()
+        position = 0
+        while position < len(self.passes):
+            before = self.best
+            while better := self.first_better(pool, self.passes[position](self.best), tidy):
+                self.best = better
+                self.on_progress(better)
+            if 2 * self.best.size[0] < self.confirmed.size[0]:
+                self.checkpoint()
+                self.refused.clear()
+            position = position + 1 if self.best is before else 0
+
+    def checkpoint(self) -> bool:
+        if self.wary or self.best is self.confirmed or self.confirms(self.best):
+            self.confirmed = self.best
+            return True
+        self.best, self.wary = self.confirmed, True
+        return False
+
+    def attempt(self, draft: Draft, proposal: Change | Deferred, tidy: bool) -> Draft | None:
+        change = proposal.work_out() if isinstance(proposal, Deferred) else proposal
+        if not change or (candidate := draft.changed(change, tidy)).size >= draft.size:
+            return None
+        works = self.still_fails(candidate, draft) and (not self.wary or self.confirms(candidate))
+        return candidate if works else None
+
+    def first_better(
+        self, pool: ThreadPoolExecutor, proposals: Iterable[Change | Deferred], tidy: bool
+    ) -> Draft | None:
+        draft = self.best
+        named = ((identity(proposal, draft), proposal) for proposal in proposals)
+        waiting = ((name, proposal) for name, proposal in named if name not in self.refused)
+        queue: deque[tuple[object, Future[Draft | None]]] = deque()
+        while True:
+            while queue and queue[0][1].done():
+                name, future = queue.popleft()
+                if better := future.result():
+                    return better
+                self.refused.add(name)
+            if time.monotonic() > self.deadline:
+                raise OutOfTime
+            self.running = {future for future in self.running if not future.done()}
+            decided = any(future.done() and future.result() for _, future in queue)
+            has_room = len(self.running) < self.jobs and len(queue) < LOOKAHEAD * self.jobs
+            if has_room and not decided:
+                if following := next(waiting, None):
+                    future = pool.submit(self.attempt, draft, following[1], tidy)
+                    queue.append((following[0], future))
+                    self.running.add(future)
+                    continue
+                if not queue:
+                    return None
+            wait(self.running, return_when=FIRST_COMPLETED)
