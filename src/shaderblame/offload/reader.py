@@ -19,7 +19,8 @@ from shaderblame.offload.pipeline import (
 )
 
 MOST_FILLED_BYTES = 256 << 20
-LONGEST_ARRAY = 4096
+MOST_BUFFERS = 1024
+MOST_SETS = 64
 MOST_PUSH_BYTES = 4096
 RASTER_STAGES = ("Vertex", "Hull", "Domain", "Geometry", "Pixel", "Mesh", "Amplification")
 RAY_STAGES = ("RayGeneration", "Miss", "ClosestHit", "AnyHit", "Intersection", "Callable")
@@ -39,14 +40,14 @@ def read_pipeline(text: str, first_line: int = 1) -> Pipeline:
         entry, specialization = read_shader(shaders.items()[0])
         buffers = read_buffers(fields["Buffers"])
         named = {buffer.name: buffer for buffer in reversed(buffers)}
-        sets = tuple(read_set(node, named) for node in fields["DescriptorSets"].items())
+        sets = tuple(read_set(node, named) for node in few(fields["DescriptorSets"], MOST_SETS))
         for key in ("Samplers", "Bindings", *RAY_KEYS):
             fields.get(key)
         return Pipeline(
             entry,
             buffers,
             sets,
-            tuple(read_comparison(node, named) for node in fields.get("Results").items()),
+            tuple(read_comparison(node, named) for node in few(fields.get("Results"))),
             read_groups(fields.get("DispatchParameters")),
             read_root_parameters(fields.get("RuntimeSettings"), named, len(sets)),
             tuple(value for node in fields.get("PushConstants").items() for value in read_push_block(node)),
@@ -81,6 +82,12 @@ def require_compute_over_buffers(root: Node) -> None:
         raise unsupported("sparse resources: the pipeline binds a reserved resource")
 
 
+def few(node: Node, most: int = MOST_BUFFERS) -> list[Node]:
+    if len(node.items()) > most:
+        raise node.error(f"this list may have {most} entries at most")
+    return node.items()
+
+
 def read_shader(node: Node) -> tuple[str, tuple[SpecializationConstant, ...]]:
     with node.fields() as fields:
         fields["Stage"].choice(("Compute",))
@@ -110,9 +117,11 @@ def read_data(node: Node, format: str) -> bytes:
 
 
 def read_buffers(node: Node) -> tuple[Buffer, ...]:
-    buffers, room = [], MOST_FILLED_BYTES
+    buffers, room, count = [], MOST_FILLED_BYTES, 0
     for item in node.items():
         buffers.append(read_buffer(item, room))
+        if (count := count + len(buffers[-1].entries)) > MOST_BUFFERS:
+            raise item.error(f"a pipeline may have {MOST_BUFFERS} buffers at most, counting array elements")
         if "FillSize" in item.mapping():
             room -= sum(map(len, buffers[-1].entries))
     return tuple(buffers)
@@ -146,8 +155,8 @@ def read_entries(fields: Fields, format: str, room: int) -> tuple[bytes, ...]:
     if "ZeroInitSize" in fields:
         raise fields["ZeroInitSize"].error("invalid key 'ZeroInitSize' - did you mean 'FillSize'?")
     count = fields.get("ArraySize", "1").integer()
-    if not 1 <= count <= LONGEST_ARRAY:
-        raise fields.node.error(f"ArraySize must be from 1 to {LONGEST_ARRAY}")
+    if not 1 <= count <= MOST_BUFFERS:
+        raise fields.node.error(f"ArraySize must be from 1 to {MOST_BUFFERS}")
     size_node = fields.get("FillSize", "0")
     size = size_node.parsed(scalars.parse_integer, 64)
     fill = fields.get("FillValue", "0").parsed(scalars.parse, format)
@@ -174,7 +183,7 @@ def referenced(node: Node, buffers: Buffers, role: str = "Referenced buffer") ->
 
 def read_set(node: Node, buffers: Buffers) -> tuple[Resource, ...]:
     with node.fields() as fields:
-        return tuple(read_resource(item, buffers) for item in fields["Resources"].items())
+        return tuple(read_resource(item, buffers) for item in few(fields["Resources"]))
 
 
 def read_resource(node: Node, buffers: Buffers) -> Resource:
@@ -231,9 +240,7 @@ def read_comparison(node: Node, buffers: Buffers) -> Comparison:
 
 def read_root_parameters(node: Node, buffers: Buffers, sets: int) -> tuple[RootParameter, ...]:
     with node.fields() as settings, settings.get("DirectX").fields() as directx:
-        parameters = tuple(
-            read_root_parameter(item, buffers) for item in directx.get("RootParameters").items()
-        )
+        parameters = tuple(read_root_parameter(item, buffers) for item in few(directx.get("RootParameters")))
     tables = sum(parameter.kind is RootKind.TABLE for parameter in parameters)
     if parameters and tables != sets:
         raise node.error(f"Expected {sets} DescriptorTable root parameters, found {tables}")

@@ -50,7 +50,7 @@ def tightest_rule(exact: Comparison, expected: NDArray, low: NDArray, high: NDAr
     expected, low, high = expected[finite], low[finite], high[finite]
     real = np.float64 if expected.itemsize == 8 else np.float32
     reach = np.maximum(high.astype(real) - expected, expected - low.astype(real))
-    epsilon = np.nextafter(reach.max(initial=0), real(np.inf))
+    widest = reach.max(initial=0)
 
     # No number of ULPs crosses zero. What does needs ZeroTolerance, which then judges all within it.
     zero = reach[(low <= 0) & (high >= 0)].max(initial=0)
@@ -60,14 +60,11 @@ def tightest_rule(exact: Comparison, expected: NDArray, low: NDArray, high: NDAr
     ulps = max(int(rule_distance(expected[far], bound[far]).max(initial=0)) for bound in (low, high))
 
     ulp_reach = np.where(far, ulps * np.spacing(np.abs(expected)).astype(np.float64), zero)
-    strict = replace(exact, denorm_mode="Any" if reach.any() else "Preserve")
-    if (
-        ulps <= MOST_ULPS
-        and (ulp_reach <= epsilon).sum() >= (ulp_reach > epsilon).sum()
-        and (ulps or not zero)
-    ):
+    lead = (ulp_reach < widest).sum() - (ulp_reach > widest).sum()
+    strict = replace(exact, denorm_mode="Any" if widest else "Preserve")
+    if ulps <= MOST_ULPS and (lead > 0 or (lead == 0 and not zero)):
         return replace(strict, rule=Rule.ULP, ulps=ulps, zero_tolerance=shortest(zero))
-    return replace(strict, rule=Rule.EPSILON, epsilon=shortest(epsilon))
+    return replace(strict, rule=Rule.EPSILON, epsilon=shortest(np.nextafter(widest, real(np.inf))))
 
 
 def shortest(bound: np.floating) -> float:

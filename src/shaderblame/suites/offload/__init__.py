@@ -72,7 +72,8 @@ def read_case(path: Path, name: str, shader_name: str) -> OffloadCase:
 
 def shader_names(test_names: list[str]) -> list[str]:
     """Safe as file names, and distinct even where case is ignored."""
-    stems = [re.sub(r"[^\w.+-]", "-", re.sub(r"\.(test|yaml)$", "", name))[-200:] for name in test_names]
+    stems = [re.sub(r"\.(test|yaml)$", "", name)[-200:] for name in test_names]
+    stems = [re.sub(r"(?a)[^\w.+-]", "-", stem).strip(".-") or "shader" for stem in stems]
     uses = Counter(stem.casefold() for stem in stems)
     return [
         stem

@@ -1,5 +1,6 @@
 """RUN lines as lists of words. Nothing here is ever executed."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,7 @@ def read_pipes(run: Directive) -> list[Pipe]:
     if not run.text.strip():
         return []
     try:
+        shlex.split(run.text)  # lit's own lexer has no error for an open quote
         return list(pipes(ShUtil.ShParser(run.text.strip()).parse(), run.line))
     except (ValueError, IndexError, RecursionError) as error:
         raise Malformed(run.line, f"the RUN line cannot be read: {error}") from None

@@ -1,0 +1,75 @@
+import csv
+
+import pytest
+from offload.samples import SUITE, case_of, edited, run
+from support import SHARED, needs_shared
+
+from shaderblame.model import Verdict
+from shaderblame.suites import offload
+
+ONE_API = {"roots.test": "reference", "constants.test": "lavapipe"}
+
+
+@pytest.mark.parametrize("device", ["reference", "lavapipe"])
+@pytest.mark.parametrize("case", offload.load(SUITE), ids=lambda case: case.name)
+def test_the_sample_suite_passes(lab, case, device):
+    expected = Verdict.PASS if ONE_API.get(case.name, device) == device else Verdict.SKIPPED
+    assert run(lab, case, device).verdict is expected
+
+
+def test_clang_s_root_signature_is_read_from_its_ir(lab):
+    assert run(lab, offload.load(SUITE / "roots.test")[0], compiler="clang-22").verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("negate", "[-5, 9]", "[-5, 8]", "1 / 2 (50.000000%)"),
+        ("array-and-counter", "Counter: 2", "Counter: 3", "`CHECK: Counter: 3`: not found"),
+        ("mismatch", "[.5]", "[.75]", "must fail"),
+        ("mismatch", "= 0.75", "= 0.25", "`CHECK: Data: [ 0.75 ]`"),
+        ("mismatch", " 2>&1", "", "input is empty"),
+    ],
+)
+def test_every_kind_of_check_can_fail(lab, file, old, new, words):
+    result = run(lab, case_of(edited(old, new, text=(SUITE / f"{file}.test").read_text())))
+    assert result.verdict is Verdict.WRONG and words in result.mismatches[0].log
+
+
+def test_check_lines_cannot_match_a_push_constant(lab):
+    text = (SUITE / "constants.test").read_text().rstrip() + " | FileCheck %s\n# CHECK: [ 9 ]\n"
+    assert run(lab, case_of(text), "lavapipe").verdict is Verdict.WRONG
+
+
+def test_dxc_s_wave_arithmetic_runs_on_vulkan(lab):
+    text = edited("0 - Src[id.x]", "WaveActiveSum(Src[id.x])", "[-5, 9]", "[-4, -4]")
+    assert run(lab, case_of(text), "lavapipe").verdict is Verdict.PASS
+
+
+def test_an_option_that_dxc_refuses_is_no_crash(lab):
+    assert run(lab, case_of(edited("-T ", "-Gis -T ")), "lavapipe").verdict is Verdict.COMPILE_ERROR
+
+
+@needs_shared
+def test_every_public_test_is_read():
+    features = frozenset({"DirectX", "Vulkan", "DXC", "Half", "Int16", "Int64", "Double", "SM_6_6"})
+    outcomes = []
+    for case in offload.load(SHARED / "offload-tests"):
+        for api in ("DirectX", "Vulkan"):
+            try:
+                outcomes.append(len(case.plan(features - {api}).shaders))
+            except Exception as fault:
+                outcomes.append(fault.verdict)
+    assert set(outcomes) == {1, Verdict.SKIPPED}
+
+
+@needs_shared
+def test_verdicts_on_push_constants_equal_those_of_llvm_s_offloader(lab):
+    folder = SHARED / "offload-tests"
+    with (folder / "verdicts.tsv").open() as file:
+        theirs = {row["test"]: row["clang-22"] for row in csv.DictReader(file, delimiter="\t")}
+    cases = [
+        c for c in offload.load(folder) if "PushConstant" in c.name and theirs[c.name] in ("pass", "wrong")
+    ]
+    ours = {case.name: run(lab, case, "lavapipe", "clang-22").verdict for case in cases}
+    assert ours == {name: theirs[name] for name in ours} and Verdict.WRONG in ours.values()
