@@ -1,5 +1,9 @@
 """What tests of several rooms share."""
 
+import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +12,8 @@ import pytest
 from shaderblame.compare import ExpectedTensor
 from shaderblame.model import Binding, Dispatch, FixedCase, Kind, Shader, Test
 
+SHADERBLAME = (sys.executable, "-m", "shaderblame")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs signals or a shell script")
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="the public test files are not beside the checkout"
@@ -44,3 +50,46 @@ def chain_case(name, shaders, data, expected):
     )
     check = ExpectedTensor(f"b{len(shaders)}", np.array(expected, np.uint32))
     return FixedCase(name, Test(buffers, dispatches, (check,)))
+
+
+def shaderblame(*arguments, **options):
+    """Run the real command."""
+    command = [*SHADERBLAME, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def write_test_file(
+    path, expression="x + 1", data=(1, 2, 3, 4), expected=(2, 3, 4, 5), directives="", prelude=""
+):
+    """An offload-test-suite file around `map_shader`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"""#--- source.hlsl
+{map_shader("", expression, len(data), prelude).source}
+#--- pipeline.yaml
+Shaders: [{{Stage: Compute, Entry: main}}]
+Buffers:
+  - {{Name: In, Format: UInt32, Stride: 4, Data: {list(data)}}}
+  - {{Name: Out, Format: UInt32, Stride: 4, FillSize: {4 * len(data)}}}
+  - {{Name: Want, Format: UInt32, Stride: 4, Data: {list(expected)}}}
+Results: [{{Result: Same, Rule: BufferExact, Actual: Out, Expected: Want}}]
+DescriptorSets:
+  - Resources:
+    - {{Name: In, Kind: StructuredBuffer,
+       DirectXBinding: {{Register: 0, Space: 0}}, VulkanBinding: {{Binding: 0}}}}
+    - {{Name: Out, Kind: RWStructuredBuffer,
+       DirectXBinding: {{Register: 1, Space: 0}}, VulkanBinding: {{Binding: 1}}}}
+#--- end
+{directives}
+# RUN: split-file %s %t
+# RUN: %dxc_target -T cs_6_0 -Fo %t.o %t/source.hlsl
+# RUN: %offloader %t/pipeline.yaml %t.o
+""")
+    return path
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value

@@ -1,17 +1,19 @@
 """Reading users' text files, and writing ours so that no reader sees half of one."""
 
 import codecs
+import io
 import os
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 
 def open_text(path: Path) -> TextIO:
     """UTF-8 or, as PowerShell writes, UTF-16 with a byte-order mark. Any line ending reads as `\\n`."""
-    with path.open("rb") as file:
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace")
+    file = path.open("rb")
+    wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", errors="replace")
 
 
 def read_text(path: Path) -> str:
@@ -19,11 +21,13 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | str | Iterator[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        with partial.open("wb") as file:
+            content = content.encode() if isinstance(content, str) else content
+            file.writelines([content] if isinstance(content, bytes) else content)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None

@@ -3,9 +3,9 @@
 import hashlib
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, Self
 
 Buffers = Mapping[str, bytes]
 Features = frozenset[str]
@@ -122,8 +122,8 @@ class Binding:
     """Four-byte buffers that hold the hidden counters, one for each of `buffers`."""
     counter_binding: int | None = None
     heap_index: int | None = None
-    root_slot: tuple[int, int] | None = None
-    """(parameter, offset in its table), where the shader's root signature decides the register."""
+    root_slot: tuple[str, int, int] | None = None
+    """(kind, place, offset in a table) of its root parameter. A root signature then decides the register."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,6 +222,16 @@ class Result:
     faulty_shader: str = ""
     """The shader that was being compiled or run when a fault ended the test."""
     mismatches: tuple[Mismatch, ...] = ()
+
+    def ended_by(self, fault: Fault) -> Self:
+        return replace(
+            self,
+            verdict=fault.verdict,
+            detail=fault.detail,
+            signature=fault.signature,
+            faulty_shader=fault.shader,
+            mismatches=(),
+        )
 
     @property
     def surprising(self) -> bool:

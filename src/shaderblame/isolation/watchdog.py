@@ -1,6 +1,7 @@
 """One thread that ends the child processes which pass their time or memory limit."""
 
 import functools
+import os
 import signal
 import subprocess
 import threading
@@ -64,6 +65,9 @@ class Watch:
             for process in self.family():
                 with suppress(psutil.Error):
                     process.kill()
+        if hasattr(os, "killpg"):  # also the descendants whose parent has gone
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
 
     def inspect(self) -> None:
         elapsed = time.monotonic() - self.started

@@ -1,7 +1,7 @@
 """Run a test with chosen compilers on a chosen device."""
 
 import os
-import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -66,6 +66,14 @@ class Lab:
         for workers in self.workers.values():
             workers.close()
 
+    def interrupt(self) -> None:
+        """Make the threads that wait for a compiler or a device stop waiting."""
+        interrupt_all()
+
+    def portable(self, case: Case, features: Features) -> Case:
+        """The case in a form that a device's worker can build."""
+        return case
+
     def info(self, device: DeviceSpec) -> DeviceInfo:
         if device not in self.infos:
             try:
@@ -103,15 +111,11 @@ class Lab:
             result = replace(result, shaders=names, expected_failure=plan.expect_failure)
             binaries = {s.name: self.compile(trial.compiler_of(s), s, target) for s in plan.shaders}
             result = replace(result, form=next((binary.form for binary in binaries.values()), None))
-            mismatches = self.on_device(device, execution.judge, case, features, binaries)
-        except Fault as fault:
-            return replace(
-                result,
-                verdict=fault.verdict,
-                detail=fault.detail,
-                signature=fault.signature,
-                faulty_shader=fault.shader,
+            mismatches = self.on_device(
+                device, execution.judge, self.portable(case, features), features, binaries
             )
+        except Fault as fault:
+            return result.ended_by(fault)
         return replace(result, verdict=Verdict.WRONG, mismatches=mismatches) if mismatches else result
 
     def run_steadily(self, trial: Trial) -> Result:
@@ -156,8 +160,8 @@ class Lab:
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
                 while not all(future.done() for future in futures):
-                    interrupt_all()
-                    threading.Event().wait(0.02)
+                    self.interrupt()
+                    time.sleep(0.02)
 
     def batches(self, trials: Sequence[Trial]) -> list[list[Trial]]:
         """Trials that share their rarest shader go together, so that one worker builds its pipeline."""

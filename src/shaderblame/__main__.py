@@ -1,0 +1,3 @@
+from shaderblame.cli import main
+
+main()

@@ -1,0 +1,116 @@
+"""`triage`, and its steps for one test: `locate` and `reduce`."""
+
+from pathlib import Path
+
+from shaderblame.cli import INTERRUPTED
+from shaderblame.cli.run import conclude
+from shaderblame.cli.setup import Job, check_writable, compiler_record, read_known
+from shaderblame.compilers import find_compiler
+from shaderblame.model import Result
+from shaderblame.reports.bundle import print_summary, write_bundle
+from shaderblame.reports.findings import TriageFile
+from shaderblame.reports.ir_excerpts import excerpts
+from shaderblame.reports.junit import write_junit
+from shaderblame.runner import Trial
+from shaderblame.runner.journal import Journal
+from shaderblame.runner.survey import survey
+from shaderblame.triage.accuse import Accusation, Bench, reference_if_available
+from shaderblame.triage.investigation import Investigation, investigate
+from shaderblame.triage.specimens import Reducer
+
+
+def reducer_for(job: Job, baseline: str, seconds_each: float, budget: float) -> Reducer:
+    bench = Bench(job.lab, job.compiler, find_compiler(baseline), reference_if_available(job.devices))
+    return Reducer(bench, seconds_each, budget)
+
+
+def examine(
+    job: Job, reducer: Reducer, journal: Journal[Result] | None = None
+) -> tuple[Investigation, TriageFile]:
+    baseline = reducer.bench.baseline
+
+    def command_for(accusation: Accusation) -> str:
+        only = sorted(accusation.names) if len(accusation.names) < len(accusation.result.shaders) else []
+        return job.command(accusation.case.name, accusation.device.name, only, baseline)
+
+    trials = [Trial(case, job.compiler, device) for device in job.devices for case in job.cases]
+    results = survey(job.lab, f"Running {job.compiler.name}", trials, journal)
+    investigation = investigate(
+        reducer, list(zip(trials, results, strict=True)), job.compilers[1:], command_for
+    )
+    return investigation, TriageFile(
+        suite=job.suite_record,
+        compilers=list(dict.fromkeys(map(compiler_record, [job.compiler, baseline, *job.compilers[1:]]))),
+        devices=job.device_records,
+        results=investigation.results,
+        findings=[dossier.finding for dossier in investigation.dossiers],
+        unblamed=investigation.unblamed,
+    )
+
+
+def triage_suite(
+    job: Job,
+    baseline: str,
+    out: Path,
+    seconds_each: float,
+    budget: float,
+    known_file: Path | None,
+    junit: Path | None,
+) -> int:
+    known, reducer, journal = (
+        read_known(known_file),
+        reducer_for(job, baseline, seconds_each, budget),
+        job.journal(),
+    )
+    check_writable(out / "triage.json", junit)
+    investigation, run = examine(job, reducer, journal)
+    new = {
+        (result.test, result.device)
+        for result in run.under_test()
+        if result.verdict.failed and not known.covers(result)
+    }
+    for finding in run.findings:
+        finding.known = new.isdisjoint((test, device) for test in finding.tests for device in finding.devices)
+    write_bundle(out, run, investigation.dossiers)
+    if junit:
+        write_junit(junit, run.under_test(), known)
+    if not reducer.interrupted:
+        journal.finish()
+    status = conclude(run.under_test(), known)
+    print_summary(out, run)
+    return (
+        INTERRUPTED
+        if reducer.interrupted
+        else int(status or any(not finding.known for finding in run.findings))
+    )
+
+
+def locate_test(job: Job, baseline: str) -> int:
+    job.only_case()
+    investigation, run = examine(job, reducer_for(job, baseline, 0, 0))
+    status = conclude(run.under_test(), read_known(None))
+    for unblamed in run.unblamed:
+        print(f"Not blamed on {unblamed.device}: {unblamed.reason}")
+    for dossier in investigation.dossiers:
+        finding = dossier.finding
+        print(
+            f"\n{finding.kind}: {', '.join(finding.shaders)}\nstage: {finding.stage or 'unknown'}\n{dossier.stage_evidence}"
+        )
+        print(*(f"{name}: {verdict}" for name, verdict in finding.compilers.items()), sep="\n")
+        for caption, _, text in excerpts(dossier.ir):
+            print(f"\n{caption}:\n{text}")
+    return int(status or bool(run.findings))
+
+
+def reduce_test(job: Job, baseline: str, out: Path, seconds: float) -> int:
+    job.only_case()
+    reducer = reducer_for(job, baseline, seconds, float("inf"))
+    check_writable(out / "triage.json")
+    investigation, run = examine(job, reducer)
+    write_bundle(out, run, investigation.dossiers)
+    status = conclude(run.under_test(), read_known(None))
+    for dossier in investigation.dossiers:
+        if dossier.reproducer:
+            print(f"\n{dossier.reproducer.source}")
+    print_summary(out, run)
+    return INTERRUPTED if reducer.interrupted else int(status or bool(run.findings))

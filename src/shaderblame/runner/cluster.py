@@ -1,0 +1,144 @@
+"""A lab whose devices are on Dask workers. Compiles stay here, so a worker needs only its driver.
+
+A worker advertises a device as a resource: `dask worker ADDRESS --resources "vulkan=2"`.
+"""
+
+import functools
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+from shaderblame import __version__
+from shaderblame.compilers import Compiler
+from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.devices.base import DeviceInfo
+from shaderblame.isolation import Limits
+from shaderblame.model import Binary, Case, Features, FixedCase, Shader, Target, UsageError
+from shaderblame.runner.lab import Lab
+
+T = TypeVar("T")
+REMOTE = "a Dask worker"
+CONNECT_SECONDS = 10
+WORKER_WAIT_SECONDS = 60
+CALLS_A_SLOT = 3  # so that a worker never waits for the network
+ATTEMPTS = 3
+
+
+@functools.cache
+def worker_lab(limits: Limits) -> Lab:
+    return Lab(limits=limits)
+
+
+@functools.cache
+def worker_device(name: str) -> DeviceSpec:
+    return find_device(name)
+
+
+def call_on_worker(
+    name: str, limits: Limits, function: Callable, arguments: tuple
+) -> tuple[Exception | None, Any]:
+    """A fault is an answer, and not a failed task for Dask to log."""
+    try:
+        return None, worker_lab(limits).on_device(worker_device(name), function, *arguments)
+    except Exception as error:
+        return error, None
+
+
+def describe_worker(name: str, limits: Limits) -> tuple[str, DeviceInfo]:
+    return __version__, worker_lab(limits).info(worker_device(name))
+
+
+class ClusterLab(Lab):
+    def __init__(self, address: str, jobs: int | None, limits: Limits) -> None:
+        super().__init__(jobs, limits)
+        try:
+            import distributed
+        except ImportError:
+            raise UsageError("--scheduler needs Dask. Install shaderblame with its [dask] extra.") from None
+        self.dask: Any = distributed
+        try:
+            self.client = self.dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self.compile_slots = threading.Semaphore(self.jobs)
+        self.interruptions = 0
+        self.jobs = max(self.jobs, CALLS_A_SLOT * sum(self.client.nthreads().values()))
+
+    def close(self) -> None:
+        self.client.close()
+        super().close()
+
+    def interrupt(self) -> None:
+        self.interruptions += 1
+        super().interrupt()
+
+    def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Binary:
+        with self.compile_slots:
+            return super().compile(compiler, shader, target)
+
+    def portable(self, case: Case, features: Features) -> Case:
+        """A worker does not have the user's own families."""
+        return FixedCase(case.name, case.build(features))
+
+    def workers_with(self, name: str) -> list[str]:
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        return [address for address, worker in workers.items() if name in worker["resources"]]
+
+    def info(self, device: DeviceSpec) -> DeviceInfo:
+        if device.opener == REMOTE and device not in self.infos:
+            if not (workers := self.workers_with(device.name)):
+                raise UsageError(
+                    f'no Dask worker has {device.name}. Start one with --resources "{device.name}=1".'
+                )
+            try:
+                answers = self.client.run(describe_worker, device.name, self.limits, workers=workers)
+            except (ImportError, OSError) as error:
+                raise UsageError(f"a Dask worker cannot run shaderblame: {error}") from None
+            if versions := {version for version, _ in answers.values()} - {__version__}:
+                raise UsageError(f"a Dask worker has shaderblame {min(versions)}, and this is {__version__}")
+            infos = {info for _, info in answers.values()}
+            if len(infos) > 1:
+                found = "; ".join(sorted(info.description for info in infos))
+                raise UsageError(
+                    f"the workers' {device.name} devices differ ({found}). Name each as vulkan:NAME."
+                )
+            self.infos[device] = infos.pop()
+        return super().info(device)
+
+    def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
+        if device.opener != REMOTE:
+            return super().on_device(device, function, *arguments)
+        # In a partial, Dask does not look inside the arguments.
+        task = functools.partial(call_on_worker, device.name, self.limits, function, arguments)
+        for _ in range(ATTEMPTS):
+            try:
+                future = self.client.submit(
+                    task, key=f"dispatch-{uuid.uuid4().hex}", resources={device.name: 1}
+                )
+                error, value = self.wait(future, device.name)
+            except (self.dask.KilledWorker, CancelledError):
+                continue  # drivers run in their own processes, so the test did not cause this
+            except UsageError:
+                raise
+            except Exception as lost:  # Dask reports a closed client as a plain Exception
+                raise UsageError(
+                    f"lost the Dask scheduler: {lost}. Run the command again to resume."
+                ) from None
+            if error:
+                raise error
+            return value
+        raise UsageError("the Dask cluster keeps losing this work. Run the command again to resume.")
+
+    def wait(self, future: Any, name: str) -> tuple[Exception | None, Any]:
+        """Dask gives a lost worker's tasks to another. With no other, it would wait for ever."""
+        seconds_without_worker, interruptions = 0, self.interruptions
+        while self.interruptions == interruptions:
+            try:
+                return future.result(timeout=1)
+            except TimeoutError:
+                seconds_without_worker = 0 if self.workers_with(name) else seconds_without_worker + 1
+            if seconds_without_worker > WORKER_WAIT_SECONDS:
+                raise UsageError(f"every Dask worker with {name} has gone. Run the command again to resume.")
+        raise KeyboardInterrupt

@@ -1,0 +1,1 @@
+"""From failing tests to findings: attribute, locate, reduce and group."""

@@ -1,0 +1,120 @@
+"""Find the first stage of Clang whose output is wrong, by running each stage's IR on the reference device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from shaderblame.compilers.clang import Clang
+from shaderblame.compilers.signatures import crashing_pass
+from shaderblame.isolation import Died
+from shaderblame.model import Fault, Form, Shader, Target, Verdict
+from shaderblame.triage.accuse import Accusation, Bench
+
+FRONT_END, BACK_END = "frontend", "backend"
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    stage: str | None
+    evidence: str
+    passes: int | None = None
+    """For an optimiser pass, how many have run once it has."""
+
+
+class Unreadable(Exception):
+    pass
+
+
+def first_bad(count: int, is_bad: Callable[[int], bool]) -> int:
+    """Given that 0 is good and `count` is bad, a step that turns good into bad."""
+    good, bad = 0, count
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (good, middle) if is_bad(middle) else (middle, bad)
+    return bad
+
+
+def locate(bench: Bench, accusation: Accusation) -> Location:
+    clang, verdict = bench.suspect, accusation.result.verdict
+    if verdict is Verdict.COMPILER_CRASH and (name := crashing_pass(accusation.result.detail)):
+        return Location(name, "The compiler's stack dump names this pass.")
+    if not isinstance(clang, Clang):
+        return Location(None, "Only a Clang that is at hand can be stopped at a stage.")
+    try:
+        if not accusation.builds and verdict is not Verdict.INVALID:
+            return locate_failed_build(bench, clang, accusation.shaders[0], accusation.target)
+        return locate_by_running(bench, clang, accusation)
+    except (Unreadable, Fault, Died) as reason:
+        return Location(None, f"The stage is unknown: {str(reason).splitlines()[0]}")
+
+
+def locate_failed_build(bench: Bench, clang: Clang, shader: Shader, target: Target) -> Location:
+    def builds(compiler: Clang) -> bool:
+        try:
+            return bool(bench.lab.compile(compiler, shader, target))
+        except Fault:
+            return False
+
+    if not builds(clang.after_front_end(target)):
+        return Location(FRONT_END, "It fails with every LLVM pass turned off.")
+    if builds(clang.before_back_end(target)):
+        return Location(BACK_END, "The front end and the optimiser finish without error.")
+    return Location(None, "The front end finishes, and the optimiser does not.")
+
+
+def locate_by_running(bench: Bench, clang: Clang, accusation: Accusation) -> Location:
+    target, verdict = accusation.target, accusation.result.verdict
+    if not bench.reference:
+        raise Unreadable("the reference device is not available")
+
+    def is_bad(compiler: Clang) -> bool:
+        result = bench.retry(accusation, compiler, bench.reference)
+        if result.verdict not in (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED, Verdict.TIMEOUT):
+            raise Unreadable(f"running a stage's IR gave {result.verdict}: {result.detail}")
+        return result.verdict is not Verdict.PASS
+
+    if accusation.result.form is not Form.LLVM_IR and not is_bad(clang.before_back_end(target)):
+        return Location(BACK_END, "The optimised IR passes the test on the reference device.")
+    if verdict is Verdict.INVALID:
+        raise Unreadable("the optimised IR fails the test too, which may be another bug")
+    if (
+        not accusation.device.deterministic
+        and bench.retry(accusation, bench.baseline, bench.reference).verdict.failed
+    ):
+        raise Unreadable("the baseline's build does not pass on the reference device")
+    if is_bad(clang.after_front_end(target)):
+        return Location(
+            FRONT_END, "With every LLVM pass turned off, the IR already fails on the reference device."
+        )
+    if len(accusation.shaders) > 1:
+        raise Unreadable("the front end's IR passes, and passes cannot be counted over several shaders")
+    if is_bad(clang.after_passes(target, 0)):
+        raise Unreadable("the front end's IR passes, and fails after the passes that cannot be turned off")
+    passes = clang.passes(accusation.shaders[0], target, bench.lab.limits)
+    count = first_bad(len(passes), lambda count: is_bad(clang.after_passes(target, count)))
+    evidence = (
+        f"On the reference device the IR passes with -opt-bisect-limit={count - 1}, and fails with {count}."
+    )
+    return Location(passes[count - 1], evidence, count)
+
+
+def stage_ir(bench: Bench, accusation: Accusation, location: Location) -> dict[str, str]:
+    """The IR that shows the fault, by file name: that which enters the stage, and that which leaves it."""
+    clang, target = bench.suspect, accusation.target
+    if not isinstance(clang, Clang):
+        return {}
+    if location.passes:
+        stages = {
+            "before.ll": clang.after_passes(target, location.passes - 1),
+            "after.ll": clang.after_passes(target, location.passes),
+        }
+    elif location.stage == FRONT_END:
+        stages = {"frontend.ll": clang.after_front_end(target), "optimised.ll": clang.before_back_end(target)}
+    else:
+        stages = {"optimised.ll": clang.before_back_end(target)}
+    try:
+        return {
+            name: bench.lab.compile(stage, accusation.shaders[0], target).code.decode(errors="replace")
+            for name, stage in stages.items()
+        }
+    except Fault:
+        return {}

@@ -1,0 +1,91 @@
+"""A shader, or a set that fails only together, with all that it is accused of."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from shaderblame.model import Shader, Verdict
+from shaderblame.progress import track
+from shaderblame.reports.findings import FindingKind
+from shaderblame.triage.accuse import Accusation, Bench
+from shaderblame.triage.locate import Location, locate
+
+
+def clarity(accusation: Accusation) -> tuple[int, ...]:
+    """Sorts first the failure that is easiest to study: repeatable, with wrong values, and small."""
+    result = accusation.result
+    elements = sum(mismatch.elements for mismatch in result.mismatches)
+    source = sum(len(shader.source) for shader in accusation.shaders)
+    return (
+        not accusation.device.deterministic,
+        result.verdict is not Verdict.WRONG,
+        source,
+        len(result.shaders),
+        elements,
+    )
+
+
+def signature_of(accusation: Accusation) -> str:
+    """One miscompile shows as wrong values in one test, and as undefined behaviour in the next."""
+    result = accusation.result
+    return "" if FindingKind.of(result.verdict) is FindingKind.MISCOMPILE else result.signature
+
+
+@dataclass(eq=False, slots=True)
+class Suspect:
+    accusations: list[Accusation]
+    """The clearest first."""
+    location: Location
+
+    @property
+    def clearest(self) -> Accusation:
+        return self.accusations[0]
+
+    @property
+    def shaders(self) -> tuple[Shader, ...]:
+        return self.clearest.shaders
+
+    @property
+    def name(self) -> str:
+        return " + ".join(shader.name for shader in self.shaders)
+
+    @property
+    def kind(self) -> FindingKind:
+        return FindingKind.of(self.clearest.result.verdict)
+
+    @property
+    def stage(self) -> str | None:
+        return self.location.stage
+
+    @property
+    def signature(self) -> str:
+        return signature_of(self.clearest)
+
+    @property
+    def template(self) -> Hashable:
+        return tuple(shader.source for shader in self.shaders) if self.clearest.builds else None
+
+    @property
+    def defines(self) -> frozenset[Hashable]:
+        return frozenset(define for shader in self.shaders for define in shader.defines)
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return clarity(self.clearest)
+
+
+def locate_suspects(bench: Bench, accusations: Iterable[Accusation]) -> list[Suspect]:
+    files = defaultdict(list)
+    for accusation in sorted(accusations, key=lambda a: (clarity(a), a.case.name, a.device.name)):
+        kind = FindingKind.of(accusation.result.verdict)
+        files[accusation.names, accusation.target, kind, signature_of(accusation)].append(accusation)
+
+    # Failed builds with one signature have one stage, so one of them is enough.
+    def subject(key: Hashable) -> Hashable:
+        first = files[key][0]
+        return key if first.builds else (first.result.verdict, first.result.signature)
+
+    subjects = {subject(key): files[key][0] for key in reversed(files)}
+    located = bench.lab.map(lambda key: locate(bench, subjects[key]), subjects)
+    locations = dict(track("Locating stages", located, len(subjects)))
+    return [Suspect(files[key], locations[subject(key)]) for key in files]

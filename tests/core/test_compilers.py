@@ -1,0 +1,139 @@
+import sys
+from contextlib import closing
+
+import pytest
+from support import chain_case, map_shader, posix_only
+
+from shaderblame import cache
+from shaderblame.compilers import find_compiler
+from shaderblame.compilers.signatures import crashing_pass
+from shaderblame.devices import find_device
+from shaderblame.isolation import Limits
+from shaderblame.model import Fault, Shader, Target, UsageError, Verdict
+from shaderblame.runner import Lab, Trial
+from shaderblame.suites.includes import inline_includes
+from shaderblame.toolchains import pinned
+
+CASE = chain_case("step", [map_shader("step", "x + STEP")], [1, 2, 3, 4], [2, 3, 4, 5])
+
+
+def script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def own_clang(path, before="", options=""):
+    real = pinned.clang("clang-22")[0]
+    return find_compiler(
+        script(path, f'case "$*" in *shader.hlsl*) {before} ;; esac\nexec {real} "$@" {options}')
+    )
+
+
+@posix_only
+def test_a_compiler_rebuilt_at_the_same_path_is_not_served_stale(lab, tmp_path):
+    def verdict(step):
+        compiler = own_clang(tmp_path / "clang", f"echo >> {tmp_path}/calls", f"-DSTEP={step}")
+        return lab.run(Trial(CASE, compiler, find_device("lavapipe"))).verdict
+
+    assert [verdict(1), verdict(2), verdict(1)] == [Verdict.PASS, Verdict.WRONG, Verdict.PASS]
+    assert (tmp_path / "calls").read_text() == "\n\n"
+
+
+@posix_only
+def test_the_users_own_dxc(lab, tmp_path):
+    (tmp_path / "dxc.py").write_text("""
+import sys, pathlib
+from shaderblame.toolchains import dxcompiler
+if "--version" in sys.argv:
+    sys.exit(print("libdxcompiler.so: 1.8"))
+*options, source, _, output = sys.argv[1:]
+built = dxcompiler.load().compile(pathlib.Path(source).read_text(), [*options, "-DSTEP=1"])
+pathlib.Path(output).write_bytes(built.data)
+""")
+    dxc = find_compiler(script(tmp_path / "dxc", f'exec {sys.executable} {tmp_path}/dxc.py "$@"'))
+    assert dxc.version == "libdxcompiler.so: 1.8"
+    assert lab.run(Trial(CASE, dxc, find_device("lavapipe"))).verdict is Verdict.PASS
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("misdeed", "verdict", "words"),
+    [
+        ("kill -SEGV $$", Verdict.COMPILER_CRASH, "SIGSEGV"),
+        ("sleep 1000", Verdict.TIMEOUT, "did not finish"),
+        (
+            f"{sys.executable} -c 'import time; a = b\"x\" * 2**29; time.sleep(99)'",
+            Verdict.COMPILER_CRASH,
+            "memory",
+        ),
+        ("echo garbage > shader.out; exit 0", Verdict.INVALID, "SPIR-V"),
+    ],
+)
+def test_a_compiler_that_fails_costs_one_verdict(tmp_path, misdeed, verdict, words):
+    with closing(Lab(1, Limits(seconds=5, memory=256 << 20))) as lab, pytest.raises(Fault) as caught:
+        lab.compile(own_clang(tmp_path / "clang", misdeed), map_shader("any", "x"), Target.SPIRV)
+    assert caught.value.verdict is verdict and words in caught.value.detail
+
+
+def test_a_real_crash_names_its_pass_and_keeps_its_signature_under_renaming(lab):
+    def crash(name, size):
+        source = f"""
+        RWStructuredBuffer<uint> Out;
+        groupshared uint {name}[{size}];
+        [numthreads({size}, 1, 1)] void main(uint i : SV_GroupIndex) {{
+            {name}[i] = i;
+            for (uint step = 1; step < {size}; step *= 2) {{
+                GroupMemoryBarrierWithGroupSync();
+                if (i >= step) {name}[i] += {name}[i - step];
+            }}
+            Out[i] = {name}[{size} - 1];
+        }}"""
+        with pytest.raises(Fault) as caught:
+            lab.compile(find_compiler("clang-23"), Shader(name, source), Target.SPIRV)
+        return caught.value
+
+    first, second = crash("sums", 256), crash("partial", 64)
+    assert first.verdict is Verdict.COMPILER_CRASH and crashing_pass(first.detail)
+    assert first.signature == second.signature
+
+
+def test_a_damaged_cache_entry_heals():
+    key = cache.key("damaged")
+    cache.save(key, b"value")
+    assert cache.load(key) == b"value"
+    for damage in (b"", cache.entry(key).read_bytes()[:-1] + b"?"):
+        cache.entry(key).write_bytes(damage)
+        assert cache.load(key) is None
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(lab, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SHADERBLAME_CACHE", str(tmp_path / "file"))
+    assert lab.compile(find_compiler("dxc"), map_shader("uncached", "x * 77"), Target.DXIL).code.startswith(
+        b"DXBC"
+    )
+
+
+def test_included_files_are_part_of_the_source(lab, tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/a.h").write_text(
+        '#pragma once\n#include "../b.h"\n#include "a.h"\nuint f() { return STEP; }'
+    )
+    verdicts = []
+    for step in (1, 2):
+        (tmp_path / "b.h").write_text(f"#define STEP {step}\r\n", encoding="utf-16")
+        prelude = inline_includes('#include "inner/a.h"\n#include "inner/a.h"\n', tmp_path / "main.hlsl")
+        case = chain_case("t", [map_shader("s", "x + f()", prelude=prelude)], [1, 2, 3, 4], [2, 3, 4, 5])
+        verdicts.append(lab.run(Trial(case, find_compiler("dxc"), find_device("lavapipe"))).verdict)
+    assert verdicts == [Verdict.PASS, Verdict.WRONG]
+
+
+def test_things_that_are_not_compilers(tmp_path):
+    for name, words in [
+        ("gcc-99", "unknown compiler"),
+        (str(tmp_path), "holds no"),
+        (sys.executable, "neither"),
+    ]:
+        with pytest.raises(UsageError, match=words):
+            find_compiler(name)

@@ -1,0 +1,28 @@
+"""Stands in for TE.exe: `stand_in_harness.py FOLDER DEVICE TEST`, with its rules in FOLDER/rules.json."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+folder, device, test = Path(sys.argv[1]), sys.argv[2], sys.argv[3].removeprefix("/name:")
+rules = json.loads((folder / "rules.json").read_text())
+with (folder / "runs").open("a") as log:
+    log.write(test + "\n")
+runs = (folder / "runs").read_text().splitlines()
+if len(runs) == rules.get("signal_at"):
+    os.kill(os.getppid(), rules["signal"])
+    time.sleep(2)
+
+
+def suspect(shader):
+    return (folder / "install" / f"{shader}.cso").read_text().startswith("suspect")
+
+
+causes = rules["causes"].get(test, []) + rules["causes"].get(f"{test}@{device}", [])
+failed = any(all(map(suspect, cause)) for cause in causes)
+failed |= test in rules.get("flaky", []) and runs.count(test) % 2 == 1
+if not rules.get("taef", True):
+    sys.exit(failed)
+print(f"StartGroup: {test}\nEndGroup: {test} [{'Failed' if failed else 'Passed'}]")

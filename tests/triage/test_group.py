@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shaderblame.reports.findings import FindingKind
+from shaderblame.triage.group import group_by_cause
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    template: str | None
+    bug: str
+    stage: str | None = "frontend"
+    defines: frozenset = frozenset()
+    signature: str = ""
+    kind: FindingKind = FindingKind.MISCOMPILE
+    size: tuple = ()
+
+
+@dataclass
+class Reduced:
+    construct: frozenset
+    cure: str | None
+
+
+class Laboratory:
+    def __init__(self, curable="", reducible=True):
+        self.curable, self.reducible, self.reductions = curable, reducible, 0
+
+    def reduce(self, member):
+        self.reductions += 1
+        return (
+            Reduced(frozenset(member.bug), member.bug if member.bug in self.curable else None)
+            if self.reducible
+            else None
+        )
+
+    def cured(self, reduced, members):
+        return [member for member in members if member.bug == reduced.cure]
+
+
+def grouped(members, laboratory):
+    return sorted(
+        sorted(member.name for member in group.members) for group in group_by_cause(members, laboratory)
+    )
+
+
+@given(st.lists(st.tuples(st.sampled_from("ABC"), st.sampled_from("xyz")), min_size=1, max_size=20))
+def test_with_cures_groups_are_exactly_the_bugs_at_one_reduction_each(kinds):
+    members = [Member(f"s{i}", template, bug) for i, (template, bug) in enumerate(kinds)]
+    bugs, laboratory = {member.bug for member in members}, Laboratory("xyz")
+    assert grouped(members, laboratory) == sorted(
+        sorted(m.name for m in members if m.bug == bug) for bug in bugs
+    )
+    assert laboratory.reductions == len(bugs)
+
+
+def test_templates_merge_only_on_the_same_stage_and_construct():
+    members = [
+        Member("a", "A", "x"),
+        Member("b", "B", "x"),
+        Member("c", "C", "y"),
+        Member("d", "D", "x", "gvn"),
+    ]
+    members += [Member("e", "E", "x", None), Member("f", "F", "x", None)]
+    assert grouped(members, Laboratory()) == [["a", "b"], ["c"], ["d"], ["e"], ["f"]]
+    assert len(grouped(members, Laboratory(reducible=False))) == 6
+
+
+def test_permutations_that_reduce_differently_are_kept_apart():
+    defines = {"a": "pq", "b": "pqr", "c": "stu", "d": "st"}
+    members = [
+        Member(name, "A", "x" if name < "c" else "y", defines=frozenset(own)) for name, own in defines.items()
+    ]
+    assert grouped(members, Laboratory()) == [["a", "b"], ["c", "d"]]
+
+
+def test_failed_builds_group_by_signature_alone():
+    crash = {"kind": FindingKind.COMPILER_CRASH}
+    members = [
+        Member(name, None, "x", signature=signature, **crash) for name, signature in ("a1", "b1", "c2")
+    ]
+    assert grouped(members, Laboratory()) == [["a", "b"], ["c"]]
