@@ -38,7 +38,7 @@ class OperatorCase:
 
     def build(self, features: Features) -> Test:
         family, draw = self.family, Draw(self.name, self.seed)
-        draft = Draft(family.variants[self.variant], family.shaders[self.variant], self.turn, draw)
+        draft = Draft(family.variants[self.variant], family.shaders[self.variant], self.turn, draw, features)
         with blaming(family.script):
             family.build(draft)
             return draft.finished()

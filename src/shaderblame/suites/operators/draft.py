@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.compare import EXACT, ExpectedTensor, Tolerance
-from shaderblame.model import Binding, Dispatch, Kind, Shader, Test
+from shaderblame.model import Binding, Dispatch, Features, Kind, Shader, Test
 from shaderblame.suites.operators.constants import Member, pack, packed_strides, quads, shape
 from shaderblame.suites.operators.copies import Copy, copies_around
 from shaderblame.suites.operators.draw import Draw, Sizes
@@ -19,8 +19,8 @@ from shaderblame.suites.operators.variant import Variant
 class Draft:
     """Call `input` and `output` in the order of the shader's registers, from 1, and then `dispatch`."""
 
-    def __init__(self, variant: Variant, shader: Shader, turn: int, draw: Draw) -> None:
-        self.variant, self.shader, self.draw = variant, shader, draw
+    def __init__(self, variant: Variant, shader: Shader, turn: int, draw: Draw, features: Features) -> None:
+        self.variant, self.shader, self.draw, self.features = variant, shader, draw, features
         self.turn = turn
         """Counts the tests of one shader from 0, for choices that must not be left to chance."""
         self.copy_in, self.copy_out = copies_around(variant, turn)
@@ -46,8 +46,8 @@ class Draft:
         return self.variant.rank - self.turn % 4
 
     def sizes(self) -> Sizes:
-        """For an operator with one thread to an element."""
-        threads = self.variant.threads
+        """For an operator with one thread to an element, or to `WIDTH` elements."""
+        threads = self.variant.threads * self.variant.settings.get("WIDTH", 1)
         if not self.large:
             return self.draw.sizes(self.rank, 200, 8)
         return (

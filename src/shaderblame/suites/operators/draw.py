@@ -90,6 +90,11 @@ class Draw:
         )
         return (scales * self.generator.choice((-1, 1), sizes)).astype(element.dtype)
 
+    def sprinkled(self, values: NDArray, specials: NDArray, share: float) -> NDArray:
+        """With about that share of the values replaced, to make ties and boundary cases."""
+        chosen = self.generator.choice(specials, values.shape).astype(values.dtype)
+        return np.where(self.generator.random(values.shape) < share, chosen, values)
+
     def broadcast(self, values: NDArray, probability: float = 0.2) -> NDArray:
         """Sometimes repeat one slice along an axis. Such an input gets a stride of 0."""
         if not self.chance(probability):

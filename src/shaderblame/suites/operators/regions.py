@@ -2,25 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.suites.operators.constants import Member
 from shaderblame.suites.operators.kit import Draw, Element, Estimate, Sizes, floats, uints
-
-MARGIN = 2.0**-9
-"""How far a coordinate stays from any point where its rounding error could change a decision."""
-
-
-class Taps(NamedTuple):
-    """The samples along one axis. Each array has the sizes (pooled elements, samples of each)."""
-
-    low: NDArray
-    high: NDArray
-    fraction: Estimate
-    inside: NDArray
+from shaderblame.suites.operators.taps import Taps, interpolate, is_clear_cut
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,16 +43,17 @@ class Sampling:
         return (index - self.output_offset) * spacing + start - self.input_offset
 
     def taps(self, region: NDArray, axis: int) -> Taps:
-        position, last = self.positions(region, axis), self.image[axis] - 1
-        inside = (position.value >= -1) & (position.value <= last + 1)
-        whole, part = np.divmod(np.maximum(position.value + 0.5 * self.nearest, 0), 1)
-        low, high = (np.minimum(whole.astype(int) + step, last) for step in (0, 1))
-        return Taps(low, high, Estimate.of(part, np.float32, position.error), inside)
+        """With the sizes (pooled elements, samples of each)."""
+        return Taps.at(self.positions(region, axis), self.image[axis], self.nearest)
 
-    def is_clear_cut(self, region: NDArray, axis: int) -> bool:
-        wanted, halves = self.wanted_samples(region, axis), 2 * self.positions(region, axis).value
-        decisions = np.append(halves, max(wanted, 0.5))
-        return bool((np.abs(decisions - np.round(decisions)) > MARGIN).all())
+    def inside(self, region: NDArray) -> NDArray:
+        x, y = (self.positions(region, axis).value for axis in (0, 1))
+        return ((y >= -1) & (y <= self.image[1]))[..., None, None] & (x >= -1) & (x <= self.image[0])
+
+    def samples(self, image: Estimate, region: NDArray) -> Estimate:
+        """With the sizes (channels, pooled rows, samples of each, pooled columns, samples of each)."""
+        samples = interpolate(image, self.taps(region, 1), self.taps(region, 0))
+        return samples.where(self.inside(region), self.outside)
 
     def draw_region(self, draw: Draw, element: Element) -> NDArray:
         """It may be empty or inverted, and may overhang the image."""
@@ -74,12 +64,13 @@ class Sampling:
                 span = (-overhang / self.scale[axis], (self.image[axis] + overhang) / self.scale[axis])
                 ends = np.sort(draw.values(element, (2,), span))
                 region[axis::2] = ends[draw.choice(([0, 1],) * 6 + ([1, 0], [0, 0]))]
-                if self.is_clear_cut(region, axis):
+                count = max(self.wanted_samples(region, axis), 0.5)
+                if is_clear_cut(count) and is_clear_cut(2 * self.positions(region, axis).value):
                     break
         return region
 
-    def constants(self, image: Sizes, pooled: Sizes, regions: Sizes, count: int) -> tuple[Member, ...]:
+    def constants(self, image: Sizes, pooled: Sizes, regions: Sizes) -> tuple[Member, ...]:
         """The cbuffer, given the tensors' strides."""
         layout = (uints(*numbers) for numbers in (image, pooled, regions, self.image, self.pooled))
         offsets = self.input_offset, self.output_offset
-        return *layout, floats(*self.scale), *offsets, uints(*self.limits), self.outside, count
+        return *layout, floats(*self.scale), *offsets, uints(*self.limits), self.outside

@@ -13,7 +13,6 @@ from shaderblame.suites.operators.kit import (
     Variant,
     accumulators,
     elements,
-    lerp,
     stack,
 )
 from shaderblame.suites.operators.regions import Sampling
@@ -36,25 +35,14 @@ def variants() -> Iterator[Variant]:
             yield Variant(name, element, element, settings, tests=7, core=element in CORE)
 
 
-def pool_region(image: Estimate, region: NDArray, sampling: Sampling, maximum: bool) -> Estimate:
-    """`image` has the sizes (channels, height, width)."""
-    x, y = sampling.taps(region, 0), sampling.taps(region, 1)
-
-    def row(rows: NDArray) -> Estimate:
-        low, high = (image[:, rows[..., None, None], columns] for columns in (x.low, x.high))
-        return low if sampling.nearest else lerp(low, high, x.fraction.to(image.dtype))
-
-    down = y.fraction.to(image.dtype)[..., None, None]
-    samples = row(y.low) if sampling.nearest else lerp(row(y.low), row(y.high), down)
-    samples = samples.where(y.inside[..., None, None] & x.inside, sampling.outside)
-    return samples.max((2, 4)) if maximum else samples.sum((2, 4)) / (samples.shape[2] * samples.shape[4])
-
-
 def roi_align(
     images: Estimate, regions: NDArray, batches: NDArray, sampling: Sampling, maximum: bool
 ) -> Estimate:
-    pairs = zip(batches, regions, strict=True)
-    return stack([pool_region(images[batch], region, sampling, maximum) for batch, region in pairs])
+    def pool(batch: int, region: NDArray) -> Estimate:
+        samples = sampling.samples(images[batch], region)
+        return samples.max((2, 4)) if maximum else samples.sum((2, 4)) / (samples.shape[2] * samples.shape[4])
+
+    return stack(list(map(pool, batches, regions)))
 
 
 def build(test: Draft) -> None:
@@ -72,6 +60,4 @@ def build(test: Draft) -> None:
     image_strides, region_strides = test.input(images, packed=packed), test.input(regions)
     test.input(batches, UINT32, packed=True)
     pooled_strides = test.output(expected, packed=packed)
-    test.dispatch_each(
-        expected.shape, *sampling.constants(image_strides, pooled_strides, region_strides, count)
-    )
+    test.dispatch_each(expected.shape, *sampling.constants(image_strides, pooled_strides, region_strides))

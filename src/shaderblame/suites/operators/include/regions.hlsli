@@ -15,9 +15,12 @@ cbuffer Constants : register(b0) {
     float outputPixelOffset;
     uint2 sampleLimits;
     float outsideValue;
-    uint regionCount;
+#ifdef MORE_CONSTANTS
+    MORE_CONSTANTS;
+#endif
 };
 
+INPUT(Image, t1, IN)
 INPUT(Regions, t2, IN)
 StructuredBuffer<uint> BatchIndices : register(t3);
 
@@ -61,4 +64,26 @@ Footprint FootprintOf(Grid grid, uint2 index) {
     footprint.high = select(low < last, low + 1, last);
     footprint.fraction = frac(position);
     return footprint;
+}
+
+typedef ACCUM_TYPE Accum;
+
+Accum Pixel(uint2 plane, uint x, uint y) {
+#if ADDRESSING_PACKED
+    return (Accum)LoadImage(((plane.x * sizes[0].y + plane.y) * imageSize.y + y) * imageSize.x + x);
+#else
+    return (Accum)LoadImage(dot(uint4(plane, y, x), imageStrides));
+#endif
+}
+
+Accum Interpolate(uint2 plane, Footprint at) {
+    if (at.inside == 0)
+        return (Accum)outsideValue;
+#if SAMPLING_NN
+    return Pixel(plane, at.low.x, at.low.y);
+#else
+    Accum top = lerp(Pixel(plane, at.low.x, at.low.y), Pixel(plane, at.high.x, at.low.y), (Accum)at.fraction.x);
+    Accum bottom = lerp(Pixel(plane, at.low.x, at.high.y), Pixel(plane, at.high.x, at.high.y), (Accum)at.fraction.x);
+    return lerp(top, bottom, (Accum)at.fraction.y);
+#endif
 }
