@@ -11,9 +11,9 @@ from shaderblame.cli import guarded
 from shaderblame.compilers.validation import validated
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.devices.base import DeviceInfo
-from shaderblame.devices.vulkan import system_names
+from shaderblame.devices.vulkan import system_device_names
 from shaderblame.files import open_text
-from shaderblame.isolation import Limits
+from shaderblame.isolation import Died, Limits, Workers
 from shaderblame.model import Binary, Buffers, Fault, Form, Shader, Target, UsageError
 from shaderblame.offload import container
 from shaderblame.offload.arguments import APIS, parse_arguments
@@ -33,20 +33,20 @@ MAGICS = {container.MAGIC: "dx", (0x07230203).to_bytes(4, "little"): "vk"}
 TARGETS = {"dx": Target.DXIL, "vk": Target.SPIRV}
 
 
-def device_names(lab: Lab, target: Target) -> Iterator[str]:
+def device_names(target: Target) -> Iterator[str]:
     """The best first."""
     if target is Target.DXIL:
         yield "reference"
         return
     yield "vulkan"
-    with suppress(Fault):
-        yield from (f"vulkan:{name}" for name in lab.on_device(find_device("vulkan"), system_names))
+    with closing(Workers()) as workers, suppress(UsageError, Died):
+        yield from (f"vulkan:{name}" for name in workers.call(Limits(), system_device_names))
     yield "lavapipe"
 
 
 def choose_device(lab: Lab, target: Target, options: Namespace) -> DeviceSpec:
     seen, problem = [], None
-    for name in device_names(lab, target):
+    for name in device_names(target):
         try:
             seen.append(lab.info(device := find_device(name)).description)
         except UsageError as error:
@@ -133,7 +133,7 @@ def api_query() -> None:
         infos: list[DeviceInfo] = []
         with closing(Lab(1)) as lab:
             for target in (Target.DXIL, Target.SPIRV):
-                for name in device_names(lab, target):
+                for name in device_names(target):
                     # lavapipe is a download, which a machine with its own driver is spared.
                     if name != "lavapipe" or all(info.target is not target for info in infos):
                         with suppress(UsageError):

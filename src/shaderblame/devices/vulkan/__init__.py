@@ -3,7 +3,6 @@
 import ctypes
 import importlib
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from shaderblame.devices.base import Device
@@ -32,15 +31,6 @@ def open_system(name_part: str) -> Device:
     from shaderblame.devices.vulkan.device import VulkanDevice
 
     return VulkanDevice(name_part)
-
-
-def system_names(_: object) -> list[str]:
-    """Of the system's devices, for `Lab.on_device`."""
-    with suppress(OSError, UsageError):
-        from shaderblame.devices.vulkan.context import device_names
-
-        return device_names()
-    return []
 
 
 def open_lavapipe(loader: Path, manifest: Path) -> Device:

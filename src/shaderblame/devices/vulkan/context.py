@@ -30,17 +30,36 @@ CAPABILITY_FEATURES = {
     11: "shaderInt64",
     12: "shaderBufferInt64Atomics",
     22: "shaderInt16",
+    28: "shaderUniformBufferArrayDynamicIndexing",
+    30: "shaderStorageBufferArrayDynamicIndexing",
     39: "shaderInt8",
     4433: "storageBuffer16BitAccess",
     4434: "uniformAndStorageBuffer16BitAccess",
     4435: "storagePushConstant16",
+    4436: "storageInputOutput16",
     4441: "variablePointersStorageBuffer",
     4442: "variablePointers",
     4448: "storageBuffer8BitAccess",
+    4449: "uniformAndStorageBuffer8BitAccess",
+    4450: "storagePushConstant8",
     5302: "runtimeDescriptorArray",
+    5304: "shaderUniformTexelBufferArrayDynamicIndexing",
+    5305: "shaderStorageTexelBufferArrayDynamicIndexing",
+    5306: "shaderUniformBufferArrayNonUniformIndexing",
+    5308: "shaderStorageBufferArrayNonUniformIndexing",
+    5311: "shaderUniformTexelBufferArrayNonUniformIndexing",
+    5312: "shaderStorageTexelBufferArrayNonUniformIndexing",
     5345: "vulkanMemoryModel",
+    5346: "vulkanMemoryModelDeviceScope",
+    5347: "bufferDeviceAddress",
     6019: "shaderIntegerDotProduct",
 }
+# Their SPIR-V capabilities, from 61 on, are in the order of their bits in subgroupSupportedOperations.
+WAVE_OPERATIONS = [
+    f"{kind} subgroup operations"
+    for kind in ("basic", "vote", "arithmetic", "ballot", "shuffle", "relative shuffle", "clustered", "quad")
+]
+CAPABILITY_FEATURES |= dict(enumerate(WAVE_OPERATIONS, 61))
 SUITE_FEATURES = {
     "Half": "shaderFloat16",
     "Int16": "shaderInt16",
@@ -68,7 +87,8 @@ def choose(instance: Any, name_part: str) -> Any:
         if name_part.lower() in properties.deviceName.lower() and properties.apiVersion >= API_VERSION:
             return device
     names = ", ".join(properties.deviceName for properties, _ in found) or "none"
-    raise UsageError(f"no Vulkan 1.3 device has {name_part!r} in its name. This machine has: {names}.")
+    wanted = f" with {name_part!r} in its name" if name_part else ""
+    raise UsageError(f"there is no Vulkan 1.3 device{wanted}. This machine has: {names}.")
 
 
 def create_instance() -> Any:
@@ -81,9 +101,8 @@ def create_instance() -> Any:
         ) from None
 
 
-def device_names() -> list[str]:
-    devices = vk.vkEnumeratePhysicalDevices(create_instance())
-    return [vk.vkGetPhysicalDeviceProperties(device).deviceName for device in devices]
+def set_flags(*structures: Any) -> set[str]:
+    return {name for structure in structures for name in dir(structure) if getattr(structure, name) == 1}
 
 
 class Context:
@@ -95,9 +114,13 @@ class Context:
         self.extensions = {
             e.extensionName for e in vk.vkEnumerateDeviceExtensionProperties(self.physical, None)
         }
-        self.driver = vk.VkPhysicalDeviceDriverProperties()
-        properties = vk.VkPhysicalDeviceProperties2(pNext=vk.ffi.addressof(self.driver))
+        self.driver = vk.VkPhysicalDeviceVulkan12Properties()
+        waves = vk.VkPhysicalDeviceVulkan11Properties(pNext=vk.ffi.addressof(self.driver))
+        properties = vk.VkPhysicalDeviceProperties2(pNext=vk.ffi.addressof(waves))
         vk.vkGetPhysicalDeviceProperties2(self.physical, properties)
+        self.flags = set_flags(self.driver) | {
+            name for bit, name in enumerate(WAVE_OPERATIONS) if waves.subgroupSupportedOperations >> bit & 1
+        }
 
         families = vk.vkGetPhysicalDeviceQueueFamilyProperties(self.physical)
         self.family = next(
@@ -126,10 +149,7 @@ class Context:
         for link, following in itertools.pairwise(chain):
             vk.ffi.cast("VkPhysicalDeviceFeatures2*", link).pNext = following
         vk.lib.vkGetPhysicalDeviceFeatures2(self.physical, chain[0])
-        structures = [named[0].features, *named[1:]]
-        self.flags = {
-            name for structure in structures for name in dir(structure) if getattr(structure, name) == 1
-        }
+        self.flags |= set_flags(named[0].features, *named[1:])
         return chain
 
     @property
@@ -150,9 +170,8 @@ class Context:
         )
 
     def require(self, needs: Needs) -> None:
-        missing = {
-            CAPABILITY_FEATURES[c] for c in needs.capabilities if c in CAPABILITY_FEATURES
-        } - self.flags
+        wanted = {CAPABILITY_FEATURES[c] for c in needs.capabilities if c in CAPABILITY_FEATURES}
+        missing = (wanted | needs.float_controls) - self.flags
         missing |= {
             name for name, (_, spirv) in EXTENSIONS.items() if spirv in needs.extensions
         } - self.extensions

@@ -51,7 +51,8 @@ def descriptors(dispatch: Dispatch) -> list[Descriptor]:
             found.append(
                 Descriptor(binding.vulkan_set, binding.counter_binding, STORAGE, binding.counters, True)
             )
-    return found
+    # A layout may hold a binding once. Of several resources with one binding the last is bound.
+    return list({(descriptor.set, descriptor.binding): descriptor for descriptor in found}.values())
 
 
 def has_narrow_view(dispatch: Dispatch) -> bool:

@@ -10,6 +10,7 @@ from vulkan import ffi, lib
 from shaderblame.devices.base import DeviceInfo, DeviceLost
 from shaderblame.devices.vulkan.context import Context
 from shaderblame.devices.vulkan.descriptors import Descriptor, descriptors, has_narrow_view
+from shaderblame.devices.vulkan.limits import require_dispatch_fits
 from shaderblame.devices.vulkan.memory import Arena
 from shaderblame.devices.vulkan.pipeline import COMPUTE, Pipeline, Recipe, Slot
 from shaderblame.model import Binary, Buffers, Dispatch, Fault, Form, Target, Verdict
@@ -19,6 +20,7 @@ ALIGNMENT = 256  # the most that Vulkan lets a device ask of any buffer offset
 SMALLEST_ARENA = 1 << 20
 BEGIN = ffi.new("VkCommandBufferBeginInfo*", [vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO])
 BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+OUT_OF_MEMORY = (vk.VkErrorOutOfDeviceMemory, vk.VkErrorOutOfHostMemory)  # no fault of a compiler
 
 
 def check(status: int) -> None:
@@ -56,16 +58,8 @@ class VulkanDevice:
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
         if binary.form is not Form.SPIRV:
             raise Fault(Verdict.UNSUPPORTED, f"a Vulkan device cannot run {binary.form}")
-        if any(
-            count > limit
-            for count, limit in zip(
-                dispatch.groups, self.context.limits.maxComputeWorkGroupCount, strict=True
-            )
-        ):
-            raise Fault(
-                Verdict.UNSUPPORTED, f"{dispatch.groups} thread groups are more than the device allows"
-            )
         bound = descriptors(dispatch)
+        require_dispatch_fits(self.context.limits, dispatch, bound, buffers)
         try:
             pipeline = self.pipeline(dispatch, binary, bound)
             offsets, size = self.place({name: buffers[name] for d in bound for name in d.buffers})
@@ -81,7 +75,8 @@ class VulkanDevice:
         except vk.VkError as error:
             # After any error the driver's state is in doubt, so the next test gets a new process.
             name = type(error).__name__
-            raise DeviceLost(Verdict.DEVICE_ERROR, f"the Vulkan driver returned {name}", name) from None
+            verdict = Verdict.UNSUPPORTED if isinstance(error, OUT_OF_MEMORY) else Verdict.DEVICE_ERROR
+            raise DeviceLost(verdict, f"the Vulkan driver returned {name}", name) from None
         written = (name for descriptor in bound if descriptor.writable for name in descriptor.buffers)
         return {
             name: self.arena.bytes[offsets[name] : offsets[name] + len(buffers[name])] for name in written
@@ -89,14 +84,8 @@ class VulkanDevice:
 
     def pipeline(self, dispatch: Dispatch, binary: Binary, bound: list[Descriptor]) -> Pipeline:
         slots = tuple(Slot(d.set, d.binding, d.type, len(d.buffers)) for d in bound)
-        push_bytes = round_up(len(dispatch.push_constants), 4) if dispatch.push_constants else 0
         recipe = Recipe(
-            binary.code,
-            dispatch.shader.entry,
-            slots,
-            push_bytes,
-            dispatch.specialization,
-            has_narrow_view(dispatch),
+            binary.code, dispatch.shader.entry, slots, dispatch.specialization, has_narrow_view(dispatch)
         )
         if recipe not in self.pipelines:
             self.pipelines[recipe] = Pipeline(self.context, recipe)
@@ -113,7 +102,7 @@ class VulkanDevice:
             contents += data.ljust(round_up(len(data), ALIGNMENT), b"\0")
         if len(contents) > self.arena.size:
             self.arena.free()
-            self.arena = Arena(self.context, 2 * len(contents))
+            self.arena = Arena(self.context, max(len(contents), 2 * self.arena.size))
         self.arena.bytes[: len(contents)] = contents
         return offsets, max(len(contents), ALIGNMENT)
 
@@ -165,11 +154,10 @@ class VulkanDevice:
         lib.vkCmdBindDescriptorSets(
             commands, BIND_POINT, pipeline.layout, 0, len(pipeline.sets), pipeline.sets, 0, ffi.NULL
         )
-        if constants := dispatch.push_constants:
-            constants = constants.ljust(round_up(len(constants), 4), b"\0")
-            lib.vkCmdPushConstants(
-                commands, pipeline.layout, COMPUTE, 0, len(constants), ffi.from_buffer(constants)
-            )
+        constants = dispatch.push_constants.ljust(pipeline.push_bytes, b"\0")
+        lib.vkCmdPushConstants(
+            commands, pipeline.layout, COMPUTE, 0, len(constants), ffi.from_buffer(constants)
+        )
         lib.vkCmdDispatch(commands, *dispatch.groups)
         self.arena.download(commands, size)
         check(lib.vkEndCommandBuffer(commands))

@@ -17,6 +17,7 @@ USAGE = (
 MAPPABLE = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 CACHED = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+UNIFIED = MAPPABLE | CACHED | LOCAL
 
 
 class Allocation:
@@ -45,8 +46,8 @@ class Arena:
 
     def __init__(self, context: Context, size: int) -> None:
         self.size = size
-        self.host = Allocation(context, size, MAPPABLE | CACHED | LOCAL, MAPPABLE | CACHED, MAPPABLE)
-        self.local = self.host if self.host.flags & LOCAL else Allocation(context, size, LOCAL)
+        self.host = Allocation(context, size, UNIFIED, MAPPABLE | CACHED, MAPPABLE)
+        self.local = self.host if self.host.flags & UNIFIED == UNIFIED else Allocation(context, size, LOCAL)
         self.bytes = vk.vkMapMemory(context.device, self.host.memory, 0, size, 0)
 
     def free(self) -> None:

@@ -9,6 +9,7 @@ import vulkan as vk
 
 from shaderblame.devices.vulkan import spirv
 from shaderblame.devices.vulkan.context import Context
+from shaderblame.devices.vulkan.limits import require_group_fits
 from shaderblame.model import Fault, Verdict
 
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
@@ -27,7 +28,6 @@ class Recipe(NamedTuple):
     code: bytes
     entry: str
     slots: tuple[Slot, ...]
-    push_bytes: int
     specialization: tuple[tuple[int, bytes], ...]
     narrow_views: bool
 
@@ -37,12 +37,15 @@ class Pipeline:
         recipe = recipe._replace(code=spirv.without_idle_partitions(recipe.code))
         needs = spirv.needs(recipe.code)
         context.require(needs)
+        require_group_fits(context.limits, needs.threads)
         if unbound := needs.descriptors - {(slot.set, slot.binding) for slot in recipe.slots}:
             place = "set {}, binding {}".format(*min(unbound))
             raise Fault(
                 Verdict.DEVICE_ERROR, f"the shader uses {place}, where nothing is bound", "unbound resource"
             )
         self.device = context.device
+        # The whole range, so that a shader which reads past the test's constants finds zeros.
+        self.push_bytes = context.limits.maxPushConstantsSize
         with ExitStack() as self.owned:
             self.create_layout(recipe)
             self.create_pipeline(recipe, recipe.entry if recipe.entry in needs.entries else needs.entries[0])
@@ -63,7 +66,7 @@ class Pipeline:
             ]
             request = vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings or None)
             layouts.append(self.own(vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout, request))
-        ranges = [vk.VkPushConstantRange(COMPUTE, 0, recipe.push_bytes)] if recipe.push_bytes else None
+        ranges = [vk.VkPushConstantRange(COMPUTE, 0, self.push_bytes)]
         request = vk.VkPipelineLayoutCreateInfo(pSetLayouts=layouts, pPushConstantRanges=ranges)
         self.layout = self.own(vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout, request)
 

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 HEADER_WORDS = 5
-EXTENSION, ENTRY_POINT, CAPABILITY, TYPE_IMAGE, DECORATE = 10, 15, 17, 25, 71
+EXTENSION, ENTRY_POINT, EXECUTION_MODE, CAPABILITY, TYPE_IMAGE, DECORATE = 10, 15, 16, 17, 25, 71
+LOCAL_SIZE = 17
+FLOAT_CONTROLS = {
+    4459: "DenormPreserve",
+    4460: "DenormFlushToZero",
+    4461: "SignedZeroInfNanPreserve",
+    4462: "RoundingModeRTE",
+    4463: "RoundingModeRTZ",
+}
 BINDING, DESCRIPTOR_SET = 33, 34
 IMAGE_FORMAT_OPERAND = 7
 READ_WITHOUT_FORMAT, WRITE_WITHOUT_FORMAT = 55, 56
@@ -20,6 +28,9 @@ class Needs:
     entries: list[str] = field(default_factory=list)
     descriptors: set[tuple[int, int]] = field(default_factory=set)
     """(set, binding) of the resources that an entry point lists."""
+    float_controls: set[str] = field(default_factory=set)
+    """By the names of the device's properties."""
+    threads: tuple[int, ...] = (1, 1, 1)
 
 
 def instructions(words: array) -> Iterator[tuple[int, int, array]]:
@@ -47,6 +58,10 @@ def needs(code: bytes) -> Needs:
         elif opcode == ENTRY_POINT:
             found.entries.append(string(operands[2:]))
             interface += operands[3 + len(found.entries[-1].encode()) // 4 :]
+        elif opcode == EXECUTION_MODE and operands[1] == LOCAL_SIZE:
+            found.threads = tuple(operands[2:])
+        elif opcode == EXECUTION_MODE and operands[1] in FLOAT_CONTROLS:
+            found.float_controls.add(f"shader{FLOAT_CONTROLS[operands[1]]}Float{operands[2]}")
         elif opcode == DECORATE and operands[1] in (BINDING, DESCRIPTOR_SET):
             decorations[operands[0], operands[1]] = operands[2]
     bound = (variable for variable in interface if (variable, BINDING) in decorations)
