@@ -36,6 +36,28 @@ def test_directives_match_as_in_llvm(lines, passes):
     assert (Patterns(lines.replace("; ", "\n") + "\n").complaint(OUTPUT) is None) == passes
 
 
+@pytest.mark.parametrize(
+    ("option", "lines", "passes"),
+    [
+        ("--check-prefixes=A,B", "A: Name: A; CHECK: 9; B: 3", True),
+        ("-check-prefix A --check-prefix=B", "A: Name: A; B: 9", False),
+        ("--match-full-lines", "CHECK: Name:\tA", True),
+        ("--match-full-lines", "CHECK: Name", False),
+        ("--match-full-lines", "CHECK: Name: A; CHECK-NOT: 2", False),
+        ("--strict-whitespace", "CHECK: Name: A", False),
+        ("--dump-input=always", "CHECK: {{Name: A}}", True),
+        ("--ignore-case", "CHECK: name: b", True),
+        ("-DN=3", "CHECK: [ [[N]], 3", True),
+        ("-DN=2", "CHECK: [ [[N]]", False),
+        ("--implicit-check-not=3", "CHECK: A; CHECK: 3, 3", True),
+        ("--implicit-check-not=2", "CHECK: A; CHECK: 3, 3", False),
+    ],
+)
+def test_options(option, lines, passes):
+    patterns = Patterns(lines.replace("; ", "\n") + "\n", tuple(option.split()))
+    assert (patterns.complaint(OUTPUT) is None) == passes
+
+
 def test_a_complaint_names_the_line_and_shows_the_output():
     complaint = Patterns("# CHECK: Name: B\n# CHECK: [ 4\n").complaint(OUTPUT)
     assert complaint.startswith("Line 2, `CHECK: [ 4`: not found") and "[ 3, 3 ]" in complaint

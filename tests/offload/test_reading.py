@@ -83,6 +83,29 @@ def test_compile_options():
     assert (vulkan.flags, directx.flags) == (("-HV", "202x", "-Zpr"), ("-HV", "202x", "-Gis"))
 
 
+def test_dxc_s_other_spellings_become_the_one_that_clang_shares():
+    shader = shader_of(edited(COMPILE, "/T cs_6_2 /Zpr --enable-16bit-types /DA=2"))
+    assert (shader.profile, shader.defines) == ("cs_6_2", (("A", "2"),))
+    assert shader.flags == ("-Zpr", "-enable-16bit-types")
+
+
+def test_a_file_s_own_substitutions():
+    lines = "DEFINE: %{order} = -Zpc\n# DEFINE: %{all} = %{order} -Gis\n# REDEFINE: %{order} = -Zpr"
+    text = edited(COMPILE, f"{COMPILE} %{{all}}", "RUN: split", f"{lines}\n# RUN: split")
+    assert shader_of(text).flags == ("-Zpr", "-Gis")
+
+
+def test_substitutions_cannot_grow_without_bound():
+    lines = "".join(f"DEFINE: %{{a{n + 1}}} = %{{a{n}}} %{{a{n}}}\n" for n in range(60))
+    assert "grows longer" in fault_of(f"{NEGATE}{lines}RUN: %{{a60}}").detail
+
+
+def test_runs_share_the_limits_of_their_file():
+    run = "RUN: %offloader %t/pipeline.yaml %t.o\n"
+    assert "64 commands at most" in fault_of(NEGATE + run * 62).detail
+    assert "256 MiB at most" in fault_of(edited("FillSize: 8", "FillSize: 0x8000004") + run).detail
+
+
 def test_other_parts_are_included():
     text = edited(
         "#--- source.hlsl\n", '#--- lib/one.h\n#define ONE 1\n#--- source.hlsl\n#include "lib/one.h"\n'
@@ -104,6 +127,8 @@ def test_other_parts_are_included():
         ("%t/source.hlsl", "%t/source.hlsl > file", "redirects"),
         ("%t/source.hlsl", "%t/source.hlsl ; touch file", "joins commands"),
         ("yaml %t.o", "yaml %t.o | grep 5", "other than FileCheck"),
+        ("yaml %t.o", "yaml %t.o | FileCheck %s --input-file=other", "--input-file=other"),
+        ("# RUN: %offloader", "# %offloader", "no RUN line calls"),
         ("Stage: Compute", "Stage: Vertex, Unknown: 1", "graphics"),
         ("Stage: Compute", "Stage: RayGeneration", "ray tracing"),
         ("Kind: StructuredBuffer", "Kind: Texture2D", "textures"),
@@ -136,6 +161,8 @@ def test_what_is_out_of_scope_says_why(old, new, reason):
         ("#--- end", "#--- ../escape", "does not name a file"),
         ("#--- end", "#--- /tmp/escape", "does not name a file"),
         ("%t/source.hlsl", "%t/other.hlsl", "not a part"),
+        ("yaml %t.o", "yaml %t.other", "an earlier compile"),
+        ("# RUN: split", "# DEFINE: name\n# RUN: split", "write DEFINE"),
         (COMPILE, f"{COMPILE} 'open", "cannot be read"),
         ("# RUN: split", "# XFAIL: a &&\n# RUN: split", "not a boolean expression"),
         ("yaml %t.o", "yaml %t.o | FileCheck %s", "no CHECK line"),

@@ -36,6 +36,19 @@ def test_every_kind_of_check_can_fail(lab, file, old, new, words):
     assert result.verdict is Verdict.WRONG and words in result.mismatches[0].log
 
 
+@pytest.mark.parametrize(("sign", "culprits"), [(0, []), (1, ["Run 2: Dst"])])
+def test_each_run_has_its_own_shader_and_buffers(lab, sign, culprits):
+    second = (
+        f"# RUN: %dxc_target -T cs_6_0 -DBASE={sign} -Fo %t.o %t/source.hlsl\n"
+        "# RUN: %offloader %t/pipeline.yaml %t.o | FileCheck %s\n# CHECK: [ -5, 9 ]\n"
+    )
+    text = edited("= 0 - Src", "+= BASE - Src", "-T cs_6_0", "-T cs_6_0 -DBASE=0") + second
+    result = run(lab, case_of(text))
+    assert result.shaders == ("sample", "sample@2")
+    assert result.verdict is (Verdict.WRONG if culprits else Verdict.PASS)
+    assert [mismatch.buffer for mismatch in result.mismatches] == culprits
+
+
 def test_check_lines_cannot_match_a_push_constant(lab):
     text = (SUITE / "constants.test").read_text().rstrip() + " | FileCheck %s\n# CHECK: [ 9 ]\n"
     assert run(lab, case_of(text), "lavapipe").verdict is Verdict.WRONG

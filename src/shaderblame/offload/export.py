@@ -152,13 +152,7 @@ def offloader_lines(expectation: Expectation) -> list[str]:
     words += ["%t/pipeline.yaml %t.o", *["2>&1"] * expectation.sees_stderr]
     if not (patterns := expectation.patterns):
         return [" ".join(words)]
-    words += [
-        "| FileCheck %s",
-        *[f"--check-prefixes={','.join(patterns.prefixes)}"] * (patterns.prefixes != ("CHECK",)),
-    ]
-    words += ["--match-full-lines"] * patterns.full_lines + [
-        "--strict-whitespace"
-    ] * patterns.strict_whitespace
+    words += ["| FileCheck %s", *map(shlex.quote, patterns.arguments)]
     text = patterns.text.split("\n")
     checks = ((text[d.source_line - 1], d.prefix) for d in patterns.directives())
     return [" ".join(words), "", *(f"# {line[line.index(prefix) :]}" for line, prefix in checks)]

@@ -2,9 +2,12 @@
 
 import io
 import re
+from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
+from typing import Any
 
 from filecheck.compiler import compile_uops
 from filecheck.error import CheckError, ParseError
@@ -12,39 +15,87 @@ from filecheck.ops import CheckOp, CountOp, NumSubst
 from filecheck.options import Options
 from filecheck.parser import Parser, pattern_for_opts
 
+from shaderblame.offload.arguments import Parser as ArgumentParser
 from shaderblame.offload.errors import Malformed, unsupported
 
+BLANKS = re.compile(r"[ \t]+")
 LINES_SHOWN = 12
 LINES_BETWEEN = {"SAME": 0, "NEXT": 1, "EMPTY": 1}
 EMPTY_LINE = re.compile(r"(?<=\n)(?=\n|\Z)")
 
 
+@lru_cache
+def parse_settings(arguments: tuple[str, ...]) -> Namespace:
+    """Raises `UsageError`."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+
+    def add(name: str, **how: Any) -> None:
+        parser.add_argument(f"--{name}", f"-{name}", **how)
+
+    for name in ("check-prefix", "check-prefixes"):
+        add(name, dest="prefixes", action="extend", type=lambda text: filter(None, text.split(",")))
+    for name in (
+        "match-full-lines",
+        "strict-whitespace",
+        "ignore-case",
+        "allow-empty",
+        "allow-unused-prefixes",
+    ):
+        add(name, action="store_true")
+    for name in ("dump-input", "dump-input-context", "dump-input-filter"):
+        add(name)
+    add("implicit-check-not", action="append", default=[])
+    parser.add_argument(
+        "-D", dest="variables", action="append", default=[], type=lambda d: d.partition("=")[::2]
+    )
+    return parser.parse_args(arguments)
+
+
 @dataclass(frozen=True, slots=True)
 class Patterns:
     text: str
-    prefixes: tuple[str, ...] = ("CHECK",)
-    full_lines: bool = False
-    strict_whitespace: bool = False
+    arguments: tuple[str, ...] = ()
+    """FileCheck's options."""
 
-    def options(self) -> Options:
+    @property
+    def settings(self) -> Namespace:
+        return parse_settings(self.arguments)
+
+    @property
+    def prefixes(self) -> list[str]:
+        return self.settings.prefixes or ["CHECK"]
+
+    def canonical(self, text: str) -> str:
+        return text if self.settings.strict_whitespace else BLANKS.sub(" ", text)
+
+    def options(self, positive: bool = True) -> Options:
         return Options(
             "",
-            check_prefixes=list(self.prefixes),
-            match_full_lines=self.full_lines,
-            strict_whitespace=self.strict_whitespace,
+            check_prefixes=self.prefixes,
+            match_full_lines=self.settings.match_full_lines and positive,
+            strict_whitespace=self.settings.strict_whitespace,
         )
 
     def directives(self) -> list[CheckOp]:
         """Raises `Malformed`."""
+        self.implicit_directives()
+        return self.parsed(self.text)
+
+    def implicit_directives(self) -> list[CheckOp]:
+        return self.parsed(
+            "".join(f"{self.prefixes[0]}-NOT:{text}\n" for text in self.settings.implicit_check_not)
+        )
+
+    def parsed(self, text: str) -> list[CheckOp]:
         options = self.options()
-        parser = Parser(options, io.StringIO(self.text), *pattern_for_opts(options))
+        parser = Parser(options, io.StringIO(self.canonical(text)), *pattern_for_opts(options))
         try:
             directives = list(parser)
         except ParseError as error:
             raise Malformed(error.line_no, error.message) from None
         except ValueError as error:
             raise unsupported(f"FileCheck line {parser.line_no}: {error}") from None
-        variables: dict[str, str | int] = {}
+        variables = dict(self.settings.variables)
         for directive in directives:
             if any(isinstance(part, NumSubst) for part in directive.uops):
                 raise unsupported(f"FileCheck line {directive.source_line} has a numeric expression")
@@ -55,10 +106,13 @@ class Patterns:
         return directives
 
     def complaint(self, output: str) -> str | None:
-        if not output:
+        if not (output or self.settings.allow_empty):
             return "FileCheck's input is empty."
+        output = self.canonical(output)
         try:
-            Scan(output, self.options()).match(self.directives())
+            Scan(output, self, self.implicit_directives(), dict(self.settings.variables)).match(
+                self.directives()
+            )
         except Miss as miss:
             directive, problem, at = miss.args
             line = f"{directive.check_name}: {directive.arg}"
@@ -76,11 +130,15 @@ class Miss(Exception):
 @dataclass(slots=True)
 class Scan:
     output: str
-    options: Options
-    variables: dict[str, str | int] = field(default_factory=dict)
+    patterns: Patterns
+    always_forbidden: list[CheckOp]
+    variables: dict[str, str | int]
 
     def search(self, directive: CheckOp, start: int, end: int) -> re.Match[str] | None:
-        pattern, captures = compile_uops(replace(directive, name="CHECK"), self.variables, self.options)
+        options = self.patterns.options(positive=directive.name != "NOT")
+        pattern, captures = compile_uops(replace(directive, name="CHECK"), self.variables, options)
+        if self.patterns.settings.ignore_case:
+            pattern = re.compile(pattern.pattern, pattern.flags | re.IGNORECASE)
         found = (EMPTY_LINE if directive.name == "EMPTY" else pattern).search(
             self.output, start + (directive.name == "EMPTY"), end
         )
@@ -128,7 +186,7 @@ class Scan:
         self.forbid(forbidden, start, end)
 
     def forbid(self, directives: list[CheckOp], start: int, end: int) -> None:
-        for directive in directives:
+        for directive in (*directives, *self.always_forbidden):
             if found := self.search(directive, start, end):
                 raise Miss(directive, "found", found.start())
 

@@ -29,8 +29,11 @@ RAY_KEYS = ("AccelerationStructures", "RayTracingPipelineConfig", "HitGroups", "
 Buffers = dict[str, Buffer]
 
 
-def read_pipeline(text: str, first_line: int = 1) -> Pipeline:
-    """Raises `Malformed`, or an `unsupported` fault for all but compute shaders over buffers."""
+def read_pipeline(text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES) -> Pipeline:
+    """Raises `Malformed`, or an `unsupported` fault for all but compute shaders over buffers.
+
+    `room` is the number of bytes that FillSize may ask for.
+    """
     root = first_document(text, first_line)
     require_compute_over_buffers(root)
     with root.fields() as fields:
@@ -38,7 +41,7 @@ def read_pipeline(text: str, first_line: int = 1) -> Pipeline:
         if len(shaders.items()) != 1:
             raise shaders.error("a compute pipeline has exactly one shader")
         entry, specialization = read_shader(shaders.items()[0])
-        buffers = read_buffers(fields["Buffers"])
+        buffers = read_buffers(fields["Buffers"], room)
         named = {buffer.name: buffer for buffer in reversed(buffers)}
         sets = tuple(read_set(node, named) for node in few(fields["DescriptorSets"], MOST_SETS))
         for key in ("Samplers", "Bindings", *RAY_KEYS):
@@ -116,8 +119,8 @@ def read_data(node: Node, format: str) -> bytes:
     return b"".join([item.parsed(scalars.parse, format) for item in node.items()])
 
 
-def read_buffers(node: Node) -> tuple[Buffer, ...]:
-    buffers, room, count = [], MOST_FILLED_BYTES, 0
+def read_buffers(node: Node, room: int) -> tuple[Buffer, ...]:
+    buffers, count = [], 0
     for item in node.items():
         buffers.append(read_buffer(item, room))
         if (count := count + len(buffers[-1].entries)) > MOST_BUFFERS:
@@ -161,7 +164,7 @@ def read_entries(fields: Fields, format: str, room: int) -> tuple[bytes, ...]:
     size = size_node.parsed(scalars.parse_integer, 64)
     fill = fields.get("FillValue", "0").parsed(scalars.parse, format)
     if size * count > room:
-        raise size_node.error(f"a pipeline's FillSize may come to {MOST_FILLED_BYTES >> 20} MiB at most")
+        raise size_node.error(f"a file's FillSize may come to {MOST_FILLED_BYTES >> 20} MiB at most")
     if size:
         return ((fill * -(-size // len(fill)))[:size],) * count
     if any(fill):

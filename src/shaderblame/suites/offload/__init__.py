@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shaderblame.files import open_text
-from shaderblame.model import Case, Fault, Features, Plan, Test, Verdict
+from shaderblame.model import MALFORMED, Case, Fault, Features, Plan, Test, Verdict
 from shaderblame.offload.errors import Malformed
 from shaderblame.offload.nodes import LARGEST_TEXT
 from shaderblame.suites.offload.interpreter import interpret
 from shaderblame.suites.offload.script import Directive, Script
 
-MALFORMED = "malformed test"
 # Upstream keeps these in lit.local.cfg files, which are Python, and which we therefore never run.
 FOLDER_RULES = {
     "Feature/RootSignatures": Directive(0, "REQUIRES", "DirectX"),
@@ -37,7 +36,7 @@ class OffloadCase:
 
     def plan(self, features: Features) -> Plan:
         with self.script(features) as script:
-            return Plan((interpret(script, self.shader_name)[0],), script.expects_failure())
+            return Plan(interpret(script, self.shader_name)[0], script.expects_failure())
 
     def build(self, features: Features) -> Test:
         with self.script(features) as script:

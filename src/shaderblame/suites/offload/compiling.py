@@ -12,6 +12,7 @@ from shaderblame.suites.includes import INCLUDE, inline_includes
 from shaderblame.suites.offload.commands import Command
 from shaderblame.suites.offload.script import Part
 
+OTHER_PREFIX = re.compile(r"--\w.*|/\w[^/.]*")
 OURS = re.compile(r"-(Fo|[TEDI])(.*)")
 SET_BY_TARGET = re.compile(r"-spirv|-fspv-target-env=.*|-fspv-extension=DXC|-nologo")
 SWITCH = re.compile(
@@ -37,6 +38,8 @@ def sort_options(command: Command) -> tuple[dict[str, list[str]], list[str]]:
     values, flags = defaultdict(list), []
     words = iter(command.arguments)
     for word in words:
+        # DXC takes / and -- for -, and Clang does so for only some of its options.
+        word = "-" + word[1:].removeprefix("-") if OTHER_PREFIX.fullmatch(word) else word
         if ours := OURS.fullmatch(word):
             values[ours[1]].append(ours[2] or next(words, ""))
         elif word in VALUE_COUNTS:

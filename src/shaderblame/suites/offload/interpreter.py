@@ -1,58 +1,79 @@
-"""What a test file's RUN lines would do, as a shader and a test."""
+"""What a test file's RUN lines would do, as shaders and a test."""
 
 import re
 from dataclasses import replace
 
-from shaderblame.model import Shader, Target, Test
+from shaderblame.model import Shader, Target, Test, UsageError
 from shaderblame.offload.errors import Malformed, Refused, unsupported
 from shaderblame.offload.lowering import lower
 from shaderblame.offload.patterns import Patterns
 from shaderblame.offload.pipeline import Pipeline
-from shaderblame.offload.reader import read_pipeline
+from shaderblame.offload.reader import MOST_FILLED_BYTES, read_pipeline
 from shaderblame.offload.transcript import ERROR, Expectation, TranscriptCheck, malformed_report
 from shaderblame.suites.offload.commands import Command, Pipe, read_pipes
 from shaderblame.suites.offload.compiling import named_file, read_compile
+from shaderblame.suites.offload.merging import merged
 from shaderblame.suites.offload.script import Part, Script, read_parts
 
 OFFLOADER_OPTION = re.compile(r"--?(?:quiet|warp|debug-layer|validation-layer|api=\w+|adapter-regex=.*)")
-PREFIXES = re.compile(r" --?check-prefix(?:es)?[= ]([\w,-]+)")
-FILECHECK_OPTION = re.compile(
-    r"--?(?:match-full-lines|strict-whitespace|dump-input[\w=-]*|allow-unused-prefixes)"
-)
+MOST_COMMANDS = 64
 # These look at the binary's container, which says nothing of what the shader computes.
 NOT_JUDGED = ("obj2yaml",)
 KNOWN = ("split-file", "%dxc_target", "%offloader", *NOT_JUDGED)
 
 
-def interpret(script: Script, shader_name: str) -> tuple[Shader, Test]:
+def interpret(script: Script, shader_name: str) -> tuple[tuple[Shader, ...], Test]:
     pipes = [pipe for run in script.run_lines() for pipe in read_pipes(run)]
+    if len(pipes) > MOST_COMMANDS:
+        raise Malformed(pipes[MOST_COMMANDS][0].line, f"a file may run {MOST_COMMANDS} commands at most")
     files = split_files(script, pipes)
-    offloader, *filters = only(pipes, "%offloader")
-    inputs = [word for word in offloader.arguments if not word.startswith("-")]
-    if not inputs:
-        raise Malformed(offloader.line, "%offloader needs a pipeline and a shader")
-    part = named_file(inputs[0], files, offloader.line)
-    # The pipeline is read first, because it tells best why a graphics test cannot run.
-    pipeline = try_to_read(part, offloader.negated)
+    # Pipelines are read first, because they tell best why a graphics test cannot run.
+    runs = [command for command, *_ in pipes if command.program == "%offloader"]
+    pipelines = {run: try_to_read(run, files, MOST_FILLED_BYTES // len(runs)) for run in runs}
     require_known(pipes)
-    expectation = read_expectation(script, offloader, filters)
-    compile_command = only(pipes, "%dxc_target")[0]
-    shader, output = read_compile(compile_command, files, shader_name)
-    if inputs[1:] != [output]:
-        raise Malformed(offloader.line, f"%offloader must run {output}, which the compile writes")
+    if not runs:
+        raise unsupported("no RUN line calls %offloader")
+
+    shaders: list[Shader] = []
+    binaries, tests = {}, []
+    for command, *filters in pipes:
+        if command.program == "%dxc_target":
+            name = f"{shader_name}@{len(shaders) + 1}" if shaders else shader_name
+            shader, output = read_compile(command, files, name)
+            shaders.append(shader)
+            binaries[output] = shader
+        elif command.program == "%offloader":
+            _, *given = inputs_of(command)
+            if len(given) != 1 or given[0] not in binaries:
+                raise Malformed(
+                    command.line, "%offloader must run one shader, which an earlier compile writes"
+                )
+            expectation = read_expectation(script, command, filters)
+            target = Target.SPIRV if "Vulkan" in script.features else Target.DXIL
+            tests.append(one_run(pipelines[command], binaries[given[0]], target, expectation, command.line))
+    return tuple(shaders), merged(tests)
+
+
+def one_run(
+    pipeline: Pipeline | Malformed, shader: Shader, target: Target, expectation: Expectation, line: int
+) -> Test:
     if isinstance(pipeline, Malformed):
-        return shader, refusal(malformed_report(pipeline), expectation, pipeline.message)
+        return refusal(malformed_report(pipeline), expectation, pipeline.message)
     try:
-        test = lower(pipeline, shader, Target.SPIRV if "Vulkan" in script.features else Target.DXIL)
+        test = lower(pipeline, shader, target)
     except Refused as error:
         if not expectation.fails:
-            raise Malformed(part.first_line, str(error)) from None
-        return shader, refusal(f"{ERROR}{error}\n", expectation, str(error))
+            raise Malformed(line, str(error)) from None
+        return refusal(f"{ERROR}{error}\n", expectation, str(error))
     if expectation.fails and not pipeline.results:
         raise unsupported("the test expects an error of LLVM's offloader that shaderblame does not make")
     if expectation.fails or expectation.patterns:
-        return shader, replace(test, checks=(TranscriptCheck(pipeline, expectation),))
-    return shader, test
+        return replace(test, checks=(TranscriptCheck(pipeline, expectation),))
+    return test
+
+
+def inputs_of(command: Command) -> list[str]:
+    return [word for word in command.arguments if not word.startswith("-")]
 
 
 def split_files(script: Script, pipes: list[Pipe]) -> dict[str, Part]:
@@ -60,21 +81,13 @@ def split_files(script: Script, pipes: list[Pipe]) -> dict[str, Part]:
     files = {"%s": Part(1, script.text)}
     for command, *_ in pipes:
         if command.program == "split-file":
-            inputs = [word for word in command.arguments if not word.startswith("-")]
+            inputs = inputs_of(command)
             if len(inputs) != 2 or inputs[0] != "%s" or not inputs[1].startswith("%t"):
                 raise Malformed(command.line, "write split-file %s %t")
             files |= {
                 f"{inputs[1].rstrip('/')}/{name}": part for name, part in read_parts(script.text).items()
             }
     return files
-
-
-def only(pipes: list[Pipe], program: str) -> Pipe:
-    found = [pipe for pipe in pipes if pipe[0].program == program]
-    if len(found) != 1:
-        require_known(pipes)
-        raise unsupported(f"the RUN lines call {program} {len(found)} times, not once")
-    return found[0]
 
 
 def require_known(pipes: list[Pipe]) -> None:
@@ -85,11 +98,14 @@ def require_known(pipes: list[Pipe]) -> None:
             raise unsupported(f"line {first.line} checks what {first.program} says, not what a shader does")
 
 
-def try_to_read(part: Part, should_fail: bool) -> Pipeline | Malformed:
+def try_to_read(offloader: Command, files: dict[str, Part], room: int) -> Pipeline | Malformed:
+    if not (inputs := inputs_of(offloader)):
+        raise Malformed(offloader.line, "%offloader needs a pipeline and a shader")
+    part = named_file(inputs[0], files, offloader.line)
     try:
-        return read_pipeline(part.text, part.first_line)
+        return read_pipeline(part.text, part.first_line, room)
     except Malformed as error:
-        if not should_fail:
+        if not offloader.negated:
             raise
         return Malformed(error.line - part.first_line + 1, error.message)
 
@@ -114,13 +130,12 @@ def read_expectation(script: Script, offloader: Command, filters: list[Command])
 
 
 def read_filecheck(script: Script, command: Command) -> Patterns:
-    words = "".join(f" {word}" for word in command.arguments)
-    prefixes = tuple(prefix for given in PREFIXES.findall(words) for prefix in given.split(",") if prefix)
-    if [word for word in PREFIXES.sub("", words).split() if not FILECHECK_OPTION.fullmatch(word)] != ["%s"]:
-        raise unsupported(f"line {command.line} calls FileCheck with arguments that are not interpreted")
-    patterns = Patterns(
-        script.text, prefixes or ("CHECK",), "-match-full-lines" in words, "-strict-whitespace" in words
-    )
-    if not patterns.directives():
-        raise Malformed(command.line, f"FileCheck has no {patterns.prefixes[0]} line")
+    if command.arguments.count("%s") != 1:
+        raise unsupported(f"line {command.line} gives FileCheck a file other than %s")
+    patterns = Patterns(script.text, tuple(word for word in command.arguments if word != "%s"))
+    try:
+        if not patterns.directives():
+            raise Malformed(command.line, f"FileCheck has no {patterns.prefixes[0]} line")
+    except UsageError as error:
+        raise unsupported(f"line {command.line} calls FileCheck with {error}") from None
     return patterns

@@ -11,11 +11,12 @@ from lit.BooleanExpression import BooleanExpression
 from shaderblame.model import Features
 from shaderblame.offload.errors import Malformed
 
-DIRECTIVE = re.compile(r"(RUN|REQUIRES|UNSUPPORTED|XFAIL):(.*)|END\.\s*$")
+DIRECTIVE = re.compile(r"(RUN|REQUIRES|UNSUPPORTED|XFAIL|DEFINE|REDEFINE):(.*)|END\.\s*$")
 MARKER = re.compile(r"^(?://|.)--- (.*)\n?", re.MULTILINE)
 # Innermost first: neither branch holds another %if.
 BRANCH = r"%\{((?:(?!%if |%\}).)*)%\}"
 CONDITIONAL = re.compile(rf"%if ((?:(?!%\{{).)*){BRANCH}(?:\s*%else\s*{BRANCH}|(?!\s*%else))")
+DEFINITION = re.compile(r"\s*(%\{[A-Za-z_][\w:-]*\})\s*=\s*(.*)")
 LONGEST_DIRECTIVE = 8192
 HOST = {platform.system()} | ({"host-arm64"} if platform.machine().lower() in ("arm64", "aarch64") else set())
 
@@ -68,6 +69,14 @@ def read_parts(text: str) -> dict[str, Part]:
     return parts
 
 
+def substituted(text: str, definitions: dict[str, str], line: int) -> str:
+    """As in lit, the latest definition comes first, so that it may use the earlier ones."""
+    for name, value in reversed(definitions.items()):
+        if len(text := text.replace(name, value)) > LONGEST_DIRECTIVE:
+            raise Malformed(line, f"the RUN line grows longer than {LONGEST_DIRECTIVE} characters")
+    return text
+
+
 @dataclass(frozen=True, slots=True)
 class Script:
     text: str
@@ -102,11 +111,21 @@ class Script:
         return any(self.conditions("XFAIL").values())
 
     def run_lines(self) -> list[Directive]:
-        """With each `%if` decided."""
-        runs = [directive for directive in self.directives if directive.keyword == "RUN"]
+        """With each substitution that the file defines made, and each `%if` decided."""
+        runs: list[Directive] = []
+        definitions: dict[str, str] = {}
+        for line, keyword, text in self.directives:
+            if keyword == "RUN":
+                runs.append(
+                    Directive(line, keyword, self.decided(substituted(text, definitions, line), line))
+                )
+            elif keyword.endswith("DEFINE"):
+                if not (definition := DEFINITION.fullmatch(text)):
+                    raise Malformed(line, f"write {keyword}: %{{name}} = TEXT")
+                definitions[definition[1]] = definition[2]
         if not runs:
             raise Malformed(1, "there is no RUN line")
-        return [run._replace(text=self.decided(run.text, run.line)) for run in runs]
+        return runs
 
     def decided(self, text: str, line: int) -> str:
         while match := CONDITIONAL.search(text):
