@@ -58,6 +58,11 @@ def shaderblame(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
+def start(*arguments, **options):
+    command = [*SHADERBLAME, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
 def write_test_file(
     path, expression="x + 1", data=(1, 2, 3, 4), expected=(2, 3, 4, 5), directives="", prelude=""
 ):

@@ -1,7 +1,6 @@
 """Stands in for TE.exe: `stand_in_harness.py FOLDER DEVICE TEST`, with its rules in FOLDER/rules.json."""
 
 import json
-import os
 import sys
 import time
 from pathlib import Path
@@ -11,9 +10,9 @@ rules = json.loads((folder / "rules.json").read_text())
 with (folder / "runs").open("a") as log:
     log.write(test + "\n")
 runs = (folder / "runs").read_text().splitlines()
-if len(runs) == rules.get("signal_at"):
-    os.kill(os.getppid(), rules["signal"])
-    time.sleep(2)
+if len(runs) == rules.get("stall_at"):
+    (folder / "stalled").touch()
+    time.sleep(5)
 
 
 def suspect(shader):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import posix_only, shaderblame
+from support import posix_only, shaderblame, start, wait_until
 
 from shaderblame.external.harness import judge, parse_command
 from shaderblame.model import UsageError, Verdict
@@ -32,7 +32,7 @@ class Lab:
         (folder / "rules.json").write_text(json.dumps(rules))
         self.before = snapshot(folder / "install")
 
-    def blame(self, *more, devices=("gpu",)):
+    def arguments(self, devices=("gpu",)):
         command = shlex.join([sys.executable, "-SE", str(HARNESS), str(self.folder)])
         commands = [
             word
@@ -40,7 +40,10 @@ class Lab:
             for word in ("--command", f"{device}={command} {device} /name:{{test}}")
         ]
         folders = "--good", "good", "--suspect", "suspect", "--install", "install", "--out", "out"
-        return shaderblame("blame", *folders, "--tests", "tests.txt", *commands, *more, cwd=self.folder)
+        return "blame", *folders, "--tests", "tests.txt", *commands
+
+    def blame(self, *more, devices=("gpu",)):
+        return shaderblame(*self.arguments(devices), *more, cwd=self.folder)
 
     @property
     def report(self):
@@ -105,9 +108,11 @@ def test_an_interrupted_search_restores_and_resumes(tmp_path, name):
     (tmp_path / "clean").mkdir()
     clean = Lab(tmp_path / "clean", 64, "abc", **rules)
     clean.blame()
-    lab = Lab(tmp_path, 64, "abc", **rules, signal_at=12, signal=getattr(signal, name))
-    interrupted = lab.blame()
-    assert interrupted.returncode not in (0, 1) and "Traceback" not in interrupted.stderr
+    lab = Lab(tmp_path, 64, "abc", **rules, stall_at=12)
+    interrupted = start(*lab.arguments(), cwd=tmp_path)
+    wait_until((tmp_path / "stalled").exists)
+    interrupted.send_signal(getattr(signal, name))
+    assert "Traceback" not in interrupted.communicate()[1] and interrupted.returncode not in (0, 1)
     assert lab.restored == (name != "SIGKILL")
     assert lab.blame().returncode == 1
     assert lab.culprits == clean.culprits == {("s40",): ["a", "b"]}

@@ -1,6 +1,7 @@
 """`compile` and `export`: files for other machines and other tools."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,11 +12,14 @@ from shaderblame.cli.setup import Job, check_writable
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.prebuilt import MANIFEST, SUFFIXES, Entry, Manifest, read_manifest, source_digest
 from shaderblame.isolation import Limits
-from shaderblame.model import Binary, Fault, Form, Shader, Target
+from shaderblame.model import Binary, Case, Fault, Form, Shader, Target, UsageError
+from shaderblame.offload.export import export_test
 from shaderblame.progress import say, track
+from shaderblame.reports.findings import count
 from shaderblame.reports.folder import publish
 from shaderblame.reports.results import FORMAT, to_json
 from shaderblame.runner import Lab
+from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import load_cases, shaders_of
 
 
@@ -72,4 +76,33 @@ def compile_suite(
 
 
 def export_suite(job: Job, out: Path) -> int:
-    raise NotImplementedError
+    check_writable(out / "any.test")
+    (device,) = job.devices
+
+    def export(case: Case) -> dict[str, str] | Fault:
+        stem = re.sub(r"[^\w.-]+", "_", case.name.removesuffix(".test"))
+        try:
+            test = case.build(job.lab.features(job.compiler, device))
+            steps = enumerate(single_dispatches(job.lab, test, job.compiler, device), 1)
+            return {
+                f"{stem}-{number}.test": export_test(
+                    step, [f"{case.name}: {step.dispatches[0].shader.name}"], outputs
+                )
+                for number, (step, outputs) in steps
+            }
+        except Fault as fault:
+            return fault
+
+    files: dict[str, str] = {}
+    refusals = []
+    for case, outcome in track("Exporting", job.lab.map(export, job.cases), len(job.cases)):
+        if isinstance(outcome, Fault):
+            refusals.append(f"{case.name}: {outcome.verdict}: {outcome.signature or outcome.detail}")
+        elif clash := files.keys() & outcome.keys():
+            raise UsageError(f"two tests would both be written as {min(clash)}. Choose one with --name.")
+        else:
+            files |= outcome
+    publish(out, files, replace_all=False)
+    print_some("Not exported", sorted(refusals))
+    print(f"{count(len(files), 'file')} written in {out}")
+    return 1 if refusals else 0

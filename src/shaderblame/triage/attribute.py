@@ -79,7 +79,7 @@ def attribute(
     """For a test that has just failed with all its shaders from the suspect.
 
     The search starts among `known` causes, then among the `likely` shaders, and relies on neither.
-    Each claim rests on `repeats` runs, and a new culprit on twice as many. Use 1 where runs cannot vary.
+    Each claim rests on `repeats` runs, and a new culprit on four times as many. Use 1 where runs cannot vary.
     """
     everything, known, likely = frozenset(shaders), set(known), frozenset(likely)
     experiments = Experiments(run)
@@ -104,7 +104,7 @@ def attribute(
                 if fails(pool)
             )
             cause = minimise([shader for shader in shaders if shader in pool], fails)
-            times = repeats if cause in known or repeats == 1 else 2 * repeats
+            times = repeats if cause in known or repeats == 1 else 4 * repeats
             for trial in (cause, *(cause - {shader} for shader in cause)):
                 fails(trial, times)
             causes.append(cause)
