@@ -8,7 +8,27 @@ struct Candidate {
     uint index;
 };
 
+#if SHARING_STRUCTS
 groupshared Candidate candidates[THREADS];
+
+void Share(uint slot, Candidate candidate) { candidates[slot] = candidate; }
+Candidate Shared(uint slot) { return candidates[slot]; }
+#else
+groupshared IN_TYPE sharedValues[THREADS];
+groupshared uint sharedIndices[THREADS];
+
+void Share(uint slot, Candidate candidate) {
+    sharedValues[slot] = candidate.value;
+    sharedIndices[slot] = candidate.index;
+}
+
+Candidate Shared(uint slot) {
+    Candidate candidate;
+    candidate.value = sharedValues[slot];
+    candidate.index = sharedIndices[slot];
+    return candidate;
+}
+#endif
 
 Candidate CandidateAt(uint start, uint index) {
     Candidate candidate;
@@ -36,10 +56,10 @@ void main(uint3 group : SV_GroupID, uint thread : SV_GroupIndex) {
 
     for (uint reach = THREADS / 2; reach > 0; reach /= 2) {
         if (thread >= reach && thread < 2 * reach)
-            candidates[thread] = best;
+            Share(thread, best);
         GroupMemoryBarrierWithGroupSync();
         if (thread < reach)
-            Challenge(best, candidates[thread + reach]);
+            Challenge(best, Shared(thread + reach));
     }
     if (thread == 0) {
 #if OUT_IS_EMULATED

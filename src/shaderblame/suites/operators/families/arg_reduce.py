@@ -13,13 +13,16 @@ NAME = "ArgReduce"
 INPUTS = elements(
     "float32 float16 int8_typed32 uint16 int32 uint32 int64 uint64 int64_emulated uint64_emulated"
 )
+IN_STRUCTS = elements("float32 float16 int64 uint64_emulated")
 INDICES = elements("uint32 int32 int64 uint64 uint64_emulated")
 
 
 def variants() -> Iterator[Variant]:
-    for (element, function, rank), index in zip(product(INPUTS, ("Min", "Max"), (4, 8)), cycle(INDICES)):
-        settings = {"FUNCTION": function, "ACCUM": element}
-        yield Variant(f"ReduceArg{function}_64_{element}_{index}_{rank}", element, index, settings, rank, 64)
+    forms = [*product(INPUTS, ["Arrays"], (4, 8)), *product(IN_STRUCTS, ["Structs"], [4])]
+    for ((element, sharing, rank), function), index in zip(product(forms, ("Min", "Max")), cycle(INDICES)):
+        name = f"ReduceArg{function}_{sharing}_64_{element}_{index}_{rank}"
+        settings = {"FUNCTION": function, "SHARING": sharing, "ACCUM": element}
+        yield Variant(name, element, index, settings, rank, threads=64)
 
 
 def arg_reduce(function: str, values: NDArray, axes: Sizes, last: bool) -> NDArray:

@@ -1,17 +1,7 @@
 // Direct two-dimensional convolution, in groups of channels. Backward, it is the transposed convolution.
-#include "tensors.hlsli"
-#include "coordinates.hlsli"
+// groupChannels is (input, output), and zeroPoints is (input, filter).
+#define MORE_CONSTANTS uint4 filterStrides; uint2 groupChannels; int2 zeroPoints
 #include "windows.hlsli"
-
-cbuffer Constants : register(b0) {
-    EACH_ELEMENT;
-    uint2 groupChannels; // of the input and of the output
-    int2 zeroPoints;     // of the input and of the filter
-    Window window;
-    uint4 inputStrides;
-    uint4 filterStrides;
-    uint4 outputStrides;
-};
 
 INPUT(Input, t1, IN)
 INPUT(Filter, t2, WEIGHT)
@@ -33,7 +23,7 @@ void main(uint3 id : SV_DispatchThreadID) {
     for (int y = 0; y < window.size.x; ++y) {
         for (int x = 0; x < window.size.y; ++x) {
             uint2 pixel;
-            if (!Locate(window, (int2)at.zw, int2(y, x), pixel))
+            if (!Locate((int2)at.zw, int2(y, x), pixel))
                 continue;
             for (uint c = 0; c < groupChannels.x; ++c) {
                 Accum value = (Accum)LoadInput(dot(uint4(at.x, firstChannel + c, pixel), inputStrides));

@@ -64,9 +64,7 @@ def build(test: Draft) -> None:
     expected = convolve(
         images - zeros[0], filters - zeros[1], bias * variant["BIAS"], window, accumulator.dtype
     )
-    strides = [test.input(images), test.input(filters, weight)]
+    source, filter_strides = uints(*test.input(images)), uints(*test.input(filters, weight))
     test.input(bias, variant.output, packed=True)
-    strides.append(test.output(expected))
-    test.dispatch_each(
-        expected.shape, uints(depth, outputs), zeros, window.struct, *(uints(*s) for s in strides)
-    )
+    layout = source, window.struct, uints(*test.output(expected)), filter_strides
+    test.dispatch_each(expected.shape, *layout, uints(depth, outputs), zeros)

@@ -1,16 +1,6 @@
 // The maximum, the average or a norm of each window of an image.
-#include "tensors.hlsli"
-#include "coordinates.hlsli"
+#define MORE_CONSTANTS uint4 indexStrides; uint countPadding
 #include "windows.hlsli"
-
-cbuffer Constants : register(b0) {
-    EACH_ELEMENT;
-    Window window;
-    uint4 inputStrides;
-    uint4 outputStrides;
-    uint4 indexStrides;
-    uint countPadding;
-};
 
 INPUT(Input, t1, IN)
 OUTPUT(Output, u2, OUT)
@@ -30,7 +20,7 @@ void main(uint3 id : SV_DispatchThreadID) {
     Accum result = (Accum)0;
     for (uint tap = 0; tap < size.x * size.y; ++tap) {
         uint2 pixel;
-        if (!Locate(window, (int2)at.zw, int2(tap / size.y, tap % size.y), pixel))
+        if (!Locate((int2)at.zw, int2(tap / size.y, tap % size.y), pixel))
             continue;
         Accum value = (Accum)LoadInput(dot(uint4(at.xy, pixel), inputStrides));
 #if FUNCTION_AVERAGE

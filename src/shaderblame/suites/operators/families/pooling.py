@@ -60,5 +60,5 @@ def build(test: Draft) -> None:
     source, target = test.input(images), test.output(expected)
     indices = test.output(max_indices(images, window), UINT32) if function == "MaxIndices" else target
     test.dispatch_each(
-        expected.shape, window.struct, uints(*source), uints(*target), uints(*indices), count_padding
+        expected.shape, uints(*source), window.struct, uints(*target), uints(*indices), count_padding
     )

@@ -1,5 +1,8 @@
 #pragma once
 // A window that slides over an image. Two-component vectors are (y, x).
+// The includer defines MORE_CONSTANTS, the last members of the cbuffer.
+#include "tensors.hlsli"
+#include "coordinates.hlsli"
 
 struct Window {
     int2 imageSize;
@@ -9,8 +12,16 @@ struct Window {
     int2 padding; // before the first element
 };
 
+cbuffer Constants : register(b0) {
+    EACH_ELEMENT;
+    uint4 inputStrides;
+    Window window;
+    uint4 outputStrides;
+    MORE_CONSTANTS;
+};
+
 // Finds the image element under one tap of one output element's window. False where that is padding.
-bool Locate(Window window, int2 place, int2 tap, out uint2 pixel) {
+bool Locate(int2 place, int2 tap, out uint2 pixel) {
 #if DIRECTION_BACKWARD
     int2 spread = place + window.padding - tap * window.dilation;
     pixel = (uint2)spread / (uint2)window.stride;
