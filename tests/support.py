@@ -1,5 +1,6 @@
 """What tests of several rooms share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -61,6 +62,10 @@ def shaderblame(*arguments, **options):
 def start(*arguments, **options):
     command = [*SHADERBLAME, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def verdicts(path):
+    return {(r["test"], r["device"]): r["verdict"] for r in json.loads(Path(path).read_text())["results"]}
 
 
 def write_test_file(

@@ -94,7 +94,7 @@ def test_nobody_is_blamed_for_a_flaky_failure(triage, dxc, tmp_path):
 
 @pytest.mark.parametrize("device", ["reference", "lavapipe"])
 def test_a_shader_with_a_race_blames_no_compiler(triage, dxc, device):
-    racy = map_shader("racy", "(spare = x, x * 2 + spare / 100)", prelude="groupshared uint spare;")
+    racy = map_shader("racy", "(row[i] = x, x * 2 + (row[3 - i] == 77))", prelude="groupshared uint row[4];")
     found, findings = triage(
         Sabotaged(dxc, ("x * 2", "x * 3")), [chain_case("racy", [racy], DATA, [2, 4, 6, 8])], [device]
     )
