@@ -146,6 +146,7 @@ def test_what_is_out_of_scope_says_why(old, new, reason):
         ("[5, -9]", "[5, 2.5]", "invalid number '2.5'"),
         ("[5, -9]", "[5, 0x80000000]", "out of range"),
         ("[5, -9]", "[5, -9}", "expected ',' or ']'"),
+        ("Buffers:", "\tBuffers:", "at '\\tBuffers:'"),
         ("[5, -9]", "[5, \0]", "characters are not allowed"),
         ("[5, -9]", "[&x 5, *x]", "no YAML aliases"),
         ("[5, -9]", "[" * 40 + "]" * 40, "nested more than"),

@@ -61,6 +61,20 @@ def test_of_two_resources_with_one_binding_the_last_is_bound(output):
 
 
 @pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"kind": Kind.CONSTANT}, "another kind"),
+        ({"kind": Kind.TYPED}, "another kind"),
+        ({"vulkan_binding": 2}, "nothing is bound"),
+    ],
+)
+def test_a_shader_that_does_not_match_its_bindings_never_reaches_the_driver(output, change, words):
+    with pytest.raises(Fault, match=f"set 0, binding 0.* {words}") as caught:
+        output(replace(DOUBLE, bindings=(replace(IN, **change), OUT)))
+    assert caught.value.verdict is Verdict.DEVICE_ERROR
+
+
+@pytest.mark.parametrize(
     ("change", "lack"),
     [
         ({"groups": (1, 1 << 20, 1)}, "maxComputeWorkGroupCount"),

@@ -13,6 +13,7 @@ from pathlib import Path
 from shaderblame.compilers.base import shader_options
 from shaderblame.compilers.signatures import abridge, first_error, generalise
 from shaderblame.devices.base import DeviceInfo
+from shaderblame.devices.vulkan.spirv import without_idle_partitions
 from shaderblame.files import read_text
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import (
@@ -120,7 +121,7 @@ class OffloaderDevice:
         bindings = list(map(in_hex, lift_bindings(dispatch, buffers, {})))
         written = [lifted for lifted in bindings if lifted.binding.kind.writable]
         pipeline = readback.revealing(lift(dispatch, bindings), [lifted.buffer for lifted in written])
-        code = container.signed(binary.code) if binary.form is Form.DXIL else binary.code
+        code = (container.signed if binary.form is Form.DXIL else without_idle_partitions)(binary.code)
         try:
             outputs = self.execute(pipeline, code)
             return dict(pair for item in written for pair in unpack(item, outputs[item.buffer.name], buffers))

@@ -23,6 +23,7 @@ FLAGS = {
         "Int64": "shaderInt64",
         "Double": "shaderFloat64",
         "Int64GroupSharedAtomics": "shaderSharedInt64Atomics",
+        "Int64TypedResourceAtomics": "shaderImageInt64Atomics",
         "VulkanInt64BufferAtomics": "shaderBufferInt64Atomics",
     },
 }

@@ -124,8 +124,10 @@ def first_document(text: str, first_line: int = 1) -> Node:
         root = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
         return compose(root, 1) if root else Node(first_line, "")
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        raise Malformed(first_line + line, f"{error.problem} {error.context or ''}".strip()) from None
+        line, column = (mark.line, mark.column) if (mark := error.problem_mark) else (0, 0)
+        rest = "".join(text.split("\n")[line : line + 1])[column : column + 20]
+        problem = " ".join(filter(None, (error.problem, error.context, rest and f"at {rest!r}")))
+        raise Malformed(first_line + line, problem) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
         raise Malformed(first_line + line, str(error.reason)) from None

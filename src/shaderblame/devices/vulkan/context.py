@@ -165,6 +165,8 @@ class Context:
             names.add("Lavapipe")
         if any(name.endswith("compute_shader_derivatives") for name in self.extensions):
             names.add("DerivativesInCompute")
+        if "VK_EXT_shader_image_atomic_int64" in self.extensions:
+            names.add("Int64TypedResourceAtomics")
         return frozenset(
             names | {name for vendor, name in VENDORS.items() if vendor == self.properties.vendorID}
         )

@@ -1,4 +1,4 @@
-"""Refuse what a device does not promise. Past a limit a driver may do anything, and look like a miscompile."""
+"""Refuse what a device does not promise: past a limit, a driver may look like a miscompile."""
 
 from collections import Counter
 from typing import Any

@@ -32,17 +32,26 @@ class Recipe(NamedTuple):
     narrow_views: bool
 
 
+def require_bound(needs: spirv.Needs, slots: tuple[Slot, ...]) -> None:
+    """Lavapipe may run a shader that does not match its layout. A GPU may be lost."""
+    types = {(slot.set, slot.binding): slot.type for slot in slots}
+    for number, binding, wanted in needs.descriptors:
+        use = f"the shader uses set {number}, binding {binding}"
+        if (number, binding) not in types:
+            raise Fault(Verdict.DEVICE_ERROR, f"{use}, where nothing is bound", "unbound resource")
+        if types[number, binding] != wanted:
+            raise Fault(
+                Verdict.DEVICE_ERROR, f"{use} as another kind than is bound", "wrong kind of resource"
+            )
+
+
 class Pipeline:
     def __init__(self, context: Context, recipe: Recipe) -> None:
         recipe = recipe._replace(code=spirv.without_idle_partitions(recipe.code))
         needs = spirv.needs(recipe.code)
         context.require(needs)
         require_group_fits(context.limits, needs.threads)
-        if unbound := needs.descriptors - {(slot.set, slot.binding) for slot in recipe.slots}:
-            place = "set {}, binding {}".format(*min(unbound))
-            raise Fault(
-                Verdict.DEVICE_ERROR, f"the shader uses {place}, where nothing is bound", "unbound resource"
-            )
+        require_bound(needs, recipe.slots)
         self.device = context.device
         # The whole range, so that a shader which reads past the test's constants finds zeros.
         self.push_bytes = context.limits.maxPushConstantsSize

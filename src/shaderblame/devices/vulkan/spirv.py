@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 
 HEADER_WORDS = 5
 EXTENSION, ENTRY_POINT, EXECUTION_MODE, CAPABILITY, TYPE_IMAGE, DECORATE = 10, 15, 16, 17, 25, 71
+TYPE_ARRAY, TYPE_RUNTIME_ARRAY, TYPE_POINTER, VARIABLE = 28, 29, 32, 59
 LOCAL_SIZE = 17
+# Vulkan's descriptor types: by an image's (Dim, Sampled) operands, and by a pointer's storage class.
+TEXEL_BUFFER_TYPES = {(5, 1): 4, (5, 2): 5}
+BUFFER_TYPES = {2: 6, 12: 7}
 FLOAT_CONTROLS = {
     4459: "DenormPreserve",
     4460: "DenormFlushToZero",
@@ -26,8 +30,8 @@ class Needs:
     capabilities: set[int] = field(default_factory=set)
     extensions: set[str] = field(default_factory=set)
     entries: list[str] = field(default_factory=list)
-    descriptors: set[tuple[int, int]] = field(default_factory=set)
-    """(set, binding) of the resources that an entry point lists."""
+    descriptors: list[tuple[int, int, int | None]] = field(default_factory=list)
+    """(set, binding, type) of the resources that an entry point lists."""
     float_controls: set[str] = field(default_factory=set)
     """By the names of the device's properties."""
     threads: tuple[int, ...] = (1, 1, 1)
@@ -50,6 +54,7 @@ def needs(code: bytes) -> Needs:
     found = Needs()
     interface: list[int] = []
     decorations: dict[tuple[int, int], int] = {}
+    types: dict[int, int | None] = {}
     for _, opcode, operands in instructions(array("I", code)):
         if opcode == CAPABILITY:
             found.capabilities.add(operands[0])
@@ -64,8 +69,19 @@ def needs(code: bytes) -> Needs:
             found.float_controls.add(f"shader{FLOAT_CONTROLS[operands[1]]}Float{operands[2]}")
         elif opcode == DECORATE and operands[1] in (BINDING, DESCRIPTOR_SET):
             decorations[operands[0], operands[1]] = operands[2]
-    bound = (variable for variable in interface if (variable, BINDING) in decorations)
-    found.descriptors = {(decorations.get((v, DESCRIPTOR_SET), 0), decorations[v, BINDING]) for v in bound}
+        elif opcode == TYPE_IMAGE:
+            types[operands[0]] = TEXEL_BUFFER_TYPES.get((operands[2], operands[6]))
+        elif opcode in (TYPE_ARRAY, TYPE_RUNTIME_ARRAY):
+            types[operands[0]] = types.get(operands[1])
+        elif opcode == TYPE_POINTER:
+            types[operands[0]] = BUFFER_TYPES.get(operands[1], types.get(operands[2]))
+        elif opcode == VARIABLE:
+            types[operands[1]] = types.get(operands[0])
+    found.descriptors = [
+        (decorations.get((variable, DESCRIPTOR_SET), 0), decorations[variable, BINDING], types.get(variable))
+        for variable in interface
+        if (variable, BINDING) in decorations
+    ]
     return found
 
 
