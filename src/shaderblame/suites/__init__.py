@@ -25,12 +25,13 @@ def load_suite(name: str, seed: int) -> Sequence[Case]:
     path = Path(name)
     if not path.exists():
         raise UsageError(f"unknown suite {name!r}. Give core, operators, a .test file, or a folder of tests.")
-    if operators.holds_families(path):
-        return operators.from_folder(path, seed)
+    own = operators.own(path, seed)
+    if own and not path.is_dir():
+        return own
 
     from shaderblame.suites import offload
 
-    if cases := offload.load(path):
+    if cases := [*own, *offload.load(path)]:
         return cases
     raise UsageError(f"{name} holds no .test file and no operator family")
 

@@ -15,18 +15,16 @@ def built_in(name: str, seed: int) -> Sequence[Case]:
     return [case for origin in origins for case in cases_of(load_family(origin), seed, name == "core")]
 
 
-def holds_families(path: Path) -> bool:
-    return path.is_dir() and any(map(is_family, path.glob("*.py")))
-
-
-def from_folder(path: Path, seed: int) -> Sequence[Case]:
-    families = [load_family(script.resolve()) for script in sorted(path.glob("*.py")) if is_family(script)]
+def own(path: Path, seed: int) -> Sequence[Case]:
+    """The families in a folder, or the one that a file belongs to. There may be none."""
+    if path.is_dir():
+        scripts = sorted(path.glob("*.py"))
+    else:
+        scripts = [path.with_suffix(".py")] if path.suffix in (".py", ".hlsl") else []
+    families = [load_family(script.absolute()) for script in scripts if is_family(script)]
     owners: dict[str, Path] = {}
     for family in families:
-        for name in (
-            family.name,
-            *(variant.name for variant in family.variants if variant.name != family.name),
-        ):
+        for name in (family.name, *(variant.name for variant in family.variants)):
             if (owner := owners.setdefault(name, family.script)) != family.script:
                 raise UsageError(f"{family.script} and {owner} both use the name {name}")
     return [case for family in families for case in cases_of(family, seed)]

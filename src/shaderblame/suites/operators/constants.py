@@ -26,6 +26,8 @@ def floats(*values: float) -> NDArray:
 
 def quads(values: Sequence[int], rank: int = 4) -> list[NDArray]:
     """Sizes or strides as `uint4 name[RANK / 4]`, or as one `uint4`. Missing dimensions come first."""
+    if len(values) > rank:
+        raise ValueError(f"a tensor has {len(values)} axes, but the variant's rank is {rank}")
     return list(uints(*[1] * (rank - len(values)), *values).reshape(-1, 4))
 
 

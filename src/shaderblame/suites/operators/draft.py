@@ -15,6 +15,8 @@ from shaderblame.suites.operators.estimates import Estimate
 from shaderblame.suites.operators.tensors import UNWRITTEN, encoded, filled, span, without_repeats
 from shaderblame.suites.operators.variant import Variant
 
+MOST_GROUPS = 65535
+
 
 class Draft:
     """Call `input` and `output` in the order of the shader's registers, from 1, and then `dispatch`."""
@@ -60,6 +62,8 @@ class Draft:
         """Returns the strides. They are 0 along axes that `values` broadcasts, unless it is to be packed."""
         element = element or self.element
         name, stored = f"Input{len(self.bindings)}", values if packed else without_repeats(values)
+        if not np.array_equal(stored.astype(element.dtype), stored, equal_nan=True):
+            raise ValueError(f"an input holds {values.dtype} values that {element.type} cannot hold exactly")
         strides = self.layout(stored.shape, packed)
         if self.copy_in and not self.bindings:
             source = self.other_layout(self.copy_in, stored.shape, strides)
@@ -83,6 +87,8 @@ class Draft:
     ) -> Sizes:
         """Returns the strides. An array must match exactly, an `Estimate` within its bound."""
         element, number, sizes = element or self.variant.output, len(self.checks), expected.shape
+        if element.bits < 8:
+            raise ValueError(f"{element.type} is for inputs only")
         name, strides = f"Output{number}", self.layout(sizes, packed)
         self.buffers[name] = filled(b"\0" if zeroed else UNWRITTEN, element, sizes, strides)
         self.bindings.append(element.binding(name, len(self.bindings) + 1, writable=True))
@@ -99,9 +105,10 @@ class Draft:
     def dispatch(self, groups: int | tuple[int, int, int], *constants: Member) -> None:
         """`constants` are the members of the cbuffer at `b0`, in order."""
         bindings = self.constants(*constants), *self.bindings
-        self.dispatches.append(
-            Dispatch(self.shader, bindings, (groups, 1, 1) if isinstance(groups, int) else groups)
-        )
+        x, y, z = map(int, groups if isinstance(groups, tuple) else (groups, 1, 1))
+        if not 1 <= min(x, y, z) <= max(x, y, z) <= MOST_GROUPS:
+            raise ValueError(f"a dispatch has 1 to {MOST_GROUPS} groups along each axis, not {groups}")
+        self.dispatches.append(Dispatch(self.shader, bindings, (x, y, z)))
 
     def dispatch_each(self, sizes: Sizes, *constants: Member) -> None:
         """One thread for each element. The cbuffer starts with the `EACH_ELEMENT` of `coordinates.hlsli`."""
@@ -117,6 +124,8 @@ class Draft:
         return Test(self.buffers, (*self.dispatches, *self.afterwards), tuple(self.checks))
 
     def layout(self, sizes: Sizes, packed: bool) -> Sizes:
+        if not sizes or 0 in sizes:
+            raise ValueError(f"a tensor needs at least one axis and one element, but its sizes are {sizes}")
         return packed_strides(sizes) if packed else self.draw.strides(sizes)
 
     def other_layout(self, copy: Copy, sizes: Sizes, strides: Sizes) -> Sizes:
@@ -143,6 +152,8 @@ class Draft:
 def with_tolerance(expected: NDArray | Estimate, element: Element) -> tuple[NDArray, Tolerance]:
     if not isinstance(expected, Estimate):
         return np.ascontiguousarray(expected).astype(element.dtype), EXACT
+    if not element.is_float:
+        raise ValueError(f"an output of {element.type} is exact: give an array, not an Estimate")
     stored = expected.to(element.dtype)
     if not (np.abs(stored.value) + stored.error <= np.finfo(element.dtype).max).all():
         raise ValueError("an expected value may not be finite, which fast maths leaves undefined")

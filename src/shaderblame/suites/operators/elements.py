@@ -8,6 +8,15 @@ import numpy as np
 from shaderblame.model import Binding, Kind
 
 HLSL_NAMES = {"float32": "float", "float64": "double", "int32": "int", "uint32": "uint"}
+NARROW_INTEGERS = "int8", "uint8", "int16", "uint16"
+WHOLE_TYPES = "float16", "float32", "float64", "int16", "uint16", "int32", "uint32", "int64", "uint64"
+TYPES = {
+    "native": WHOLE_TYPES,
+    "emulated": ("int64", "uint64"),
+    "packed32": ("int4", "uint4", *NARROW_INTEGERS),
+    "typed32": (*NARROW_INTEGERS, "int32", "uint32", "float16", "float32"),
+    "raw": WHOLE_TYPES,
+}
 KINDS = {
     "native": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
     "emulated": (Kind.STRUCTURED, Kind.RW_STRUCTURED),
@@ -26,6 +35,10 @@ class Element:
     def __post_init__(self) -> None:
         if self.storage not in KINDS:
             raise ValueError(f"unknown storage {self.storage!r}. Give one of {', '.join(KINDS)}.")
+        if self.type not in TYPES[self.storage]:
+            raise ValueError(
+                f"{self.storage} storage cannot hold {self.type!r}. It holds {', '.join(TYPES[self.storage])}."
+            )
 
     def __str__(self) -> str:
         return f"{self.type}_{self.storage}"
@@ -81,7 +94,7 @@ class Element:
 
 def elements(names: str) -> list[Element]:
     """From words such as `float32 uint8_typed32`. The storage is `native` unless given."""
-    return [Element(*name.split("_")) for name in names.split()]
+    return [Element(*name.split("_", 1)) for name in names.split()]
 
 
 FLOAT16, FLOAT32, INT32, UINT32 = elements("float16 float32 int32 uint32")

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import re
 import sys
 import traceback
 from collections import Counter
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 
@@ -18,10 +18,10 @@ from shaderblame.model import Fault, Shader, UsageError
 from shaderblame.suites.operators.copies import identity_source
 from shaderblame.suites.operators.draft import Draft
 from shaderblame.suites.operators.templates import FAMILIES, PACKAGE, read_template
-from shaderblame.suites.operators.variant import Variant
+from shaderblame.suites.operators.variant import Variant, check_name
 
 Origin = str | Path
-SAFE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+MOST_VARIANTS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,18 +85,13 @@ def checked_variants(module: ModuleType) -> tuple[Variant, ...]:
     for required in ("NAME", "variants", "build"):
         if not hasattr(module, required):
             raise ValueError(f"it does not define {required}")
-    variants = list(module.variants())
-    if not variants or not all(isinstance(variant, Variant) for variant in variants):
-        raise ValueError("variants() must yield at least one Variant, and nothing else")
-    for name in (module.NAME, *(variant.name for variant in variants)):
-        if not SAFE_NAME.fullmatch(name):
-            raise ValueError(f"the name {name!r} may hold only letters, digits, '_', '.' and '-'")
+    check_name(module.NAME)
+    variants = list(islice(module.variants() or (), MOST_VARIANTS + 1))
+    if not 1 <= len(variants) <= MOST_VARIANTS or not all(isinstance(v, Variant) for v in variants):
+        raise ValueError(f"variants() must yield 1 to {MOST_VARIANTS} Variants, and nothing else")
     for name, count in Counter(variant.name for variant in variants).items():
         if count > 1:
             raise ValueError(f"{count} variants are named {name}")
-    for variant in variants:
-        if variant.rank not in (4, 8) or variant.tests < 1:
-            raise ValueError(f"{variant.name} needs a rank of 4 or 8, and at least one test")
     return tuple(sorted(variants, key=lambda variant: not variant.core))
 
 
