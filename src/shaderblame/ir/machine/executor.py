@@ -93,7 +93,7 @@ class Executable:
         wave_size = launch.wave_size if launch.wave_size in allowed else allowed[0]
         # Each register may come to hold an array.
         group_bytes += len(self.program.registers) * per_group
-        at_once = max(1, min(BATCH_LANES // per_group, BATCH_BYTES // group_bytes))
+        at_once = max(1, min(BATCH_LANES // per_group, BATCH_BYTES // max(group_bytes, 1)))
         for first in range(0, groups, at_once):
             yield _threads(launch.groups, entry.group_size, wave_size, first, min(at_once, groups - first))
 
