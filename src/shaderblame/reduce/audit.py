@@ -15,8 +15,8 @@ from shaderblame.reduce import intrinsics
 from shaderblame.reduce.doubts import Doubt, Weight
 from shaderblame.reduce.draft import Draft
 from shaderblame.reduce.hlsl_types import RESOURCES, Type
-from shaderblame.reduce.passes.data import element_bytes
 from shaderblame.reduce.probes import REPORT, wrapped
+from shaderblame.reduce.resources import element_bytes
 from shaderblame.reduce.symbols import Sort
 from shaderblame.reduce.syntax import Node, arguments, callee, receiver
 from shaderblame.reduce.tokens import Edit

@@ -44,7 +44,7 @@ def of_expression(program: Program, node: Node) -> Iterator[str]:
         yield f"{callee(node).text}({', '.join(shape(program.type_of(a)) for a in arguments(node))})"
     elif node.kind == "conditional_expression":
         yield f"?: {result}"
-    elif node.operator not in ("", "=") and not program.is_constant(node):
+    elif node.operator not in ("", "=", ".") and not program.is_constant(node):
         operator = "comparison" if node.operator in COMPARISONS else node.operator.removesuffix("=")
         yield f"{operator} {max(shapes, key=('matrix', 'vector', 'scalar').__contains__) if result == 'unknown' else result}"
     elif node.kind in ("cast_expression", "call_expression") and not program.is_constant(node):

@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,13 +14,14 @@ from shaderblame.reduce.effects import Effects
 from shaderblame.reduce.hlsl_types import Type, integer_value
 from shaderblame.reduce.layout import rearranged
 from shaderblame.reduce.program import Program
-from shaderblame.reduce.resources import Resource, declared_resources
+from shaderblame.reduce.resources import Resource, declared_resources, structured_buffer
 from shaderblame.reduce.symbols import Symbol
 from shaderblame.reduce.syntax import Node
 from shaderblame.reduce.tokens import Edit, edited, spaced, tokens, unused_name
 from shaderblame.reduce.weight import weight
 
 NUMTHREADS = re.compile(r"(?i)\[ numthreads \( (.+?) , (.+?) , (.+?) \) \]")
+CONTEXT = 16
 PLAINEST_TYPES = ("int", "uint", "float")
 
 
@@ -35,10 +36,10 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Deferred:
-    """A change that is costly to work out. Its site and label identify it until then."""
+    """A change that is costly to work out."""
 
-    site: Node
-    label: str
+    identity: Hashable
+    """Equal for the same move at the same place in a later draft."""
     work_out: Callable[[], Change | None]
 
 
@@ -119,6 +120,10 @@ class Draft:
             len(self.source),
         )
 
+    def place(self, part: Node | Edit) -> str:
+        """With enough on either side to tell it from others like it."""
+        return self.program.source[max(part.start - CONTEXT, 0) : part.end + CONTEXT]
+
     def scalar_type(self, binding: Binding) -> np.dtype:
         """How to read a binding's data."""
         resource = self.bound.get(binding)
@@ -144,13 +149,12 @@ class Draft:
             ),
             default=0,
         )
-        dtype = element.dtype(self.native_half)
-        stride = dtype.itemsize * element.components
-        binding = Binding(kind, (name,), slot, vulkan_binding=slot, stride=stride, format=dtype.name)
-        declaration = f"{kind} < {element} > {name} : register ( {kind.register_class}{slot} ) ;"
-        return name, Change(
-            [Edit(0, 0, declaration)], {name: data.ljust(stride, b"\0")}, (*bindings, binding)
+        declaration, binding = structured_buffer(kind, element, name, slot, self.native_half)
+        place = next(
+            (item.start for item in self.program.root.children if item.find("function_definition")), 0
         )
+        contents = {name: data.ljust(binding.stride, b"\0")}
+        return name, Change([Edit(place, place, declaration)], contents, (*bindings, binding))
 
     def changed(self, change: Change, tidy: bool = False) -> "Draft":
         """With `tidy`, the code that the change leaves dead goes too."""
@@ -185,7 +189,8 @@ class Draft:
             if now or not (before or all_explicit):
                 bindings.append(binding)
         used = {name: buffers[name] for binding in bindings for name in binding.buffers + binding.counters}
-        draft = Draft(replace(self.dispatch, bindings=tuple(bindings)), used)
+        pushed = self.dispatch.push_constants if "push_constant" in self.source else b""
+        draft = Draft(replace(self.dispatch, bindings=tuple(bindings), push_constants=pushed), used)
         draft.__dict__["program"] = self.program  # the source is the same
         return draft
 

@@ -1,8 +1,7 @@
 """Decide whether a candidate still shows the failure, asking the cheapest questions first."""
 
-import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +9,12 @@ from numpy.typing import NDArray
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.model import Fault, Shader, Target, Test, Verdict
+from shaderblame.model import Buffers, Fault, Shader, Target, Test, Verdict
 from shaderblame.reduce import audit
 from shaderblame.reduce.doubts import Doubt, Weight, doubts_in_source
 from shaderblame.reduce.draft import Draft
 from shaderblame.reduce.failure import Failure
-from shaderblame.reduce.outputs import Expected
+from shaderblame.reduce.outputs import Expected, Masks, elements
 from shaderblame.reduce.probes import REPORT, Prober
 from shaderblame.reduce.syntax import Node
 from shaderblame.runner import Lab
@@ -32,12 +31,12 @@ UNSTABLE = Doubt("rounding, a literal's type or an uninitialised variable decide
 @dataclass(frozen=True, slots=True)
 class Evidence:
     expected: Expected
-    wrong_elements: Sequence[int]
+    wrong_elements: list[int]
     doubts: frozenset[Doubt]
 
 
 class Rejected(Exception):
-    pass
+    """With the reason."""
 
 
 class Judge:
@@ -53,9 +52,8 @@ class Judge:
             lab, failure.baseline if "DXC" in failure.baseline.features else find_compiler("dxc")
         )
         self.evidence: dict[object, Evidence] = {}
-        self.rejected: set[object] = set()
+        self.rejected: dict[object, str] = {}
         self.attempted: set[Shader] = set()
-        self.values = functools.lru_cache(256)(self.observe)
 
     def reference(self, room: int = 1, wave_size: int | None = None) -> DeviceSpec:
         return replace(self.unlimited, arguments=(wave_size or self.wave_size, room * self.step_limit))
@@ -88,15 +86,30 @@ class Judge:
     def wrong_elements(self, draft: Draft) -> Sequence[int]:
         return self.evidence[draft.key].wrong_elements
 
-    def observe(self, draft: Draft, expression: Node) -> Sequence[NDArray]:
-        return self.prober.values(draft, expression, self.reference(ROOM_FOR_PROBES))
+    def samples(self, draft: Draft, expressions: Sequence[Node]) -> list[NDArray]:
+        return self.prober.samples(draft, expressions, self.reference(ROOM_FOR_PROBES))
+
+    def differences(self, draft: Draft) -> Mapping[str, NDArray] | None:
+        try:
+            outputs = self.lab.outputs(draft.test, self.failure.baseline, self.failure.device)
+            expected = Expected.of(draft, outputs, self.failure.test.checks)
+            return elements(draft, expected.differing(self.suspect_outputs(draft)))
+        except Fault:
+            return None
+
+    def suspect_outputs(self, draft: Draft) -> Buffers:
+        failure = self.failure
+        limited = self.on_reference and failure.verdict is not Verdict.TIMEOUT
+        self.attempted.add(draft.dispatch.shader)
+        device = self.reference(ROOM_FOR_PROBES) if limited else failure.device
+        return self.lab.outputs(draft.test, failure.compiler, device)
 
     def examine(self, draft: Draft, tolerated: frozenset[Doubt] | None) -> bool:
         if draft.key not in self.evidence and (draft.key, tolerated) not in self.rejected:
             try:
                 self.evidence[draft.key] = self.gather(draft, tolerated)
-            except (Fault, Rejected):
-                self.rejected.add((draft.key, tolerated))
+            except (Fault, Rejected) as reason:
+                self.rejected[draft.key, tolerated] = str(reason)
         evidence = self.evidence.get(draft.key)
         return evidence is not None and (tolerated is None or evidence.doubts <= tolerated)
 
@@ -106,7 +119,7 @@ class Judge:
         def doubt(*found: Doubt) -> None:
             doubts.update(found)
             if tolerated is not None and not doubts <= tolerated:
-                raise Rejected
+                raise Rejected(min(doubt.what for doubt in doubts - tolerated))
 
         doubt(*doubts_in_source(draft))
         try:
@@ -127,28 +140,24 @@ class Judge:
         wrong = self.misbehaviour(draft, expected)
         if on_reference is not None:
             doubt(*self.audit(draft, expected, wrong))
-        places = [int(place) for mask in wrong for place in np.flatnonzero(mask)[:2]]
+        places = [int(place) for places in elements(draft, wrong).values() for place in places[:2]]
         return Evidence(expected, places, frozenset(doubts))
 
-    def misbehaviour(self, draft: Draft, expected: Expected) -> list[NDArray]:
+    def misbehaviour(self, draft: Draft, expected: Expected) -> Masks:
         """The wrong elements of each output, or nothing for a fault. Rejects any other outcome."""
         failure = self.failure
-        limited = self.on_reference and failure.verdict is not Verdict.TIMEOUT
-        self.attempted.add(draft.dispatch.shader)
         try:
-            outputs = self.lab.outputs(
-                draft.test, failure.compiler, self.reference(ROOM_FOR_PROBES) if limited else failure.device
-            )
+            outputs = self.suspect_outputs(draft)
         except Fault as fault:
             if (fault.verdict, fault.signature) == (failure.verdict, failure.signature):
-                return []
+                return {}
             raise
         wrong = expected.differing(outputs)
-        if failure.verdict is not Verdict.WRONG or not any(mask.any() for mask in wrong):
-            raise Rejected
+        if failure.verdict is not Verdict.WRONG or not any(mask.any() for mask in wrong.values()):
+            raise Rejected("the suspect's build does not fail in the same way")
         return wrong
 
-    def audit(self, draft: Draft, expected: Expected, wrong: list[NDArray]) -> set[Doubt]:
+    def audit(self, draft: Draft, expected: Expected, wrong: Masks) -> set[Doubt]:
         plan = audit.Audit(draft)
         edits, doubts, moved = plan.edits(), set(), []
         # Vulkan leaves the wave size to the device, so the result must not depend on it.
@@ -164,6 +173,6 @@ class Judge:
             doubts |= plan.found(outputs[REPORT])
             moved.append(expected.mask(outputs))
         unstable = np.any(moved, axis=0)
-        if unstable[np.concatenate(wrong)].all() if wrong else unstable.any():
+        if unstable[np.concatenate(list(wrong.values()))].all() if wrong else unstable.any():
             doubts.add(UNSTABLE)
         return doubts

@@ -103,7 +103,9 @@ def with_short_names(draft: Draft) -> Draft:
 def with_first_slots(draft: Draft) -> Draft:
     """Registers count up from 0 and serve as the Vulkan bindings too."""
     bindings = draft.dispatch.bindings
-    plain = all(len(b.buffers) == 1 and not b.counters and b.root_slot is None for b in bindings)
+    plain = "rootsignature" not in draft.source.lower() and all(
+        len(b.buffers) == 1 and not b.counters for b in bindings
+    )
     resources = [draft.bound.get(binding) for binding in bindings]
     if not plain or not all(resource and resource.slot(REGISTER) for resource in resources):
         return draft
@@ -114,6 +116,8 @@ def with_first_slots(draft: Draft) -> Draft:
         register = f": register ( {binding.kind.register_class}{slot} )"
         edits += [Edit(*found.span(), register) for found in REGISTER.finditer(source, *span)]
         edits += [Edit(*found.span()) for found in VULKAN_BINDING.finditer(source, *span)]
-        renumbered.append(replace(binding, register=slot, space=0, vulkan_binding=slot, vulkan_set=0))
+        renumbered.append(
+            replace(binding, register=slot, space=0, vulkan_binding=slot, vulkan_set=0, root_slot=None)
+        )
     moved = Draft(replace(draft.dispatch, bindings=tuple(renumbered)), draft.buffers)
     return moved.with_source(edited(source, edits))

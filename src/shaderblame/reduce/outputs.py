@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from shaderblame.compare import ExpectedTensor, Tolerance, out_of_tolerance
 from shaderblame.model import Buffers, Check
 from shaderblame.reduce.draft import Draft
+from shaderblame.reduce.resources import element_bytes
 
 # By the bytes in a float: absolute, and relative.
 LEAST_TOLERANCES = {2: (1e-3, 2e-2), 4: (1e-5, 1e-3), 8: (1e-9, 1e-6)}
+Masks = dict[str, NDArray]
+"""By buffer, a truth value for each scalar."""
 
 
 def tolerance(dtype: np.dtype, original_checks: Sequence[Check]) -> Tolerance:
@@ -27,7 +30,7 @@ def tolerance(dtype: np.dtype, original_checks: Sequence[Check]) -> Tolerance:
 
 @dataclass(frozen=True, slots=True)
 class Expected:
-    """The baseline's outputs. Masks have one entry for each element of each of them."""
+    """The baseline's outputs."""
 
     tensors: tuple[ExpectedTensor, ...]
 
@@ -50,8 +53,18 @@ class Expected:
             )
         )
 
-    def differing(self, outputs: Buffers) -> list[NDArray]:
-        return [out_of_tolerance(t.values, t.actual(outputs), t.tolerance) for t in self.tensors]
+    def differing(self, outputs: Buffers) -> Masks:
+        return {t.buffer: out_of_tolerance(t.values, t.actual(outputs), t.tolerance) for t in self.tensors}
 
     def mask(self, outputs: Buffers) -> NDArray:
-        return np.concatenate([np.zeros(0, bool), *self.differing(outputs)])
+        return np.concatenate([np.zeros(0, bool), *self.differing(outputs).values()])
+
+
+def elements(draft: Draft, masks: Masks) -> dict[str, NDArray]:
+    """The indices, as the shader counts them, of the elements that hold a marked scalar."""
+    return {
+        name: np.unique(np.flatnonzero(masks[name]) * draft.scalar_type(b).itemsize // element_bytes(b))
+        for b in draft.dispatch.bindings
+        for name in b.buffers
+        if name in masks
+    }

@@ -1,7 +1,8 @@
 """Run a draft with added code that reports on it, built by DXC, on the reference device."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from shaderblame.runner import Lab
 REPORT = "ProbeReport"
 REPORT_BINDING = Binding(Kind.RW_BYTE_ADDRESS, (REPORT,), register=0, space=999)
 REPORT_DECLARATION = f"RWByteAddressBuffer {REPORT} : register(u0, space999);"
-VALUES_KEPT = 32
+ROWS_KEPT = 512
 HEADER_BYTES = 16
 
 
@@ -53,28 +54,42 @@ class Prober:
         )
         return self.lab.outputs(Test({**draft.buffers, REPORT: report}, (dispatch,), ()), self.dxc, device)
 
-    def values(self, draft: Draft, expression: Node, device: DeviceSpec) -> list[NDArray]:
-        """The distinct finite values among its first evaluations, each a flat array."""
-        type = draft.program.type_of(expression)
-        stored = Type("uint" if type.name == "bool" else type.name, (type.components,))
-        dtype = type.dtype(draft.native_half)
-        size = dtype.itemsize * type.components
-        places = ("".join(f"[{i}]" for i in index) for index in np.ndindex(type.shape))
-        stores = "".join(
-            f"{REPORT}.Store<{stored.name}>({HEADER_BYTES + i * dtype.itemsize} + n * {size}, value{place});"
-            for i, place in enumerate(places)
-        )
-        prelude = f"""{type} Probe({type} value) {{
-            uint n;
-            {REPORT}.InterlockedAdd(0, 1, n);
-            if (n < {VALUES_KEPT}) {{ {stores} }}
-            return value;
-        }}"""
-        edits = wrapped([(expression, "Probe (", ")")])
+    def samples(self, draft: Draft, expressions: Sequence[Node], device: DeviceSpec) -> list[NDArray]:
+        """For each, a row for every one of its first evaluations. There are no rows if the probe fails."""
+        types = [draft.program.type_of(expression) for expression in expressions]
+        dtypes = [type.dtype(draft.native_half) for type in types]
+        sizes = [dtype.itemsize * type.components for type, dtype in zip(types, dtypes, strict=True)]
+        *starts, end = accumulate((HEADER_BYTES + ROWS_KEPT * size for size in sizes), initial=0)
+        recorders = {recorder(type, dtype.itemsize) for type, dtype in zip(types, dtypes, strict=True)}
+        wrappers = [
+            (node, f"Probe{type} (", f", {start} )")
+            for node, type, start in zip(expressions, types, starts, strict=True)
+        ]
+        edits = wrapped(sorted(wrappers, key=lambda wrapper: -len(wrapper[0])))
         try:
-            report = self.run(draft, prelude, edits, bytes(HEADER_BYTES + VALUES_KEPT * size), device)[REPORT]
+            report = self.run(draft, "\n".join(sorted(recorders)), edits, bytes(end), device)[REPORT]
         except Fault:
-            return []
-        count = int.from_bytes(report[:4], "little")
-        rows = np.frombuffer(report, dtype, offset=HEADER_BYTES).reshape(VALUES_KEPT, -1)[:count]
-        return list({row.tobytes(): row for row in rows if np.isfinite(row).all()}.values())
+            report = bytes(end)
+        counts = (min(int.from_bytes(report[start : start + 4], "little"), ROWS_KEPT) for start in starts)
+        return [
+            np.frombuffer(report, dtype, count * type.components, start + HEADER_BYTES).reshape(
+                count, type.components
+            )
+            for type, dtype, start, count in zip(types, dtypes, starts, counts, strict=True)
+        ]
+
+
+def recorder(type: Type, scalar_bytes: int) -> str:
+    """A function that appends its argument to the list at `start` in the report, and returns it."""
+    scalar = "uint" if type.name == "bool" else type.name
+    places = ("".join(f"[{i}]" for i in index) for index in np.ndindex(type.shape))
+    stores = "".join(
+        f"{REPORT}.Store<{scalar}>(at + {i * scalar_bytes}, value{place});" for i, place in enumerate(places)
+    )
+    return f"""{type} Probe{type}({type} value, uint start) {{
+        uint n;
+        {REPORT}.InterlockedAdd(start, 1, n);
+        uint at = start + {HEADER_BYTES} + n * {scalar_bytes * type.components};
+        if (n < {ROWS_KEPT}) {{ {stores} }}
+        return value;
+    }}"""

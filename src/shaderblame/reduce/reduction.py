@@ -11,7 +11,7 @@ from shaderblame.reduce.failure import Failure, Reduction
 from shaderblame.reduce.formatting import formatted
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
-from shaderblame.reduce.passes import all_passes
+from shaderblame.reduce.passes import all_passes, opening
 from shaderblame.reduce.preprocessor import preprocess
 from shaderblame.reduce.search import OutOfTime, Search
 from shaderblame.reduce.tokens import spaced
@@ -57,7 +57,9 @@ def reduce_failure(
         start := next((d for d in guilty_dispatches(lab, failure) if judge.admits(d) and confirms(d)), None)
     ):
         return None
-    search = Search(start, all_passes(judge), judge.still_fails, confirms, lab.jobs, deadline, report)
+    search = Search(
+        start, opening(judge), all_passes(judge), judge.still_fails, confirms, lab.jobs, deadline, report
+    )
     finished = interrupted = False
     try:
         search.run()

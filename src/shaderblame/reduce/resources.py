@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from shaderblame.model import Binding, Kind
 from shaderblame.reduce.hlsl_types import RESOURCES, UNKNOWN, Type
-from shaderblame.reduce.layout import Layout, UnknownLayout
+from shaderblame.reduce.layout import ROW, Layout, UnknownLayout
 from shaderblame.reduce.program import Program
 from shaderblame.reduce.symbols import Sort, Symbol
 from shaderblame.reduce.syntax import Node
 
+WORD_BYTES = 4
 REGISTER = re.compile(r": register \( [a-zA-Z](\d+)(?: , space(\d+))? \)")
 VULKAN_BINDING = re.compile(r"\[ \[ vk :: binding \( (\d+)(?: , (\d+))? \) \] \]")
 
@@ -47,6 +50,22 @@ class Resource:
         except UnknownLayout:
             return None
         return layout if layout.scalars else None
+
+
+def element_bytes(binding: Binding) -> int:
+    if binding.kind.typed:
+        return np.dtype(binding.format).itemsize * binding.channels
+    return ROW if binding.kind is Kind.CONSTANT else binding.stride or WORD_BYTES
+
+
+def structured_buffer(
+    kind: Kind, element: Type, name: str, slot: int, native_half: bool
+) -> tuple[str, Binding]:
+    """A declaration, and its binding."""
+    dtype = element.dtype(native_half)
+    stride = dtype.itemsize * element.components
+    declaration = f"{kind} < {element} > {name} : register ( {kind.register_class}{slot} ) ;"
+    return declaration, Binding(kind, (name,), slot, vulkan_binding=slot, stride=stride, format=dtype.name)
 
 
 def declared_resources(program: Program) -> list[Resource]:

@@ -1,6 +1,5 @@
 """Greedy search over the passes' proposals. It knows nothing of compilers."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -10,8 +9,6 @@ from dataclasses import dataclass, field
 from shaderblame.isolation import interrupt_all
 from shaderblame.reduce.draft import Change, Deferred, Draft, Pass
 
-CONTEXT = 16
-"""Characters on either side of an edit that tell its place from others like it."""
 LOOKAHEAD = 3
 """Proposals for each job that may be judged before an earlier one's outcome is known."""
 
@@ -22,13 +19,9 @@ class OutOfTime(Exception):
 
 def identity(proposal: Change | Deferred, draft: Draft) -> object:
     """Equal for the same move at the same place, though the rest of the shader has changed."""
-
-    def place(start: int, end: int) -> str:
-        return draft.program.source[max(start - CONTEXT, 0) : end + CONTEXT]
-
     if isinstance(proposal, Deferred):
-        return proposal.label, place(proposal.site.start, proposal.site.end)
-    edits = tuple((place(start, end), text) for start, end, text in proposal.edits)
+        return proposal.identity
+    edits = tuple((draft.place(edit), edit.text) for edit in proposal.edits)
     return edits, proposal.groups, tuple(proposal.buffers.items())
 
 
@@ -37,7 +30,10 @@ class Search:
     """Takes the first proposal that works, in the passes' order, so the result does not depend on `jobs`."""
 
     best: Draft
+    opening: Sequence[Pass]
+    """These run once, in order."""
     passes: Sequence[Pass]
+    """These run until none makes progress."""
     still_fails: Callable[[Draft, Draft], bool]
     """Asked of a candidate, with the draft that it came from."""
     confirms: Callable[[Draft], bool] = lambda draft: True
@@ -57,6 +53,8 @@ class Search:
         """Raises `OutOfTime` or `KeyboardInterrupt`. `best` and `confirmed` hold at any moment."""
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
+                for opening in self.opening:
+                    self.exhaust(pool, opening, tidy=True)
                 while True:
                     before = self.best
                     # A fault may need code that computes nothing, so the second round leaves it.
@@ -64,21 +62,24 @@ class Search:
                         self.descend(pool, tidy)
                     if self.checkpoint() and self.best is before:
                         return
-            except KeyboardInterrupt:
+            except (OutOfTime, KeyboardInterrupt):
                 pool.shutdown(wait=False, cancel_futures=True)
                 while not all(future.done() for future in self.running):
                     interrupt_all()
-                    threading.Event().wait(0.02)
+                    time.sleep(0.02)
                 raise
+
+    def exhaust(self, pool: ThreadPoolExecutor, propose: Pass, tidy: bool) -> None:
+        while better := self.first_better(pool, propose(self.best), tidy):
+            self.best = better
+            self.on_progress(better)
 
     def descend(self, pool: ThreadPoolExecutor, tidy: bool) -> None:
         self.refused.clear()
         position = 0
         while position < len(self.passes):
             before = self.best
-            while better := self.first_better(pool, self.passes[position](self.best), tidy):
-                self.best = better
-                self.on_progress(better)
+            self.exhaust(pool, self.passes[position], tidy)
             if 2 * self.best.size[0] < self.confirmed.size[0]:
                 self.checkpoint()
                 self.refused.clear()
@@ -124,4 +125,4 @@ class Search:
                     continue
                 if not queue:
                     return None
-            wait(self.running, return_when=FIRST_COMPLETED)
+            wait(self.running, timeout=1, return_when=FIRST_COMPLETED)

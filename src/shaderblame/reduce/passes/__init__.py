@@ -2,11 +2,53 @@
 
 from functools import partial
 
-from shaderblame.reduce.draft import Pass
-from shaderblame.reduce.passes import data, declarations, expressions, inlining, statements, threads, values
+from shaderblame.reduce.draft import Change, Deferred, Draft, Pass
+from shaderblame.reduce.passes import (
+    data,
+    declarations,
+    expressions,
+    formulas,
+    inlining,
+    statements,
+    threads,
+    values,
+)
 from shaderblame.reduce.passes.values import Observer
+from shaderblame.reduce.tokens import Edit
 
-__all__ = ["Observer", "all_passes"]
+__all__ = ["Observer", "all_passes", "opening"]
+
+PLAIN_DECLARATIONS = (
+    declarations.flatten_namespaces,
+    declarations.expand_aliases,
+    declarations.split_declarations,
+)
+INLINING = (declarations.drop_parameters, inlining.inline_functions, inlining.inline_variables)
+
+
+def all_at_once(*passes: Pass) -> Pass:
+    """For moves that keep the meaning and so nearly always work: one candidate, with every one of them made."""
+
+    def step(draft: Draft) -> Draft | None:
+        changes = (change for propose in passes for change in propose(draft) if isinstance(change, Change))
+        candidates = (draft.changed(change, tidy=True) for change in changes)
+        return next((candidate for candidate in candidates if candidate.size < draft.size), None)
+
+    def final(draft: Draft) -> Change:
+        last = draft
+        while following := step(last):
+            last = following
+        whole = Edit(0, len(draft.program.source), last.source)
+        return Change([whole], last.buffers, last.dispatch.bindings)
+
+    return lambda draft: [Deferred(passes, partial(final, draft))]
+
+
+def opening(observer: Observer) -> list[Pass]:
+    return [
+        all_at_once(statements.drop_dead_code, *PLAIN_DECLARATIONS),
+        partial(formulas.isolate_formulas, observer),
+    ]
 
 
 def all_passes(observer: Observer) -> list[Pass]:
@@ -18,17 +60,14 @@ def all_passes(observer: Observer) -> list[Pass]:
         statements.drop_dead_code,
         partial(threads.keep_one_thread, observer),
         threads.halve_threads,
-        declarations.flatten_namespaces,
-        declarations.expand_aliases,
-        declarations.split_declarations,
+        *PLAIN_DECLARATIONS,
         declarations.instantiate_templates,
         statements.delete_and_unwrap,
         partial(values.replace_with_values, observer),
         partial(values.keep_one_iteration, observer),
         values.store_intermediate_values,
-        declarations.drop_parameters,
-        inlining.inline_functions,
-        inlining.inline_variables,
+        all_at_once(*INLINING),
+        *INLINING,
         inlining.declare_where_assigned,
         inlining.forward_stores,
         declarations.drop_members,

@@ -4,19 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shaderblame.model import Binding, Kind
+from shaderblame.model import Kind
 from shaderblame.reduce.draft import Change, Draft
 from shaderblame.reduce.layout import ROW
 from shaderblame.reduce.passes.statements import halvings
+from shaderblame.reduce.resources import element_bytes
 
 FEW_SCALARS = 16
-WORD = 4
-
-
-def element_bytes(binding: Binding) -> int:
-    if binding.kind.typed:
-        return np.dtype(binding.format).itemsize * binding.channels
-    return ROW if binding.kind is Kind.CONSTANT else binding.stride or WORD
 
 
 def compact_buffers(draft: Draft) -> Iterator[Change]:

@@ -57,7 +57,9 @@ def simplify_literals(draft: Draft) -> Iterator[Change]:
     yield Change([node.becomes(node.text[:-1]) for node in unsigned])
     for node in literals:
         whole = integer_value(node.text)
-        for text in ("0.0", "1.0", "0.5") if whole is None else ("0", "1", "2", str(whole)):
+        simpler = ("0", "1", "0.0", "1.0", "0.5") if whole is None else ("0", "1", "2", str(whole))
+        becomes_integer = "int" in draft.program.wanted_type(node).name
+        for text in simpler if whole is not None or becomes_integer else simpler[2:]:
             if text != node.text:
                 yield Change([node.becomes(text)])
 

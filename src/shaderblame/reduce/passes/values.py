@@ -1,10 +1,11 @@
 """Cut the computation short: before a value, by using what it evaluated to, and after it, by storing it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.model import Kind
@@ -19,10 +20,18 @@ LATER_VALUES = (-1, 1)
 
 
 class Observer(Protocol):
-    def values(self, draft: Draft, expression: Node) -> Sequence[NDArray]:
-        """Some of the distinct values that it takes in the baseline's build, in order."""
+    """What passes may learn by running a draft."""
 
-    def wrong_elements(self, draft: Draft) -> Sequence[int]: ...
+    def samples(self, draft: Draft, expressions: Sequence[Node]) -> list[NDArray]:
+        """For each, its first values in the baseline's build: a row for every evaluation."""
+
+    def wrong_elements(self, draft: Draft) -> Sequence[int]:
+        """Some indices into the outputs of a draft that is known to fail."""
+
+    def differences(self, draft: Draft) -> Mapping[str, NDArray] | None:
+        """The indices at which the two builds' outputs differ. None if either does not finish."""
+
+    def still_fails(self, candidate: Draft, earlier: Draft) -> bool: ...
 
 
 def constant(type: Type, value: Sequence, place: Node) -> Edit:
@@ -45,7 +54,8 @@ def is_storable(type: Type) -> bool:
 
 
 def observed(observer: Observer, draft: Draft, node: Node, which: int) -> NDArray | None:
-    values = observer.values(draft, node)
+    (rows,) = observer.samples(draft, [node])
+    values = list({row.tobytes(): row for row in rows[np.isfinite(rows).all(axis=1)]}.values())
     return values[which] if len(values) > abs(which) else None
 
 
@@ -56,13 +66,15 @@ def as_value(observer: Observer, draft: Draft, node: Node, type: Type, which: in
 
 def replace_with_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
     for node, type in computed(draft):
-        yield Deferred(node, "value", partial(as_value, observer, draft, node, type, 0))
+        yield Deferred(("value", draft.place(node)), partial(as_value, observer, draft, node, type, 0))
 
 
 def replace_with_later_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
     for node, type in computed(draft):
         for which in LATER_VALUES:
-            yield Deferred(node, f"value {which}", partial(as_value, observer, draft, node, type, which))
+            yield Deferred(
+                ("value", which, draft.place(node)), partial(as_value, observer, draft, node, type, which)
+            )
 
 
 def replace_with_loads(observer: Observer, draft: Draft) -> Iterator[Deferred]:
@@ -76,7 +88,7 @@ def replace_with_loads(observer: Observer, draft: Draft) -> Iterator[Deferred]:
 
     for node, type in computed(draft):
         if is_storable(type):
-            yield Deferred(node, "load", partial(as_load, node, type))
+            yield Deferred(("load", draft.place(node)), partial(as_load, node, type))
 
 
 def keep_one_iteration(observer: Observer, draft: Draft) -> Iterator[Deferred]:
@@ -94,7 +106,7 @@ def keep_one_iteration(observer: Observer, draft: Draft) -> Iterator[Deferred]:
         if counter and draft.program.declared_type(counter).numeric:
             reads = [use for use in symbols.uses[counter] if use in loop["body"] and use in draft.values]
             for which in (*LATER_VALUES, 2) if reads else ():
-                yield Deferred(loop, f"iteration {which}", partial(once, loop, reads[0], which))
+                yield Deferred(("iteration", which, draft.place(loop)), partial(once, loop, reads[0], which))
 
 
 def store_intermediate_values(draft: Draft) -> Iterator[Change]:

@@ -1,0 +1,173 @@
+"""A short cut: run the shader's arithmetic apart from the rest, on the operands that it really met.
+
+Most miscompiles lie in one expression. Finding it so takes a few compiles, where cutting away all that is
+around it takes hundreds.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderblame.model import Binding, Kind
+from shaderblame.reduce.draft import Change, Deferred, Draft
+from shaderblame.reduce.effects import WRITERS
+from shaderblame.reduce.hlsl_types import Type
+from shaderblame.reduce.passes.statements import rewritten
+from shaderblame.reduce.passes.values import Observer, as_value
+from shaderblame.reduce.resources import structured_buffer
+from shaderblame.reduce.syntax import Node, bare, operands, receiver
+from shaderblame.reduce.tokens import Edit
+
+FORMULAS_AT_ONCE = 12
+THREADS = 64
+OPERATORS = ("binary_expression", "unary_expression", "conditional_expression", "cast_expression")
+NEEDS_OTHER_THREADS = re.compile(r"Wave|Quad|dd[xy]|fwidth")
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    node: Node
+    leaves: list[Node]
+    """Variables, loads, calls of the user's functions: all that is not arithmetic."""
+
+
+def is_operation(draft: Draft, node: Node) -> bool:
+    program = draft.program
+    types = [program.type_of(part) for part in (node, *operands(node))]
+    if not all(type.numeric and len(type.shape) < 2 for type in types):
+        return False
+    if node.kind != "call_expression":
+        return node.kind in (*OPERATORS, "parenthesized_expression", "field_expression")
+    is_pure = not (
+        receiver(node) or draft.effects.direct_writes(node) or NEEDS_OTHER_THREADS.match(node.text)
+    )
+    return is_pure and not program.callees(node)
+
+
+def leaves(draft: Draft, node: Node) -> Iterator[Node]:
+    if is_operation(draft, node):
+        for operand in operands(node):
+            yield from leaves(draft, operand)
+    elif not draft.program.is_constant(node):
+        yield node
+
+
+def formulas(draft: Draft) -> Iterator[Formula]:
+    """The largest expressions that are all arithmetic."""
+    inner: set[Node] = set()
+    for node in draft.values:
+        if is_operation(draft, node):
+            inner.update(operands(node))
+            trivial = draft.program.is_constant(node) or bare(node).kind in ("identifier", *WRITERS[:2])
+            if node not in inner and node.statement and not trivial:
+                yield Formula(node, list(leaves(draft, node)))
+
+
+def storage(type: Type) -> Type:
+    """Compilers disagree on the size of truth values and of three-vectors, which would be another bug."""
+    return Type("uint" if type.name == "bool" else type.name, (4,) if type.shape == (3,) else type.shape)
+
+
+@dataclass(slots=True)
+class Replay:
+    """A new shader, in which each thread evaluates formulas on one row of operands."""
+
+    original: Draft
+    threads: int
+    declarations: list[str] = field(default_factory=list)
+    statements: list[str] = field(default_factory=list)
+    bindings: list[Binding] = field(default_factory=list)
+    buffers: dict[str, bytes] = field(default_factory=dict)
+
+    def buffer(self, kind: Kind, type: Type, rows: NDArray) -> str:
+        stored, slot = storage(type), len(self.bindings)
+        name, native_half = f"Buffer{slot}", self.original.native_half
+        declaration, binding = structured_buffer(kind, stored, name, slot, native_half)
+        data = np.zeros((self.threads, stored.components), stored.dtype(native_half))
+        data[:, : type.components] = rows
+        self.declarations.append(declaration)
+        self.bindings.append(binding)
+        self.buffers[name] = data.tobytes()
+        return name
+
+    def add(self, formula: Formula, rows: Sequence[NDArray]) -> str:
+        """The name of the buffer that gets the results."""
+        program, index = self.original.program, "thread" if self.threads > 1 else "0"
+        loads: dict[str, str] = {}
+        for leaf, values in zip(formula.leaves, rows, strict=True):
+            if leaf.text not in loads:
+                type = program.type_of(leaf)
+                load = f"{self.buffer(Kind.STRUCTURED, type, values)} [ {index} ]"
+                load += " . xyz" * (type.shape == (3,))
+                loads[leaf.text] = f"( ( {type} ) {load} )" if type.name == "bool" else load
+        edits = [leaf.becomes(loads[leaf.text]) for leaf in formula.leaves]
+        # Aliases of types are not declared here.
+        edits += (
+            (node.get("type") or node["function"]).becomes(str(program.type_of(node)))
+            for node in formula.node.find("cast_expression", "call_expression")
+            if not (node.kind == "call_expression" and program.is_intrinsic(node))
+        )
+        type, text = program.type_of(formula.node), rewritten(formula.node, edits)
+        name = self.buffer(Kind.RW_STRUCTURED, type, np.zeros(1))
+        value = f"{storage(type)} ( {text} , 0 )" if type.shape == (3,) else text
+        self.statements.append(f"{name} [ {index} ] = {value} ;")
+        return name
+
+    def change(self) -> Change:
+        parameter = "uint thread : SV_GroupIndex" * (self.threads > 1)
+        entry = f"[ numthreads ( {self.threads} , 1 , 1 ) ] void {self.original.dispatch.shader.entry}"
+        source = " ".join([*self.declarations, f"{entry} ( {parameter} ) {{", *self.statements, "}"])
+        whole = Edit(0, len(self.original.program.source), source)
+        return Change([whole], self.buffers, tuple(self.bindings), (1, 1, 1))
+
+
+def spread(columns: Sequence[NDArray]) -> list[NDArray] | None:
+    """One row for each thread, from all over the run. None if the formula was never evaluated."""
+    count = min(map(len, columns), default=1)
+    distinct = list({b"".join(c[row].tobytes() for c in columns): row for row in range(count)}.values())
+    if not distinct:
+        return None
+    chosen = [distinct[thread * len(distinct) // THREADS] for thread in range(THREADS)]
+    return [column[chosen] for column in columns]
+
+
+def miscompiled(
+    observer: Observer, draft: Draft, suspects: list[Formula]
+) -> Iterator[tuple[Formula, Change]]:
+    """The formulas that go wrong in a replay, each with a shader that is nothing else."""
+    samples = iter(observer.samples(draft, [leaf for formula in suspects for leaf in formula.leaves]))
+    replay, replayed = Replay(draft, THREADS), {}
+    for formula in suspects:
+        if (rows := spread([next(samples) for _ in formula.leaves])) is not None:
+            replayed[replay.add(formula, rows)] = formula, rows
+    wrong = observer.differences(draft.changed(replay.change())) if replayed else {}
+    if wrong is None:
+        # One formula that cannot stand alone must not hide the others.
+        for half in (suspects[::2], suspects[1::2]) if suspects[1:] else ():
+            yield from miscompiled(observer, draft, half)
+        return
+    for name, (formula, rows) in replayed.items():
+        for thread in wrong[name][:1]:
+            alone = Replay(draft, 1)
+            alone.add(formula, [column[thread] for column in rows])
+            yield formula, alone.change()
+
+
+def isolate_formulas(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    def isolate(suspects: list[Formula]) -> Change | None:
+        for formula, alone in miscompiled(observer, draft, suspects):
+            if observer.still_fails(draft.changed(alone), draft):
+                # If the failure outlives the formula, something else is wrong too, and may be the real cause.
+                type = replace(draft.program.type_of(formula.node), literal=False)
+                without = as_value(observer, draft, formula.node, type, 0)
+                return without if without and observer.still_fails(draft.changed(without), draft) else alone
+        return None
+
+    found = list(formulas(draft)) if observer.wrong_elements(draft) else []
+    for start in range(0, len(found), FORMULAS_AT_ONCE):
+        suspects = found[start : start + FORMULAS_AT_ONCE]
+        yield Deferred(tuple(formula.node.text for formula in suspects), partial(isolate, suspects))
