@@ -1,6 +1,7 @@
 """The reference device: DXIL and Clang's LLVM IR on the CPU, with checks for undefined behaviour."""
 
 import functools
+import json
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,10 +40,6 @@ VERDICTS = {
 
 class ReferenceDevice:
     def __init__(self, wave_size: int = 32, step_limit: int = ir.DEFAULT_STEP_LIMIT) -> None:
-        if wave_size not in ir.WAVE_SIZES:
-            raise UsageError(
-                f"the wave size must be one of {', '.join(map(str, ir.WAVE_SIZES))}, not {wave_size}"
-            )
         self.wave_size, self.step_limit = wave_size, step_limit
         self.info = DeviceInfo(f"shaderblame reference device (wave size {wave_size})", Target.DXIL, FEATURES)
         self.load = functools.lru_cache(CACHED_PROGRAMS)(_load)
@@ -75,7 +72,7 @@ def _load(binary: Binary) -> ir.Executable:
     if binary.form is Form.SPIRV:
         raise ir.Unsupported("SPIR-V binary", "run it on a Vulkan device")
     text = _disassemble(binary.code) if binary.form is Form.DXIL else binary.code
-    return ir.load(text.decode(errors="replace"))
+    return ir.load(text.decode(json.detect_encoding(text), errors="replace"))
 
 
 def _disassemble(container: bytes) -> bytes:

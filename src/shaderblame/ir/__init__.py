@@ -8,7 +8,7 @@ functions of `semantics`.
 
 from shaderblame.ir.dialects.clang import Clang
 from shaderblame.ir.dialects.dxil import Dxil
-from shaderblame.ir.errors import IRError, Malformed, StepLimit, UndefinedBehaviour, Unsupported
+from shaderblame.ir.errors import CONFUSION, IRError, Malformed, StepLimit, UndefinedBehaviour, Unsupported
 from shaderblame.ir.machine.executor import DEFAULT_STEP_LIMIT, Executable, Launch
 from shaderblame.ir.machine.resources import HEAP, PUSH, VULKAN, Place, Resource
 from shaderblame.ir.machine.threads import WAVE_SIZES
@@ -44,3 +44,5 @@ def load(text: str) -> Executable:
         return Executable(translate(module, dialect))
     except RecursionError:
         raise Unsupported("types, constants or loops nested too deeply") from None
+    except CONFUSION as error:
+        raise Unsupported("unreadable IR", f"its declarations or metadata gave {error!r:.200}") from error

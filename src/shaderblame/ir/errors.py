@@ -1,5 +1,8 @@
 """The ways in which reading or running a shader can end early."""
 
+CONFUSION = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
+"""What Python raises where the IR has a shape that the translator does not expect."""
+
 
 class IRError(Exception):
     """`kind` is the same for errors of one class. `detail` names the instruction, threads and address."""

@@ -97,3 +97,11 @@ class Program:
     """Their contents at the start: the constants."""
     variables: dict[int, Variable]
     """By region number."""
+
+    def ops(self) -> Iterator[Op]:
+        nodes = list(self.body)
+        for node in nodes:
+            if isinstance(node, Loop):
+                nodes += node.body
+            else:
+                yield from node.ops

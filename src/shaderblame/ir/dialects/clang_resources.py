@@ -130,6 +130,7 @@ def _pointer(call: Call, handle: Typed, index: Typed, offset: Typed | None = Non
         start = builder.apply(operator.mul, pointers.scaled(builder, index.only, 1), stride)
     if offset is not None and not builder.is_undefined(offset.only):
         start = pointers.added(builder, start, pointers.scaled(builder, offset.only, 1))
+    builder.handles.add(handle.only)
     return handle.only, start
 
 

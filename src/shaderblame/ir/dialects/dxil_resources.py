@@ -71,7 +71,7 @@ def _look_up(builder: Builder, lookup: Lookup, register: Typed) -> Register:
 
 
 def _handle(builder: Builder, region: Register, kind: int, stride: int) -> Registers:
-    if kind == TYPED:
+    if kind in (TYPED, TEXTURE_BUFFER):
         return common.view_of(builder, region, TYPED_VIEW), builder.number(I64, TYPED_STRIDE)
     if kind not in (RAW, STRUCTURED, CONSTANT):
         raise Unsupported("resource that is not a buffer", f"`{builder.site}`")

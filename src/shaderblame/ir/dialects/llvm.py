@@ -44,11 +44,21 @@ def _any_width(function: Function, is_signed: bool = False, operands: int | None
     )
 
 
-def _whole_width(*functions: Operation | Function, operands: int | None = None) -> Intrinsic:
+def _given_width(function: Function, operands: int | None = None) -> Intrinsic:
+    """The function takes the number of bits before its operands."""
+
+    def lower(call: Call, *arguments: Typed) -> Registers:
+        sized = functools.partial(function, arguments[0].scalar.bits)
+        return _any_width(sized, operands=operands)(call, *arguments)
+
+    return lower
+
+
+def _whole_width(*functions: Operation | Function) -> Intrinsic:
     def lower(call: Call, *arguments: Typed) -> Registers:
         if arguments[0].scalar != container(arguments[0].scalar):
             raise Unsupported("intrinsic on an integer of an odd width", f"`{call.builder.site}`")
-        return elementwise(*functions)(call, *arguments[:operands])
+        return elementwise(*functions)(call, *arguments)
 
     return lower
 
@@ -141,7 +151,10 @@ _UNPREFIXED: dict[str, Intrinsic] = {
     **{name: float_function(name) for name in floats.FUNCTIONS},
     **{name: _COMBINERS[name] for name in EXTREMES},
     **{f"vector.reduce.{name}": _reduction(combine) for name, combine in _COMBINERS.items()},
-    **{f"{name}.sat": _whole_width(function) for name, function in integers.SATURATING.items()},
+    **{
+        f"{name}.sat": _given_width(functools.partial(integers.saturating, name))
+        for name in integers.SATURATING
+    },
     **{
         f"{name}.with.overflow": _whole_width(WRAPPING[name[1:]], overflows)
         for name, overflows in integers.OVERFLOWS.items()
@@ -163,12 +176,12 @@ _UNPREFIXED: dict[str, Intrinsic] = {
     "fptoui.sat": _saturating_conversion(is_signed=False),
     "abs": _any_width(integers.absolute, is_signed=True, operands=1),
     "ctpop": _any_width(integers.count_ones),
-    "ctlz": _whole_width(integers.leading_zeros, operands=1),
-    "cttz": _whole_width(integers.trailing_zeros, operands=1),
-    "bitreverse": _whole_width(Operation(integers.reverse_bits, move_bits)),
+    "ctlz": _given_width(lambda bits, x: integers.leading_zeros(x) - (integers.width(x) - bits), operands=1),
+    "cttz": _given_width(lambda bits, x: np.minimum(integers.trailing_zeros(x), bits), operands=1),
+    "bitreverse": _given_width(lambda bits, x: integers.reverse_bits(x) >> (integers.width(x) - bits)),
     "bswap": _whole_width(Operation(integers.swap_bytes, move_bits)),
-    "fshl": _whole_width(integers.funnel_left),
-    "fshr": _whole_width(integers.funnel_right),
+    "fshl": _given_width(integers.funnel_left),
+    "fshr": _given_width(integers.funnel_right),
     "scmp": _three_way(is_signed=True),
     "ucmp": _three_way(is_signed=False),
     "matrix.multiply": _multiply_matrices,

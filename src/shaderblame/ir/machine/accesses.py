@@ -71,9 +71,20 @@ def store(batch: Batch, region: Value, offset: Value, value: Value, lanes: Lanes
         batch.region(number).store(batch, holders, offset, value)
 
 
+def discard(batch: Batch, region: Data, _: Data) -> None:
+    memory = batch.region(int(region))
+    if isinstance(memory, Memory) and memory.undefined is not None:
+        copies = memory.undefined.array[: batch.threads.count * memory.size]
+        copies.reshape(batch.threads.count, memory.size)[batch.lanes.mask] = 0xFF
+
+
 @dataclass(frozen=True, slots=True)
 class Atomic:
     update: Update
+
+    @property
+    def compares(self) -> bool:
+        return self.update is compare_exchange
 
     def __call__(self, batch: Batch, region: Value, offset: Value, *operands: Value) -> Value:
         offset = batch.defined(offset, "an address")
@@ -87,12 +98,16 @@ class Atomic:
         return replaced
 
 
+def compare_exchange(old: int, expected: int, new: int) -> int:
+    return new if old == expected else old
+
+
 def atomic(name: str, bits: int) -> Atomic:
     """By the names of `atomicrmw`."""
     mask, sign = (1 << bits) - 1, 1 << (bits - 1)
     updates: dict[str, Update] = {
         "xchg": exchange,
-        "cmpxchg": lambda old, expected, new: new if old == expected else old,
+        "cmpxchg": compare_exchange,
         "add": lambda a, b: (a + b) & mask,
         "sub": lambda a, b: (a - b) & mask,
         "and": operator.and_,

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour
-from shaderblame.ir.machine.memory import BUFFER, GROUPSHARED, Bytes, Memory, Region
+from shaderblame.ir.machine.memory import BUFFER, GROUPSHARED, Bytes, Memory, Nowhere, Region
 from shaderblame.ir.machine.races import Access, Hazard, Ordering, RaceDetector
 from shaderblame.ir.machine.resources import FIRST_HANDLE, Resources
 from shaderblame.ir.machine.threads import Lanes, Threads
 from shaderblame.ir.program import Program, Scope, Variable
 from shaderblame.ir.semantics.values import Data, Tainted, Value, choose, confine, some
-
-NULL = Variable("the null pointer", Scope.CONSTANT, 0, b"")
 
 
 @dataclass
@@ -44,7 +42,8 @@ class Batch:
             if number >= FIRST_HANDLE:
                 self.regions[number] = self.run.resources.region(number)
             else:
-                self.regions[number] = self.allocate(self.run.program.variables.get(number, NULL))
+                variable = self.run.program.variables.get(number)
+                self.regions[number] = self.allocate(variable) if variable else Nowhere()
         return self.regions[number]
 
     def allocate(self, variable: Variable) -> Memory:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderblame.ir.errors import StepLimit, Unsupported
+from shaderblame.ir.machine.accesses import Atomic
 from shaderblame.ir.machine.batch import Batch, Run, assign, fetch
 from shaderblame.ir.machine.races import Hazard
 from shaderblame.ir.machine.resources import Resource, Resources
@@ -27,6 +28,8 @@ MAX_THREADS = 1 << 28
 MAX_GROUP_SIZE = 1024
 MAX_GROUP_BYTES = 1 << 28
 BATCH_LANES = 4096
+CONTENDING_LANES = 256
+"""A batch's size if the shader has a compare-exchange, since a loop around one may free one lane a turn."""
 BATCH_BYTES = 1 << 26
 # Steps are weighted by the time that they take, so that the limit ends any loop about as soon.
 BLOCK_STEPS, ACTION_STEPS, LANES_PER_STEP = 4, 20, 1024
@@ -55,6 +58,8 @@ class Executable:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.code: dict[Block, Code] = {}
+        contends = any(type(op.function) is Atomic and op.function.compares for op in program.ops())
+        self.batch_lanes = CONTENDING_LANES if contends else BATCH_LANES
 
     def run(self, launch: Launch) -> dict[str, bytes]:
         """The contents of the writable buffers after the dispatch."""
@@ -80,6 +85,8 @@ class Executable:
     def batches(self, launch: Launch) -> Iterator[Threads]:
         entry, variables = self.program.entry, self.program.variables.values()
         per_group, groups = math.prod(entry.group_size), math.prod(launch.groups)
+        if per_group <= 0:
+            raise Unsupported("empty group", f"numthreads{entry.group_size}")
         copies = {Scope.THREAD: per_group, Scope.GROUP: 1, Scope.CONSTANT: 0}
         group_bytes = sum(variable.size * copies[variable.scope] for variable in variables)
         for amount, limit, what in (
@@ -92,8 +99,8 @@ class Executable:
         allowed = entry.wave_sizes or WAVE_SIZES
         wave_size = launch.wave_size if launch.wave_size in allowed else allowed[0]
         # Each register may come to hold an array.
-        group_bytes += len(self.program.registers) * per_group
-        at_once = max(1, min(BATCH_LANES // per_group, BATCH_BYTES // max(group_bytes, 1)))
+        group_bytes += (len(self.program.registers) + 1) * per_group
+        at_once = max(1, min(self.batch_lanes // per_group, BATCH_BYTES // max(group_bytes, 1)))
         for first in range(0, groups, at_once):
             yield _threads(launch.groups, entry.group_size, wave_size, first, min(at_once, groups - first))
 

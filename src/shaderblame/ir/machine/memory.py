@@ -205,6 +205,22 @@ class Memory:
         return f"byte {byte} of {self.name} ({self.size} bytes): {batch.describe(lane)}"
 
 
+class Nowhere:
+    """What a null pointer, or a handle that was never created, refers to."""
+
+    def cause(self, batch: "Batch", lanes: Lanes) -> Cause:
+        return Cause("use of a null handle or pointer", batch.describe(lanes.first(np.True_)))
+
+    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+        return taint(dtype.type(0), lanes.mask, self.cause(batch, lanes))
+
+    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
+        raise UndefinedBehaviour(*self.cause(batch, lanes))
+
+    def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
+        raise UndefinedBehaviour(*self.cause(batch, lanes))
+
+
 def exchange(old: int, new: int) -> int:
     return new
 

@@ -150,14 +150,18 @@ def reverse_bits(data: Data) -> Data:
     return reversed_bytes.view(data.dtype).byteswap().reshape(data.shape)
 
 
-def funnel_left(high: Data, low: Data, amount: Data) -> Data:
-    amount = amount % width(high)
-    return high << amount | low >> 1 >> (width(high) - 1 - amount)
+def funnel_left(bits: int, high: Data, low: Data, amount: Data) -> Data:
+    return high << amount % bits | low >> 1 >> (bits - 1 - amount % bits)
 
 
-def funnel_right(high: Data, low: Data, amount: Data) -> Data:
-    amount = amount % width(high)
-    return low >> amount | high << 1 << (width(high) - 1 - amount)
+def funnel_right(bits: int, high: Data, low: Data, amount: Data) -> Data:
+    return low >> amount % bits | high << 1 << (bits - 1 - amount % bits)
+
+
+def saturating(name: str, bits: int, a: Data, b: Data) -> Data:
+    """A narrower number saturates in the same way once it is moved to the top."""
+    spare = width(a) - bits
+    return SATURATING[name](a << spare, b << spare) >> spare
 
 
 def unsigned_high_product(a: Data, b: Data) -> Data:

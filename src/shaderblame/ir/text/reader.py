@@ -6,7 +6,19 @@ from typing import NoReturn, TypeVar
 
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.text.module import Instruction, Operand
-from shaderblame.ir.text.types import I8, VOID, Array, Float, Int, Pointer, Struct, Target, Type, Vector
+from shaderblame.ir.text.types import (
+    I8,
+    VOID,
+    Array,
+    Float,
+    Int,
+    Pointer,
+    Struct,
+    Target,
+    Type,
+    Vector,
+    scalars,
+)
 
 T = TypeVar("T")
 
@@ -186,7 +198,7 @@ class Reader:
                 return self.listed(self.operand, OPENERS[token])
             case "splat" if isinstance(type_, Vector):
                 self.expect("(")
-                return self.listed(self.operand, ")") * type_.count
+                return self.listed(self.operand, ")") * len(scalars(type_))
         while not self.accept("("):
             self.take()
         expression = self.element_pointer() if token == "getelementptr" else self.cast(token)

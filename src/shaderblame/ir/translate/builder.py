@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.program import Action, Block, Op, Register, Variable
+from shaderblame.ir.program import Action, Block, Op, Register, Scope, Variable
 from shaderblame.ir.semantics.values import (
     BOOL,
     FLOATS,
@@ -72,6 +72,8 @@ class Builder:
         self.mutable: set[Register] = set()
         self.flushed: set[Register] = set()
         """Those known to hold no denormal."""
+        self.handles: set[Register] = set()
+        """Those known to name a resource, and so no variable."""
         self.variables: dict[int, Variable] = {}
         self.constants: dict[tuple[np.dtype, bytes], Register] = {}
         self.computed: dict[tuple[Block, Operation | Function, Registers], Register] = {}
@@ -107,6 +109,11 @@ class Builder:
 
     def known(self, register: Register) -> Data | None:
         return None if self.is_undefined(register) else self.registers[register]
+
+    def is_local(self, region: Register) -> bool:
+        """Whether it is known to name a variable of which each thread has a copy."""
+        variable = None if (number := self.known(region)) is None else self.variables.get(int(number))
+        return variable is not None and variable.scope is Scope.THREAD
 
     def integer(self, register: Register) -> int:
         if (known := self.known(register)) is None:

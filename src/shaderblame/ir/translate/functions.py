@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from shaderblame.ir.errors import Malformed, Unsupported
+from shaderblame.ir.errors import CONFUSION, Malformed, Unsupported
 from shaderblame.ir.machine.batch import unreachable
 from shaderblame.ir.program import Block, Edge, Program, Scope, Variable
 from shaderblame.ir.semantics.values import data_of, undefined_bits
@@ -14,7 +14,7 @@ from shaderblame.ir.translate import arithmetic, pointers
 from shaderblame.ir.translate.builder import Builder, Registers, Typed
 from shaderblame.ir.translate.constants import literal
 from shaderblame.ir.translate.dialect import Call, Dialect
-from shaderblame.ir.translate.liveness import remove_dead_code
+from shaderblame.ir.translate.liveness import remove_dead_code, remove_idle_discards
 from shaderblame.ir.translate.loops import nest, reverse_postorder
 from shaderblame.ir.translate.slots import Alias, is_lifetime_marker, plan_slots
 
@@ -27,9 +27,13 @@ LOWERINGS = arithmetic.LOWERINGS | pointers.LOWERINGS
 def translate(module: Module, dialect: Dialect) -> Program:
     builder = Builder(module.layout, dialect.rules)
     start = builder.block
-    with np.errstate(all="ignore"):
-        _Frame(_Globals(module, dialect, builder), dialect.main, depth=0, token=None).inline([])
+    try:
+        with np.errstate(all="ignore"):
+            _Frame(_Globals(module, dialect, builder), dialect.main, depth=0, token=None).inline([])
+    except CONFUSION as error:
+        raise Unsupported("unreadable IR", f"`{builder.site[:200]}` gave {error!r:.200}") from error
     blocks = reverse_postorder(start, lambda block: (edge.target for edge in block.edges))
+    remove_idle_discards(builder, blocks)
     remove_dead_code(builder, blocks)
     dialect.finish(op for block in blocks for op in block.ops)
     return Program(dialect.entry, nest(blocks, builder.mutable), builder.registers, builder.variables)
@@ -183,12 +187,13 @@ class _Frame:
     def call(self, instruction: Instruction) -> Registers:
         callee, token = instruction.variant, self.tokens.get(instruction.token)
         if callee.startswith("@llvm.experimental.convergence."):
-            kind = callee.rpartition(".")[2]
-            self.tokens[instruction.result] = {"entry": self.entry_token, "loop": self.builder.block}.get(
-                kind
-            )
+            headers = {"entry": self.entry_token, "loop": self.builder.block}
+            self.tokens[instruction.result] = headers.get(callee.rpartition(".")[2])
             return ()
         if is_lifetime_marker(callee):
+            pointer = instruction.operands[-1]
+            if str(pointer.value) not in self.slots:
+                pointers.discard(self.builder, self.operand(pointer).registers)
             return ()
         arguments = [self.operand(operand) for operand in instruction.operands]
         if function := self.shared.module.functions.get(callee):
@@ -208,13 +213,10 @@ class _Frame:
             builder.act(unreachable, essential=True)
         else:
             edges = [self.edge(label, target) for target in terminator.labels]
+            cases = [1]
             if terminator.opcode == "switch":
                 edges.append(edges.pop(0))
-            cases = (
-                [builder.integer(case.only) for case in operands[1:]]
-                if terminator.opcode == "switch"
-                else [1]
-            )
+                cases = [builder.integer(case.only) for case in operands[1:]]
             for edge, case in zip(edges[:-1], cases, strict=False):
                 edge.case = case
             block.selector, block.edges = operands[0].only if operands else None, edges

@@ -6,8 +6,21 @@ an unused resource takes no implicit register.
 
 from collections import defaultdict
 
+from shaderblame.ir.machine.accesses import discard
 from shaderblame.ir.program import Block, Op, Register, Scope
 from shaderblame.ir.translate.builder import Builder
+
+
+def remove_idle_discards(builder: Builder, blocks: list[Block]) -> None:
+    """LLVM moves a variable with only constant indices to registers before any pass heeds its lifetime."""
+    indexed = {
+        op.inputs[0]
+        for block in blocks
+        for op in block.ops
+        if (op.reads is not None or op.writes is not None) and builder.known(op.inputs[1]) is None
+    }
+    for block in blocks:
+        block.ops = [op for op in block.ops if op.function is not discard or op.writes in indexed]
 
 
 def remove_dead_code(builder: Builder, blocks: list[Block]) -> None:
@@ -17,8 +30,9 @@ def remove_dead_code(builder: Builder, blocks: list[Block]) -> None:
     locals_ = [-number for number, variable in builder.variables.items() if variable.scope is Scope.THREAD]
 
     def contents(region: Register) -> list[Register]:
-        known = builder.known(region)
-        return locals_ if known is None else [-int(known)] if _is_local(builder, int(known)) else []
+        if (known := builder.known(region)) is None:
+            return [] if region in builder.handles else locals_
+        return [-int(known)] if builder.is_local(region) else []
 
     def is_needed_anyway(op: Op) -> bool:
         if op.writes is None:
@@ -54,7 +68,3 @@ def remove_dead_code(builder: Builder, blocks: list[Block]) -> None:
             edge.arguments = tuple(argument for parameter, argument in pairs if parameter in live)
     for block in blocks:
         block.parameters = tuple(parameter for parameter in block.parameters if parameter in live)
-
-
-def _is_local(builder: Builder, region: int) -> bool:
-    return region in builder.variables and builder.variables[region].scope is Scope.THREAD

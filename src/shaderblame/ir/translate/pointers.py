@@ -53,7 +53,7 @@ def _stored_as(builder: Builder, part: Type) -> tuple[Scalar, Scalar, int]:
 
 def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
     registers: list[Register] = []
-    for offset, part in builder.layout.parts(type_):
+    for offset, part in builder.layout.parts(type_) if scalars(type_) else ():
         scalar, piece, count = _stored_as(builder, part)
         pieces = tuple(
             builder.act(
@@ -78,6 +78,12 @@ def store(builder: Builder, pointer: Registers, value: Typed) -> Registers:
 def copy(builder: Builder, target: Registers, source: Registers, length: Register) -> Registers:
     builder.act(accesses.copy, *target, *source, length, reads=source[0], writes=target[0])
     return ()
+
+
+def discard(builder: Builder, pointer: Registers) -> None:
+    """At either end of its lifetime, a local variable loses its contents."""
+    if builder.is_local(pointer[0]) and builder.known(pointer[1]) == 0:
+        builder.act(accesses.discard, *pointer, writes=pointer[0])
 
 
 def atomic(builder: Builder, name: str, pointer: Registers, operands: Sequence[Typed]) -> Registers:
