@@ -47,16 +47,18 @@ class Draft:
         """Each of the shader's four highest ranks in turn."""
         return self.variant.rank - self.turn % 4
 
+    def around(self, size: int) -> int:
+        """A length for a large test: at the edge of a group or tile of that size, and beyond it, by turns."""
+        if self.turn % 6 == 2:
+            return size + self.draw.integer(-1, 1)
+        return self.draw.choice((self.draw.integer(size + 2, 2 * size), 2 * size + 1))
+
     def sizes(self) -> Sizes:
         """For an operator with one thread to an element, or to `WIDTH` elements."""
         threads = self.variant.threads * self.variant.settings.get("WIDTH", 1)
         if not self.large:
             return self.draw.sizes(self.rank, 200, 8)
-        return (
-            (self.draw.around(threads),)
-            if self.rank == 1
-            else self.draw.sizes(self.rank, 3 * threads, threads + 1)
-        )
+        return self.draw.sizes(self.rank, 3 * threads, threads + 1)
 
     def input(self, values: NDArray, element: Element | None = None, packed: bool = False) -> Sizes:
         """Returns the strides. They are 0 along axes that `values` broadcasts, unless it is to be packed."""

@@ -38,10 +38,6 @@ class Draw:
     def choice(self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]
 
-    def around(self, size: int) -> int:
-        """A length at the edge of a group or tile of that size, or beyond it."""
-        return self.choice((size - 1, size, size + 1, self.integer(size + 2, 2 * size), 2 * size + 1))
-
     def sizes(self, rank: int, most: int, least: int = 1) -> Sizes:
         """With at most `most` elements, and at least `least` if that is no more than half of it."""
         sizes = [1] * rank

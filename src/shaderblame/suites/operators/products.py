@@ -20,7 +20,7 @@ class Product:
     def drawn(cls, test: Draft, tile: int) -> Self:
         draw = test.draw
         if test.large:
-            return cls(draw.sizes(2, 2), draw.around(tile), draw.around(tile), draw.around(tile))
+            return cls(draw.sizes(2, 2), test.around(tile), test.around(tile), test.around(tile))
         return cls(draw.sizes(2, 6), *draw.integers(1, tile + 1, 3))
 
     @property

@@ -20,7 +20,7 @@ class Reduction:
         if not test.large:
             reduced = draw.sizes(len(axes), threads, 2)
         elif len(axes) == 1:
-            reduced = (draw.around(threads),)
+            reduced = (test.around(threads),)
         else:
             reduced = draw.sizes(len(axes), 2 * threads + 2, threads + 1)
         inner, outer = iter(reduced), iter(draw.sizes(rank - len(axes), 12))

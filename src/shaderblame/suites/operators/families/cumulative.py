@@ -42,7 +42,7 @@ def build(test: Draft) -> None:
     variant, draw = test.variant, test.draw
     element, accumulator, summing = variant.output, variant["ACCUM"], variant["OPERATION"] == "Summation"
     axis, decreasing, exclusive = draw.integer(0, test.rank - 1), draw.chance(), draw.chance()
-    length = draw.around(variant.threads) if test.large else draw.choice((1, 2, 3, 4, 5, 7, 9, 17, 33))
+    length = test.around(variant.threads) if test.large else draw.choice((1, 2, 3, 4, 5, 7, 9, 17, 33))
     others = draw.sizes(test.rank - 1, 4 if test.large else 12)
     lines, sizes = ((*others[:axis], size, *others[axis:]) for size in (1, length))
     values = draw.terms(element, sizes, accumulator) if summing else draw.factors(element, sizes, length)

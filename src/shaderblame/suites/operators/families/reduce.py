@@ -76,8 +76,9 @@ def build(test: Draft) -> None:
     function, accumulator = test.variant["FUNCTION"], test.variant["ACCUM"]
     if function == "Multiply":
         values = draw.factors(element, reduction.sizes, reduction.count)
-    elif function in EXTREMES:
-        values = draw.values(element, reduction.sizes)
+    elif function in EXTREMES:  # among many integers of every length, the type's limit always wins
+        span = None if element.is_float or test.turn % 3 == 0 else element.limits
+        values = draw.values(element, reduction.sizes, span)
     else:
         values = draw.terms(element, reduction.sizes, accumulator)
         values = draw.broadcast(np.abs(values) + 1 if function == "LogSum" else values)
