@@ -36,9 +36,8 @@ class Element:
         if self.storage not in KINDS:
             raise ValueError(f"unknown storage {self.storage!r}. Give one of {', '.join(KINDS)}.")
         if self.type not in TYPES[self.storage]:
-            raise ValueError(
-                f"{self.storage} storage cannot hold {self.type!r}. It holds {', '.join(TYPES[self.storage])}."
-            )
+            held = ", ".join(TYPES[self.storage])
+            raise ValueError(f"{self.storage} storage cannot hold {self.type!r}. It holds {held}.")
 
     def __str__(self) -> str:
         return f"{self.type}_{self.storage}"

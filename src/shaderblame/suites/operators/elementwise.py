@@ -32,7 +32,7 @@ def dispatch(
 
 
 def trigonometric_error(x: Estimate) -> float:
-    """The most that Vulkan or Direct3D allows `sin` and `cos` in -pi..pi. Direct3D allows all their kin as much."""
+    """The most that Vulkan or Direct3D allows `sin` and `cos` in -pi..pi. Their kin get as much."""
     return 2.0**-7 if x.dtype == np.float16 else 0.0008
 
 

@@ -59,16 +59,16 @@ def multiply(a: Quantized, b: Quantized) -> Estimate:
 
 
 def operand(test: Draft, element: Element, sizes: Sizes, axis: int) -> tuple[Quantized, Member]:
-    draw, output, has_zero = test.draw, test.variant.output, test.draw.chance(0.7)
+    draw, output, turn = test.draw, test.variant.output, test.turn + axis
+    has_zero, single = turn % 4 != 0, (1,) * 4
     low, high = element.limits[0], min(element.limits[1], 2**31 - 1)
     centre = draw.integer(low, high) if has_zero else 0
     span = max(low, centre - REACH), min(high, centre + REACH)
     lines = tuple(size if at == axis else 1 for at, size in enumerate(sizes))
     values = draw.broadcast(draw.values(element, sizes, span))
-    scale = draw.values(
-        output, draw.choice((lines, (1,) * 4)), (1 / (span[1] - span[0]), 8 / (span[1] - span[0]))
-    )
-    zero = draw.values(element, draw.choice((lines, (1,) * 4)), span)
+    step = 1 / (span[1] - span[0])
+    scale = draw.values(output, single if turn % 3 == 0 else lines, (step, 8 * step))
+    zero = draw.values(element, single if turn % 4 == 1 else lines, span)
     strides = uints(*test.input(values, element))
     scale_stride = test.input(np.broadcast_to(scale, lines), output)[axis]
     zero_stride = test.input(np.broadcast_to(zero, lines), element)[axis]
