@@ -39,7 +39,8 @@ class Run(NamedTuple):
         return self.tests / self.seconds
 
     def __str__(self):
-        return f"{self.tests} tests in {self.seconds:.1f} s ({self.rate:.1f}/s), peak {self.main_mib} MiB, {self.all_mib} MiB with workers"
+        memory = f"peak {self.main_mib} MiB, {self.all_mib} MiB with workers"
+        return f"{self.tests} tests in {self.seconds:.1f} s ({self.rate:.1f}/s), {memory}"
 
 
 def run(cache, *arguments, jobs=JOBS):
@@ -103,19 +104,14 @@ def help_seconds():
 
 def main(scratch):
     measured, native = process_baseline(scratch)
-    print(
-        f"A process for each compile and dispatch: {measured:.1f} tests/s, or {native:.1f} less Python's start-up"
-    )
+    print(f"A process a step: {measured:.1f} tests/s, or {native:.1f} less Python's start-up")
     for device in ("lavapipe", "reference"):
         cold, warm = (run(scratch / device, "--device", device) for _ in range(2))
         alone = run(scratch / f"{device}-alone", "--device", device, jobs=1)
         print(f"core on {device}\n  cold:       {cold}\n  unchanged:  {warm}\n  one worker: {alone}")
-        print(
-            f"  against the baseline {cold.rate / measured:.1f}x, or {cold.rate / native:.1f}x less Python's start-up"
-        )
-        print(
-            f"  two workers against one {cold.rate / alone.rate:.2f}x; unchanged against cold {warm.rate / cold.rate:.1f}x"
-        )
+        print(f"  against the baseline {cold.rate / measured:.1f}x, or {cold.rate / native:.1f}x")
+        print(f"  two workers against one {cold.rate / alone.rate:.2f}x")
+        print(f"  unchanged against cold {warm.rate / cold.rate:.1f}x")
     tenth, whole = run(scratch / "tenth", "operators", "--shard", "1/10"), run(scratch / "whole", "operators")
     print(f"operators on reference, cold\n  a tenth: {tenth}\n  all:     {whole}")
     print(f"  time {whole.seconds / tenth.seconds:.1f}x, memory {whole.all_mib / tenth.all_mib:.2f}x")

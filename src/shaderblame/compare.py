@@ -92,7 +92,7 @@ class ExpectedTensor:
     def offsets(self) -> NDArray:
         if self.strides is None:
             return np.arange(self.values.size).reshape(self.values.shape)
-        axes = np.indices(self.values.shape, sparse=True)
+        axes: tuple[NDArray, ...] = np.indices(self.values.shape, sparse=True)
         return sum(
             (axis * stride for axis, stride in zip(axes, self.strides, strict=True)), np.zeros((), int)
         )
@@ -143,6 +143,6 @@ class ExpectedTensor:
         return lines
 
 
-def show(value: np.generic) -> str:
+def show(value: np.generic | NDArray) -> str:
     pattern = f"0x{bits(np.asarray(value)).item():0{2 * value.itemsize}X}"
     return f"{value:.10f} ({pattern})." if value.dtype.kind == "f" else f"{value} ({pattern})"

@@ -23,7 +23,10 @@ SAVINGS = {
     "ci": lambda text: re.sub("(?m)^", "2025-10-06T21:14:03.1234567Z ", text).encode(),
     "markdown": lambda text: ("```\n" + re.sub("(?m)^", "> ", text) + "\n```\n").encode(),
 }
-ROW = "Error: Index: 0002 @00000007 [0,2].  Ref: 5 (0x0005)  DML: 4 (0x0004)  Abs: 1.000000.  Rel: 20.000000%.  Ulp: 1"
+ROW = (
+    "Error: Index: 0002 @00000007 [0,2].  Ref: 5 (0x0005)  DML: 4 (0x0004)  "
+    "Abs: 1.000000.  Rel: 20.000000%.  Ulp: 1"
+)
 
 
 def group(name, outcome, *lines):

@@ -30,7 +30,8 @@ Devices = Annotated[
     Option(
         "--device",
         metavar="D",
-        help="reference (the default), reference:wave=N, lavapipe, vulkan, vulkan:NAME or offloader:PATH. Repeatable.",
+        help="reference (the default), reference:wave=N, lavapipe, vulkan, vulkan:NAME or offloader:PATH. "
+        "Repeatable.",
     ),
 ]
 Names = Annotated[

@@ -93,9 +93,8 @@ def locate_test(job: Job, baseline: str) -> int:
         print(f"Not blamed on {unblamed.device}: {unblamed.reason}")
     for dossier in investigation.dossiers:
         finding = dossier.finding
-        print(
-            f"\n{finding.kind}: {', '.join(finding.shaders)}\nstage: {finding.stage or 'unknown'}\n{dossier.stage_evidence}"
-        )
+        print(f"\n{finding.kind}: {', '.join(finding.shaders)}")
+        print(f"stage: {finding.stage or 'unknown'}\n{dossier.stage_evidence}")
         print(*(f"{name}: {verdict}" for name, verdict in finding.compilers.items()), sep="\n")
         for caption, _, text in excerpts(dossier.ir):
             print(f"\n{caption}:\n{text}")

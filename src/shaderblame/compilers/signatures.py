@@ -9,7 +9,8 @@ CRASH = re.compile(
     r"Stack dump:|PLEASE submit a bug report|error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror"
 )
 CRASH_REASON = re.compile(
-    r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror): *(.+)|(Assertion .+ failed)|(.+)\nUNREACHABLE executed"
+    r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror): *(.+)"
+    r"|(Assertion .+ failed)|(.+)\nUNREACHABLE executed"
 )
 RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
 FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([A-Za-z_][\w:~]*)", re.MULTILINE)

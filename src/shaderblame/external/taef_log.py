@@ -19,7 +19,8 @@ LONGEST_LINE = 1 << 16
 MESSAGES_KEPT = 20
 VALUE = r"(\S+) \((0x[0-9A-Fa-f]+)\)\.?"
 ROW = re.compile(
-    rf"Index: (\d+) @(\d+) \[([\d, ]*)\]\.\s+Ref: {VALUE}\s+DML: {VALUE}\s+Abs: (\S+)\.\s+Rel: (\S+)%\.\s+Ulp: (\d+)"
+    rf"Index: (\d+) @(\d+) \[([\d, ]*)\]\.\s+Ref: {VALUE}\s+DML: {VALUE}"
+    r"\s+Abs: (\S+)\.\s+Rel: (\S+)%\.\s+Ulp: (\d+)"
 )
 COUNTS = re.compile(r"(\d+) / (\d+) \(\S+\) of elements")
 MAXIMUM = re.compile(
@@ -92,7 +93,7 @@ def add_message(entry: Entry, text: str) -> None:
             row.groups()
         )
         place = int(index), int(offset), [int(c) for c in re.findall(r"\d+", coordinates)]
-        values = number(expected), expected_hex, number(actual), actual_hex
+        values = number(expected), str(expected_hex), number(actual), str(actual_hex)
         entry.rows.append(Row(tensor().number, *place, *values, number(absolute), number(relative), int(ulp)))
     elif counts := COUNTS.match(text):
         entry.mismatched = (entry.mismatched or 0) + int(counts[1])

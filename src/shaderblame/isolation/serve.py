@@ -20,7 +20,7 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # drivers print, and that must not mix with the replies
     threading.Thread(target=leave_with, args=(os.getppid(),), daemon=True).start()
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         function, arguments = pickle.load(sys.stdin.buffer)
         outcome: tuple[Exception | None, Any]
         try:

@@ -40,7 +40,8 @@ def minimal_case(reproducer: Reproducer) -> Iterator[str]:
         if result.mismatches
         else ""
     )
-    yield f"`reproducer.test`, beside this file, passes with the baseline, and is `{result.verdict}` on {code(result.device)}.{values}"
+    outcome = f"passes with the baseline, and is `{result.verdict}` on {code(result.device)}"
+    yield f"`reproducer.test`, beside this file, {outcome}.{values}"
     yield block("\n".join(explanation(result)).replace(f"{Path.home()}/", "~/"))
 
 
@@ -54,7 +55,7 @@ def stage(dossier: Dossier) -> Iterator[str]:
         FindingKind.DEVICE_ERROR,
         FindingKind.TIMEOUT,
     ):
-        yield "The back end's output is valid, so a driver bug that only this output meets would look the same."
+        yield "The binary is valid, so a driver bug that only this binary meets would look the same."
     for caption, language, text in excerpts(dossier.ir):
         yield f"<details><summary>{caption}</summary>\n\n{block(text, language)}\n\n</details>"
 
@@ -74,7 +75,7 @@ def versions(finding: Finding, run: TriageFile) -> Iterator[str]:
     yield "\n".join([*lines, f"- {run.tool}"])
     ran_ir = (r.form is Form.LLVM_IR for r in run.under_test() if r.device in finding.devices)
     if any(ran_ir):
-        yield "This Clang has no DirectX back end. What ran is its DirectX-target IR, as the back end would get it."
+        yield "This Clang has no DirectX back end. What ran is the IR that the back end would get."
 
 
 def where(finding: Finding) -> str:
@@ -89,7 +90,8 @@ def failures(dossier: Dossier) -> Iterator[str]:
     verb = "is" if len(finding.tests) == 1 else "are"
     shaders = "shaders" if finding.shaders[1:] else "shader"
     yield "## Failures"
-    yield f"{count(len(finding.tests), 'test failure')} {where(finding)} {verb} confirmed to be caused by the following {shaders}:"
+    subject = f"{count(len(finding.tests), 'test failure')} {where(finding)}"
+    yield f"{subject} {verb} confirmed to be caused by the following {shaders}:"
     yield name_block(finding.shaders)
     if finding.together:
         yield "These fail a test only together:"

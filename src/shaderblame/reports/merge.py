@@ -21,7 +21,8 @@ def merge(files: Mapping[Path, ResultFile]) -> ResultFile:
         if file.compilers[0].build != compiler.build:
             raise UsageError(
                 f"{path} and {first_path} are from different builds of the compiler: "
-                f"{file.compilers[0].version} ({file.compilers[0].build[:8]}) and {compiler.version} ({compiler.build[:8]})"
+                f"{file.compilers[0].version} ({file.compilers[0].build[:8]}) and "
+                f"{compiler.version} ({compiler.build[:8]})"
             )
 
     # `vulkan` is another GPU on each machine.

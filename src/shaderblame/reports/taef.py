@@ -37,7 +37,8 @@ def summary(results: Sequence[Result]) -> Iterator[str]:
         yield from (f"    {result.test} [{outcome(result)}]" for result in non_passing)
         yield ""
     passed, failed, blocked, skipped = map(outcomes.count, ("Passed", "Failed", "Blocked", "Skipped"))
-    yield f"Summary: Total={len(results)}, Passed={passed}, Failed={failed}, Blocked={blocked}, Not Run=0, Skipped={skipped}"
+    counts = f"Passed={passed}, Failed={failed}, Blocked={blocked}, Not Run=0, Skipped={skipped}"
+    yield f"Summary: Total={len(results)}, {counts}"
 
 
 def log(results: Sequence[Result]) -> Iterator[str]:

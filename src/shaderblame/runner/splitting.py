@@ -21,14 +21,8 @@ def single_dispatches(
 ) -> Iterator[tuple[Test, Buffers]]:
     """Each starts from what the baseline's earlier dispatches left, and comes with what its own leaves."""
     tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
-    # Two right builds may err from the true value in opposite directions.
-    slack = Tolerance(
-        2
-        * max(
-            (np.max(t.tolerance.absolute, initial=0) for t in tensors if np.any(t.tolerance.absolute)),
-            default=0,
-        )
-    )
+    bounds = [np.max(bound) for tensor in tensors if (bound := tensor.tolerance.absolute) is not None]
+    slack = Tolerance(2 * max(bounds, default=0))  # two right builds may err in opposite directions
     before = test.buffers
     for place, dispatch in enumerate(test.dispatches):
         step = Test(before, (dispatch,), ())

@@ -13,7 +13,9 @@ template <typename T> T shaderblame_lane(T scalar, int i) { return scalar; }
 template <typename T, int N> T shaderblame_lane(vector<T, N> whole, int i) { return whole[i]; }
 """
 BY_LANE = """
-template <typename R, {types}> R shaderblame_by_lane(R result, {parameters}) {{ return {function}({arguments}); }}
+template <typename R, {types}> R shaderblame_by_lane(R result, {parameters}) {{
+  return {function}({arguments});
+}}
 template <typename R, int N, {types}> vector<R, N> shaderblame_by_lane(vector<R, N> result, {parameters}) {{
   for (int i = 0; i < N; ++i) result[i] = {function}({lanes});
   return result;

@@ -121,7 +121,8 @@ def split_family(group: Group[M, R], laboratory: Laboratory[M, R]) -> list[Group
         return [group]
     if reduced.construct == group.reduced.construct:
         group.evidence.append(
-            f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it, reduce to the same construct."
+            f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it, "
+            "reduce to the same construct."
         )
         return [group]
     other = Group(
@@ -131,7 +132,8 @@ def split_family(group: Group[M, R], laboratory: Laboratory[M, R]) -> list[Group
     for part in (group, other):
         if len(part.members) > 1:
             part.evidence.append(
-                f"{shared}. Only {code(part.representative.name)} was reduced; the others are those most like it."
+                f"{shared}. Only {code(part.representative.name)} was reduced; "
+                "the others are those most like it."
             )
     return [group, other]
 

@@ -110,5 +110,11 @@ def write_up(
     log = "\n".join(taef.log([sample.result]))
     ir = stage_ir(bench, witness, location) if specimen or location.passes else {}
     return Dossier(
-        finding, examples, command_for(sample), log, location.evidence, specimen and specimen.reproducer, ir
+        finding,
+        examples,
+        command_for(sample),
+        log,
+        location.evidence,
+        specimen.reproducer if specimen else None,
+        ir,
     )

@@ -75,7 +75,7 @@ class Suspect:
 
 
 def locate_suspects(bench: Bench, accusations: Iterable[Accusation]) -> list[Suspect]:
-    files = defaultdict(list)
+    files: dict[Hashable, list[Accusation]] = defaultdict(list)
     for accusation in sorted(accusations, key=lambda a: (clarity(a), a.case.name, a.device.name)):
         kind = FindingKind.of(accusation.result.verdict)
         files[accusation.names, accusation.target, kind, signature_of(accusation)].append(accusation)
