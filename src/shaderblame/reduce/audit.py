@@ -14,10 +14,11 @@ import numpy as np
 from shaderblame.reduce import intrinsics
 from shaderblame.reduce.doubts import Doubt, Weight
 from shaderblame.reduce.draft import Draft
-from shaderblame.reduce.hlsl_types import RESOURCES, Type
+from shaderblame.reduce.hlsl_types import RESOURCES
 from shaderblame.reduce.probes import REPORT, wrapped
+from shaderblame.reduce.program import Program
 from shaderblame.reduce.resources import element_bytes
-from shaderblame.reduce.symbols import Sort
+from shaderblame.reduce.symbols import Sort, Symbol
 from shaderblame.reduce.syntax import Node, arguments, callee, receiver
 from shaderblame.reduce.tokens import Edit
 
@@ -38,9 +39,10 @@ template<typename T> T ProbeNudged(T x, float by) {{ return x + x * (T)(by * asf
 """
 REPORTING = f"{REPORT} . InterlockedOr ( 0 , ProbeFound ) ;"
 JUNK = f"{REPORT} . Load ( 8 )"
+JUNK_VALUE = 77
 SETTINGS = [
     bytes(4) + np.float32(direction).tobytes() + np.uint32(junk).tobytes()
-    for direction, junk in ((1, 77), (-1, 0))
+    for direction, junk in ((1, JUNK_VALUE), (-1, 0))
 ]
 """The report's initial contents, for each of the runs."""
 NUDGES_IN_ULPS = (2, 5, 3, 7, 4)
@@ -71,9 +73,10 @@ class Audit:
         wrappers = [
             wrapper for node in running for check in (self.operand, self.result) for wrapper in check(node)
         ]
-        edits = wrapped(wrappers) + list(self.junk())
+        edits = wrapped(wrappers) + list(initialisers(draft.program, JUNK))
         if draft.entry:
             body = draft.entry.declaration["body"]
+            edits[:0] = self.escapes(draft.entry)
             edits += (node.becomes(f"{{ {REPORTING} return ; }}") for node in body.find("return_statement"))
             edits.append(Edit(body.end - 1, body.end - 1, REPORTING))
         return edits
@@ -113,7 +116,7 @@ class Audit:
         if parent.kind == "subscript_argument_list":
             yield from self.index(node, parent.parent["argument"])
         elif parent.kind == "argument_list" and program.is_intrinsic(call := parent.parent):
-            name, first = callee(call).text, node is arguments(call)[0]
+            name, first = callee(call).text, node is parent.children[0]
             if type.floating and (name in intrinsics.BIT_CASTS or name in ("atan2", "f32tof16")):
                 yield self.check(node, "Nonzero", doubt=Doubt("the sign of a zero"))
             if name == "pow" and first:
@@ -163,17 +166,27 @@ class Audit:
             ulps = NUDGES_IN_ULPS[node.end % len(NUDGES_IN_ULPS)]
             yield node, "ProbeNudged (", f", {min(ulps * float(limits.eps), ulps * 3e-4):e} )"
 
-    def junk(self) -> Iterator[Edit]:
-        program = self.draft.program
+    def escapes(self, entry: Symbol) -> Iterator[Edit]:
+        """Stores that never run. They stop DXC from guessing what unwritten groupshared memory holds."""
+        program, start = self.draft.program, entry.declaration["body"].start + 1
         for variable in program.symbols.sorted(Sort.VARIABLE):
-            type: Type = program.declared_type(variable)
-            if not variable.function or variable.value or type.name in RESOURCES or 0 in type.lengths:
-                continue
-            value = (
-                f"( {variable.declaration['type'].text} {''.join(f'[ {n} ]' for n in type.lengths)} ) {JUNK}"
-            )
-            if variable.is_parameter and "out" in variable.qualifiers and "in" not in variable.qualifiers:
-                start = variable.function["body"].start + 1
-                yield Edit(start, start, f"{variable.name} = {value} ;")
-            elif not variable.is_parameter and "static" not in variable.qualifiers:
-                yield Edit(variable.declarator.end, variable.declarator.end, f"= {value}")
+            if "groupshared" in variable.qualifiers and variable.declaration.parent is program.root:
+                indices = "".join(f"[ {JUNK} ]" for _ in program.declared_type(variable).lengths)
+                store = f"{variable.name} {indices} = ( {variable.declaration['type'].text} ) {JUNK} ;"
+                yield Edit(start, start, f"if ( {JUNK} > {JUNK_VALUE} ) {store}")
+
+
+def initialisers(program: Program, number: str) -> Iterator[Edit]:
+    """For the locals and the `out` parameters that start with no value."""
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        type = program.declared_type(variable)
+        if not variable.function or variable.value or type.name in RESOURCES or 0 in type.lengths:
+            continue
+        value = (
+            f"( {variable.declaration['type'].text} {''.join(f'[ {n} ]' for n in type.lengths)} ) {number}"
+        )
+        if variable.is_parameter and "out" in variable.qualifiers and "in" not in variable.qualifiers:
+            start = variable.function["body"].start + 1
+            yield Edit(start, start, f"{variable.name} = {value} ;")
+        elif not (variable.is_parameter or variable.is_member or "static" in variable.qualifiers):
+            yield Edit(variable.declarator.end, variable.declarator.end, f"= {value}")

@@ -174,7 +174,6 @@ class Draft:
     def rebound(self, earlier: "Draft") -> "Draft":
         """Bindings and data follow the declarations, which were as in the earlier draft."""
         bindings, buffers = [], dict(self.buffers)
-        all_explicit = len(self.bound) == len(self.resources)
         for binding in self.dispatch.bindings:
             before, now = earlier.bound.get(binding), self.bound.get(binding)
             old = before and before.layout(earlier.program, earlier.dispatch.shader.flags)
@@ -186,7 +185,7 @@ class Draft:
                 binding = replace(
                     binding, stride=binding.stride and new.size, format=first.name, channels=channels
                 )
-            if now or not (before or all_explicit):
+            if now or not before:
                 bindings.append(binding)
         used = {name: buffers[name] for binding in bindings for name in binding.buffers + binding.counters}
         pushed = self.dispatch.push_constants if "push_constant" in self.source else b""

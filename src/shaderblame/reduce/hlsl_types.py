@@ -26,6 +26,7 @@ ALIASES = {
     "int32_t": "int",
     "uint32_t": "uint",
     "dword": "uint",
+    "unsigned int": "uint",
     "unsigned": "uint",
     "float16_t": "half",
     "float32_t": "float",

@@ -12,14 +12,15 @@ from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.model import Buffers, Fault, Shader, Target, Test, Verdict
 from shaderblame.reduce import audit
 from shaderblame.reduce.doubts import Doubt, Weight, doubts_in_source
-from shaderblame.reduce.draft import Draft
+from shaderblame.reduce.draft import Change, Draft
 from shaderblame.reduce.failure import Failure
 from shaderblame.reduce.outputs import Expected, Masks, elements
-from shaderblame.reduce.probes import REPORT, Prober
-from shaderblame.reduce.syntax import Node
+from shaderblame.reduce.probes import REPORT, Prober, for_direct3d
+from shaderblame.reduce.syntax import MISREAD, Node
 from shaderblame.runner import Lab
 
 REFERENCE = "reference"
+NOT_BUILT = (Verdict.COMPILER_CRASH, Verdict.INVALID, Verdict.COMPILE_ERROR)
 # A candidate often loops for ever, so it gets the least of these that is enough for the original.
 STEP_LIMITS = (30_000, 250_000, 2_000_000, 16_000_000)
 ROOM_FOR_PROBES = 8
@@ -62,7 +63,7 @@ class Judge:
         """Whether it fails. It may have doubts, which later steps can only remove."""
         for self.step_limit in STEP_LIMITS:
             try:
-                self.lab.outputs(original.test, self.failure.baseline, self.reference())
+                self.reference_outputs(original)
             except Fault as fault:
                 if fault.verdict is Verdict.TIMEOUT:
                     continue
@@ -72,13 +73,13 @@ class Judge:
     def still_fails(self, candidate: Draft, earlier: Draft) -> bool:
         return self.examine(candidate, self.evidence[earlier.key].doubts)
 
-    def is_beyond_doubt(self, draft: Draft) -> bool:
+    def grave_doubts(self, draft: Draft) -> list[str]:
         """A compiler that fails to compile has no excuse, whatever the shader would do."""
-        if self.failure.verdict in (Verdict.COMPILER_CRASH, Verdict.INVALID, Verdict.COMPILE_ERROR):
-            return True
+        if self.failure.verdict in NOT_BUILT:
+            return []
         on_vulkan = self.lab.info(self.failure.device).target is Target.SPIRV
         grave = (Weight.ALWAYS, Weight.ON_VULKAN) if on_vulkan else (Weight.ALWAYS,)
-        return not any(doubt.weight in grave for doubt in self.evidence[draft.key].doubts)
+        return sorted(doubt.what for doubt in self.evidence[draft.key].doubts if doubt.weight in grave)
 
     def test_of(self, draft: Draft) -> Test:
         return replace(draft.test, checks=self.evidence[draft.key].expected.tensors)
@@ -97,6 +98,9 @@ class Judge:
         except Fault:
             return None
 
+    def reference_outputs(self, draft: Draft) -> Buffers:
+        return self.lab.outputs(for_direct3d(draft.test), self.failure.baseline, self.reference())
+
     def suspect_outputs(self, draft: Draft) -> Buffers:
         failure = self.failure
         limited = self.on_reference and failure.verdict is not Verdict.TIMEOUT
@@ -108,7 +112,7 @@ class Judge:
         if draft.key not in self.evidence and (draft.key, tolerated) not in self.rejected:
             try:
                 self.evidence[draft.key] = self.gather(draft, tolerated)
-            except (Fault, Rejected) as reason:
+            except (Fault, Rejected, *MISREAD) as reason:
                 self.rejected[draft.key, tolerated] = str(reason)
         evidence = self.evidence.get(draft.key)
         return evidence is not None and (tolerated is None or evidence.doubts <= tolerated)
@@ -123,9 +127,9 @@ class Judge:
 
         doubt(*doubts_in_source(draft))
         try:
-            on_reference = self.lab.outputs(draft.test, failure.baseline, self.reference())
+            on_reference = self.reference_outputs(draft)
         except Fault as fault:
-            if self.on_reference or fault.verdict not in (Verdict.UNSUPPORTED, Verdict.COMPILE_ERROR):
+            if self.on_reference or fault.verdict not in (Verdict.UNSUPPORTED, *NOT_BUILT):
                 raise
             doubt(NO_REFERENCE)
             on_reference = None
@@ -140,6 +144,10 @@ class Judge:
         wrong = self.misbehaviour(draft, expected)
         if on_reference is not None:
             doubt(*self.audit(draft, expected, wrong))
+        if failure.verdict not in NOT_BUILT and self.passes_when_initialised(draft, expected):
+            # Wrong output is audited for junk already. An undefined step that changes no output is not.
+            weight = Weight.NEVER if failure.verdict is Verdict.WRONG else Weight.ALWAYS
+            doubt(Doubt("it passes once every variable is initialised", weight))
         places = [int(place) for places in elements(draft, wrong).values() for place in places[:2]]
         return Evidence(expected, places, frozenset(doubts))
 
@@ -156,6 +164,15 @@ class Judge:
         if failure.verdict is not Verdict.WRONG or not any(mask.any() for mask in wrong.values()):
             raise Rejected("the suspect's build does not fail in the same way")
         return wrong
+
+    def passes_when_initialised(self, draft: Draft, expected: Expected) -> bool:
+        """Clang may exploit a read of an uninitialised variable that DXC folds away."""
+        if not (edits := list(audit.initialisers(draft.program, str(audit.JUNK_VALUE)))):
+            return False
+        try:
+            return not expected.mask(self.suspect_outputs(draft.changed(Change(edits)))).any()
+        except Fault:
+            return False
 
     def audit(self, draft: Draft, expected: Expected, wrong: Masks) -> set[Doubt]:
         plan = audit.Audit(draft)

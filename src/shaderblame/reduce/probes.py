@@ -1,5 +1,6 @@
 """Run a draft with added code that reports on it, built by DXC, on the reference device."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -19,8 +20,29 @@ from shaderblame.runner import Lab
 REPORT = "ProbeReport"
 REPORT_BINDING = Binding(Kind.RW_BYTE_ADDRESS, (REPORT,), register=0, space=999)
 REPORT_DECLARATION = f"RWByteAddressBuffer {REPORT} : register(u0, space999);"
+PUSHED = "ProbePushed"
+PUSHED_BINDING = Binding(Kind.CONSTANT, (PUSHED,), register=0, space=999)
+PUSHED_DECLARATION = r"ConstantBuffer<\1> \2 : register(b0, space999);"
+PUSH_CONSTANT = re.compile(
+    r"\[ ?\[ ?vk ?:: ?push_constant ?\] ?\] ?(?:ConstantBuffer ?< ?)?(\w+) ?>? (\w+) ?;"
+)
+ROOT_SIGNATURE = re.compile(r'(?i)\[ RootSignature \( (?:"[^"]*" )+\) \]')
 ROWS_KEPT = 512
 HEADER_BYTES = 16
+
+
+def for_direct3d(test: Test) -> Test:
+    """Direct3D has no push constants, so they become a constant buffer."""
+    (dispatch,) = test.dispatches
+    source, count = PUSH_CONSTANT.subn(PUSHED_DECLARATION, dispatch.shader.source)
+    if not count:
+        return test
+    dispatch = replace(
+        dispatch,
+        shader=replace(dispatch.shader, source=source),
+        bindings=(*dispatch.bindings, PUSHED_BINDING),
+    )
+    return Test({**test.buffers, PUSHED: dispatch.push_constants}, (dispatch,), ())
 
 
 def wrapped(wrappers: Iterable[tuple[Node, str, str]]) -> list[Edit]:
@@ -46,13 +68,16 @@ class Prober:
     ) -> Buffers:
         """Raises a `Fault`."""
         shader = draft.dispatch.shader
-        source = f"{REPORT_DECLARATION}\n{prelude}\n{edited(draft.program.source, edits)}"
+        # A root signature has no room for the report.
+        probed = ROOT_SIGNATURE.sub("", edited(draft.program.source, edits))
+        source = f"{REPORT_DECLARATION}\n{prelude}\n{probed}"
         dispatch = replace(
             draft.dispatch,
             shader=replace(shader, source=source, flags=shader.flags + flags),
             bindings=(*draft.dispatch.bindings, REPORT_BINDING),
         )
-        return self.lab.outputs(Test({**draft.buffers, REPORT: report}, (dispatch,), ()), self.dxc, device)
+        test = Test({**draft.buffers, REPORT: report}, (dispatch,), ())
+        return self.lab.outputs(for_direct3d(test), self.dxc, device)
 
     def samples(self, draft: Draft, expressions: Sequence[Node], device: DeviceSpec) -> list[NDArray]:
         """For each, a row for every one of its first evaluations. There are no rows if the probe fails."""

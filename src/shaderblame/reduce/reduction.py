@@ -14,6 +14,7 @@ from shaderblame.reduce.naming import with_first_slots, with_short_names, with_u
 from shaderblame.reduce.passes import all_passes, opening
 from shaderblame.reduce.preprocessor import preprocess
 from shaderblame.reduce.search import OutOfTime, Search
+from shaderblame.reduce.syntax import MISREAD
 from shaderblame.reduce.tokens import spaced
 from shaderblame.runner import Lab
 
@@ -23,7 +24,7 @@ def guilty_dispatches(lab: Lab, failure: Failure) -> Iterator[Draft]:
     test, target = failure.test, lab.info(failure.device).target
     for number, dispatch in enumerate(test.dispatches):
         if dispatch.shader.name == failure.shader:
-            with suppress(Fault):
+            with suppress(Fault, *MISREAD):
                 before = lab.outputs(
                     Test(test.buffers, test.dispatches[:number], ()), failure.baseline, failure.device
                 )
@@ -41,9 +42,13 @@ def presentations(draft: Draft) -> Iterator[Draft]:
 
 
 def reduce_failure(
-    lab: Lab, failure: Failure, seconds: float, progress: Callable[[str], None] = lambda message: None
+    lab: Lab,
+    failure: Failure,
+    seconds: float,
+    progress: Callable[[str], None] = lambda message: None,
+    explain: Callable[[str], None] = lambda reason: None,
 ) -> Reduction | None:
-    """None if no single dispatch shows the failure beyond doubt."""
+    """None if no single dispatch shows the failure beyond doubt, and then `explain` is told why."""
     deadline, judge = time.monotonic() + seconds, Judge(lab, failure)
 
     def confirms(draft: Draft) -> bool:
@@ -56,6 +61,8 @@ def reduce_failure(
     if not (
         start := next((d for d in guilty_dispatches(lab, failure) if judge.admits(d) and confirms(d)), None)
     ):
+        reason = next(iter(judge.rejected.values()), "it does not fail alone at the same stage")
+        explain(reason.partition("\n")[0])
         return None
     search = Search(
         start, opening(judge), all_passes(judge), judge.still_fails, confirms, lab.jobs, deadline, report
@@ -70,6 +77,7 @@ def reduce_failure(
         interrupted = True
     for draft in dict.fromkeys((search.best, search.confirmed)):
         for shown in presentations(draft):
-            if judge.still_fails(shown, draft) and judge.is_beyond_doubt(shown) and confirms(shown):
+            if judge.still_fails(shown, draft) and not judge.grave_doubts(shown) and confirms(shown):
                 return Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
+    explain(f"in doubt: {'; '.join(judge.grave_doubts(search.best)) or 'the failure depends on the layout'}")
     return None

@@ -4,10 +4,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from shaderblame.isolation import interrupt_all
 from shaderblame.reduce.draft import Change, Deferred, Draft, Pass
+from shaderblame.reduce.syntax import MISREAD
 
 LOOKAHEAD = 3
 """Proposals for each job that may be judged before an earlier one's outcome is known."""
@@ -70,9 +72,10 @@ class Search:
                 raise
 
     def exhaust(self, pool: ThreadPoolExecutor, propose: Pass, tidy: bool) -> None:
-        while better := self.first_better(pool, propose(self.best), tidy):
-            self.best = better
-            self.on_progress(better)
+        with suppress(*MISREAD):
+            while better := self.first_better(pool, propose(self.best), tidy):
+                self.best = better
+                self.on_progress(better)
 
     def descend(self, pool: ThreadPoolExecutor, tidy: bool) -> None:
         self.refused.clear()
@@ -93,11 +96,12 @@ class Search:
         return False
 
     def attempt(self, draft: Draft, proposal: Change | Deferred, tidy: bool) -> Draft | None:
-        change = proposal.work_out() if isinstance(proposal, Deferred) else proposal
-        if not change or (candidate := draft.changed(change, tidy)).size >= draft.size:
-            return None
-        works = self.still_fails(candidate, draft) and (not self.wary or self.confirms(candidate))
-        return candidate if works else None
+        with suppress(*MISREAD):
+            change = proposal.work_out() if isinstance(proposal, Deferred) else proposal
+            if change and (candidate := draft.changed(change, tidy)).size < draft.size:
+                works = self.still_fails(candidate, draft) and (not self.wary or self.confirms(candidate))
+                return candidate if works else None
+        return None
 
     def first_better(
         self, pool: ThreadPoolExecutor, proposals: Iterable[Change | Deferred], tidy: bool

@@ -13,6 +13,13 @@ from shaderblame.reduce.resources import element_bytes
 FEW_SCALARS = 16
 
 
+def drop_bindings(draft: Draft) -> Iterator[Change]:
+    """A binding goes with its declaration. These are the ones whose declarations are not known."""
+    bindings = draft.dispatch.bindings
+    for chosen in halvings([binding for binding in bindings if binding not in draft.bound]):
+        yield Change(bindings=tuple(binding for binding in bindings if binding not in chosen))
+
+
 def compact_buffers(draft: Draft) -> Iterator[Change]:
     """Where all indices are constants, the elements that they name move to the front."""
     program = draft.program
@@ -20,7 +27,7 @@ def compact_buffers(draft: Draft) -> Iterator[Change]:
         uses = program.symbols.uses[resource.symbol] if resource.symbol and not resource.type.lengths else []
         indices = [index for use in uses for index in use.parent["indices"].children]
         numbers = [number for index in indices if (number := program.constant(index)) is not None]
-        if uses and len(numbers) == len(uses):
+        if uses and len(numbers) == len(indices) == len(uses):
             kept, size, data = sorted(set(numbers)), element_bytes(binding), draft.buffers[binding.buffers[0]]
             edits = [index.becomes(str(kept.index(n))) for index, n in zip(indices, numbers, strict=True)]
             elements = (data[n * size : (n + 1) * size].ljust(size, b"\0") for n in kept)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from shaderblame.reduce.draft import NUMTHREADS, Change, Draft
 from shaderblame.reduce.passes.inlining import calls_to
@@ -54,8 +55,8 @@ def split_declarations(draft: Draft) -> Iterator[Change]:
     for node in draft.program.root.find("declaration", "field_declaration"):
         if len(symbols := declared_by(node)) > 1 and node.role != "initializer":
             type = node.source[node.start : node["type"].end]
-            commas = (node.source.rindex(",", 0, symbol.declarator.start) for symbol in symbols[1:])
-            splits.append([Edit(comma, comma + 1, f"; {type}") for comma in commas])
+            commas = ((a.declarator.end, b.declarator.start) for a, b in pairwise(symbols))
+            splits.append([Edit(*comma, f"; {type}") for comma in commas])
     for chosen in halvings(splits):
         yield Change([edit for split in chosen for edit in split])
 

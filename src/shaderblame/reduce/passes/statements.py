@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from shaderblame.reduce.draft import Change, Draft
 from shaderblame.reduce.syntax import BLOCKS, LOOPS, Node
-from shaderblame.reduce.tokens import Edit, edited
+from shaderblame.reduce.tokens import TOKEN, Edit, edited
 
 T = TypeVar("T")
 
@@ -90,3 +90,19 @@ def delete_and_unwrap(draft: Draft) -> Iterator[Change]:
             if not is_result and all(last_uses.get(statement, 0) <= run[-1].end for statement in run):
                 proposals.append((run[-1].end - run[0].start, Change([Edit(run[0].start, run[-1].end)])))
     return (change for _, change in sorted(proposals, key=lambda proposal: -proposal[0]))
+
+
+def delete_unparsed(draft: Draft) -> Iterator[Change]:
+    """Where the grammar is lost, brackets and semicolons still show what belongs together."""
+    if not draft.program.root.find("ERROR"):
+        return
+    spans, starts = [], [[0, 0]]  # at each depth, where the brackets' contents and the current item start
+    for token in TOKEN.finditer(draft.program.source):
+        if token[0] in ("(", "[", "{"):
+            starts.append([token.end(), token.end()])
+        elif token[0] in (")", "]", "}") and starts[1:]:
+            spans.append((starts.pop()[0], token.start()))
+        if token[0] in (";", ",", "}"):
+            spans.append((starts[-1][1], token.end()))
+            starts[-1][1] = token.end()
+    yield from (Change([Edit(*span)]) for span in sorted(spans, key=lambda span: span[0] - span[1]))
