@@ -11,7 +11,8 @@ any(u); all(u > v); select(u < v, v, w).y; and(u > v, u > w).z; or(u > v, u > w)
 (bool)a; (half)(a > b ? 3 : c > a)
 """
 FLOAT = """
--a; abs(a); a / b; saturate(a); rcp(a); sign(a); (int)(a * 9); (uint)abs(a * 9); (int64_t)(a * 9); (int16_t)(a * 9)
+-a; abs(a); a / b; saturate(a); rcp(a); sign(a); (int)(a * 9); (uint)abs(a * 9)
+(int64_t)(a * 9); (int16_t)(a * 9)
 (float)a; (double)a; (int)i - 7; (uint64_t)i * 77
 """
 SINGLE_OR_HALF = """

@@ -108,6 +108,7 @@ def test_poison_that_reaches_an_output_an_address_or_a_branch(source, use):
         "%p = add i32 %i, poison\n%c = icmp ult i32 %i, 99\n%x = select i1 %c, i32 0, i32 %p",
         "%f = freeze i32 poison\n%x = sub i32 %f, %f",
         "%v = insertelement <2 x i32> poison, i32 0, i32 1\n%x = extractelement <2 x i32> %v, i32 1",
+        "%high = shl i32 undef, 8\n%sum = add i32 %high, 256\n%x = and i32 %sum, 255",
         "store i32 poison, ptr %out\n%x = add i32 0, 0",
         "%p = getelementptr i32, ptr %in, i32 poison\n%unused = load i32, ptr %p\n%x = add i32 0, 0",
     ],

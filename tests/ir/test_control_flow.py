@@ -95,13 +95,19 @@ def test_unoptimised_dxil_with_debug_information(profile):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("uint n = 0; if (i < 3) n = WaveActiveSum(1u); Out[i] = n + 10 * WaveActiveSum(1u);", [83] * 3 + [80] * 5),
+        (
+            "uint n = 0; if (i < 3) n = WaveActiveSum(1u); Out[i] = n + 10 * WaveActiveSum(1u);",
+            [83] * 3 + [80] * 5,
+        ),
         ("for (uint k = 0; k < i; k++) Out[i] = WaveActiveSum(1u);", [0, 7, 6, 5, 4, 3, 2, 1]),
         ("uint k = 0; while (k < i) k++; Out[i] = WaveActiveSum(k);", [28] * 8),
-        ("for (uint k = 0; k < 8; k++) if (k == i / 3) { Out[i] = WaveActiveSum(1u); break; }", [3] * 6 + [2] * 2),
+        (
+            "for (uint k = 0; k < 8; k++) if (k == i / 3) { Out[i] = WaveActiveSum(1u); break; }",
+            [3] * 6 + [2] * 2,
+        ),
         ("if (i % 2) return; Out[i] = WavePrefixSum(1u) + 1;", [1, 0, 2, 0, 3, 0, 4, 0]),
     ],
-)  # fmt: skip
+)
 def test_reconvergence(body, expected, compiler):
     assert run_hlsl(body, compiler=compiler) == expected
 
@@ -131,8 +137,11 @@ def test_the_wave_size_attribute_overrides_the_device(sizes, expected, compiler)
         ("WaveMultiPrefixBitOr(1u << i, WaveMatch(i / 4))", [0, 1, 3, 7, 0, 16, 48, 112]),
         ("WaveMultiPrefixCountBits(i > 0, WaveMatch(i % 2))", [0, 0, 0, 1, 1, 2, 2, 3]),
         ("QuadAny(i == 5) + 2 * QuadAll(i < 7) + 4 * IsHelperLane()", [2] * 4 + [1] * 4),
-        ("ddx_fine(float(i * i)) + 100 * ddy_coarse(float(i * i))", [401, 401, 405, 405, 2009, 2009, 2013, 2013]),
+        (
+            "ddx_fine(float(i * i)) + 100 * ddy_coarse(float(i * i))",
+            [401, 401, 405, 405, 2009, 2009, 2013, 2013],
+        ),
     ],
-)  # fmt: skip
+)
 def test_matches_partitions_quads_and_derivatives(expression, expected):
     assert run_hlsl(f"Out[i] = {expression};", profile="cs_6_7") == expected

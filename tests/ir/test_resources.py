@@ -104,7 +104,8 @@ def test_resource_arrays_with_an_index_that_differs_by_lane(size, compiler, prof
 
 def test_the_descriptor_heap():
     binding = Binding(Kind.STRUCTURED, tuple(THREE), heap_index=9, stride=4)
-    body = "StructuredBuffer<uint> b = ResourceDescriptorHeap[NonUniformResourceIndex(9 + i % 3)]; Out[i] = b[0];"
+    body = """StructuredBuffer<uint> b = ResourceDescriptorHeap[NonUniformResourceIndex(9 + i % 3)];
+        Out[i] = b[0];"""
     assert run(body, "", [binding], THREE)["Out"] == [5, 6, 7, 5]
 
 

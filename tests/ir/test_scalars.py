@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from ir.kit import in_to_out, module
+from ir.kit import in_to_out, module, run_ir
 
 COUNT = 256
 FLOATS = {"half": "f2", "float": "f4", "double": "f8"}
@@ -130,6 +130,11 @@ def test_overflow_flags(name, bits):
     assert evaluate(type_, code, columns, "i1") == [clamp(x, bits, is_signed) != x for x in exact]
 
 
+def test_a_vector_of_bits_is_packed_in_memory():
+    prelude, load = "@bits = global <4 x i1> <i1 true, i1 false, i1 true, i1 true>", "load i8, ptr @bits"
+    assert run_ir(f"%b = {load}\n%x = zext i8 %b to i32\nstore i32 %x, ptr %out", prelude) == [13] * 8
+
+
 def rounded(exact, type_):
     """The bits of the nearest float, with ties to even. A 32-bit denormal becomes zero."""
     info = np.finfo(FLOATS[type_])
@@ -142,7 +147,7 @@ def rounded(exact, type_):
 
 
 def floats(type_, seed):
-    """The bits and the exact values of finite, normal numbers. Half of them lie near 1, so that sums round."""
+    """The bits and the exact values of normal numbers. Half of them lie near 1, so that sums round."""
     draw, info = random.Random(seed), np.finfo(FLOATS[type_])
     exponents = [
         draw.choice([draw.randint(-4, 4), draw.randrange(info.minexp, info.maxexp)]) for _ in range(COUNT)

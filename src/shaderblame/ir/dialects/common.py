@@ -27,9 +27,7 @@ ACROSS = {"x": 1, "y": 2, "diagonal": 3}
 
 def elementwise(*functions: Operation | Function) -> Intrinsic:
     """Several functions give the members of a struct."""
-    return lambda call, *arguments: sum(
-        (call.builder.each(function, *arguments) for function in functions), ()
-    )
+    return lambda call, *arguments: tuple(x for f in functions for x in call.builder.each(f, *arguments))
 
 
 def float_arithmetic(function: Function) -> Intrinsic:
@@ -84,9 +82,8 @@ lane_count = thread_value(lambda threads: threads.wave_size)
 
 def across_lanes(action: Action) -> Intrinsic:
     def lower(call: Call, *arguments: Typed) -> Registers:
-        return tuple(
-            call.builder.act(action, *inputs) for inputs in (columns(*arguments) if arguments else [()])
-        )
+        elements = columns(*arguments) if arguments else [()]
+        return tuple(call.builder.act(action, *inputs) for inputs in elements)
 
     return lower
 

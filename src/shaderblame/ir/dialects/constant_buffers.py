@@ -59,11 +59,8 @@ def _handle(module: Module, builder: Builder, buffer: str) -> Typed:
                 call = calls[str(store.operands[0].value)]
                 builder.site = call.text
                 binding = [Typed(type_, literal(builder, type_, str(x))) for type_, x in call.operands[:4]]
-                name = call.variant[1:].strip('"')
-                return Typed(
-                    call.type,
-                    call_intrinsic(clang_resources.INTRINSICS, Call(builder, name, call.type, binding)),
-                )
+                again = Call(builder, call.variant[1:].strip('"'), call.type, binding)
+                return Typed(call.type, call_intrinsic(clang_resources.INTRINSICS, again))
     raise Unsupported("constant buffer without a binding", buffer)
 
 

@@ -1,18 +1,17 @@
 """DXIL: its metadata, and the `dx.op` operations by opcode."""
 
 import operator
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from shaderblame.ir.dialects import common
 from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arithmetic, float_function
-from shaderblame.ir.dialects.dxil_resources import DxilResources
+from shaderblame.ir.dialects.dxil_resources import DxilResources, tagged
 from shaderblame.ir.dialects.llvm import INTRINSICS, call_intrinsic
 from shaderblame.ir.errors import Malformed, Unsupported
 from shaderblame.ir.machine import waves
-from shaderblame.ir.program import Entry, Op
+from shaderblame.ir.program import Action, Entry, Op
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import Data, signed
 from shaderblame.ir.text.module import Module
@@ -33,7 +32,7 @@ class Dxil:
         name, _, _, resources, properties = module.metadata("!dx.entryPoints")[0]
         if name not in module.functions:
             raise Malformed("malformed IR", f"the entry point {name} is not defined")
-        tags: dict[int, Any] = dict(zip(properties[0::2], properties[1::2], strict=True))
+        tags = tagged(properties)
         wave_sizes = common.wave_sizes(*tags.get(WAVE_SIZE_RANGE) or tags.get(WAVE_SIZE) or (0,))
         self.main = module.functions[name]
         self.entry = Entry(tags[NUM_THREADS], wave_sizes, square_quads=version >= [6, 6])
@@ -76,7 +75,7 @@ def _barrier_by_handle(call: Call, _: Typed, semantics: Typed) -> Registers:
     return _barrier_by_type(call, common.word(call.builder, 1), semantics)
 
 
-def _wave_arithmetic(fold: Any) -> Intrinsic:
+def _wave_arithmetic(fold: Callable[[str], Action]) -> Intrinsic:
     def lower(call: Call, value: Typed, operation: Typed, is_unsigned: Typed) -> Registers:
         u = "u" * call.builder.integer(is_unsigned.only)
         name = ("sum", "product", u + "min", u + "max")[call.builder.integer(operation.only)]
@@ -86,9 +85,8 @@ def _wave_arithmetic(fold: Any) -> Intrinsic:
 
 
 def _wave_bitwise(call: Call, value: Typed, operation: Typed) -> Registers:
-    return across_lanes(waves.reduction(("and", "or", "xor")[call.builder.integer(operation.only)]))(
-        call, value
-    )
+    name = ("and", "or", "xor")[call.builder.integer(operation.only)]
+    return across_lanes(waves.reduction(name))(call, value)
 
 
 def _wave_partitioned_prefix(call: Call, *arguments: Typed) -> Registers:
@@ -126,6 +124,7 @@ def _numbered(first: int, *operations: Intrinsic) -> dict[int, Intrinsic]:
     return dict(enumerate(operations, first))
 
 
+# The numbers are those of docs/DXIL.rst in DirectXShaderCompiler.
 OPERATIONS: dict[int, Intrinsic] = {
     6: elementwise(floats.ABSOLUTE),
     7: float_arithmetic(floats.saturate),
@@ -167,9 +166,7 @@ OPERATIONS: dict[int, Intrinsic] = {
     **_numbered(117, across_lanes(waves.read_lane), across_lanes(waves.read_first_lane)),
     **_numbered(119, _wave_arithmetic(waves.reduction), _wave_bitwise, _wave_arithmetic(waves.prefix)),
     122: lambda call, value, member: common.read_quad(call, value, member, keep=0),
-    123: lambda call, value, direction: common.read_quad(
-        call, value, call.builder.integer(direction.only) + 1
-    ),
+    123: lambda call, value, way: common.read_quad(call, value, call.builder.integer(way.only) + 1),
     **dict.fromkeys(range(124, 130), _bitcast),
     **_numbered(130, elementwise(floats.half_bits_toward_zero), elementwise(floats.from_half_bits)),
     132: elementwise(floats.convert(np.dtype(np.float32))),

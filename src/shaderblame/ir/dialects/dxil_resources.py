@@ -60,10 +60,12 @@ class DxilResources:
         region = _look_up(builder, lookup, register)
         if table not in "tu":
             return _handle(builder, region, CONSTANT if table == "b" else 0, 0)
-        tags = rest[-1] or ()
-        return _handle(
-            builder, region, rest[0], dict(zip(tags[0::2], tags[1::2], strict=True)).get(STRIDE_TAG, 0)
-        )
+        return _handle(builder, region, rest[0], tagged(rest[-1]).get(STRIDE_TAG, 0))
+
+
+def tagged(metadata: Any) -> dict[int, Any]:
+    """From a list in which each value follows its tag."""
+    return dict(zip(metadata[0::2], metadata[1::2], strict=True)) if metadata else {}
 
 
 def _look_up(builder: Builder, lookup: Lookup, register: Typed) -> Register:

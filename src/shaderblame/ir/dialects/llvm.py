@@ -1,7 +1,6 @@
 """LLVM's own intrinsics."""
 
 import functools
-import operator
 import re
 from collections.abc import Mapping
 
@@ -27,7 +26,6 @@ EXTREMES: dict[str, Function] = {
     "umin": np.minimum,
     "umax": np.maximum,
 }
-WRAPPING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 
 
 def call_intrinsic(intrinsics: Mapping[str, Intrinsic], call: Call) -> Registers:
@@ -37,7 +35,9 @@ def call_intrinsic(intrinsics: Mapping[str, Intrinsic], call: Call) -> Registers
     return intrinsics[name](call, *call.arguments)
 
 
-def _any_width(function: Function, is_signed: bool = False, operands: int | None = None) -> Intrinsic:
+def _any_width(
+    function: Operation | Function, is_signed: bool = False, operands: int | None = None
+) -> Intrinsic:
     """Arguments after `operands` only make promises."""
     return lambda call, *arguments: integer_operation(
         call.builder, function, is_signed, *arguments[:operands]
@@ -139,7 +139,7 @@ def _hint(call: Call, *_: Typed) -> Registers:
 
 _COMBINERS: dict[str, Intrinsic] = {
     **{name: _any_width(function, name[0] == "s") for name, function in EXTREMES.items()},
-    **{name: _any_width(WRAPPING[name]) for name in ("add", "mul")},
+    **{name: _any_width(integers.WRAPPING[name]) for name in ("add", "mul")},
     **{name: elementwise(operation) for name, operation in BITWISE.items()},
     **{name: float_arithmetic(floats.ARITHMETIC[name]) for name in ("fadd", "fmul")},
     "fmin": float_arithmetic(floats.min_number),
@@ -156,7 +156,7 @@ _UNPREFIXED: dict[str, Intrinsic] = {
         for name in integers.SATURATING
     },
     **{
-        f"{name}.with.overflow": _whole_width(WRAPPING[name[1:]], overflows)
+        f"{name}.with.overflow": _whole_width(integers.WRAPPING[name[1:]], overflows)
         for name, overflows in integers.OVERFLOWS.items()
     },
     **dict.fromkeys(("minnum", "minimumnum"), _COMBINERS["fmin"]),

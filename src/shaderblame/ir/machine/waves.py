@@ -106,11 +106,9 @@ def _word_of(bits: Data, word: int) -> Data:
 
 def _from_whole_wave(batch: Batch, result: Data, value: Value) -> Value:
     batch.synchronise_waves()
-    return (
-        inherit(result, reduction("or")(batch, inherit(np.False_, value)))
-        if type(value) is Tainted
-        else result
-    )
+    if type(value) is not Tainted:
+        return result
+    return inherit(result, reduction("or")(batch, inherit(np.False_, value)))
 
 
 def ballot(word: int, batch: Batch, value: Value) -> Value:

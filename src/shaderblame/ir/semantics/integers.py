@@ -53,6 +53,16 @@ OR = _bitwise(operator.or_, operator.invert)
 XOR = _bitwise(operator.xor, lambda other: other | ~other)
 
 
+def _carry_upward(function: Function, left: Value, right: Value) -> Value:
+    """The bits below the lowest undefined one do not depend on it."""
+    bits = undefined_bits(left) | undefined_bits(right)
+    result = function(data_of(left), data_of(right))
+    return with_undefined_bits(result, bits | -bits, first_cause((left, right)))
+
+
+WRAPPING = {name: Operation(getattr(operator, name), _carry_upward) for name in ("add", "sub", "mul")}
+
+
 def _unsigned_division(function: Function) -> Function:
     def divide(a: Data, b: Data) -> Data:
         """Direct3D defines both the quotient and the remainder by zero as all ones."""

@@ -11,7 +11,7 @@ from shaderblame.ir.program import Register
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import FREEZE, SELECT, Cause, Function, Operation, move_bits, taint
 from shaderblame.ir.text.module import Instruction
-from shaderblame.ir.text.types import I64, Array, Float, Int, Pointer, Scalar, Struct, Type, scalars
+from shaderblame.ir.text.types import I64, Array, Float, Int, Pointer, Scalar, Struct, Type, round_up, scalars
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns, dtype_of, scalar_of
 
 Lowering = Callable[..., Registers]
@@ -19,8 +19,8 @@ Lowering = Callable[..., Registers]
 
 BITWISE = {"and": integers.AND, "or": integers.OR, "xor": integers.XOR}
 SHIFTS = {"shl": integers.SHL, "lshr": integers.LSHR, "ashr": integers.ASHR}
-INTEGER_ARITHMETIC: dict[str, Function] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul")},
+INTEGER_ARITHMETIC: dict[str, Operation | Function] = {
+    **integers.WRAPPING,
     **{name: getattr(integers, name) for name in ("udiv", "urem", "sdiv", "srem")},
 }
 NEGATE = Operation(operator.neg, move_bits)
@@ -90,9 +90,8 @@ def regroup(builder: Builder, registers: Registers, source: Scalar, target: Scal
     results = []
     for start in range(0, len(registers) * source.bits, target.bits):
         pieces = []
-        for index in range(
-            start // source.bits, min(-(-(start + target.bits) // source.bits), len(registers))
-        ):
+        end = min(round_up(start + target.bits, source.bits) // source.bits, len(registers))
+        for index in range(start // source.bits, end):
             piece, position = registers[index], index * source.bits - start
             if position < 0:
                 piece = builder.apply(integers.LSHR, piece, builder.number(source, -position))

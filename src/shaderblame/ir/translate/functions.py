@@ -85,8 +85,8 @@ class _Globals:
         if declared.initializer.value == "zeroinitializer":
             return variable._replace(initial=bytes(variable.size))
         data, undefined = bytearray(variable.size), bytearray(variable.size)
-        parts = self.builder.layout.parts(declared.type)
-        for (offset, _), register in zip(parts, self.constant(declared.initializer), strict=True):
+        initial = Typed(declared.type, self.constant(declared.initializer))
+        for offset, register in pointers.laid_out(self.builder, initial):
             value = self.builder.registers[register]
             span = slice(offset, offset + data_of(value).itemsize)
             data[span], undefined[span] = data_of(value).tobytes(), undefined_bits(value).tobytes()

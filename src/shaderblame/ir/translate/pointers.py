@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -31,9 +31,9 @@ def scaled(builder: Builder, index: Register, stride: int, is_signed: bool = Fal
 
 def added(builder: Builder, offset: Register, other: Register) -> Register:
     zero = builder.number(I64, 0)
-    return (
-        other if offset == zero else offset if other == zero else builder.apply(operator.add, offset, other)
-    )
+    if zero in (offset, other):
+        return other if offset == zero else offset
+    return builder.apply(operator.add, offset, other)
 
 
 def moved(builder: Builder, pointer: Registers, distance: int) -> Registers:
@@ -52,8 +52,10 @@ def _stored_as(builder: Builder, part: Type) -> tuple[Scalar, Scalar, int]:
 
 
 def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
+    if not scalars(type_):  # Asking also refuses a type that is too large.
+        return ()
     registers: list[Register] = []
-    for offset, part in builder.layout.parts(type_) if scalars(type_) else ():
+    for offset, part in builder.layout.parts(type_):
         scalar, piece, count = _stored_as(builder, part)
         pieces = tuple(
             builder.act(
@@ -65,13 +67,18 @@ def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
     return tuple(registers)
 
 
-def store(builder: Builder, pointer: Registers, value: Typed) -> Registers:
+def laid_out(builder: Builder, value: Typed) -> Iterator[tuple[int, Register]]:
+    """The scalars that hold a value in memory, and their offsets."""
     remaining = iter(value.registers)
     for offset, part in builder.layout.parts(value.type):
         scalar, piece, _ = _stored_as(builder, part)
         pieces = regroup(builder, tuple(next(remaining) for _ in scalars(part)), scalar, piece)
-        for byte, register in enumerate(pieces):
-            builder.act(accesses.store, *moved(builder, pointer, offset + byte), register, writes=pointer[0])
+        yield from enumerate(pieces, offset)
+
+
+def store(builder: Builder, pointer: Registers, value: Typed) -> Registers:
+    for offset, register in laid_out(builder, value):
+        builder.act(accesses.store, *moved(builder, pointer, offset), register, writes=pointer[0])
     return ()
 
 
@@ -90,10 +97,8 @@ def atomic(builder: Builder, name: str, pointer: Registers, operands: Sequence[T
     scalar = operands[0].scalar
     bits = Int(scalar.bits)
     inputs = regroup(builder, tuple(operand.only for operand in operands), scalar, bits)
-    action = accesses.atomic(name, scalar.bits)
-    return regroup(
-        builder, (builder.act(action, *pointer, *inputs, essential=True, reads=pointer[0]),), bits, scalar
-    )
+    old = builder.act(accesses.atomic(name, scalar.bits), *pointer, *inputs, essential=True, reads=pointer[0])
+    return regroup(builder, (old,), bits, scalar)
 
 
 def barrier(builder: Builder, waits: bool, groupshared: bool, buffers: bool) -> Registers:
