@@ -86,7 +86,9 @@ def write_up(
 
     witness = specimen.accusation if specimen else first.clearest
     # Pass numbers belong to one shader, so the reproducer is located for itself.
-    location = locate(bench, witness) if specimen and first.location.passes else first.location
+    location = (
+        locate(bench, witness, first.location) if specimen and first.location.passes else first.location
+    )
     verdicts = {bench.suspect.name: witness.result.verdict, bench.baseline.name: Verdict.PASS}
     verdicts |= {other.name: bench.retry(witness, other).verdict for other in others}
     finding = Finding(

@@ -1,6 +1,6 @@
 """Find the first stage of Clang whose output is wrong, by running each stage's IR on the reference device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shaderblame.compilers.clang import Clang
@@ -18,22 +18,29 @@ class Location:
     evidence: str
     passes: int | None = None
     """For an optimiser pass, how many have run once it has."""
+    later_runs: int = 0
+    """How often that pass runs again. In a similar shader, this finds the same place in the pipeline."""
+
+    def guess(self, passes: Sequence[str]) -> list[int]:
+        runs = [count for count, name in enumerate(passes, 1) if name == self.stage]
+        return [count - step for count in runs[::-1][self.later_runs :][:1] for step in (0, 1)]
 
 
 class Unreadable(Exception):
     pass
 
 
-def first_bad(count: int, is_bad: Callable[[int], bool]) -> int:
+def first_bad(count: int, is_bad: Callable[[int], bool], guesses: Sequence[int] = ()) -> int:
     """Given that 0 is good and `count` is bad, a step that turns good into bad."""
     good, bad = 0, count
     while bad - good > 1:
-        middle = (good + bad) // 2
+        middle = next((guess for guess in guesses if good < guess < bad), (good + bad) // 2)
         good, bad = (good, middle) if is_bad(middle) else (middle, bad)
     return bad
 
 
-def locate(bench: Bench, accusation: Accusation) -> Location:
+def locate(bench: Bench, accusation: Accusation, like: Location | None = None) -> Location:
+    """The search starts at `like`, where a similar shader goes wrong."""
     clang, verdict = bench.suspect, accusation.result.verdict
     if verdict is Verdict.COMPILER_CRASH and (name := crashing_pass(accusation.result.detail)):
         return Location(name, "The compiler's stack dump names this pass.")
@@ -42,7 +49,7 @@ def locate(bench: Bench, accusation: Accusation) -> Location:
     try:
         if not accusation.builds and verdict is not Verdict.INVALID:
             return locate_failed_build(bench, clang, accusation.shaders[0], accusation.target)
-        return locate_by_running(bench, clang, accusation)
+        return locate_by_running(bench, clang, accusation, like)
     except (Unreadable, Fault, Died) as reason:
         return Location(None, f"The stage is unknown: {str(reason).splitlines()[0]}")
 
@@ -61,7 +68,7 @@ def locate_failed_build(bench: Bench, clang: Clang, shader: Shader, target: Targ
     return Location(None, "The front end finishes, and the optimiser does not.")
 
 
-def locate_by_running(bench: Bench, clang: Clang, accusation: Accusation) -> Location:
+def locate_by_running(bench: Bench, clang: Clang, accusation: Accusation, like: Location | None) -> Location:
     target, verdict = accusation.target, accusation.result.verdict
     if not bench.reference:
         raise Unreadable("the reference device is not available")
@@ -87,14 +94,18 @@ def locate_by_running(bench: Bench, clang: Clang, accusation: Accusation) -> Loc
         )
     if len(accusation.shaders) > 1:
         raise Unreadable("the front end's IR passes, and passes cannot be counted over several shaders")
-    if is_bad(clang.after_passes(target, 0)):
-        raise Unreadable("the front end's IR passes, and fails after the passes that cannot be turned off")
     passes = clang.passes(accusation.shaders[0], target, bench.lab.limits)
-    count = first_bad(len(passes), lambda count: is_bad(clang.after_passes(target, count)))
+    count = first_bad(
+        len(passes),
+        lambda count: is_bad(clang.after_passes(target, count)),
+        like.guess(passes) if like else (),
+    )
+    if count <= 1 and is_bad(clang.after_passes(target, 0)):
+        raise Unreadable("the front end's IR passes, and fails after the passes that cannot be turned off")
     evidence = (
         f"On the reference device the IR passes with -opt-bisect-limit={count - 1}, and fails with {count}."
     )
-    return Location(passes[count - 1], evidence, count)
+    return Location(passes[count - 1], evidence, count, passes[count:].count(passes[count - 1]))
 
 
 def stage_ir(bench: Bench, accusation: Accusation, location: Location) -> dict[str, str]:

@@ -56,7 +56,11 @@ class Reducer:
                 return True
             case = Configured(FixedCase("candidate", test), accusation.case.features)
             return (
-                locate(bench, replace(accusation, case=case, shaders=(test.dispatches[0].shader,))).stage
+                locate(
+                    bench,
+                    replace(accusation, case=case, shaders=(test.dispatches[0].shader,)),
+                    suspect.location,
+                ).stage
                 == suspect.stage
             )
 

@@ -10,6 +10,8 @@ from shaderblame.reports.findings import FindingKind
 from shaderblame.triage.accuse import Accusation, Bench
 from shaderblame.triage.locate import Location, locate
 
+RUN_LENGTH = 16
+
 
 def clarity(accusation: Accusation) -> tuple[int, ...]:
     """Sorts first the failure that is easiest to study: repeatable, with wrong values, and small."""
@@ -86,6 +88,19 @@ def locate_suspects(bench: Bench, accusations: Iterable[Accusation]) -> list[Sus
         return key if first.builds else (first.result.verdict, first.result.signature)
 
     subjects = {subject(key): files[key][0] for key in reversed(files)}
-    located = bench.lab.map(lambda key: locate(bench, subjects[key]), subjects)
+    templates = defaultdict(list)
+    for key, accusation in subjects.items():
+        templates[accusation.shaders[0].source].append(key)
+    runs = [keys[i : i + RUN_LENGTH] for keys in templates.values() for i in range(0, len(keys), RUN_LENGTH)]
+
+    def locate_run(keys: list[Hashable]) -> list[tuple[Hashable, Location]]:
+        """Permutations tend to go wrong in one place, so each search starts where the last one ended."""
+        located, like = [], None
+        for key in keys:
+            located.append((key, location := locate(bench, subjects[key], like)))
+            like = location if location.passes else like
+        return located
+
+    located = (pair for _, pairs in bench.lab.map(locate_run, runs) for pair in pairs)
     locations = dict(track("Locating stages", located, len(subjects)))
     return [Suspect(files[key], locations[subject(key)]) for key in files]
