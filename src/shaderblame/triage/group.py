@@ -35,7 +35,9 @@ class Member(Protocol):
 
 class Reduced(Protocol):
     @property
-    def construct(self) -> frozenset[str]: ...
+    def construct(self) -> frozenset[str]:
+        """Empty where the reduction did not finish."""
+
     @property
     def cure(self) -> object:
         """A change that keeps the reduced shader's meaning and makes it pass, or None."""
@@ -115,11 +117,12 @@ def split_family(group: Group[M, R], laboratory: Laboratory[M, R]) -> list[Group
         ", and fail at the same stage" if first.stage else ""
     )
     far = max(family[1:], key=lambda member: distance(first, member))
-    reduced = laboratory.reduce(far) if group.reduced and distance(first, far) else None
-    if not (reduced and group.reduced):
+    construct = group.reduced and group.reduced.construct
+    reduced = laboratory.reduce(far) if construct and distance(first, far) else None
+    if not (reduced and reduced.construct):
         group.evidence.append(f"{shared}. No further experiment shows that they have one cause.")
         return [group]
-    if reduced.construct == group.reduced.construct:
+    if reduced.construct == construct:
         group.evidence.append(
             f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it, "
             "reduce to the same construct."
