@@ -83,3 +83,12 @@ def test_failed_builds_group_by_signature_alone():
         Member(name, None, "x", signature=signature, **crash) for name, signature in ("a1", "b1", "c2")
     ]
     assert grouped(members, Laboratory()) == [["a", "b"], ["c"]]
+
+
+def test_an_unfinished_reduction_neither_splits_nor_confirms_a_family():
+    for bugs in (("", ""), ("x", ""), ("", "x")):
+        members = [
+            Member(name, "A", bug, defines=frozenset(name)) for name, bug in zip("ab", bugs, strict=True)
+        ]
+        (group,) = group_by_cause(members, Laboratory())
+        assert "No further experiment" in group.evidence[0]
