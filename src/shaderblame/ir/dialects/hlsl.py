@@ -60,9 +60,11 @@ def _geometric(function: Callable[..., Vector]) -> Intrinsic:
     return lower
 
 
-def _dot_product(call: Call, /, *arguments: Typed) -> Registers:
-    factors = (Typed(call.type, (register,)) for argument in arguments for register in argument.registers)
-    return float_arithmetic(common.sum_of_products)(call, *factors)
+def _on_all_elements(intrinsic: Intrinsic) -> Intrinsic:
+    """Each element of each argument becomes an argument."""
+    return lambda call, *arguments: intrinsic(
+        call, *(Typed(call.type, (register,)) for argument in arguments for register in argument.registers)
+    )
 
 
 def _dot(a: Vector, b: Vector) -> Data:
@@ -142,7 +144,10 @@ _SHARED: dict[str, Intrinsic] = {
     "isfinite": elementwise(np.isfinite),
     "isnormal": elementwise(floats.is_normal),
     "firstbitlow": elementwise(integers.first_bit_low),
-    **dict.fromkeys(("fdot", "sdot", "udot", "dot2", "dot3", "dot4"), _dot_product),
+    **dict.fromkeys(
+        ("fdot", "sdot", "udot", "dot2", "dot3", "dot4"),
+        _on_all_elements(float_arithmetic(common.sum_of_products)),
+    ),
     "dot4add.i8packed": elementwise(integers.dot_of_bytes(is_signed=True)),
     "dot4add.u8packed": elementwise(integers.dot_of_bytes(is_signed=False)),
     "cross": _geometric(lambda a, b: [a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)]),
