@@ -39,8 +39,6 @@ def dead_code(program: Program, entry: str, spared: Collection[str] = ()) -> lis
     for node in list(program.root.walk())[1:]:
         unit = unit_of[node] = Unit(node, unit_of[node.parent]) if is_unit(node) else unit_of[node.parent]
         unit.mentions.update(symbols.meanings.get(node, ()))
-        if node.kind == "namespace_identifier":
-            unit.mentions.update(symbols.anywhere.get(node.text, ()))
         if node.kind in WRITERS:
             unit.writes |= effects.direct_writes(node)
     units = list(dict.fromkeys(unit_of.values()))

@@ -120,9 +120,10 @@ class Draft:
             len(self.source),
         )
 
-    def place(self, part: Node | Edit) -> str:
+    def place(self, part: Node | Edit) -> tuple[str, str, str]:
         """With enough on either side to tell it from others like it."""
-        return self.program.source[max(part.start - CONTEXT, 0) : part.end + CONTEXT]
+        source, start, end = self.program.source, part.start, part.end
+        return source[max(start - CONTEXT, 0) : start], source[start:end], source[end : end + CONTEXT]
 
     def scalar_type(self, binding: Binding) -> np.dtype:
         """How to read a binding's data."""

@@ -70,7 +70,7 @@ def formatted(source: str) -> str:
         opens = (token == "(" and is_name) or (token == "[" and (is_name or previous in ("]", ")")))
         if found.start() in starts or "#" in (token[0], previous[:1]):
             gap = "\n" + INDENT * starts.get(found.start(), 0)
-        elif token == "." and previous[:1].isdigit():
+        elif (token == "." and previous[:1].isdigit()) or token == previous == ">":
             gap = " "
         elif opens or previous in TIGHT_AFTER or token in TIGHT_BEFORE or found.start() - 1 in tight:
             gap = ""

@@ -27,6 +27,9 @@ ROOM_FOR_PROBES = 8
 USUAL_WAVE_SIZE, OTHER_WAVE_SIZE = 32, 4
 NO_REFERENCE = Doubt("the reference device cannot run it")
 UNSTABLE = Doubt("rounding, a literal's type or an uninitialised variable decides the result")
+PARTLY_UNSTABLE = Doubt(
+    "rounding, a literal's type or an uninitialised variable decides an output", Weight.NEVER
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,10 +189,12 @@ class Judge:
             try:
                 outputs = self.prober.run(draft, audit.PRELUDE, edits, settings, device, audit.FLAGS)
             except Fault:
-                return {Doubt("it cannot be audited"), *plan.checked, UNSTABLE}
+                return {Doubt("it cannot be audited"), *plan.checked, UNSTABLE, PARTLY_UNSTABLE}
             doubts |= plan.found(outputs[REPORT])
             moved.append(expected.mask(outputs))
         unstable = np.any(moved, axis=0)
+        if unstable.any():
+            doubts.add(PARTLY_UNSTABLE)
         if unstable[np.concatenate(list(wrong.values()))].all() if wrong else unstable.any():
             doubts.add(UNSTABLE)
         return doubts

@@ -60,8 +60,9 @@ class Search:
                 while True:
                     before = self.best
                     # A fault may need code that computes nothing, so the second round leaves it.
-                    for tidy in (True, False):
-                        self.descend(pool, tidy)
+                    self.descend(pool, tidy=True)
+                    if self.best is before:
+                        self.descend(pool, tidy=False)
                     if self.checkpoint() and self.best is before:
                         return
             except (OutOfTime, KeyboardInterrupt):
@@ -86,7 +87,8 @@ class Search:
             if 2 * self.best.size[0] < self.confirmed.size[0]:
                 self.checkpoint()
                 self.refused.clear()
-            position = position + 1 if self.best is before else 0
+            # Mere polish seldom opens a way for the bolder passes, so they wait for the next round.
+            position = 0 if self.best.size[0] < before.size[0] else position + 1
 
     def checkpoint(self) -> bool:
         if self.wary or self.best is self.confirmed or self.confirms(self.best):

@@ -40,7 +40,7 @@ LOOPS = ("for_statement", "while_statement", "do_statement")
 BLOCKS = ("compound_statement", "case_statement")
 SCOPES_OF_ITEMS = ("translation_unit", "declaration_list", "field_declaration_list")
 LITERALS = ("number_literal", "true", "false")
-NAMES = ("identifier", "type_identifier", "field_identifier")
+NAMES = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
 
 
 @dataclass(eq=False, slots=True)
@@ -138,7 +138,11 @@ def disguised(source: str) -> str:
     source = re.sub(
         r"(\w+) < ", lambda found: found[0] if found[1] in templates else f"{found[1]} > ", source
     )
-    return source.replace(" * ", " / ")
+    return (
+        source.replace(" * ", " / ")
+        .replace("operator [ ]", "operator  []")
+        .replace("operator ( )", "operator  ()")
+    )
 
 
 def parse(source: str) -> Node:
@@ -159,6 +163,8 @@ def parse(source: str) -> Node:
             node.end = ends.get(node.end, node.end)
         if node.kind == "namespace_definition" and CBUFFER.match(source, parsed.start_byte):
             node.kind = "cbuffer"
+        elif node.kind == "class_specifier":
+            node.kind = "struct_specifier"
         if cursor.goto_first_child():
             while child := cursor.node:
                 if child.is_named:

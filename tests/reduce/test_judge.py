@@ -1,0 +1,109 @@
+"""What counts as the same failure, and what is no fault of a compiler."""
+
+import numpy as np
+import pytest
+from faults import Sabotaged
+from support import chain_case, map_shader
+
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.model import Verdict
+from shaderblame.reduce import Failure, reduce_failure
+from shaderblame.reduce.judge import Judge
+from shaderblame.reduce.reduction import guilty_dispatches
+
+DATA = [3, 5, 0, 9]
+
+
+def failure_of(expression, compiler=None, verdict=Verdict.WRONG, signature="", prelude=""):
+    """By default the suspect is a DXC that takes `min` for `max`."""
+    dxc, shader = find_compiler("dxc"), map_shader("s", expression, prelude=prelude)
+    test = chain_case("case", [shader], DATA, np.zeros(4)).test
+    suspect = compiler or Sabotaged(dxc, ("min", "max"))
+    return Failure(test, "s", verdict, signature, suspect, dxc, find_device("reference"))
+
+
+def draft_of(lab, failure):
+    return next(guilty_dispatches(lab, failure))
+
+
+def rejection(lab, expression, prelude=""):
+    """Why that candidate for `min(x, 4u)` is refused. None if it is not."""
+    judge = Judge(lab, failure := failure_of("min(x, 4u)"))
+    assert judge.admits(original := draft_of(lab, failure))
+    if judge.still_fails(draft_of(lab, failure_of(expression, prelude=prelude)), original):
+        return None
+    (reason,) = judge.rejected.values()
+    return reason
+
+
+def test_a_sound_candidate_counts(lab):
+    assert rejection(lab, "min(x / 2, 1u) + (uint)(x * 0.5 + 0.25)") is None
+
+
+@pytest.mark.parametrize(
+    ("expression", "prelude", "reason"),
+    [
+        ("x", "", "does not fail"),
+        ("min(x, 4u) + y", "", "undeclared identifier"),
+        ("min(f(x), 4u)", "uint f(uint x) { while (x != 1) x *= 2; return x; }", "step limit"),
+        ("min(x, 4u) + 0 / x", "", "division by zero"),
+        ("min(x, 4u) + (1u << (x + 32))", "", "oversized shift"),
+        ("min(x, 4u) + 0 * a[x]", "static uint a[2] = {1, 2};", "index out of range"),
+        ("min(x, 4u) + In[i + 100]", "", "beyond a buffer"),
+        ("min(x, 4u) + 0 * (uint)(x - 20.5)", "", "does not fit"),
+        ("min(x, 4u) + (log2(x) > 0)", "", "an infinity"),
+        ("min(x, 4u) + x++", "", "order of evaluation"),
+        ("min(x, 4u) + uint2(x, i)", "", "cut short"),
+        ("min(x, f(1.5))", "uint f(uint x) { return 4; } uint f(half x) { return 4; }", "overload"),
+        ("min(x, f())", "uint f() { uint v; return v & 0; }", "nothing initialises"),
+        ("min(x, f(x))", "uint f(uint x) { uint v; if (x > 99) v = 4; return v; }", "uninitialised"),
+        (
+            "min(x, f(x))",
+            "groupshared uint g; uint f(uint x) { if (x > 99) g = 4; return g; }",
+            "audited|uninit",
+        ),
+        ("min((uint)(x / 3.0 * 3.0), 99u)", "", "rounding"),
+        ("min(x, 4u + (65536 * 65536 == 0) * 9)", "", "literal"),
+    ],
+)
+def test_a_doubtful_candidate_does_not(lab, expression, prelude, reason):
+    found = rejection(lab, expression, prelude)
+    assert found
+    assert any(part in found for part in reason.split("|")), found
+
+
+def test_a_float_must_be_wrong_beyond_tolerance(lab):
+    def admitted(factor):
+        shader = failure_of("x").test.dispatches[0].shader
+        failure = failure_of("x", Sabotaged(find_compiler("dxc"), ("1.5", factor)))
+        source = shader.source.replace("RWStructuredBuffer<uint>", "RWStructuredBuffer<float>")
+        return Judge(lab, failure).admits(
+            draft_of(lab, failure).with_source(source.replace("= x;", "= x * 1.5;"))
+        )
+
+    assert admitted("1.6")
+    assert not admitted("1.50001")
+
+
+def test_a_failure_to_build_must_keep_its_signature(lab):
+    suspect = Sabotaged(find_compiler("dxc"), ("min", "nim"), ("abs", "sba"))
+    failure = failure_of("min(x, 4u)", suspect, Verdict.COMPILE_ERROR, "use of undeclared identifier 'nim'")
+    judge = Judge(lab, failure)
+    assert judge.admits(original := draft_of(lab, failure))
+    assert judge.still_fails(draft_of(lab, failure_of("min(1u, 2u)")), original)
+    assert not judge.still_fails(draft_of(lab, failure_of("abs(x)")), original)
+
+
+def test_a_difference_of_language_gives_no_reproducer(lab):
+    """DXC computes with unsuffixed literals in 64 bits, and Clang in 32."""
+    reasons = []
+    failure = failure_of("65536 * 65536 == 0", find_compiler("clang-22"))
+    assert reduce_failure(lab, failure, 600, explain=reasons.append) is None
+    assert "a literal's type" in reasons[0]
+
+
+def test_a_test_that_passes_gives_no_reproducer(lab):
+    reasons = []
+    assert reduce_failure(lab, failure_of("x"), 600, explain=reasons.append) is None
+    assert reasons == ["the suspect's build does not fail in the same way"]
