@@ -42,7 +42,9 @@ class Clang:
             for name, variable in self.module.globals.items()
             if variable.space == PUSH_CONSTANT_SPACE
         }
-        return pushed | members_of_constant_buffers(self.module, builder)
+        pointers = pushed | members_of_constant_buffers(self.module, builder)
+        builder.handles.update(region for region, _ in pointers.values())
+        return pointers
 
     def call(self, call: Call) -> Registers:
         if "__spirv_SpecConstant" in call.name:

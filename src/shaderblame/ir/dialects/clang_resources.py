@@ -134,6 +134,11 @@ def _pointer(call: Call, handle: Typed, index: Typed, offset: Typed | None = Non
     return handle.only, start
 
 
+def _base_pointer(call: Call, handle: Typed) -> Registers:
+    call.builder.handles.add(handle.only)
+    return handle.only, call.builder.number(I64, 0)
+
+
 def _load(call: Call, *place: Typed) -> Registers:
     """DirectX's intrinsics also say that the element was mapped."""
     builder, pointer = call.builder, _pointer(call, *place)
@@ -154,7 +159,7 @@ _UNPREFIXED: dict[str, Intrinsic] = {
     "counterhandlefromimplicitbinding": _counter_handle(implicit=True),
     "nonuniformindex": llvm.first_argument,
     "getpointer": _pointer,
-    "getbasepointer": lambda call, handle: (handle.only, call.builder.number(I64, 0)),
+    "getbasepointer": _base_pointer,
     "getdimensions.x": lambda call, handle: (common.element_count(call.builder, handle.only),),
     "updatecounter": common.update_counter,
     **dict.fromkeys(("load.typedbuffer", "load.rawbuffer"), _load),

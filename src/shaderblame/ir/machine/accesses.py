@@ -104,14 +104,14 @@ def compare_exchange(old: int, expected: int, new: int) -> int:
 
 def atomic(name: str, bits: int) -> Atomic:
     """By the names of `atomicrmw`."""
-    mask, sign = (1 << bits) - 1, 1 << (bits - 1)
+    sign = 1 << (bits - 1)
     updates: dict[str, Update] = {
         "xchg": exchange,
         "cmpxchg": compare_exchange,
-        "add": lambda a, b: (a + b) & mask,
-        "sub": lambda a, b: (a - b) & mask,
+        "add": operator.add,
+        "sub": operator.sub,
         "and": operator.and_,
-        "nand": lambda a, b: ~(a & b) & mask,
+        "nand": lambda a, b: ~(a & b),
         "or": operator.or_,
         "xor": operator.xor,
         "min": lambda a, b: min(a ^ sign, b ^ sign) ^ sign,

@@ -1,5 +1,6 @@
 """Bytes, the bits of them that are undefined, and what happens beyond their end."""
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
@@ -142,17 +143,17 @@ class Memory:
             return replaced
         access = batch.access(self.kind, lanes, self.address(offset), dtype.itemsize)
         if self.races:
-            self.spoil_raced(access, self.races.update(access))
+            self.spoil_raced(access, self.races.update(access, counts=update in (operator.add, operator.sub)))
         offset = offset * lanes.mask
         before = self.peek(batch, lanes, offset, self.address(offset), dtype)
         cells, addresses = self.data[dtype], access.addresses.tolist()
         contents = dict(zip(addresses, cells[access.addresses].tolist(), strict=True))
-        olds = []
+        olds, modulus = [], 1 << 8 * dtype.itemsize
         for address, *arguments in zip(
             addresses, *(lanes.pick(data_of(x)).tolist() for x in operands), strict=True
         ):
             olds.append(contents[address])
-            contents[address] = update(olds[-1], *arguments)
+            contents[address] = update(olds[-1], *arguments) % modulus
         cells[list(contents)] = np.array(list(contents.values()), dtype)
         replaced[lanes.index] = np.array(olds, dtype)
         self.changed = True

@@ -191,13 +191,14 @@ class RaceDetector:
     """For one memory. Each method records an access, and returns what it races with."""
 
     def __init__(self, size: int, foreseen: list[Hazard]) -> None:
-        self.reads, self.writes, self.atomics = Footprint(size), Footprint(size), Footprint(size)
+        self.reads, self.writes, self.atomics, self.counts = (Footprint(size) for _ in range(4))
+        self.last_count = 0
         self.foreseen = foreseen
         self.hazards: list[Hazard] = []
 
     def forget(self) -> None:
         """Everything so far precedes everything to come."""
-        for footprint in (self.reads, self.writes, self.atomics):
+        for footprint in (self.reads, self.writes, self.atomics, self.counts):
             footprint.clear()
 
     def read(self, access: Access) -> Conflict | None:
@@ -207,6 +208,8 @@ class RaceDetector:
         if conflict and (
             conflict := conflict.only((access.who < conflict.low) | (access.who > conflict.high))
         ):
+            return conflict
+        if self.last_count > access.ordering.last_fence and (conflict := self.counts.conflict(access)):
             return conflict
         later = (hazard.conflict(access) for hazard in self.foreseen if hazard.write.time > access.time)
         return next(filter(None, later), None)
@@ -221,8 +224,12 @@ class RaceDetector:
             conflict = conflict.only(~_overwrites_its_own(access, conflict))
         return conflict or self.atomics.conflict(access)
 
-    def update(self, access: Access) -> Conflict | None:
+    def update(self, access: Access, counts: bool) -> Conflict | None:
+        """Only a count races with a plain read. Sound code peeks at other atomics, and after a fence."""
         self.atomics.add(access)
+        if counts:
+            self.counts.add(access)
+            self.last_count = access.time
         return self.writes.conflict(access)
 
 
