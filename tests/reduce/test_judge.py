@@ -29,8 +29,9 @@ def draft_of(lab, failure):
 
 def rejection(lab, expression, prelude=""):
     """Why that candidate for `min(x, 4u)` is refused. None if it is not."""
-    judge = Judge(lab, failure := failure_of("min(x, 4u)"))
-    assert judge.admits(original := draft_of(lab, failure))
+    failure = failure_of("min(x, 4u)")
+    judge, original = Judge(lab, failure), draft_of(lab, failure)
+    assert judge.admits(original)
     if judge.still_fails(draft_of(lab, failure_of(expression, prelude=prelude)), original):
         return None
     (reason,) = judge.rejected.values()

@@ -46,7 +46,7 @@ def of_expression(program: Program, node: Node) -> Iterator[str]:
         yield f"?: {result}"
     elif node.operator not in ("", "=", ".") and not program.is_constant(node):
         operator = "comparison" if node.operator in COMPARISONS else node.operator.removesuffix("=")
-        yield f"{operator} {max(shapes, key=('matrix', 'vector', 'scalar').__contains__) if result == 'unknown' else result}"
+        yield f"{operator} {result}"
     elif node.kind in ("cast_expression", "call_expression") and not program.is_constant(node):
         if not program.callees(node) and set(shapes) - {"scalar", result}:
             yield f"conversion of {' and '.join(sorted(set(shapes)))} to {result}"
@@ -59,8 +59,7 @@ def of_expression(program: Program, node: Node) -> Iterator[str]:
 
 def of_variable(program: Program, variable: Symbol) -> Iterator[str]:
     type = program.declared_type(variable)
-    for qualifier in variable.qualifiers & TELLING_QUALIFIERS:
-        yield qualifier
+    yield from variable.qualifiers & TELLING_QUALIFIERS
     if type.name in RESOURCES:
         element = shape(type.element) if type.element else "scalar"
         if "Structured" not in type.name or element not in ("scalar", "vector") or type.lengths:
@@ -74,7 +73,7 @@ def of_variable(program: Program, variable: Symbol) -> Iterator[str]:
 
 
 def construct(source: str) -> frozenset[str]:
-    """Blind to names, literals and scalar types, and to the entry point and the buffers that any test needs."""
+    """Blind to names, literals and scalar types, and to the entry point and buffers that any test needs."""
     program = Program(spaced(source))
     found = {STATEMENTS[node.kind] for node in program.root.find(*STATEMENTS)}
     found.update(part for node in program.expressions for part in of_expression(program, node))

@@ -43,6 +43,11 @@ class Deferred:
     work_out: Callable[[], Change | None]
 
 
+def ends(text: str) -> str:
+    """A move that failed seldom works after a change deep inside the code that it concerns."""
+    return text[:CONTEXT] + text[CONTEXT:][-CONTEXT:]
+
+
 @dataclass(frozen=True, eq=False)
 class Draft:
     dispatch: Dispatch
@@ -112,7 +117,7 @@ class Draft:
         return (
             weight(self.program),
             len(words),
-            math.prod(self.dispatch.groups) * math.prod(self.threads),
+            self.thread_count,
             sum(len(name) - (name in PLAINEST_TYPES) for name in types),
             len(data),
             sum(len(number) + (number not in ("0", "1")) + (number != "0") for number in numbers),
@@ -123,7 +128,7 @@ class Draft:
     def place(self, part: Node | Edit) -> tuple[str, str, str]:
         """With enough on either side to tell it from others like it."""
         source, start, end = self.program.source, part.start, part.end
-        return source[max(start - CONTEXT, 0) : start], source[start:end], source[end : end + CONTEXT]
+        return source[max(start - CONTEXT, 0) : start], ends(source[start:end]), source[end : end + CONTEXT]
 
     def scalar_type(self, binding: Binding) -> np.dtype:
         """How to read a binding's data."""
@@ -137,6 +142,10 @@ class Draft:
         return Draft(
             replace(self.dispatch, shader=replace(self.dispatch.shader, source=source)), self.buffers
         )
+
+    @property
+    def thread_count(self) -> int:
+        return math.prod(self.dispatch.groups) * math.prod(self.threads)
 
     def new_buffer(self, kind: Kind, element: Type, stem: str, data: bytes) -> tuple[str, Change]:
         """The name of a new structured buffer, and the change that declares and binds it."""
@@ -154,8 +163,7 @@ class Draft:
         place = next(
             (item.start for item in self.program.root.children if item.find("function_definition")), 0
         )
-        contents = {name: data.ljust(binding.stride, b"\0")}
-        return name, Change([Edit(place, place, declaration)], contents, (*bindings, binding))
+        return name, Change([Edit(place, place, declaration)], {name: data}, (*bindings, binding))
 
     def changed(self, change: Change, tidy: bool = False) -> "Draft":
         """With `tidy`, the code that the change leaves dead goes too."""

@@ -40,10 +40,8 @@ def line_starts(root: Node) -> dict[int, int]:
             node.parent.kind in ("cbuffer", "struct_specifier") and len(node) < 80 and "{" not in node.inside
         ):
             for child in node.children:
-                body = child.role in ("body", "consequence") or node.kind == "else_clause"
-                hangs = body and child.kind.endswith("_statement") and child.kind != "compound_statement"
                 breaks = (lists and child.role != "value") or (
-                    hangs and not (node.kind == "else_clause" and child.kind == "if_statement")
+                    child.hangs and not (node.kind == "else_clause" and child.kind == "if_statement")
                 )
                 inner = depth + (breaks and node is not root)
                 if (breaks and child.text != ";") or (

@@ -36,7 +36,7 @@ class Expected:
 
     @staticmethod
     def of(draft: Draft, outputs: Buffers, original_checks: Sequence[Check]) -> "Expected":
-        types = {}
+        types: dict[str, np.dtype] = {}
         for binding in draft.dispatch.bindings:
             if binding.kind.writable:
                 types |= dict.fromkeys(binding.buffers, draft.scalar_type(binding))

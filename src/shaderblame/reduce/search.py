@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from shaderblame.isolation import interrupt_all
-from shaderblame.reduce.draft import Change, Deferred, Draft, Pass
+from shaderblame.reduce.draft import Change, Deferred, Draft, Pass, ends
 from shaderblame.reduce.syntax import MISREAD
 
 LOOKAHEAD = 3
@@ -23,7 +23,7 @@ def identity(proposal: Change | Deferred, draft: Draft) -> object:
     """Equal for the same move at the same place, though the rest of the shader has changed."""
     if isinstance(proposal, Deferred):
         return proposal.identity
-    edits = tuple((draft.place(edit), edit.text) for edit in proposal.edits)
+    edits = tuple((draft.place(edit), ends(edit.text)) for edit in proposal.edits)
     return edits, proposal.groups, tuple(proposal.buffers.items())
 
 

@@ -112,6 +112,12 @@ class Node:
         """The innermost member of a block that holds this node."""
         return next((n for n in (self, *self.ancestors()) if n.parent.kind in BLOCKS), None)
 
+    @property
+    def hangs(self) -> bool:
+        """Whether it is the body of a branch or a loop, with no braces."""
+        is_body = self.role in ("body", "consequence") or self.parent.kind == "else_clause"
+        return is_body and self.kind.endswith("_statement") and self.kind != "compound_statement"
+
     def becomes(self, text: str) -> Edit:
         return Edit(self.start, self.end, text)
 

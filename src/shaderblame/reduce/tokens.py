@@ -1,4 +1,4 @@
-"""HLSL as tokens. The reducer keeps sources with one space between tokens, so equal programs are equal text."""
+"""HLSL as tokens. Sources are kept with one space between tokens, so equal programs are equal text."""
 
 import re
 from collections.abc import Iterable
@@ -31,7 +31,8 @@ def spaced(source: str) -> str:
 
 def edited(source: str, edits: Iterable[Edit]) -> str:
     """Of two edits that overlap, the outer or earlier one wins. Insertions at one place keep their order."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, text in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
         if start >= done:
             parts += source[done:start], text

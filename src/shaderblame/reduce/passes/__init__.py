@@ -21,13 +21,14 @@ __all__ = ["Observer", "all_passes", "opening"]
 PLAIN_DECLARATIONS = (
     declarations.flatten_namespaces,
     declarations.expand_aliases,
+    declarations.expand_enumerations,
     declarations.split_declarations,
 )
 INLINING = (declarations.drop_parameters, inlining.inline_functions, inlining.inline_variables)
 
 
 def all_at_once(*passes: Pass) -> Pass:
-    """For moves that keep the meaning and so nearly always work: one candidate, with every one of them made."""
+    """For moves that keep the meaning and so nearly always work: one candidate that makes them all."""
 
     def step(draft: Draft) -> Draft | None:
         changes = (change for propose in passes for change in propose(draft) if isinstance(change, Change))

@@ -14,8 +14,8 @@ from shaderblame.reduce.syntax import ATTRIBUTE, Node, arguments, callee
 from shaderblame.reduce.tokens import Edit
 
 DECORATION = re.compile(
-    r"#[^\n]*|, space0\b|: packoffset \( [^)]*\)|\b(?:static const|const|static|inline|export|in|inout|precise"
-    r"|row_major|column_major|globallycoherent|uniform)\b|(?<=\} );|(?<=; );"
+    r"#[^\n]*|, space0\b|: packoffset \( [^)]*\)|\b(?:static const|const|static|inline|export|in|inout"
+    r"|precise|row_major|column_major|globallycoherent|uniform)\b|(?<=\} );|(?<=; );"
 )
 
 
@@ -50,6 +50,20 @@ def expand_aliases(draft: Draft) -> Iterator[Change]:
             yield Change([alias.declaration.removed(), *uses])
 
 
+def expand_enumerations(draft: Draft) -> Iterator[Change]:
+    program = draft.program
+    for enumeration in program.root.find("enum_specifier"):
+        edits, number = [enumeration.removed()], -1
+        for node in enumeration["body"].children:
+            number = number + 1 if (given := program.constant(node["value"])) is None else given
+            uses = program.symbols.uses[symbol] if (symbol := program.symbols.of(node)) else []
+            edits += (outermost_name(use).becomes(str(number)) for use in uses)
+        if type := program.symbols.of(enumeration):
+            base = enumeration["base"].text or "int"
+            edits += (outermost_name(use).becomes(base) for use in program.symbols.uses[type])
+        yield Change(edits)
+
+
 def split_declarations(draft: Draft) -> Iterator[Change]:
     splits = []
     for node in draft.program.root.find("declaration", "field_declaration"):
@@ -64,7 +78,7 @@ def split_declarations(draft: Draft) -> Iterator[Change]:
 def template_arguments(program: Program, template: Symbol, names: list[str], use: Node) -> dict[str, str]:
     """Those that are given, and those that plain parameters imply."""
     given = use.parent["arguments"].children if use.role == "name" else []
-    found = {}
+    found: dict[str, str] = {}
     if (call := use.enclosing("call_expression")) and callee(call) is use:
         for parameter, argument in zip(template.parameters, arguments(call), strict=False):
             type, declared = program.type_of(argument), parameter["type"]

@@ -17,7 +17,7 @@ from shaderblame.reduce.draft import Change, Deferred, Draft
 from shaderblame.reduce.effects import WRITERS
 from shaderblame.reduce.hlsl_types import Type
 from shaderblame.reduce.passes.statements import rewritten
-from shaderblame.reduce.passes.values import Observer, as_value
+from shaderblame.reduce.passes.values import Observer, as_value, padded, storage
 from shaderblame.reduce.resources import structured_buffer
 from shaderblame.reduce.syntax import Node, bare, operands, receiver
 from shaderblame.reduce.tokens import Edit
@@ -67,11 +67,6 @@ def formulas(draft: Draft) -> Iterator[Formula]:
                 yield Formula(node, list(leaves(draft, node)))
 
 
-def storage(type: Type) -> Type:
-    """Compilers disagree on the size of truth values and of three-vectors, which would be another bug."""
-    return Type("uint" if type.name == "bool" else type.name, (4,) if type.shape == (3,) else type.shape)
-
-
 @dataclass(slots=True)
 class Replay:
     """A new shader, in which each thread evaluates formulas on one row of operands."""
@@ -113,8 +108,7 @@ class Replay:
         )
         type, text = program.type_of(formula.node), rewritten(formula.node, edits)
         name = self.buffer(Kind.RW_STRUCTURED, type, np.zeros(1))
-        value = f"{storage(type)} ( {text} , 0 )" if type.shape == (3,) else text
-        self.statements.append(f"{name} [ {index} ] = {value} ;")
+        self.statements.append(f"{name} [ {index} ] = {padded(text, type, storage(type))} ;")
         return name
 
     def change(self) -> Change:

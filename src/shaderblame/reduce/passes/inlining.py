@@ -39,6 +39,10 @@ def bound_to_object(program: Program, method: Symbol, call: Node) -> list[Edit]:
 def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
     """Nothing, if the function returns from its middle."""
     body, statement = function.declaration["body"], call.statement
+    hanging = next(
+        (node for node in call.ancestors() if node.hangs and statement and node in statement), None
+    )
+    statement = hanging or statement
     last = body.children[-1] if body.children and body.children[-1].kind == "return_statement" else None
     if not statement or any(node is not last for node in body.find("return_statement")):
         return []
@@ -55,14 +59,18 @@ def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
         else:
             prologue.append(f"{type} {parameter.name} = {argument.text} ;")
     prologue += (rewritten(node, edits) for node in body.children if node is not last)
-    before = Edit(statement.start, statement.start, " ".join(prologue))
+    opening, closing = "{}" if hanging and prologue else ("", "")
+    around = [
+        Edit(statement.start, statement.start, " ".join([opening, *prologue])),
+        Edit(statement.end, statement.end, closing),
+    ]
     if not (last and last.children):
-        return [before, call.parent.removed()] if call.parent.kind == "expression_statement" else []
+        return [*around, call.parent.removed()] if call.parent.kind == "expression_statement" else []
     result = last.children[0]
     text = rewritten(result, edits)
     if result.kind == "identifier" and text != result.text:
-        return [before, call.becomes(fitted(text, 0, call))]
-    return [before, converted(program, result, program.declared_type(function), call, text)]
+        return [*around, call.becomes(fitted(text, 0, call))]
+    return [*around, converted(program, result, program.declared_type(function), call, text)]
 
 
 def inline_functions(draft: Draft) -> Iterator[Change]:

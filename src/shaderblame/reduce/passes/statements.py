@@ -59,11 +59,9 @@ def unwrappings(node: Node) -> Iterator[Change]:
     elif node.kind == "switch_statement":
         for case in node["body"].children:
             yield in_place_of(node, *(without_jumps(statement, node) for statement in case.statements))
-    elif node.kind == "compound_statement" and node.parent.kind not in (
-        "function_definition",
-        "switch_statement",
-    ):
-        if node.parent.kind in BLOCKS or len(node.children) == 1:
+    elif node.kind == "compound_statement":
+        is_required = node.parent.kind in ("function_definition", "switch_statement")
+        if node.parent.kind in BLOCKS or (len(node.children) == 1 and not is_required):
             yield Change([node.becomes(node.inside)])
 
 

@@ -1,6 +1,5 @@
 """Run fewer threads and groups."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -54,7 +53,7 @@ def identifiers(draft: Draft, number: int) -> dict[str, Sequence[int]]:
 def keep_one_thread(observer: Observer, draft: Draft) -> Iterator[Change]:
     """Threads often write the element with their own number, so wrong elements are good guesses."""
     single = with_threads(draft, ONE)
-    count = math.prod(draft.threads) * math.prod(draft.dispatch.groups)
+    count = draft.thread_count
     if not draft.threads:
         yield Change(single, groups=ONE)
         return

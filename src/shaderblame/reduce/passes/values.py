@@ -13,8 +13,9 @@ from shaderblame.reduce.draft import Change, Deferred, Draft
 from shaderblame.reduce.effects import OUTSIDE
 from shaderblame.reduce.hlsl_types import Type, written
 from shaderblame.reduce.passes.statements import in_place_of, without_jumps
+from shaderblame.reduce.symbols import Symbol
 from shaderblame.reduce.syntax import POSTFIX, PREFIX, Node, fitted
-from shaderblame.reduce.tokens import Edit
+from shaderblame.reduce.tokens import Edit, unused_name
 
 LATER_VALUES = (-1, 1)
 
@@ -51,6 +52,15 @@ def computed(draft: Draft) -> Iterator[tuple[Node, Type]]:
 def is_storable(type: Type) -> bool:
     """Whether a buffer holds it as it is, with no conversion or layout for a compiler to get wrong."""
     return type.name != "bool" and len(type.shape) < 2
+
+
+def storage(type: Type) -> Type:
+    """Compilers disagree on the size of truth values and of three-vectors, which would be another bug."""
+    return Type("uint" if type.name == "bool" else type.name, (4,) if type.shape == (3,) else type.shape)
+
+
+def padded(value: str, type: Type, stored: Type) -> str:
+    return value if type.shape == stored.shape else f"{stored} ( {value} , 0 )"
 
 
 def observed(observer: Observer, draft: Draft, node: Node, which: int) -> NDArray | None:
@@ -109,21 +119,47 @@ def keep_one_iteration(observer: Observer, draft: Draft) -> Iterator[Deferred]:
                 yield Deferred(("iteration", which, draft.place(loop)), partial(once, loop, reads[0], which))
 
 
-def store_intermediate_values(draft: Draft) -> Iterator[Change]:
-    """Make a value the only output. Innermost and earliest first, as they leave least."""
-    effects = draft.effects
-    stores = [
+def output_stores(draft: Draft) -> list[Node]:
+    return [
         statement
         for statement in draft.program.root.find("expression_statement")
         if any(
-            OUTSIDE in effects.direct_writes(node) and not draft.program.callees(node)
+            OUTSIDE in draft.effects.direct_writes(node) and not draft.program.callees(node)
             for node in statement.children
         )
         and "Barrier" not in statement.text
     ]
+
+
+def thread_index(draft: Draft, entry: Symbol) -> tuple[str, list[Edit]]:
+    """A name for the thread's place in its group, and the edits that declare it."""
+    for parameter in draft.program.parameters(entry):
+        if parameter.declaration.text.lower().endswith("sv_groupindex"):
+            return parameter.name, []
+    name, start = unused_name(draft.source, "index"), entry.declarator["parameters"].start + 1
+    return name, [Edit(start, start, f"uint {name} : SV_GroupIndex {',' * bool(entry.parameters)}")]
+
+
+def store_intermediate_values(draft: Draft) -> Iterator[Change]:
+    """Make a value the only output, and stop there. Innermost and earliest first, as they leave least."""
+    program, entry, stores = draft.program, draft.entry, output_stores(draft)
+    changing = {program.symbols.meaning(place) for place in draft.effects.places}
     for node, type in sorted(computed(draft), key=lambda pair: pair[0].end):
-        statement = node.statement
-        if statement and is_storable(type) and node.kind != "identifier":
-            name, change = draft.new_buffer(Kind.RW_STRUCTURED, type, "Result", b"")
-            store = Edit(statement.start, statement.start, f"{name} [ 0 ] = {node.text} ;")
-            yield replace(change, edits=[*change.edits, store, *(other.removed() for other in stores)])
+        # A variable that never changes is no better than its initialiser.
+        is_news = node.kind != "identifier" or program.symbols.meaning(node) in changing
+        if not ((statement := node.statement) and is_storable(type) and is_news):
+            continue
+        index, edits, count = "0", [store.removed() for store in stores], 1
+        if entry and node in entry.declaration:
+            later = (other for other in entry.declaration["body"].children if other.start >= statement.start)
+            edits += (other.removed() for other in later)
+            if draft.thread_count > 1:
+                index, declaring = thread_index(draft, entry)
+                edits, count = edits + declaring, draft.thread_count
+        stored = storage(type) if count > 1 else type
+        size = count * stored.components * stored.dtype(draft.native_half).itemsize
+        name, change = draft.new_buffer(Kind.RW_STRUCTURED, stored, "Result", bytes(size))
+        store = Edit(
+            statement.start, statement.start, f"{name} [ {index} ] = {padded(node.text, type, stored)} ;"
+        )
+        yield replace(change, edits=[*change.edits, store, *edits])
