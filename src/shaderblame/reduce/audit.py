@@ -15,11 +15,11 @@ from shaderblame.reduce import intrinsics
 from shaderblame.reduce.doubts import Doubt, Weight
 from shaderblame.reduce.draft import Draft
 from shaderblame.reduce.hlsl_types import RESOURCES
-from shaderblame.reduce.probes import REPORT, wrapped
+from shaderblame.reduce.probes import REPORT
 from shaderblame.reduce.program import Program
 from shaderblame.reduce.resources import element_bytes
 from shaderblame.reduce.symbols import Sort, Symbol
-from shaderblame.reduce.syntax import Node, arguments, callee, receiver
+from shaderblame.reduce.syntax import Node, arguments, callee, receiver, wrapped
 from shaderblame.reduce.tokens import Edit
 
 FLAGS = ("-HV", "202x")

@@ -1,7 +1,7 @@
 """Run a draft with added code that reports on it, built by DXC, on the reference device."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -13,7 +13,7 @@ from shaderblame.devices import DeviceSpec
 from shaderblame.model import Binding, Buffers, Fault, Kind, Test
 from shaderblame.reduce.draft import Draft
 from shaderblame.reduce.hlsl_types import Type
-from shaderblame.reduce.syntax import Node
+from shaderblame.reduce.syntax import Node, wrapped
 from shaderblame.reduce.tokens import Edit, edited
 from shaderblame.runner import Lab
 
@@ -43,13 +43,6 @@ def for_direct3d(test: Test) -> Test:
         bindings=(*dispatch.bindings, PUSHED_BINDING),
     )
     return Test({**test.buffers, PUSHED: dispatch.push_constants}, (dispatch,), ())
-
-
-def wrapped(wrappers: Iterable[tuple[Node, str, str]]) -> list[Edit]:
-    """Text before and after nodes, which must come outermost first."""
-    wrappers = list(wrappers)
-    closings = [Edit(node.end, node.end, after) for node, _, after in reversed(wrappers)]
-    return closings + [Edit(node.start, node.start, before) for node, before, _ in wrappers]
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +83,7 @@ class Prober:
             (node, f"Probe{type} (", f", {start} )")
             for node, type, start in zip(expressions, types, starts, strict=True)
         ]
-        edits = wrapped(sorted(wrappers, key=lambda wrapper: -len(wrapper[0])))
+        edits = wrapped(wrappers)
         try:
             report = self.run(draft, "\n".join(sorted(recorders)), edits, bytes(end), device)[REPORT]
         except Fault:

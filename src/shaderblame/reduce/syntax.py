@@ -6,7 +6,7 @@ the source, of the same length, in which each of those constructs looks like its
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import tree_sitter
@@ -187,6 +187,13 @@ def parse(source: str) -> Node:
     root = convert(cursor.node)
     root.parent, root.start, root.end = root, 0, len(source)
     return root
+
+
+def wrapped(wrappers: Iterable[tuple[Node, str, str]]) -> list[Edit]:
+    """Text before and after nodes. Of several wrappers of one node, the first is the outermost."""
+    wrappers = sorted(wrappers, key=lambda wrapper: -len(wrapper[0]))
+    closings = [Edit(node.end, node.end, after) for node, _, after in reversed(wrappers)]
+    return closings + [Edit(node.start, node.start, before) for node, before, _ in wrappers]
 
 
 def is_expression(node: Node) -> bool:

@@ -9,6 +9,7 @@ from shaderblame.reduce.passes import (
     expressions,
     formulas,
     inlining,
+    results,
     statements,
     threads,
     values,
@@ -47,7 +48,7 @@ def all_at_once(*passes: Pass) -> Pass:
 
 def opening(observer: Observer) -> list[Pass]:
     return [
-        all_at_once(statements.drop_dead_code, *PLAIN_DECLARATIONS),
+        all_at_once(statements.drop_dead_code, *PLAIN_DECLARATIONS, expressions.fold_literals),
         partial(formulas.isolate_formulas, observer),
     ]
 
@@ -64,14 +65,15 @@ def all_passes(observer: Observer) -> list[Pass]:
         *PLAIN_DECLARATIONS,
         declarations.instantiate_templates,
         statements.delete_and_unwrap,
-        partial(values.replace_with_values, observer),
+        partial(values.replace_last_reads, observer),
         partial(values.keep_one_iteration, observer),
-        values.store_intermediate_values,
+        partial(results.store_intermediate_values, observer),
         all_at_once(*INLINING),
         *INLINING,
         inlining.declare_where_assigned,
         inlining.forward_stores,
         declarations.drop_members,
+        partial(values.replace_with_values, observer),
         expressions.hoist_operands,
         partial(values.replace_with_later_values, observer),
         expressions.replace_with_zero_or_one,

@@ -21,6 +21,14 @@ def can_stand_for(new: Type, old: Type) -> bool:
     return new == old or not (new.name and old.name)
 
 
+def fold_literals(draft: Draft) -> Iterator[Change]:
+    """Macros leave much arithmetic on plain integers."""
+    program = draft.program
+    nodes = program.root.find("binary_expression", "parenthesized_expression")
+    numbers = ((node, program.constant(node)) for node in nodes if program.type_of(node).literal)
+    yield Change([node.becomes(str(n)) for node, n in numbers if n is not None and 0 <= n < 2**31])
+
+
 def hoist_operands(draft: Draft) -> Iterator[Change]:
     type_of = draft.program.type_of
     for node in draft.values:

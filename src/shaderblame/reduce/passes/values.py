@@ -1,4 +1,4 @@
-"""Cut the computation short: before a value, by using what it evaluated to, and after it, by storing it."""
+"""Cut away the computation that leads to a value, by using what it evaluated to."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 
 from shaderblame.model import Kind
 from shaderblame.reduce.draft import Change, Deferred, Draft
-from shaderblame.reduce.effects import OUTSIDE
 from shaderblame.reduce.hlsl_types import Type, written
 from shaderblame.reduce.passes.statements import in_place_of, without_jumps
-from shaderblame.reduce.symbols import Symbol
 from shaderblame.reduce.syntax import POSTFIX, PREFIX, Node, fitted
-from shaderblame.reduce.tokens import Edit, unused_name
+from shaderblame.reduce.tokens import Edit
 
 LATER_VALUES = (-1, 1)
 
@@ -74,6 +72,16 @@ def as_value(observer: Observer, draft: Draft, node: Node, type: Type, which: in
     return None if value is None else Change([constant(type, list(value), node)])
 
 
+def replace_last_reads(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    """Only the values without which some variable or function is not needed."""
+    symbols = draft.program.symbols
+    reads = ([use for use in uses if use not in draft.effects.places] for uses in symbols.uses.values())
+    spans = [(uses[0], uses[-1]) for uses in reads if uses]
+    for node, type in computed(draft):
+        if any(first in node and last in node for first, last in spans):
+            yield Deferred(("value", draft.place(node)), partial(as_value, observer, draft, node, type, 0))
+
+
 def replace_with_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
     for node, type in computed(draft):
         yield Deferred(("value", draft.place(node)), partial(as_value, observer, draft, node, type, 0))
@@ -117,49 +125,3 @@ def keep_one_iteration(observer: Observer, draft: Draft) -> Iterator[Deferred]:
             reads = [use for use in symbols.uses[counter] if use in loop["body"] and use in draft.values]
             for which in (*LATER_VALUES, 2) if reads else ():
                 yield Deferred(("iteration", which, draft.place(loop)), partial(once, loop, reads[0], which))
-
-
-def output_stores(draft: Draft) -> list[Node]:
-    return [
-        statement
-        for statement in draft.program.root.find("expression_statement")
-        if any(
-            OUTSIDE in draft.effects.direct_writes(node) and not draft.program.callees(node)
-            for node in statement.children
-        )
-        and "Barrier" not in statement.text
-    ]
-
-
-def thread_index(draft: Draft, entry: Symbol) -> tuple[str, list[Edit]]:
-    """A name for the thread's place in its group, and the edits that declare it."""
-    for parameter in draft.program.parameters(entry):
-        if parameter.declaration.text.lower().endswith("sv_groupindex"):
-            return parameter.name, []
-    name, start = unused_name(draft.source, "index"), entry.declarator["parameters"].start + 1
-    return name, [Edit(start, start, f"uint {name} : SV_GroupIndex {',' * bool(entry.parameters)}")]
-
-
-def store_intermediate_values(draft: Draft) -> Iterator[Change]:
-    """Make a value the only output, and stop there. Innermost and earliest first, as they leave least."""
-    program, entry, stores = draft.program, draft.entry, output_stores(draft)
-    changing = {program.symbols.meaning(place) for place in draft.effects.places}
-    for node, type in sorted(computed(draft), key=lambda pair: pair[0].end):
-        # A variable that never changes is no better than its initialiser.
-        is_news = node.kind != "identifier" or program.symbols.meaning(node) in changing
-        if not ((statement := node.statement) and is_storable(type) and is_news):
-            continue
-        index, edits, count = "0", [store.removed() for store in stores], 1
-        if entry and node in entry.declaration:
-            later = (other for other in entry.declaration["body"].children if other.start >= statement.start)
-            edits += (other.removed() for other in later)
-            if draft.thread_count > 1:
-                index, declaring = thread_index(draft, entry)
-                edits, count = edits + declaring, draft.thread_count
-        stored = storage(type) if count > 1 else type
-        size = count * stored.components * stored.dtype(draft.native_half).itemsize
-        name, change = draft.new_buffer(Kind.RW_STRUCTURED, stored, "Result", bytes(size))
-        store = Edit(
-            statement.start, statement.start, f"{name} [ {index} ] = {padded(node.text, type, stored)} ;"
-        )
-        yield replace(change, edits=[*change.edits, store, *edits])

@@ -1,0 +1,115 @@
+"""Cut the computation short after a value, by making that the only output."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from shaderblame.model import Kind
+from shaderblame.reduce.draft import Change, Deferred, Draft
+from shaderblame.reduce.effects import OUTSIDE
+from shaderblame.reduce.hlsl_types import Type
+from shaderblame.reduce.passes.values import Observer, computed, is_storable, padded, storage
+from shaderblame.reduce.symbols import Symbol
+from shaderblame.reduce.syntax import Node, wrapped
+from shaderblame.reduce.tokens import Edit, unused_name
+
+WORTH_SCREENING = 6
+
+
+def output_stores(draft: Draft) -> list[Node]:
+    return [
+        statement
+        for statement in draft.program.root.find("expression_statement")
+        if any(
+            OUTSIDE in draft.effects.direct_writes(node) and not draft.program.callees(node)
+            for node in statement.children
+        )
+        and "Barrier" not in statement.text
+    ]
+
+
+def own_element(draft: Draft, entry: Symbol) -> tuple[str, list[Edit]]:
+    """An index that differs between the threads of a group, and the edits that let every function see it."""
+    if draft.thread_count <= 1:
+        return "0", []
+    parameters, edits = draft.program.parameters(entry), []
+    index = next((p.name for p in parameters if p.declaration.text.lower().endswith("sv_groupindex")), None)
+    if not index:
+        index, start = unused_name(draft.source, "index"), entry.declarator["parameters"].start + 1
+        edits.append(Edit(start, start, f"uint {index} : SV_GroupIndex {',' * bool(parameters)}"))
+    name, start = unused_name(draft.source, "thread"), entry.declaration["body"].start + 1
+    return name, [*edits, Edit(0, 0, f"static uint {name} ;"), Edit(start, start, f"{name} = {index} ;")]
+
+
+def new_output(draft: Draft, element: Type, count: int) -> tuple[str, Change]:
+    size = count * element.components * element.dtype(draft.native_half).itemsize
+    return draft.new_buffer(Kind.RW_STRUCTURED, element, f"Result_{element}_", bytes(size))
+
+
+def wrong_values(
+    observer: Observer, draft: Draft, entry: Symbol, values: Sequence[tuple[Node, Type]]
+) -> set[Node] | None:
+    """Those that differ between the builds, from one shader that stores them all. None if it cannot tell."""
+    threads, groups = max(draft.thread_count, 1), defaultdict(list)
+    for node, type in values:
+        groups[storage(type)].append((node, type))
+    index, edits = own_element(draft, entry)
+    extended, wrappers, stored_in = draft, [], {}
+    for stored, members in groups.items():
+        name, change = new_output(extended, stored, threads * len(members))
+        extended = extended.changed(replace(change, edits=()))
+        edits += change.edits
+        stored_in[name] = [node for node, _ in members]
+        for number, (node, type) in enumerate(members):
+            before, after = padded("@", type, stored).split("@")
+            swizzle = ". xyz" * (type != stored)
+            wrappers.append(
+                (node, f"( {name} [ {number * threads} + {index} ] = {before}", f"{after} ) {swizzle}")
+            )
+    if (wrong := observer.differences(extended.changed(Change(edits + wrapped(wrappers))))) is None:
+        return None
+    found = {nodes[element // threads] for name, nodes in stored_in.items() for element in wrong[name]}
+    return found if any(map(len, wrong.values())) else None  # the stores may hide the fault
+
+
+def as_only_output(draft: Draft, entry: Symbol, node: Node, type: Type) -> Change:
+    statement, threads = node.statement or node, max(draft.thread_count, 1)
+    index, edits = own_element(draft, entry)
+    stored = storage(type) if threads > 1 else type
+    name, change = new_output(draft, stored, threads)
+    edits.append(
+        Edit(statement.start, statement.start, f"{name} [ {index} ] = {padded(node.text, type, stored)} ;")
+    )
+    edits += (store.removed() for store in output_stores(draft))
+    if node in entry.declaration:
+        edits += (
+            later.removed() for later in entry.declaration["body"].children if later.start >= statement.start
+        )
+    return replace(change, edits=[*change.edits, *edits])
+
+
+def store_intermediate_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+    """Innermost and earliest first, as they leave least."""
+    if not (entry := draft.entry):
+        return
+    # A variable that never changes is no better than its initialiser.
+    symbols = draft.program.symbols
+    changing = {symbols.meaning(place) for place in draft.effects.places}
+    values = [
+        (node, type)
+        for node, type in computed(draft)
+        if is_storable(type) and (node.kind != "identifier" or symbols.meaning(node) in changing)
+    ]
+
+    @cache
+    def promising() -> set[Node] | None:
+        screens = len(values) >= WORTH_SCREENING and observer.wrong_elements(draft)
+        return wrong_values(observer, draft, entry, values) if screens else None
+
+    def store(node: Node, type: Type) -> Change | None:
+        wrong = promising()
+        return as_only_output(draft, entry, node, type) if wrong is None or node in wrong else None
+
+    for node, type in sorted(values, key=lambda pair: pair[0].end):
+        yield Deferred(("store", draft.place(node)), partial(store, node, type))
