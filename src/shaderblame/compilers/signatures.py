@@ -14,6 +14,7 @@ CRASH_REASON = re.compile(
 )
 RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
 FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([A-Za-z_][\w:~]*)", re.MULTILINE)
+CALLED_BY_UNNAMED = re.compile(r"^.*\n(?= *\d+ +\S+ +0x[0-9a-f]+ *$)", re.MULTILINE)
 CRASH_HANDLING = re.compile(
     r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable|abort|g?signal|raise|pthread_kill"
 )
@@ -46,7 +47,9 @@ def crash_signature(messages: str, ending: str) -> str:
             f" {opcode}" for opcode in re.findall(r"\bG_[A-Z_]+|intrinsic\(@[\w.]+\)", reason[0])[:2]
         )
     else:
-        frames = (name for name in FRAME.findall(messages) if not CRASH_HANDLING.match(name))
+        # From run to run, a pass's stale pointer faults either in its own unnamed code or in a helper.
+        stack = CALLED_BY_UNNAMED.sub("", messages) if crashing_pass(messages) else messages
+        frames = (name for name in FRAME.findall(stack) if not CRASH_HANDLING.match(name))
         what = next((f"crash in {name}" for name in frames), ending)
     where = crashing_pass(messages)
     return f"{where}: {what}" if where else what
