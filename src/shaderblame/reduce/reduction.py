@@ -79,5 +79,5 @@ def reduce_failure(
         for shown in presentations(draft):
             if judge.still_fails(shown, draft) and not judge.grave_doubts(shown) and confirms(shown):
                 return Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
-    explain(f"in doubt: {'; '.join(judge.grave_doubts(search.best)) or 'the failure depends on the layout'}")
+    explain("; ".join(judge.grave_doubts(search.best)) or "it vanishes once the shader is formatted")
     return None

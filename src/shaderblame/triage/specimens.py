@@ -75,12 +75,13 @@ class Reducer:
             accusation.device,
             same_stage,
         )
-        started = time.monotonic()
+        started, seconds = time.monotonic(), min(self.seconds_each, self.seconds_left)
+        reasons: list[str] = []
         with activity(f"Reducing {suspect.name}") as update:
-            reduction = reduce_failure(bench.lab, failure, min(self.seconds_each, self.seconds_left), update)
+            reduction = reduce_failure(bench.lab, failure, seconds, update, reasons.append)
         self.seconds_left -= time.monotonic() - started
         if not reduction:
-            say("  The failure does not survive as one dispatch that is safe to reduce.")
+            say(f"  The failure does not survive as one dispatch that is safe to reduce: {reasons[0]}")
             return None
         self.interrupted = reduction.interrupted
         try:
