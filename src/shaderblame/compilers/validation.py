@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from shaderblame.compilers.signatures import invalid
-from shaderblame.isolation import Died, Limits, Workers, run_program
+from shaderblame.isolation import Cause, Died, Limits, Workers, run_program
 from shaderblame.model import Binary, Fault, Form, Verdict
 from shaderblame.toolchains import dxcompiler, pinned
 
@@ -23,6 +23,8 @@ def validated(binary: Binary, limits: Limits) -> Binary:
         elif binary.form is Form.DXIL:
             DXC_WORKERS.call(limits, validate_dxil, dxcompiler.reader_path(), binary.code)
     except Died as death:
+        if death.cause is Cause.KILLED:
+            raise
         raise Fault(Verdict.UNSUPPORTED, f"the validator {death}") from None
     return binary
 

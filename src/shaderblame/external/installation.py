@@ -119,7 +119,8 @@ class Installation:
         for shader, swaps in self.shaders.items():
             for swap in swaps:
                 if self.installed.get(swap.name) != (wanted := swap.digests[shader in suspects]):
-                    # Replacing, and not writing into, leaves a link's target as it is.
+                    # This leaves a link's target as it is, and is quicker than a rename over the file.
+                    (self.folder / swap.name).unlink(missing_ok=True)
                     write_atomically(
                         self.folder / swap.name,
                         (swap.suspect if shader in suspects else swap.good).read_bytes(),

@@ -63,4 +63,6 @@ class Builds:
 def fault_of(death: Died) -> Fault:
     if death.cause is Cause.TIMEOUT:
         return Fault(Verdict.TIMEOUT, f"the compiler {death}", "the compiler hangs")
+    if death.cause is Cause.KILLED:
+        return Fault(Verdict.UNSUPPORTED, f"the compiler {death}, from outside")
     return crash(death.output, death.reason)
