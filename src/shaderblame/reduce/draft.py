@@ -122,7 +122,6 @@ class Draft:
             len(data),
             sum(len(number) + (number not in ("0", "1")) + (number != "0") for number in numbers),
             len(data) - data.count(0),
-            len(self.source),
         )
 
     def place(self, part: Node | Edit) -> tuple[str, str, str]:

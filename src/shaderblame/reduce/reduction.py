@@ -18,6 +18,9 @@ from shaderblame.reduce.syntax import MISREAD
 from shaderblame.reduce.tokens import spaced
 from shaderblame.runner import Lab
 
+FEW_NAMES = 16
+"""With more, the original names help a reader."""
+
 
 def guilty_dispatches(lab: Lab, failure: Failure) -> Iterator[Draft]:
     """Each use of the shader, alone, with the inputs that the baseline's builds give it."""
@@ -37,7 +40,8 @@ def guilty_dispatches(lab: Lab, failure: Failure) -> Iterator[Draft]:
 
 def presentations(draft: Draft) -> Iterator[Draft]:
     """Nicest first. Any change may hide a fault, so each is judged like a candidate."""
-    for version in (with_first_slots(with_short_names(draft)), with_short_names(draft), draft):
+    named = with_short_names(draft) if len(draft.program.symbols.all) <= FEW_NAMES else draft
+    for version in (with_first_slots(named), named, draft):
         yield version.with_source(formatted(version.source))
 
 

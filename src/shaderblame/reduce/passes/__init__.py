@@ -49,6 +49,7 @@ def all_at_once(*passes: Pass) -> Pass:
 def opening(observer: Observer) -> list[Pass]:
     return [
         all_at_once(statements.drop_dead_code, *PLAIN_DECLARATIONS, expressions.fold_literals),
+        declarations.instantiate_templates,
         partial(formulas.isolate_formulas, observer),
     ]
 
