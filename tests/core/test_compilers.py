@@ -6,7 +6,7 @@ from support import chain_case, map_shader, posix_only
 
 from shaderblame import cache
 from shaderblame.compilers import find_compiler
-from shaderblame.compilers.signatures import crashing_pass
+from shaderblame.compilers.signatures import crash, crashing_pass
 from shaderblame.devices import find_device
 from shaderblame.isolation import Limits
 from shaderblame.model import Fault, Shader, Target, UsageError, Verdict
@@ -137,3 +137,22 @@ def test_things_that_are_not_compilers(tmp_path):
     ]:
         with pytest.raises(UsageError, match=words):
             find_compiler(name)
+
+
+def stack_dump(base, *frames):
+    handler = [(0, "llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) + 57"), (0x40, "")]
+    lines = [f"0 libLLVM.so {base + offset:#018x} {name}" for offset, name in handler]
+    lines += ["2 libc.so.6 0x00007f0000001050"]
+    lines += [f"3 libLLVM.so {base + offset:#018x} {name}" for offset, name in frames]
+    return "\n".join(["Stack dump:", "4.\tRunning pass 'Select' on function '@main'", *lines])
+
+
+def test_a_crash_is_known_by_its_place_wherever_the_library_is_loaded():
+    def signature(*dump):
+        return crash(stack_dump(*dump), "").signature
+
+    helper, runner = (0x9000, "llvm::getDef() + 37"), (0x8000, "llvm::run() + 1")
+    here = signature(0x7F0000000000, (0x5066, ""), runner)
+    assert here == signature(0x7E0000123000, helper, (0x5083, ""), runner)
+    assert here != signature(0x7F0000000000, helper, (0x7066, ""), runner)
+    assert signature(0x7F0000000000, helper, runner) == "Select: crash in llvm::getDef"

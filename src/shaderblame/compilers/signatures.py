@@ -13,10 +13,13 @@ CRASH_REASON = re.compile(
     r"|(Assertion .+ failed)|(.+)\nUNREACHABLE executed"
 )
 RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
-FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([A-Za-z_][\w:~]*)", re.MULTILINE)
+FRAME = re.compile(r"^ *#?\d+ +(?:(\S+) +)?(0x[0-9a-f]+) *([A-Za-z_][\w:~]*)?", re.MULTILINE)
+HANDLER_FRAMES = 10
+PAGE = 0x1000
 CALLED_BY_UNNAMED = re.compile(r"^.*\n(?= *\d+ +\S+ +0x[0-9a-f]+ *$)", re.MULTILINE)
 CRASH_HANDLING = re.compile(
-    r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable|abort|g?signal|raise|pthread_kill"
+    r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable"
+    r"|abort|g?signal|raise|pthread_kill|libc\.so"
 )
 BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
 INVALID = re.compile(r"generated SPIR-V is invalid|validation errors")
@@ -38,6 +41,21 @@ def crashing_pass(messages: str) -> str | None:
     """The innermost pass in a stack dump."""
     passes = RUNNING_PASS.findall(messages)
     return "".join(passes[-1]).partition("<")[0] if passes else None
+
+
+def crash_site(messages: str) -> str | None:
+    """A release build names little but small helpers, so the code that calls one says more, even unnamed."""
+    frames = FRAME.findall(messages)
+    handling = [
+        depth
+        for depth, (module, _, name) in enumerate(frames[:HANDLER_FRAMES])
+        if CRASH_HANDLING.match(module) or CRASH_HANDLING.match(name)
+    ]
+    innermost = frames[max(handling, default=-1) + 1 :][:2]
+    for _, address, name in innermost:
+        if not name:  # addresses move from run to run, and their distance from the first frame does not
+            return f"crash near {(int(address, 16) - int(frames[0][1], 16)) // PAGE * PAGE:+#x}"
+    return f"crash in {innermost[0][2]}" if innermost else None
 
 
 def crash_signature(messages: str, ending: str) -> str:
