@@ -51,6 +51,7 @@ def test_a_sound_candidate_counts(lab):
         ("min(x, 4u) + 0 / x", "", "division by zero"),
         ("min(x, 4u) + (1u << (x + 32))", "", "oversized shift"),
         ("min(x, 4u) + 0 * a[x]", "static uint a[2] = {1, 2};", "index out of range"),
+        ("min(x, 4u)", "groupshared uint g[0]; uint unused() { return g[1]; }", "empty array"),
         ("min(x, 4u) + In[i + 100]", "", "beyond a buffer"),
         ("min(x, 4u) + 0 * (uint)(x - 20.5)", "", "does not fit"),
         ("min(x, 4u) + (log2(x) > 0)", "", "an infinity"),

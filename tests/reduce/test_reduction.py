@@ -10,6 +10,10 @@ from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import FixedCase, Verdict
 from shaderblame.reduce import Failure, construct, reduce_failure
+from shaderblame.reduce.judge import Judge
+from shaderblame.reduce.passes import all_passes
+from shaderblame.reduce.reduction import guilty_dispatches
+from shaderblame.reduce.search import Search
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
 
@@ -84,6 +88,25 @@ def test_one_guilty_dispatch_is_left_with_one_thread(lab):
         "  Out[0] = countbits(1);\n"
         "}\n"
     )
+
+
+def test_outputs_and_early_returns_do_not_keep_a_function_alive(lab):
+    prelude = """bool g(uint x, out uint a, out uint b) {
+        b = 0;
+        a = countbits(x);
+        if (x > 0) return true;
+        return false;
+    }
+    uint f(uint x) { uint a, b; return g(x, a, b) ? a + b : 0; }"""
+    case = chain_case("outputs", [map_shader("s", "f(x)", prelude=prelude)], [1, 2, 3, 4], [1, 1, 2, 1])
+    suspect = Sabotaged(find_compiler("dxc"), ("countbits", "reversebits"))
+    failure = first_failure(lab, [case], suspect)
+    search = Search(
+        next(guilty_dispatches(lab, failure)), (), all_passes(judge := Judge(lab, failure)), judge.still_fails
+    )
+    assert judge.admits(search.best)
+    search.run()  # with no opening, which would find `countbits` at once
+    assert construct(search.best.source) == {"countbits(scalar)"}
 
 
 def test_the_stage_must_stay_the_same(lab):

@@ -31,6 +31,11 @@ def doubts_in_source(draft: Draft) -> Iterator[Doubt]:
         yield Doubt("a resource with no slot of its own", Weight.NEVER)
     if any(unwritten(draft)):
         yield Doubt("a variable that nothing initialises")
+    if any(
+        is_out_of_range(draft, node)
+        for node in draft.program.root.find("array_declarator", "subscript_expression")
+    ):
+        yield Doubt("an empty array, or a constant index out of range", Weight.NEVER)
     alone = draft.threads == draft.dispatch.groups == (1, 1, 1)
     for node in draft.program.expressions:
         if node.kind == "call_expression" and not alone and shows_order_of_threads(node):
@@ -41,6 +46,15 @@ def doubts_in_source(draft: Draft) -> Iterator[Doubt]:
             yield Doubt("a vector that is cut short", Weight.NEVER)
         if is_unsequenced(draft, node):
             yield Doubt("the order of evaluation")
+
+
+def is_out_of_range(draft: Draft, node: Node) -> bool:
+    """Even in code that never runs, where it could crash a compiler for another reason."""
+    program = draft.program
+    if node.kind == "array_declarator":
+        return program.constant(node["size"]) == 0
+    length = next(iter(program.type_of(node["argument"]).lengths), 0)
+    return any(0 < length <= (program.constant(index) or 0) for index in node["indices"].children)
 
 
 def shows_order_of_threads(call: Node) -> bool:

@@ -71,6 +71,7 @@ def all_passes(observer: Observer) -> list[Pass]:
         partial(results.store_intermediate_values, observer),
         all_at_once(*INLINING),
         *INLINING,
+        declarations.drop_outputs,
         inlining.declare_where_assigned,
         inlining.forward_stores,
         declarations.drop_members,

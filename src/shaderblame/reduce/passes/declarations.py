@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from shaderblame.reduce.draft import NUMTHREADS, Change, Draft
-from shaderblame.reduce.passes.inlining import calls_to
+from shaderblame.reduce.passes.inlining import assignments_to, calls_to
 from shaderblame.reduce.passes.statements import halvings
 from shaderblame.reduce.program import Program
 from shaderblame.reduce.resources import REGISTER, VULKAN_BINDING
@@ -121,6 +121,18 @@ def drop_parameters(draft: Draft) -> Iterator[Change]:
         lists = [function.parameters, *map(arguments, calls_to(program, function))]
         for chosen in halvings(unused):
             yield Change([edit for items in lists for edit in list_without(items, set(chosen))])
+
+
+def drop_outputs(draft: Draft) -> Iterator[Change]:
+    """An `out` parameter goes together with the statements that set it."""
+    program = draft.program
+    for function in program.functions():
+        lists = [function.parameters, *map(arguments, calls_to(program, function))]
+        for i, parameter in enumerate(program.parameters(function)):
+            stores = assignments_to(draft, parameter)
+            if parameter.is_output and len(stores) == len(program.symbols.uses[parameter]):
+                edits = [edit for items in lists for edit in list_without(items, {i})]
+                yield Change(edits + [store.parent.removed() for store in stores])
 
 
 def drop_members(draft: Draft) -> Iterator[Change]:

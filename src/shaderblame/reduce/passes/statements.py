@@ -79,13 +79,12 @@ def delete_and_unwrap(draft: Draft) -> Iterator[Change]:
             if s.declaration.parent is node
             for use in symbols.uses[s]
         }
+        returns = [child for child in node.children if child.kind == "return_statement" and child.children]
+        results = returns if len(returns) == 1 and node.parent.kind == "function_definition" else []
         for run in halvings(node.statements):
-            is_result = (
-                run[-1].kind == "return_statement"
-                and run[-1].children
-                and node.parent.kind == "function_definition"
-            )
-            if not is_result and all(last_uses.get(statement, 0) <= run[-1].end for statement in run):
+            if run[-1] not in results and all(
+                last_uses.get(statement, 0) <= run[-1].end for statement in run
+            ):
                 proposals.append((run[-1].end - run[0].start, Change([Edit(run[0].start, run[-1].end)])))
     return (change for _, change in sorted(proposals, key=lambda proposal: -proposal[0]))
 
