@@ -1,11 +1,11 @@
 // Activation functions.
 #include "elementwise.hlsli"
 
-Values Sigmoid(Values x) {
+static Values Sigmoid(Values x) {
     return ALL(1) / (ALL(1) + exp(-x));
 }
 
-Results Apply(Values x, Values y) {
+static Results Apply(Values x, Values y) {
     Values a = ALL(alpha), b = ALL(beta), zero = ALL(0), one = ALL(1);
 #if FUNCTION_LINEAR
     return mad(a, x, b);

@@ -11,18 +11,18 @@ struct Candidate {
 #if SHARING_STRUCTS
 groupshared Candidate candidates[THREADS];
 
-void Share(uint slot, Candidate candidate) { candidates[slot] = candidate; }
-Candidate Shared(uint slot) { return candidates[slot]; }
+static void Share(uint slot, Candidate candidate) { candidates[slot] = candidate; }
+static Candidate Shared(uint slot) { return candidates[slot]; }
 #else
 groupshared IN_TYPE sharedValues[THREADS];
 groupshared uint sharedIndices[THREADS];
 
-void Share(uint slot, Candidate candidate) {
+static void Share(uint slot, Candidate candidate) {
     sharedValues[slot] = candidate.value;
     sharedIndices[slot] = candidate.index;
 }
 
-Candidate Shared(uint slot) {
+static Candidate Shared(uint slot) {
     Candidate candidate;
     candidate.value = sharedValues[slot];
     candidate.index = sharedIndices[slot];
@@ -30,14 +30,14 @@ Candidate Shared(uint slot) {
 }
 #endif
 
-Candidate CandidateAt(uint start, uint index) {
+static Candidate CandidateAt(uint start, uint index) {
     Candidate candidate;
     candidate.value = LoadInput(start + Offsets(index, reducedAxes).x);
     candidate.index = index;
     return candidate;
 }
 
-void Challenge(inout Candidate best, Candidate other) {
+static void Challenge(inout Candidate best, Candidate other) {
 #if FUNCTION_MIN
     bool better = Less(other.value, best.value), worse = Less(best.value, other.value);
 #else

@@ -20,7 +20,7 @@ typedef float Real;
 #define HIGH_WORD ((Real)4294967296.0f)
 #define PER_HIGH_WORD ((Real)(1.0f / 4294967296.0f))
 
-OUT_TYPE Convert(IN_TYPE x) {
+static OUT_TYPE Convert(IN_TYPE x) {
 #if IN_IS_EMULATED && OUT_IS_EMULATED
     return x;
 #elif IN_IS_EMULATED && OUT_IS_FLOAT

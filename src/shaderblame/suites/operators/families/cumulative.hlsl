@@ -30,12 +30,12 @@ OUTPUT(Output, u2, OUT)
 #define WaveTotal WaveActiveProduct
 #endif
 
-uint Position(uint visit) {
+static uint Position(uint visit) {
     return decreasing != 0 ? lineLength - 1 - visit : visit;
 }
 
 // An exclusive scan is an inclusive one that reads a step behind.
-Accum Read(uint lineIndex, uint visit) {
+static Accum Read(uint lineIndex, uint visit) {
     if (visit < exclusive || visit >= lineLength)
         return NEUTRAL;
     uint4 position = Position(visit - exclusive);
@@ -47,7 +47,7 @@ Accum Read(uint lineIndex, uint visit) {
     return (Accum)LoadInput(offset);
 }
 
-void Write(uint lineIndex, uint visit, Accum value) {
+static void Write(uint lineIndex, uint visit, Accum value) {
     uint offset = Position(visit) * outputStep;
     [unroll] for (uint q = 0; q < QUADS; ++q)
         offset += dot(Coordinates(lineIndex, lineSizes[q], linePitches[q]), outputStrides[q]);

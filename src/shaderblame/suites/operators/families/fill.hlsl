@@ -12,7 +12,7 @@ cbuffer Constants : register(b0) {
 
 OUTPUT(Output, u1, OUT)
 
-OUT_TYPE ValueAt(uint index) {
+static OUT_TYPE ValueAt(uint index) {
 #if PATTERN_CONSTANT
     return start;
 #elif OUT_IS_EMULATED

@@ -1,7 +1,7 @@
 // Element-wise functions of floats.
 #include "elementwise.hlsli"
 
-Results Apply(Values x, Values y) {
+static Results Apply(Values x, Values y) {
 #if FUNCTION_ABS
     return abs(x);
 #elif FUNCTION_NEGATE

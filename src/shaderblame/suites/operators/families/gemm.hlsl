@@ -18,17 +18,17 @@ OUTPUT(Output, u4, OUT)
 
 typedef ACCUM_TYPE Accum;
 
-Accum ElementA(uint2 batch, uint row, uint k) {
+static Accum ElementA(uint2 batch, uint row, uint k) {
     return (Accum)LoadA(dot(uint4(batch, row, k), aStrides));
 }
 
-Accum ElementB(uint2 batch, uint k, uint column) {
+static Accum ElementB(uint2 batch, uint k, uint column) {
     return (Accum)LoadB(dot(uint4(batch, k, column), bStrides));
 }
 
 #include "tiles.hlsli"
 
-void Finish(uint4 at, Accum sum) {
+static void Finish(uint4 at, Accum sum) {
     if (at.z >= extent.x || at.w >= extent.y)
         return;
     Accum result = (Accum)alpha * sum;

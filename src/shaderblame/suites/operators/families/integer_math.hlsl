@@ -1,7 +1,7 @@
 // Element-wise functions of integers.
 #include "elementwise.hlsli"
 
-Results Apply(Values x, Values y) {
+static Results Apply(Values x, Values y) {
 #if FUNCTION_ADD
     return x + y;
 #elif FUNCTION_SUBTRACT

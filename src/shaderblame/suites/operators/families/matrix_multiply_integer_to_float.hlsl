@@ -29,12 +29,12 @@ OUTPUT(Output, u8, OUT)
 
 typedef int Accum;
 
-int ElementA(uint2 batch, uint row, uint k) {
+static int ElementA(uint2 batch, uint row, uint k) {
     int zero = left.hasZero != 0 ? (int)LoadAZero(row * left.zeroStride) : 0;
     return (int)LoadA(dot(uint4(batch, row, k), left.strides)) - zero;
 }
 
-int ElementB(uint2 batch, uint k, uint column) {
+static int ElementB(uint2 batch, uint k, uint column) {
     int zero = right.hasZero != 0 ? (int)LoadBZero(column * right.zeroStride) : 0;
     return (int)LoadB(dot(uint4(batch, k, column), right.strides)) - zero;
 }

@@ -19,11 +19,11 @@ OUTPUT(Output, u5, OUT)
 
 typedef ACCUM_TYPE Accum;
 
-Accum ElementA(uint2 batch, uint row, uint k) {
+static Accum ElementA(uint2 batch, uint row, uint k) {
     return (Accum)LoadA(dot(uint4(batch, row, k), aStrides));
 }
 
-Accum ElementB(uint2 batch, uint k, uint column) {
+static Accum ElementB(uint2 batch, uint k, uint column) {
     uint4 block = uint4(batch, k / blockSize, column);
     int weight = (int)LoadWeights(dot(uint4(batch, k, column), weightStrides));
 #if ZERO_POINTS

@@ -3,7 +3,7 @@
 #define PARAMETER Accum neutral
 #include "reduction.hlsli"
 
-Accum Term(IN_TYPE x) {
+static Accum Term(IN_TYPE x) {
     Accum value = (Accum)x;
 #if FUNCTION_L1
     IN_TYPE zero = (IN_TYPE)0;
@@ -21,11 +21,11 @@ Accum Term(IN_TYPE x) {
 #define Combine Multiply
 #define WaveCombine WaveActiveProduct
 #elif FUNCTION_MIN
-Accum Combine(Accum a, Accum b) { return Less(b, a) ? b : a; }
+static Accum Combine(Accum a, Accum b) { return Less(b, a) ? b : a; }
 #define WaveCombine WaveActiveMin
 #define InterlockedCombine InterlockedMin
 #elif FUNCTION_MAX
-Accum Combine(Accum a, Accum b) { return Less(a, b) ? b : a; }
+static Accum Combine(Accum a, Accum b) { return Less(a, b) ? b : a; }
 #define WaveCombine WaveActiveMax
 #define InterlockedCombine InterlockedMax
 #else
@@ -34,7 +34,7 @@ Accum Combine(Accum a, Accum b) { return Less(a, b) ? b : a; }
 #define InterlockedCombine InterlockedAdd
 #endif
 
-Accum Finish(Accum total) {
+static Accum Finish(Accum total) {
 #if FUNCTION_AVERAGE
     return total / (Accum)reducedCount;
 #elif FUNCTION_L2
@@ -46,7 +46,7 @@ Accum Finish(Accum total) {
 #endif
 }
 
-Accum Gather(uint start, uint first, uint workers) {
+static Accum Gather(uint start, uint first, uint workers) {
     Accum total = neutral;
     for (uint i = first; i < reducedCount; i += workers)
         total = Combine(total, Term(LoadInput(start + Offsets(i, reducedAxes).x)));
@@ -55,7 +55,7 @@ Accum Gather(uint start, uint first, uint workers) {
 
 #if METHOD_WAVE
 // The wave that holds thread 0 does the work, whatever its size and its other threads.
-Accum Total(uint start, uint thread) {
+static Accum Total(uint start, uint thread) {
     if (!WaveActiveAnyTrue(thread == 0))
         return neutral;
     return WaveCombine(Gather(start, WavePrefixCountBits(true), WaveActiveCountBits(true)));
@@ -63,7 +63,7 @@ Accum Total(uint start, uint thread) {
 #elif METHOD_ATOMIC
 groupshared Accum combined;
 
-Accum Total(uint start, uint thread) {
+static Accum Total(uint start, uint thread) {
     if (thread == 0)
         combined = neutral;
     GroupMemoryBarrierWithGroupSync();
@@ -74,7 +74,7 @@ Accum Total(uint start, uint thread) {
 #else
 groupshared Accum partial[THREADS];
 
-Accum Total(uint start, uint thread) {
+static Accum Total(uint start, uint thread) {
     Accum total = Gather(start, thread, THREADS);
 #if METHOD_SHORTTREE
     uint busy = min(reducedCount, (uint)THREADS);

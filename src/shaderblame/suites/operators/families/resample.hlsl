@@ -1,7 +1,7 @@
 // Resizes images.
 #include "resampling.hlsli"
 
-Accum Row(uint2 plane, uint y, Taps x) {
+static Accum Row(uint2 plane, uint y, Taps x) {
     Accum low = (Accum)LoadSource(dot(uint4(plane, y, x.low), sourceStrides));
 #if SAMPLING_NEAREST
     return low;

@@ -1,7 +1,7 @@
 // The gradient of resizing. Each input element gathers from the output elements that it helped to make.
 #include "resampling.hlsli"
 
-float Share(uint element, uint coordinate, uint axis) {
+static float Share(uint element, uint coordinate, uint axis) {
     Taps taps = TapsOf(coordinate, axis);
 #if SAMPLING_NEAREST
     return element == taps.low ? 1.0f : 0.0f;

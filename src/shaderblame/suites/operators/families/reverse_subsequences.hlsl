@@ -14,18 +14,18 @@ INPUT(Input, t1, IN)
 StructuredBuffer<uint> Lengths : register(t2);
 OUTPUT(Output, u3, OUT)
 
-uint Mirrored(uint position, uint count) {
+static uint Mirrored(uint position, uint count) {
     uint4 quad = sizes[axis / 4];
     count = min(count, quad[axis % 4]);
     return position < count ? count - 1 - position : position;
 }
 
 #if INDEXING_ARRAY
-void Mirror(inout uint at[QUADS][4], uint count) {
+static void Mirror(inout uint at[QUADS][4], uint count) {
     at[axis / 4][axis % 4] = Mirrored(at[axis / 4][axis % 4], count);
 }
 
-uint SourceOffset(uint index, uint count) {
+static uint SourceOffset(uint index, uint count) {
     uint at[QUADS][4];
     [unroll] for (uint q = 0; q < QUADS; ++q) {
         uint4 quad = Coordinates(index, sizes[q], pitches[q]);
@@ -39,7 +39,7 @@ uint SourceOffset(uint index, uint count) {
     return offset;
 }
 #else
-uint SourceOffset(uint index, uint count) {
+static uint SourceOffset(uint index, uint count) {
     uint offset = 0;
     [unroll] for (uint q = 0; q < QUADS; ++q) {
         uint4 at = Coordinates(index, sizes[q], pitches[q]);

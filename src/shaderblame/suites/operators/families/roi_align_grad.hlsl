@@ -5,7 +5,7 @@
 INPUT(Pooled, t4, IN)
 
 // Each axis's share of one sample that goes to a pixel.
-float2 Shares(Footprint at, uint2 pixel) {
+static float2 Shares(Footprint at, uint2 pixel) {
 #if SAMPLING_NN
     return (float2)(pixel == at.low);
 #else
@@ -43,7 +43,7 @@ void main(uint3 id : SV_DispatchThreadID) {
 // Each pooled element adds to the pixels that it sampled. The gradient starts at zero, and holds floats.
 RWStructuredBuffer<uint> Gradient : register(u5);
 
-void AtomicAdd(uint offset, float amount) {
+static void AtomicAdd(uint offset, float amount) {
     uint assumed, found = 0;
     do {
         assumed = found;
@@ -51,7 +51,7 @@ void AtomicAdd(uint offset, float amount) {
     } while (found != assumed);
 }
 
-void Scatter(uint2 plane, Footprint footprint, float amount) {
+static void Scatter(uint2 plane, Footprint footprint, float amount) {
     if (footprint.inside == 0)
         return;
     for (uint y = footprint.low.y; y <= footprint.high.y; ++y) {

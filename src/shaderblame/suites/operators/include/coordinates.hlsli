@@ -10,6 +10,6 @@
     uint4 pitches[QUADS]
 
 // A dimension's pitch is its stride in a packed tensor.
-uint4 Coordinates(uint index, uint4 quadSizes, uint4 quadPitches) {
+static uint4 Coordinates(uint index, uint4 quadSizes, uint4 quadPitches) {
     return index / quadPitches % quadSizes;
 }

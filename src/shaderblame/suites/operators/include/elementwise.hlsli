@@ -31,10 +31,10 @@ typedef vector<OUT_TYPE, WIDTH> Results;
 #endif
 #define ALL(number) ((Values)(IN_TYPE)(number))
 
-Results Apply(Values x, Values y);
+static Results Apply(Values x, Values y);
 
 // Of the first operand, the second and the output.
-uint3 Offsets(uint index) {
+static uint3 Offsets(uint index) {
     uint3 offsets = uint3(0, 0, 0);
     [unroll] for (uint q = 0; q < QUADS; ++q) {
         uint4 at = Coordinates(index, sizes[q], pitches[q]);

@@ -18,7 +18,7 @@ INPUT(Input, t1, IN)
 OUTPUT(Output, u2, OUT)
 
 // Spreads an index over some axes. The result is (input offset, output offset).
-uint2 Offsets(uint index, uint axes) {
+static uint2 Offsets(uint index, uint axes) {
     uint2 offsets = uint2(0, 0);
     for (uint d = 0; d < rank; ++d) {
         if (((axes >> d) & 1) != 0) {

@@ -30,7 +30,7 @@ struct Grid {
     uint2 samples; // for each pooled element
 };
 
-Grid GridOf(uint region) {
+static Grid GridOf(uint region) {
     float4 corners;
     [unroll] for (uint i = 0; i < 4; ++i)
         corners[i] = (float)LoadRegions(dot(uint2(region, i), regionStrides));
@@ -51,7 +51,7 @@ struct Footprint {
     uint inside;
 };
 
-Footprint FootprintOf(Grid grid, uint2 index) {
+static Footprint FootprintOf(Grid grid, uint2 index) {
     float2 position = ((float2)index - outputPixelOffset) * grid.spacing + grid.start - inputPixelOffset;
     Footprint footprint;
     footprint.inside = all(position >= -1.0f) && all(position <= (float2)imageSize) ? 1u : 0u;
@@ -68,7 +68,7 @@ Footprint FootprintOf(Grid grid, uint2 index) {
 
 typedef ACCUM_TYPE Accum;
 
-Accum Pixel(uint2 plane, uint x, uint y) {
+static Accum Pixel(uint2 plane, uint x, uint y) {
 #if ADDRESSING_PACKED
     return (Accum)LoadImage(((plane.x * sizes[0].y + plane.y) * imageSize.y + y) * imageSize.x + x);
 #else
@@ -76,7 +76,7 @@ Accum Pixel(uint2 plane, uint x, uint y) {
 #endif
 }
 
-Accum Interpolate(uint2 plane, Footprint at) {
+static Accum Interpolate(uint2 plane, Footprint at) {
     if (at.inside == 0)
         return (Accum)outsideValue;
 #if SAMPLING_NN

@@ -25,7 +25,7 @@ struct Taps {
     float fraction;
 };
 
-Taps TapsOf(uint coordinate, uint axis) {
+static Taps TapsOf(uint coordinate, uint axis) {
     Taps taps;
 #if OPERATOR_UPSAMPLE
     // With a whole factor, a position is an exact number of half output elements.

@@ -9,10 +9,10 @@
 
 #define INPUT_native(name, slot, T, bits) \
     StructuredBuffer<T> name : register(slot); \
-    T Load##name(uint offset) { return name[offset]; }
+    static T Load##name(uint offset) { return name[offset]; }
 #define OUTPUT_native(name, slot, T, bits) \
     RWStructuredBuffer<T> name : register(slot); \
-    void Store##name(uint offset, T value) { name[offset] = value; }
+    static void Store##name(uint offset, T value) { name[offset] = value; }
 
 #define INPUT_emulated INPUT_native
 #define OUTPUT_emulated OUTPUT_native
@@ -23,20 +23,20 @@
 #define WRAP_int(value, bits) (int)((uint)value << (32 - bits)) >> (32 - bits)
 #define INPUT_typed32(name, slot, T, bits) \
     Buffer<T> name : register(slot); \
-    T Load##name(uint offset) { return name[offset]; }
+    static T Load##name(uint offset) { return name[offset]; }
 #define OUTPUT_typed32(name, slot, T, bits) \
     RWBuffer<T> name : register(slot); \
-    void Store##name(uint offset, T value) { name[offset] = JOIN(WRAP_, T)(value, bits); }
+    static void Store##name(uint offset, T value) { name[offset] = JOIN(WRAP_, T)(value, bits); }
 
 // Neighbours share a word, so a store is atomic.
 #define INPUT_packed32(name, slot, T, bits) \
     StructuredBuffer<uint> name : register(slot); \
-    T Load##name(uint offset) { \
+    static T Load##name(uint offset) { \
         return (T)(name[offset * bits / 32] << (32 - bits - offset * bits % 32)) >> (32 - bits); \
     }
 #define OUTPUT_packed32(name, slot, T, bits) \
     RWStructuredBuffer<uint> name : register(slot); \
-    void Store##name(uint offset, T value) { \
+    static void Store##name(uint offset, T value) { \
         uint shift = offset * bits % 32, mask = ((1u << bits) - 1) << shift; \
         InterlockedAnd(name[offset * bits / 32], ~mask); \
         InterlockedOr(name[offset * bits / 32], ((uint)value << shift) & mask); \
@@ -44,7 +44,7 @@
 
 #define INPUT_raw(name, slot, T, bits) \
     ByteAddressBuffer name : register(slot); \
-    T Load##name(uint offset) { return name.Load<T>(offset * (bits / 8)); }
+    static T Load##name(uint offset) { return name.Load<T>(offset * (bits / 8)); }
 #define OUTPUT_raw(name, slot, T, bits) \
     RWByteAddressBuffer name : register(slot); \
-    void Store##name(uint offset, T value) { name.Store<T>(offset * (bits / 8), value); }
+    static void Store##name(uint offset, T value) { name.Store<T>(offset * (bits / 8), value); }

@@ -2,13 +2,13 @@
 // A matrix product through groupshared tiles, one thread for each element of the result.
 // The includer defines Accum, TILE, `extent` (rows, columns, depth), ElementA and ElementB.
 
-Accum PaddedA(uint2 batch, uint row, uint k) {
+static Accum PaddedA(uint2 batch, uint row, uint k) {
     if (row >= extent.x || k >= extent.z)
         return (Accum)0;
     return ElementA(batch, row, k);
 }
 
-Accum PaddedB(uint2 batch, uint k, uint column) {
+static Accum PaddedB(uint2 batch, uint k, uint column) {
     if (column >= extent.y || k >= extent.z)
         return (Accum)0;
     return ElementB(batch, k, column);
@@ -23,7 +23,7 @@ groupshared Accum tileB[TILE][TILE];
 #endif
 
 // Every thread of the group must call this, even one outside the result.
-Accum RowTimesColumn(uint2 batch, uint row, uint column, uint2 thread) {
+static Accum RowTimesColumn(uint2 batch, uint row, uint column, uint2 thread) {
     Accum sum = (Accum)0;
     for (uint first = 0; first < extent.z; first += TILE) {
         Accum a = PaddedA(batch, row, first + thread.x), b = PaddedB(batch, first + thread.y, column);

@@ -21,7 +21,7 @@ cbuffer Constants : register(b0) {
 };
 
 // Finds the image element under one tap of one output element's window. False where that is padding.
-bool Locate(int2 place, int2 tap, out uint2 pixel) {
+static bool Locate(int2 place, int2 tap, out uint2 pixel) {
 #if DIRECTION_BACKWARD
     int2 spread = place + window.padding - tap * window.dilation;
     pixel = (uint2)spread / (uint2)window.stride;
