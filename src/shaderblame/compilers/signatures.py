@@ -16,7 +16,6 @@ RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
 FRAME = re.compile(r"^ *#?\d+ +(?:(\S+) +)?(0x[0-9a-f]+) *([A-Za-z_][\w:~]*)?", re.MULTILINE)
 HANDLER_FRAMES = 10
 PAGE = 0x1000
-CALLED_BY_UNNAMED = re.compile(r"^.*\n(?= *\d+ +\S+ +0x[0-9a-f]+ *$)", re.MULTILINE)
 CRASH_HANDLING = re.compile(
     r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable"
     r"|abort|g?signal|raise|pthread_kill|libc\.so"
@@ -65,10 +64,7 @@ def crash_signature(messages: str, ending: str) -> str:
             f" {opcode}" for opcode in re.findall(r"\bG_[A-Z_]+|intrinsic\(@[\w.]+\)", reason[0])[:2]
         )
     else:
-        # From run to run, a pass's stale pointer faults either in its own unnamed code or in a helper.
-        stack = CALLED_BY_UNNAMED.sub("", messages) if crashing_pass(messages) else messages
-        frames = (name for name in FRAME.findall(stack) if not CRASH_HANDLING.match(name))
-        what = next((f"crash in {name}" for name in frames), ending)
+        what = crash_site(messages) or ending
     where = crashing_pass(messages)
     return f"{where}: {what}" if where else what
 
