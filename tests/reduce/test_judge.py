@@ -47,7 +47,7 @@ def test_a_sound_candidate_counts(lab):
     [
         ("x", "", "does not fail"),
         ("min(x, 4u) + y", "", "undeclared identifier"),
-        ("min(f(x), 4u)", "uint f(uint x) { while (x != 1) x *= 2; return x; }", "step limit"),
+        ("min(f(x), 4u)", "uint f(uint x) { while (x != 1) x = x * x + 2; return x; }", "audited"),
         ("min(x, 4u) + 0 / x", "", "division by zero"),
         ("min(x, 4u) + (1u << (x + 32))", "", "oversized shift"),
         ("min(x, 4u) + 0 * a[x]", "static uint a[2] = {1, 2};", "index out of range"),

@@ -128,7 +128,7 @@ class Credulous:
         return [1]
 
     def differences(self, draft):
-        return dict.fromkeys(draft.buffers, np.array([1]))
+        return dict.fromkeys(draft.buffers, np.array([0]))
 
     def still_fails(self, candidate, earlier):
         return True

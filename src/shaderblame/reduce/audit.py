@@ -19,13 +19,13 @@ from shaderblame.reduce.probes import REPORT
 from shaderblame.reduce.program import Program
 from shaderblame.reduce.resources import element_bytes
 from shaderblame.reduce.symbols import Sort, Symbol
-from shaderblame.reduce.syntax import Node, arguments, callee, receiver, wrapped
+from shaderblame.reduce.syntax import LOOPS, Node, arguments, callee, receiver, wrapped
 from shaderblame.reduce.tokens import Edit
 
 FLAGS = ("-HV", "202x")
 """The language version in which DXC's literals have the types that Clang gives them."""
 PRELUDE = f"""
-static uint ProbeFound = 0;
+static uint ProbeFound = 0, ProbeTurns = 0;
 template<typename T> T ProbeNonzero(T x, uint bit) {{ ProbeFound |= any(x == 0) ? bit : 0; return x; }}
 template<typename T> T ProbeWithin(T x, float low, float high, uint bit) {{
     ProbeFound |= any(or(x < low, x >= high)) ? bit : 0;
@@ -37,7 +37,7 @@ template<typename T> T ProbeOrdinary(T x, float tiny, uint bit) {{
 }}
 template<typename T> T ProbeNudged(T x, float by) {{ return x + x * (T)(by * asfloat({REPORT}.Load(4))); }}
 """
-REPORTING = f"{REPORT} . InterlockedOr ( 0 , ProbeFound ) ;"
+REPORTING = f"{REPORT} . InterlockedOr ( 0 , ProbeFound | ProbeTurns >> 31 ) ;"
 JUNK = f"{REPORT} . Load ( 8 )"
 JUNK_VALUE = 77
 SETTINGS = [
@@ -73,6 +73,8 @@ class Audit:
         wrappers = [
             wrapper for node in running for check in (self.operand, self.result) for wrapper in check(node)
         ]
+        # DXC may drop a loop that never ends, unless its turns are counted.
+        wrappers += ((loop["body"], "{ ProbeTurns ++ ;", "}") for loop in draft.program.root.find(*LOOPS))
         edits = wrapped(wrappers) + list(initialisers(draft.program, JUNK))
         if draft.entry:
             body = draft.entry.declaration["body"]
