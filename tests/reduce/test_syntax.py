@@ -14,13 +14,15 @@ from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import Dispatch, Shader, Target
 from shaderblame.reduce import called_intrinsics, construct, preprocess
-from shaderblame.reduce.audit import Audit
+from shaderblame.reduce.audit import FLAGS, PRELUDE, SETTINGS, Audit
 from shaderblame.reduce.doubts import doubts_in_source
 from shaderblame.reduce.draft import Deferred, Draft
 from shaderblame.reduce.formatting import formatted
 from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
+from shaderblame.reduce.outputs import Expected
 from shaderblame.reduce.passes import INLINING, PLAIN_DECLARATIONS, all_at_once, all_passes, opening
 from shaderblame.reduce.passes.statements import delete_unparsed, drop_dead_code
+from shaderblame.reduce.probes import Prober
 from shaderblame.reduce.program import Program
 from shaderblame.reduce.syntax import bare, moved, operands
 from shaderblame.reduce.tokens import edited, spaced, tokens
@@ -61,6 +63,13 @@ def test_renaming_and_tidying_keep_the_outputs(lab, name):
     assert outputs(lab, with_first_slots(with_short_names(tidied))) == outputs(lab, sample(name))
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_the_audit_keeps_the_outputs(lab, name):
+    draft, dxc, device = sample(name), find_compiler("dxc"), find_device("reference")
+    audited = Prober(lab, dxc).run(draft, PRELUDE, Audit(draft).edits(), SETTINGS[0], device, FLAGS)
+    assert Expected.of(draft, lab.outputs(draft.test, dxc, device), ()).mask(audited).mean() < 0.1
+
+
 def test_inlining_keeps_the_outputs(lab):
     draft = with_unique_locals(sample("blur"))
     (inlining,) = all_at_once(*INLINING[:2])(draft)
@@ -73,6 +82,9 @@ def test_inlining_keeps_the_outputs(lab):
     ("expression", "type"),
     [
         ("v.zx * 2", "float2"),
+        ("(u) + (v)", "float3"),
+        ("(m[0]) - u", "float3"),
+        ("(S)-u", "S"),
         ("u < v", "bool3"),
         ("m[1]", "float3"),
         ("mul(m, v)", "float2"),

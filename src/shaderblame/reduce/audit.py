@@ -56,9 +56,9 @@ class Audit:
     checked: list[Doubt] = field(default_factory=list)
     """Bit i of the report stands for the i-th."""
 
-    def found(self, report: bytes) -> set[Doubt]:
+    def found(self, report: bytes) -> list[Doubt]:
         bits = int.from_bytes(report[:4], "little")
-        return {doubt for i, doubt in enumerate(self.checked) if bits >> i % 32 & 1}
+        return [doubt for i, doubt in enumerate(self.checked) if bits >> i % 32 & 1]
 
     def check(self, node: Node, function: str, *bounds: float, doubt: Doubt) -> Wrapper:
         if doubt not in self.checked:
@@ -184,9 +184,9 @@ def initialisers(program: Program, number: str) -> Iterator[Edit]:
         type = program.declared_type(variable)
         if not variable.function or variable.value or type.name in RESOURCES or 0 in type.lengths:
             continue
-        value = (
-            f"( {variable.declaration['type'].text} {''.join(f'[ {n} ]' for n in type.lengths)} ) {number}"
-        )
+        # An alias brings its own lengths.
+        lengths = program.source[variable.identifier.end : variable.declarator.end]
+        value = f"( {variable.declaration['type'].text} {lengths} ) {number}"
         if variable.is_parameter and "out" in variable.qualifiers and "in" not in variable.qualifiers:
             start = variable.function["body"].start + 1
             yield Edit(start, start, f"{variable.name} = {value} ;")

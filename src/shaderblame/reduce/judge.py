@@ -125,8 +125,8 @@ class Judge:
 
         def doubt(*found: Doubt) -> None:
             doubts.update(found)
-            if tolerated is not None and not doubts <= tolerated:
-                raise Rejected(min(doubt.what for doubt in doubts - tolerated))
+            if tolerated is not None and (new := [doubt for doubt in found if doubt not in tolerated]):
+                raise Rejected(new[0].what)
 
         doubt(*doubts_in_source(draft))
         try:
@@ -177,9 +177,9 @@ class Judge:
         except Fault:
             return False
 
-    def audit(self, draft: Draft, expected: Expected, wrong: Masks) -> set[Doubt]:
+    def audit(self, draft: Draft, expected: Expected, wrong: Masks) -> list[Doubt]:
         plan = audit.Audit(draft)
-        edits, doubts, moved = plan.edits(), set(), []
+        edits, doubts, moved = plan.edits(), [], []
         # Vulkan leaves the wave size to the device, so the result must not depend on it.
         any_wave = not self.on_reference and not re.search(r"(?i)\[ WaveSize", draft.program.source)
         for settings, wave_size in zip(
@@ -189,12 +189,12 @@ class Judge:
             try:
                 outputs = self.prober.run(draft, audit.PRELUDE, edits, settings, device, audit.FLAGS)
             except Fault:
-                return {Doubt("it cannot be audited"), *plan.checked, UNSTABLE, PARTLY_UNSTABLE}
-            doubts |= plan.found(outputs[REPORT])
+                return [Doubt("it cannot be audited"), *plan.checked, UNSTABLE, PARTLY_UNSTABLE]
+            doubts += plan.found(outputs[REPORT])
             moved.append(expected.mask(outputs))
         unstable = np.any(moved, axis=0)
         if unstable.any():
-            doubts.add(PARTLY_UNSTABLE)
+            doubts.append(PARTLY_UNSTABLE)
         if unstable[np.concatenate(list(wrong.values()))].all() if wrong else unstable.any():
-            doubts.add(UNSTABLE)
+            doubts.append(UNSTABLE)
         return doubts

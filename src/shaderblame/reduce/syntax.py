@@ -13,7 +13,7 @@ import tree_sitter
 import tree_sitter_hlsl
 
 from shaderblame.reduce.hlsl_types import NUMERIC_NAME, RESOURCES
-from shaderblame.reduce.tokens import Edit
+from shaderblame.reduce.tokens import WORD, Edit
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     LANGUAGE = tree_sitter.Language(tree_sitter_hlsl.language())
@@ -31,6 +31,10 @@ CBUFFER = re.compile(r"\bcbuffer \w+ *")
 NUMBER = re.compile(r"(?<!\w)\.?\d\S*")
 TYPE_NAME = re.compile(rf"\b(?:{NUMERIC_NAME.pattern})\b")
 TEMPLATE_NAME = re.compile(r"\btemplate < [^{;]*?> (?:struct (\w+)|[^{;(]*?(\w+) \()")
+DECLARED_TYPE = re.compile(
+    r"\b(?:enum class|struct|class|enum|typename|using) (\w+)|\btypedef [^;]*?(\w+) [;[]"
+)
+LIKE_A_CAST = re.compile(r"(?<=\( )(?!(?:int|true|false|this|min1\w+)\b)[A-Za-z_]\w*(?= \[| \) [-+&])")
 BUILT_IN_TEMPLATES = {"template", "vector", "matrix", "Load", "Store", *RESOURCES}
 
 MISREAD = (ArithmeticError, LookupError, RecursionError, ValueError)
@@ -140,6 +144,14 @@ def disguised(source: str) -> str:
     source = CBUFFER.sub(lambda found: "namespace".ljust(len(found[0])), source)
     source = NUMBER.sub(lambda found: "1" * len(found[0]), source)
     source = TYPE_NAME.sub(lambda found: "int".ljust(len(found[0])), source)
+    # `(a) + b` is no cast unless `a` is a type. `parse` turns the number back into a name.
+    types = {a or b for a, b in DECLARED_TYPE.findall(source)}
+    source = LIKE_A_CAST.sub(lambda found: found[0] if found[0] in types else "1" * len(found[0]), source)
+    source = re.sub(
+        r"(?<!sizeof )\( (\w+) \) [-+] ",
+        lambda found: f"( {found[1]} ) ~ " if found[1] in types else found[0],
+        source,
+    )
     # HLSL has no pointers, and we know which names are templates.
     source = re.sub(
         r"(\w+) < ", lambda found: found[0] if found[1] in templates else f"{found[1]} > ", source
@@ -169,6 +181,8 @@ def parse(source: str) -> Node:
             node.end = ends.get(node.end, node.end)
         if node.kind == "namespace_definition" and CBUFFER.match(source, parsed.start_byte):
             node.kind = "cbuffer"
+        elif node.kind == "number_literal" and WORD.match(node.text):
+            node.kind = "identifier"
         elif node.kind == "class_specifier":
             node.kind = "struct_specifier"
         if cursor.goto_first_child():
