@@ -77,12 +77,15 @@ def test_permutations_that_reduce_differently_are_kept_apart():
     assert grouped(members, Laboratory()) == [["a", "b"], ["c", "d"]]
 
 
-def test_failed_builds_group_by_signature_alone():
-    crash = {"kind": FindingKind.COMPILER_CRASH}
-    members = [
-        Member(name, None, "x", signature=signature, **crash) for name, signature in ("a1", "b1", "c2")
-    ]
-    assert grouped(members, Laboratory()) == [["a", "b"], ["c"]]
+def test_failed_builds_group_by_signature_and_crashes_also_by_construct():
+    def failing(kind):
+        return [
+            Member(name, None, bug, signature=mark, kind=kind)
+            for name, bug, mark in ("ax1", "by1", "cx2", "dz3")
+        ]
+
+    assert grouped(failing(FindingKind.INVALID), Laboratory()) == [["a", "b"], ["c"], ["d"]]
+    assert grouped(failing(FindingKind.COMPILER_CRASH), Laboratory()) == [["a", "b", "c"], ["d"]]
 
 
 def test_an_unfinished_reduction_neither_splits_nor_confirms_a_family():

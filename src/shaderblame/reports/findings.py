@@ -113,10 +113,11 @@ def family_pattern(names: Sequence[str]) -> str:
 
 def title(kind: FindingKind, families: Sequence[Sequence[str]], tests: Sequence[str]) -> str:
     patterns = list(dict.fromkeys(code(family_pattern(names)) for names in families))
+    nameless = code(".*") in patterns
     shaders = {name for names in families for name in names}
     if len(shaders) == 1:
         subject = f"the {patterns[0]} shader"
-    elif len(patterns) > FAMILIES_IN_TITLE:
+    elif nameless or len(patterns) > FAMILIES_IN_TITLE:
         subject = f"{len(shaders)} shaders"
     else:
         subject = f"{join(patterns)} shaders"

@@ -79,9 +79,9 @@ def group_by_cause(members: Sequence[M], laboratory: Laboratory[M, R]) -> list[G
         family, first = pending[0], pending[0][0]
         group = Group(first, laboratory.reduce(first), family)
         if first.template is None:
-            group.evidence += ["Every one of these shaders fails to build with the same signature."] * (
-                len(family) > 1
-            )
+            group.evidence += [
+                f"{len(family)} shaders fail to build with the signature {code(first.signature)}."
+            ] * (len(family) > 1)
             groups.append(group)
         elif cure_members(group, [member for family in pending for member in family], laboratory):
             groups.append(group)
@@ -145,12 +145,10 @@ def merge_equal_constructs(groups: Sequence[Group[M, R]]) -> list[Group[M, R]]:
     merged: dict[Hashable, Group[M, R]] = {}
     for group in groups:
         first, reduced = group.representative, group.reduced
-        comparable = reduced and reduced.construct and first.stage and first.template is not None
-        key = (
-            (first.kind, first.stage, first.signature, reduced.construct)
-            if reduced and comparable
-            else id(group)
-        )
+        # One bug may crash its pass in several places. Any other signature tells bugs apart.
+        signature = "" if first.kind is FindingKind.COMPILER_CRASH else first.signature
+        comparable = reduced and reduced.construct and first.stage
+        key = (first.kind, first.stage, signature, reduced.construct) if reduced and comparable else id(group)
         if (kept := merged.setdefault(key, group)) is not group:
             kept.members = kept.members + group.members
             names = f"{code(kept.representative.name)} and {code(first.name)}"
