@@ -6,6 +6,10 @@ INPUT(Input, t1, IN)
 OUTPUT(Output, u2, OUT)
 #if FUNCTION_MAXINDICES
 RWStructuredBuffer<uint> Indices : register(u3);
+
+void StoreIndex(uint offset, uint index) {
+    Indices[offset] = index;
+}
 #endif
 
 typedef ACCUM_TYPE Accum;
@@ -43,7 +47,7 @@ void main(uint3 id : SV_DispatchThreadID) {
     result = sqrt(result);
 #elif FUNCTION_MAXINDICES
     uint2 image = (uint2)window.imageSize;
-    Indices[dot(at, indexStrides)] = ((at.x * sizes[0].y + at.y) * image.x + winner.x) * image.y + winner.y;
+    StoreIndex(dot(at, indexStrides), ((at.x * sizes[0].y + at.y) * image.x + winner.x) * image.y + winner.y);
 #endif
     StoreOutput(dot(at, outputStrides), (OUT_TYPE)result);
 }
