@@ -19,8 +19,9 @@ from shaderblame.triage.investigation import Investigation, investigate
 from shaderblame.triage.specimens import Reducer
 
 
-def reducer_for(job: Job, baseline: str, seconds_each: float, budget: float) -> Reducer:
-    bench = Bench(job.lab, job.compiler, find_compiler(baseline), reference_if_available(job.devices))
+def reducer_for(job: Job, baseline_name: str, seconds_each: float, budget: float) -> Reducer:
+    baseline = find_compiler(baseline_name)
+    bench = Bench(job.lab, job.compiler, baseline, reference_if_available(job.devices, baseline))
     return Reducer(bench, seconds_each, budget)
 
 

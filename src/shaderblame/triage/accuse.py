@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from shaderblame.compilers import Compiler
+from shaderblame.compilers.prebuilt import Prebuilt
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.model import Case, Fault, Features, Plan, Result, Shader, Target, Test, UsageError, Verdict
 from shaderblame.runner import Lab, Trial
@@ -78,8 +79,10 @@ class Bench:
         )
 
 
-def reference_if_available(devices: Sequence[DeviceSpec]) -> DeviceSpec | None:
-    """An offline machine with prebuilt binaries has no way to read DXIL."""
+def reference_if_available(devices: Sequence[DeviceSpec], baseline: Compiler) -> DeviceSpec | None:
+    """A folder of SPIR-V gives it nothing to run, and an offline machine has no way to read DXIL."""
+    if isinstance(baseline, Prebuilt) and not any(baseline.folder.glob("*.dxil")):
+        return None
     with suppress(UsageError):
         return find_device(next((device.name for device in devices if device.deterministic), "reference"))
     return None
