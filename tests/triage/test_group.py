@@ -24,6 +24,10 @@ class Reduced:
     construct: frozenset
     cure: str | None
 
+    @property
+    def intrinsics(self):
+        return frozenset(filter(str.isupper, self.construct))
+
 
 class Laboratory:
     def __init__(self, curable="", reducible=True):
@@ -95,3 +99,11 @@ def test_an_unfinished_reduction_neither_splits_nor_confirms_a_family():
         ]
         (group,) = group_by_cause(members, Laboratory())
         assert "No further experiment" in group.evidence[0]
+
+
+def test_a_shared_intrinsic_keeps_a_family_whole_and_joins_no_others():
+    members = [
+        Member(name, template, bug, defines=frozenset(name))
+        for name, template, bug in (("a", "A", "Fx"), ("b", "A", "Fy"), ("c", "B", "Fz"))
+    ]
+    assert grouped(members, Laboratory()) == [["a", "b"], ["c"]]

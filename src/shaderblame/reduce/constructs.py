@@ -65,7 +65,9 @@ def of_variable(program: Program, variable: Symbol) -> Iterator[str]:
         if "Structured" not in type.name or element not in ("scalar", "vector") or type.lengths:
             yield f"{shape(type)} of {element}"
     elif variable.declaration.enclosing("cbuffer"):
-        yield f"cbuffer {shape(type)}"
+        members = [v for v in program.symbols.sorted(Sort.VARIABLE) if v.declaration.enclosing("cbuffer")]
+        if members[1:] or shape(type) != "scalar":  # a lone scalar has no layout, and is just an input
+            yield f"cbuffer {shape(type)}"
     elif variable.is_member:
         yield f"member {shape(type)}"
     elif shape(type) not in ("scalar", "vector"):

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from shaderblame.reports.findings import FindingKind
+from shaderblame.reports.findings import FindingKind, join
 from shaderblame.reports.markdown import code
 
 
@@ -38,6 +38,8 @@ class Reduced(Protocol):
     def construct(self) -> frozenset[str]:
         """Empty where the reduction did not finish."""
 
+    @property
+    def intrinsics(self) -> frozenset[str]: ...
     @property
     def cure(self) -> object:
         """A change that keeps the reduced shader's meaning and makes it pass, or None."""
@@ -117,16 +119,18 @@ def split_family(group: Group[M, R], laboratory: Laboratory[M, R]) -> list[Group
         ", and fail at the same stage" if first.stage else ""
     )
     far = max(family[1:], key=lambda member: distance(first, member))
-    construct = group.reduced and group.reduced.construct
-    reduced = laboratory.reduce(far) if construct and distance(first, far) else None
-    if not (reduced and reduced.construct):
+    own = group.reduced
+    reduced = laboratory.reduce(far) if own and own.construct and distance(first, far) else None
+    if not (own and reduced and reduced.construct):
         group.evidence.append(f"{shared}. No further experiment shows that they have one cause.")
         return [group]
-    if reduced.construct == construct:
-        group.evidence.append(
-            f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it, "
-            "reduce to the same construct."
-        )
+    both = f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it,"
+    if reduced.construct == own.construct:
+        group.evidence.append(f"{both} reduce to the same construct.")
+        return [group]
+    if reduced.intrinsics and reduced.intrinsics == own.intrinsics:
+        names = join(map(code, sorted(own.intrinsics)))
+        group.evidence.append(f"{both} reduce to shaders that need {names}, and no other intrinsic.")
         return [group]
     other = Group(
         far, reduced, [member for member in family if distance(member, far) < distance(member, first)]

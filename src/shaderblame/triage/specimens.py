@@ -30,6 +30,10 @@ class Specimen:
     construct: frozenset[str]
     cure: LaneByLane | None
 
+    @property
+    def intrinsics(self) -> frozenset[str]:
+        return frozenset(called_intrinsics(self.reproducer.source))
+
 
 @dataclass(slots=True)
 class Reducer:
