@@ -1,6 +1,7 @@
 """The rules of blame, with real compilers and devices and an injected fault."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from faults import BrokenPass, Sabotaged, misbehaving_device
@@ -99,6 +100,12 @@ def test_a_shader_with_a_race_blames_no_compiler(triage, dxc, device):
         Sabotaged(dxc, ("x * 2", "x * 3")), [chain_case("racy", [racy], DATA, [2, 4, 6, 8])], [device]
     )
     assert not findings and "the shader's own fault" in found.unblamed[0].reason
+
+
+def test_what_only_vulkan_has_is_no_fault_of_the_shader(triage, dxc):
+    cases = load_cases([str(Path(__file__).parents[1] / "offload/suite/constants.test")])
+    found, findings = triage(Sabotaged(dxc, ("100 *", "101 *")), cases, ["lavapipe"])
+    assert len(findings) == 1 and not found.unblamed
 
 
 def test_undefined_behaviour_in_the_suspects_build_alone_is_a_miscompile(triage, dxc):

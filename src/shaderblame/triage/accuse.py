@@ -132,7 +132,8 @@ def hear(bench: Bench, trial: Trial, result: Result) -> Hearing:
         if not built or not (seen or fails(frozenset(built))):
             return hearing
         if bench.reference and not device.deterministic:
-            checked = lab.run(Trial(case, bench.baseline, bench.reference))
+            # The test as DirectX sees it: one that needs Vulkan is skipped there, and proves nothing.
+            checked = lab.run(Trial(trial.case, bench.baseline, bench.reference))
             if checked.verdict is Verdict.UNDEFINED:
                 raise Undecided(baseline_excuse(checked))
         attribution = attribute(list(built), fails, repeats=1 if device.deterministic else REPEATS)

@@ -1,0 +1,30 @@
+"""Every reproducer in the gallery does what the gallery's table says."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.runner import Trial
+from shaderblame.suites import load_cases
+
+DOCS = Path(__file__).parents[1] / "docs"
+ROW = re.compile(
+    r"^\| \[.+?\]\((gallery/.+?)\) \|.* \| (\S+) \| (\S+) \| (\S+) \| (\S+) \|[^|]*\|$", re.MULTILINE
+)
+ROWS = ROW.findall((DOCS / "gallery.md").read_text(encoding="utf-8"))
+
+
+def test_the_table_lists_every_file():
+    assert ROWS and sorted(DOCS / row[0] for row in ROWS) == sorted((DOCS / "gallery").iterdir())
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
+def test_the_verdicts_are_those_of_the_table(lab, row):
+    file, device, *listed = row
+    (case,) = load_cases([str(DOCS / file)])
+    compilers = map(find_compiler, ("dxc", "clang-21", "clang-22", "clang-23"))
+    verdicts = [lab.run(Trial(case, compiler, find_device(device))).verdict for compiler in compilers]
+    assert verdicts == ["pass", *listed]
