@@ -124,9 +124,8 @@ class ExpectedTensor:
                 f"Ref: {show(expected[at])}  DML: {show(actual[at])}  "
                 f"Abs: {absolute[at]:.6f}.  Rel: {100 * relative[at]:.6f}%.  Ulp: {ulps[at]}"
             )
-        lines.append(
-            f"{bad.sum()} / {bad.size} ({100 * bad.mean():.6f}%) of elements were found to be above tolerance."
-        )
+        share = f"{bad.sum()} / {bad.size} ({100 * bad.mean():.6f}%)"
+        lines.append(f"{share} of elements were found to be above tolerance.")
         if tolerance.absolute is not None:
             worst = np.argmax(np.where(bad, np.nan_to_num(absolute, nan=0, posinf=np.inf), -1))
             allowed = np.broadcast_to(tolerance.absolute, bad.shape).flat[worst]

@@ -43,9 +43,8 @@ def activity(title: str, total: int | None = None) -> Iterator[Callable[..., Non
 
     with display if live else nullcontext():
         yield update
-    say(
-        f"{title}: {' '.join(filter(None, [display.tasks[0].fields['note'], f'({time.monotonic() - started:.1f} s)']))}"
-    )
+    outcome = f"{display.tasks[0].fields['note']} ({time.monotonic() - started:.1f} s)"
+    say(f"{title}: {outcome.lstrip()}")
 
 
 def track(title: str, items: Iterable[T], total: int) -> Iterator[T]:
