@@ -93,8 +93,9 @@ def add_message(entry: Entry, text: str) -> None:
             row.groups()
         )
         place = int(index), int(offset), [int(c) for c in re.findall(r"\d+", coordinates)]
-        values = number(expected), str(expected_hex), number(actual), str(actual_hex)
-        entry.rows.append(Row(tensor().number, *place, *values, number(absolute), number(relative), int(ulp)))
+        values = number(expected), expected_hex, number(actual), actual_hex
+        deltas = number(absolute), number(relative), int(ulp)
+        entry.rows.append(Row(tensor().number, *(place + values + deltas)))
     elif counts := COUNTS.match(text):
         entry.mismatched = (entry.mismatched or 0) + int(counts[1])
         entry.elements = (entry.elements or 0) + int(counts[2])
