@@ -21,6 +21,7 @@ from support import posix_only, shaderblame, write_test_file
         ("run a.test --known a.test", "is not a result file"),
         ("run a.test --json a.test/results.json", "cannot write"),
         ("triage a.test --out a.test/out", "cannot write"),
+        ("run a.test --scheduler tls://127.0.0.1:1", "TLS__CA_FILE"),
         ("locate", "takes one test"),
         ("merge future.json", "has format 2"),
     ],

@@ -59,6 +59,10 @@ class ClusterLab(Lab):
             raise UsageError("--scheduler needs Dask. Install shaderblame with its [dask] extra.") from None
         self.dask: Any = distributed
         try:
+            # A client that fails for want of a certificate hangs, and then prints a traceback.
+            tls = self.dask.Security().get_connection_args("client")["ssl_context"]
+            if address.startswith("tls://") and not tls:
+                raise ValueError("set DASK_DISTRIBUTED__COMM__TLS__CA_FILE and the client's certificate")
             self.client = self.dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
