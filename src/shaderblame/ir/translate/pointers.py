@@ -13,7 +13,7 @@ from shaderblame.ir.program import Register
 from shaderblame.ir.semantics.values import Data, Function, signed
 from shaderblame.ir.text.module import Instruction
 from shaderblame.ir.text.types import I8, I64, Array, Int, Pointer, Scalar, Struct, Type, Vector, scalars
-from shaderblame.ir.translate.arithmetic import Lowering, regroup, resize, widened
+from shaderblame.ir.translate.arithmetic import Lowering, regroup, widened
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, dtype_of
 
 
@@ -133,10 +133,6 @@ def _compare_exchange(
 ) -> Registers:
     (old,) = atomic(builder, "cmpxchg", pointer.registers, (expected, new))
     return old, builder.apply(operator.eq, old, expected.only)
-
-
-def as_length(builder: Builder, length: Typed) -> Register:
-    return resize(builder, length.only, length.scalar, I64)
 
 
 LOWERINGS: dict[str, Lowering] = {
