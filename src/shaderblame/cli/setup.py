@@ -1,8 +1,5 @@
 """From names on the command line to the things that they name."""
 
-import os
-import shlex
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -15,7 +12,7 @@ from shaderblame.cli.options import DEFAULT_COMPILER, DEFAULT_MEMORY, DEFAULT_TI
 from shaderblame.compilers import PINNED, Compiler, find_compiler
 from shaderblame.compilers.prebuilt import Prebuilt
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.isolation import Limits
+from shaderblame.isolation import Limits, command_line
 from shaderblame.model import Case, Result, UsageError
 from shaderblame.reports.known import Known
 from shaderblame.reports.results import CompilerRecord, DeviceRecord, SuiteRecord, read_results
@@ -63,7 +60,7 @@ class Job:
         words += ["--name", test, *(["--seed", str(self.seed)] if self.seed else [])]
         words += [word for shader in only for word in ("--only", shader)]
         words += ["--baseline", portable(baseline)] if only and baseline.name != "dxc" else []
-        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        return command_line(words)
 
 
 def portable(compiler: Compiler) -> str:

@@ -4,14 +4,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 
 import msgspec
 
 from shaderblame.external.taef_log import LogReader
-from shaderblame.isolation import Cause, Died, Limits, run_program
+from shaderblame.isolation import Cause, Died, Limits, command_line, run_program
 from shaderblame.model import UsageError, Verdict
 
 PLACEHOLDER = "{test}"
@@ -32,7 +31,7 @@ class Harness:
         return [word.replace(PLACEHOLDER, test) for word in self.words]
 
     def command(self, test: str) -> str:
-        return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.arguments(test))
+        return command_line(self.arguments(test))
 
     def run(self, test: str, seconds: float) -> Run:
         try:

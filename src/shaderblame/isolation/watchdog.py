@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import signal
 import subprocess
 import threading
@@ -112,6 +113,11 @@ def interrupt_all() -> None:
     """Pass Ctrl-C on to the threads that wait for a child."""
     for watch in _watches.copy():
         watch.end(KeyboardInterrupt())
+
+
+def command_line(words: Sequence[str]) -> str:
+    """For people to paste into this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def run_program(

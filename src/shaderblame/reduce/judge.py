@@ -19,7 +19,6 @@ from shaderblame.reduce.probes import REPORT, Prober, for_direct3d
 from shaderblame.reduce.syntax import MISREAD, Node
 from shaderblame.runner import Lab
 
-REFERENCE = "reference"
 NOT_BUILT = (Verdict.COMPILER_CRASH, Verdict.INVALID, Verdict.COMPILE_ERROR)
 # A candidate often loops for ever, so it gets the least of these that is enough for the original.
 STEP_LIMITS = (30_000, 250_000, 2_000_000, 16_000_000)
@@ -48,8 +47,8 @@ class Judge:
 
     def __init__(self, lab: Lab, failure: Failure) -> None:
         self.lab, self.failure = lab, failure
-        self.on_reference = failure.device.name.partition(":")[0] == REFERENCE
-        self.unlimited = failure.device if self.on_reference else find_device(REFERENCE)
+        self.on_reference = failure.device.deterministic
+        self.unlimited = failure.device if self.on_reference else find_device("reference")
         self.wave_size = next(iter(self.unlimited.arguments), USUAL_WAVE_SIZE)
         self.step_limit = STEP_LIMITS[0]
         self.prober = Prober(

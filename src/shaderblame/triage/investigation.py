@@ -74,7 +74,8 @@ def write_up(
     accused_tests = {accusation.case.name for accusation in accusations}
     own = [result for result in results if result.test in accused_tests]
     tests = list(dict.fromkeys(result.test for result in own))
-    devices = list(dict.fromkeys(r.device for r in own if r.device in {a.device.name for a in accusations}))
+    accused_devices = {accusation.device.name for accusation in accusations}
+    devices = list(dict.fromkeys(result.device for result in own if result.device in accused_devices))
     unclear = {result.device for result in own if result.verdict.failed}
     examples = {
         name: accusation.case.name for accusation in reversed(accusations) for name in accusation.names
