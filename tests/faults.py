@@ -78,7 +78,7 @@ class Misbehaving:
         if name == "lost":
             self.device = None
             raise DeviceLost(Verdict.DEVICE_ERROR, "lost")
-        if name == "killed" and self.first_time(name):
+        if name == "hounded" or (name == "killed" and self.first_time(name)):
             os.kill(os.getpid(), signal.SIGKILL)
         if name == "buggy":
             raise KeyError("a gap of our own")

@@ -102,6 +102,13 @@ def test_a_shader_with_a_race_blames_no_compiler(triage, dxc, device):
     assert not findings and "the shader's own fault" in found.unblamed[0].reason
 
 
+@pytest.mark.parametrize(("shader", "device"), [("crash", "reference"), ("hounded", "misbehaving")])
+def test_a_death_that_the_binary_did_not_cause_is_unsupported(triage, dxc, tmp_path, shader, device):
+    case = chain_case("dies", [replace(DOUBLE, name=shader)], DATA, [2, 4, 6, 8])
+    found, findings = triage(Sabotaged(dxc), [case], [replace(misbehaving_device(tmp_path), name=device)])
+    assert not findings and found.results[0].verdict is Verdict.UNSUPPORTED
+
+
 def test_what_only_vulkan_has_is_no_fault_of_the_shader(triage, dxc):
     cases = load_cases([str(Path(__file__).parents[1] / "offload/suite/constants.test")])
     found, findings = triage(Sabotaged(dxc, ("100 *", "101 *")), cases, ["lavapipe"])

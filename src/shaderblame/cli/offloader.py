@@ -110,6 +110,8 @@ def offload(words: Sequence[str]) -> str:
         return malformed_report(error)
     except Fault as fault:
         return f"{ERROR}{fault.verdict}: {fault}\n"
+    except Died as death:
+        return f"{ERROR}the validator {death}\n"
     except (Refused, UsageError) as error:
         return f"{ERROR}{error}\n"
     except BrokenPipeError:

@@ -52,6 +52,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def device_fault(device: DeviceSpec, death: Died) -> Fault:
+    if death.cause is Cause.TIMEOUT:
+        verdict = Verdict.TIMEOUT
+    elif death.cause is Cause.KILLED or device.deterministic:
+        # Neither a kill from outside nor the death of our own interpreter is the binary's fault.
+        verdict = Verdict.UNSUPPORTED
+    else:
+        verdict = Verdict.DEVICE_ERROR
+    return Fault(verdict, f"the device's process {death}", f"the device's process {death.reason}")
+
+
 class Lab:
     """Holds the worker processes. Any thread may call any method."""
 
@@ -140,10 +151,7 @@ class Lab:
                 # An earlier shader may have spoilt that process, or someone killed it. A new one decides.
                 return attempt()
         except Died as death:
-            verdict = Verdict.TIMEOUT if death.cause is Cause.TIMEOUT else Verdict.DEVICE_ERROR
-            raise Fault(
-                verdict, f"the device's process {death}", f"the device's process {death.reason}"
-            ) from None
+            raise device_fault(device, death) from None
         except (Fault, UsageError, OSError):
             raise
         except Exception as error:
