@@ -24,13 +24,13 @@ import psutil
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
-from shaderblame.reduce import Failure, reduce_failure
-from shaderblame.reduce.draft import Draft
-from shaderblame.reduce.formatting import formatted
+from shaderblame.hlsl.formatting import formatted
+from shaderblame.hlsl.tokens import tokens
+from shaderblame.reduce import Goal, reduce_failure
+from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.reduction import guilty_dispatches
-from shaderblame.reduce.tokens import tokens
-from shaderblame.runner import Lab, Trial
+from shaderblame.runner import Runner, Trial
 from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import toolchain_root
 
@@ -54,20 +54,18 @@ raise SystemExit(connection.recv(1) != b"y")
 """
 
 
-def first_failure(lab: Lab, suite: str, glob: str, compiler_name: str, device_name: str) -> Failure:
+def first_failure(runner: Runner, suite: str, glob: str, compiler_name: str, device_name: str) -> Goal:
     compiler, baseline, device = find_compiler(compiler_name), find_compiler("dxc"), find_device(device_name)
     for case in load_cases([suite], [glob]):
-        for shader in case.plan(features := lab.features(compiler, device)).shaders:
-            result = lab.run(Trial(case, compiler, device, baseline, frozenset({shader.name})))
+        for shader in case.plan(features := runner.features(compiler, device)).shaders:
+            result = runner.run(Trial(case, compiler, device, baseline, frozenset({shader.name})))
             if result.verdict.failed:
                 test = case.build(features)
-                return Failure(
-                    test, shader.name, result.verdict, result.signature, compiler, baseline, device
-                )
+                return Goal(test, shader.name, result.verdict, result.signature, compiler, baseline, device)
     sys.exit(f"no test of {glob} fails with {compiler_name} on {device_name}")
 
 
-def serve(address: Path, judge: Judge, start: Draft, jobs: int) -> socketserver.BaseServer:
+def serve(address: Path, judge: Judge, start: Candidate, jobs: int) -> socketserver.BaseServer:
     cores = threading.Semaphore(jobs)
 
     class Handler(socketserver.StreamRequestHandler):
@@ -82,16 +80,18 @@ def serve(address: Path, judge: Judge, start: Draft, jobs: int) -> socketserver.
     return server
 
 
-def run_cvise(lab: Lab, failure: Failure, folder: Path, cap: float, goal: int) -> tuple[float, str, str]:
+def run_cvise(
+    runner: Runner, goal: Goal, folder: Path, cap: float, tokens_to_beat: int
+) -> tuple[float, str, str]:
     """The seconds, the result, and why it ended."""
-    judge = Judge(lab, failure)
-    start = next(draft for draft in guilty_dispatches(lab, failure) if judge.admits(draft))
+    judge = Judge(runner, goal)
+    start = next(current for current in guilty_dispatches(runner, goal) if judge.admits(current))
     shader, test, address = folder / "shader.hlsl", folder / "interesting", folder / "judge"
     shader.write_text(formatted(start.source))
     test.write_text(CLIENT.format(python=sys.executable, address=str(address)))
     test.chmod(0o755)
-    command = ["cvise", "--not-c", "--tidy", "--skip-key-off", "--n", str(lab.jobs), test, shader.name]
-    with serve(address, judge, start, lab.jobs) as server, (folder / "log").open("w") as log:
+    command = ["cvise", "--not-c", "--tidy", "--skip-key-off", "--n", str(runner.jobs), test, shader.name]
+    with serve(address, judge, start, runner.jobs) as server, (folder / "log").open("w") as log:
         started, result, ending = time.monotonic(), shader.read_text(), ""
         environment = os.environ | {"TMPDIR": str(folder)}
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT)
@@ -101,7 +101,7 @@ def run_cvise(lab: Lab, failure: Failure, folder: Path, cap: float, goal: int) -
                 finished, seconds = process.poll() is not None, time.monotonic() - started
                 with suppress(OSError):
                     result = shader.read_text() or result  # it may be half way through a write
-                if finished or seconds > cap or len(tokens(result)) <= goal:
+                if finished or seconds > cap or len(tokens(result)) <= tokens_to_beat:
                     ending = "finished" if finished else "stopped" if seconds > cap else "caught up"
         finally:
             with suppress(psutil.Error):
@@ -118,20 +118,20 @@ def size(source: str) -> str:
     return f"{len(tokens(source)):4} tokens {len(formatted(source).splitlines()):3} lines"
 
 
-def compare(lab: Lab, name: str, multiple: float, folder: Path) -> bool:
+def compare(runner: Runner, name: str, multiple: float, folder: Path) -> bool:
     os.environ["SHADERBLAME_CACHE"] = str(folder / "search")
-    failure = first_failure(lab, *CASES[name])
-    print(f"{name}: {failure.verdict} with {failure.compiler.name} on {failure.device.name}")
-    print(f"  start       {size(next(guilty_dispatches(lab, failure)).source)}", flush=True)
+    goal = first_failure(runner, *CASES[name])
+    print(f"{name}: {goal.verdict} with {goal.compiler.name} on {goal.device.name}")
+    print(f"  start       {size(next(guilty_dispatches(runner, goal)).source)}", flush=True)
 
     os.environ["SHADERBLAME_CACHE"] = str(folder / "ours")
     started = time.monotonic()
-    reduction = reduce_failure(lab, failure, OUR_BUDGET_SECONDS, explain=sys.exit)
+    reduction = reduce_failure(runner, goal, OUR_BUDGET_SECONDS, explain=sys.exit)
     our_seconds, ours = time.monotonic() - started, reduction.test.dispatches[0].shader.source
     print(f"  shaderblame {size(ours)} {our_seconds:6.1f} s, {reduction.attempts} compiles", flush=True)
 
     os.environ["SHADERBLAME_CACHE"] = str(folder / "theirs")
-    seconds, theirs, ending = run_cvise(lab, failure, folder, multiple * our_seconds, len(tokens(ours)))
+    seconds, theirs, ending = run_cvise(runner, goal, folder, multiple * our_seconds, len(tokens(ours)))
     print(f"  C-Vise      {size(theirs)} {seconds:6.1f} s, {ending} at {seconds / our_seconds:.1f}x our time")
     return len(tokens(theirs)) > len(tokens(ours)) and seconds >= multiple * our_seconds
 
@@ -148,13 +148,13 @@ def main() -> None:
         parser.error("cvise is not installed")
     os.environ["SHADERBLAME_TOOLCHAINS"] = str(toolchain_root())
     wins = []
-    with closing(Lab(options.jobs)) as lab:
+    with closing(Runner(options.jobs)) as runner:
         for name in options.cases or CASES:
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                wins.append(compare(lab, name, options.multiple, Path(folder)))
+                wins.append(compare(runner, name, options.multiple, Path(folder)))
     print(
         f"In {sum(wins)} of {len(wins)} cases C-Vise's result is still the larger "
-        f"after {options.multiple:g}x our time, with {lab.jobs} jobs."
+        f"after {options.multiple:g}x our time, with {runner.jobs} jobs."
     )
 
 

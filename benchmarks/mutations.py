@@ -24,7 +24,7 @@ import numpy as np
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import Buffers, Fault, Shader, Target, Test, Verdict
-from shaderblame.runner import Lab
+from shaderblame.runner import Runner
 from shaderblame.suites.operators.cases import OperatorCase, cases_of
 from shaderblame.suites.operators.family import Family, load_family
 from shaderblame.suites.operators.templates import FAMILIES
@@ -70,11 +70,11 @@ def edits(source: str) -> Iterator[Edit]:
         yield Edit(*statement.span(), "")
 
 
-class Bench:
-    def __init__(self, lab: Lab) -> None:
-        self.lab, self.dxc = lab, find_compiler("dxc")
+class Setup:
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.dxc = runner, find_compiler("dxc")
         self.device = replace(find_device("reference"), arguments=(32, STEP_LIMIT))
-        self.features = lab.features(self.dxc, self.device)
+        self.features = runner.features(self.dxc, self.device)
 
     def draw(self, family: Family, generator: random.Random, count: int) -> list[tuple[int, Edit]]:
         possible = list(edits(family.shaders[0].source))
@@ -86,9 +86,9 @@ class Bench:
         return drawn
 
     def changes_binary(self, shader: Shader, edit: Edit) -> bool:
-        original = self.lab.compile(self.dxc, shader, Target.DXIL)
+        original = self.runner.compile(self.dxc, shader, Target.DXIL)
         try:
-            return self.lab.compile(self.dxc, mutated(shader, edit), Target.DXIL) != original
+            return self.runner.compile(self.dxc, mutated(shader, edit), Target.DXIL) != original
         except Fault:
             return False
 
@@ -96,7 +96,7 @@ class Bench:
         dispatches = (
             replace(d, shader=shader) if d.shader.name == shader.name else d for d in test.dispatches
         )
-        return self.lab.outputs(replace(test, dispatches=tuple(dispatches)), self.dxc, self.device)
+        return self.runner.outputs(replace(test, dispatches=tuple(dispatches)), self.dxc, self.device)
 
     def verdict(self, case: OperatorCase, shader: Shader) -> Verdict:
         test = case.build(self.features)
@@ -149,9 +149,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     total: Counter[str] = Counter()
-    with closing(Lab(options.jobs)) as lab:
-        bench, families = Bench(lab), map(load_family, options.family or stems)
-        for family, fates in lab.map(lambda f: bench.fates(f, options.seed, options.mutants), families):
+    with closing(Runner(options.jobs)) as runner:
+        setup, families = Setup(runner), map(load_family, options.family or stems)
+        for family, fates in runner.map(lambda f: setup.fates(f, options.seed, options.mutants), families):
             counts = Counter(fate for fate, _ in fates)
             total += counts
             print(

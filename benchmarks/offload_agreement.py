@@ -15,7 +15,7 @@ from pathlib import Path
 from shaderblame.compilers import PINNED, find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import Result, Verdict
-from shaderblame.runner import Lab, Trial
+from shaderblame.runner import Runner, Trial
 from shaderblame.suites import offload
 
 NOT_BUILT = (Verdict.COMPILE_ERROR, Verdict.COMPILER_CRASH, Verdict.INVALID)
@@ -52,10 +52,10 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     cases = offload.load(options.folder)
-    with closing(Lab(options.jobs)) as lab:
+    with closing(Runner(options.jobs)) as runner:
         for device in map(find_device, options.device or ("lavapipe", "reference")):
             for compiler in map(find_compiler, options.compiler or PINNED):
-                finished = lab.run_all([Trial(case, compiler, device) for case in cases])
+                finished = runner.run_all([Trial(case, compiler, device) for case in cases])
                 results = sorted((result for _, result in finished), key=lambda result: result.test)
                 counts = Counter(result.verdict for result in results).most_common()
                 print(f"{compiler.name} on {device.name}: {', '.join(f'{n} {v}' for v, n in counts)}")

@@ -18,7 +18,7 @@ from shaderblame.compilers import find_compiler
 from shaderblame.compilers.base import SOURCE, shader_options
 from shaderblame.devices import find_device
 from shaderblame.model import Target
-from shaderblame.runner import Lab
+from shaderblame.runner import Runner
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import toolchain_root
@@ -73,9 +73,9 @@ def process_baseline(scratch):
         load_cases(["core"])[::BASELINE_TAKES_EVERY],
     )
     folders = []
-    with closing(Lab(JOBS)) as lab:
+    with closing(Runner(JOBS)) as runner:
         for case in cases:
-            for step, _ in single_dispatches(lab, case.build(lab.features(dxc, device)), dxc, device):
+            for step, _ in single_dispatches(runner, case.build(runner.features(dxc, device)), dxc, device):
                 folders.append(folder := Path(tempfile.mkdtemp(dir=scratch)))
                 shader = step.dispatches[0].shader
                 options = [*shader_options(shader, Target.SPIRV), SOURCE]

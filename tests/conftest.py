@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from shaderblame.runner import Lab
+from shaderblame.runner import Runner
 from shaderblame.toolchains.store import toolchain_root
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -21,7 +21,7 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def lab(private_cache):
-    lab = Lab(jobs=2)
-    yield lab
-    lab.close()
+def runner(private_cache):
+    runner = Runner(jobs=2)
+    yield runner
+    runner.close()

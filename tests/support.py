@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shaderblame.compare import ExpectedTensor
 from shaderblame.model import Binding, Dispatch, FixedCase, Kind, Shader, Test
+from shaderblame.model.compare import ExpectedTensor
 
 SHADERBLAME = (sys.executable, "-m", "shaderblame")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs signals or a shell script")

@@ -22,9 +22,9 @@ def test_the_table_lists_every_file():
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
-def test_the_verdicts_are_those_of_the_table(lab, row):
+def test_the_verdicts_are_those_of_the_table(runner, row):
     file, device, *listed = row
     (case,) = load_cases([str(DOCS / file)])
     compilers = map(find_compiler, ("dxc", "clang-21", "clang-22", "clang-23"))
-    verdicts = [lab.run(Trial(case, compiler, find_device(device))).verdict for compiler in compilers]
+    verdicts = [runner.run(Trial(case, compiler, find_device(device))).verdict for compiler in compilers]
     assert verdicts == ["pass", *listed]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shaderblame.compare import ExpectedTensor, Tolerance, error_map, out_of_tolerance, ulp_distance
+from shaderblame.model.compare import ExpectedTensor, Tolerance, error_map, out_of_tolerance, ulp_distance
 
 FLOATS = [np.float16, np.float32, np.float64]
 

@@ -10,7 +10,7 @@ from shaderblame.compilers.signatures import crash, crashing_pass
 from shaderblame.devices import find_device
 from shaderblame.isolation import Limits
 from shaderblame.model import Fault, Shader, Target, UsageError, Verdict
-from shaderblame.runner import Lab, Trial
+from shaderblame.runner import Runner, Trial
 from shaderblame.suites.includes import inline_includes
 from shaderblame.toolchains import pinned
 
@@ -31,17 +31,17 @@ def own_clang(path, before="", options=""):
 
 
 @posix_only
-def test_a_compiler_rebuilt_at_the_same_path_is_not_served_stale(lab, tmp_path):
+def test_a_compiler_rebuilt_at_the_same_path_is_not_served_stale(runner, tmp_path):
     def verdict(step):
         compiler = own_clang(tmp_path / "clang", f"echo >> {tmp_path}/calls", f"-DSTEP={step}")
-        return lab.run(Trial(CASE, compiler, find_device("lavapipe"))).verdict
+        return runner.run(Trial(CASE, compiler, find_device("lavapipe"))).verdict
 
     assert [verdict(1), verdict(2), verdict(1)] == [Verdict.PASS, Verdict.WRONG, Verdict.PASS]
     assert (tmp_path / "calls").read_text() == "\n\n"
 
 
 @posix_only
-def test_the_users_own_dxc(lab, tmp_path):
+def test_the_users_own_dxc(runner, tmp_path):
     (tmp_path / "dxc.py").write_text("""
 import sys, pathlib
 from shaderblame.toolchains import dxcompiler
@@ -53,7 +53,7 @@ pathlib.Path(output).write_bytes(built.data)
 """)
     dxc = find_compiler(script(tmp_path / "dxc", f'exec {sys.executable} {tmp_path}/dxc.py "$@"'))
     assert dxc.version == "libdxcompiler.so: 1.8"
-    assert lab.run(Trial(CASE, dxc, find_device("lavapipe"))).verdict is Verdict.PASS
+    assert runner.run(Trial(CASE, dxc, find_device("lavapipe"))).verdict is Verdict.PASS
 
 
 @posix_only
@@ -71,12 +71,12 @@ pathlib.Path(output).write_bytes(built.data)
     ],
 )
 def test_a_compiler_that_fails_costs_one_verdict(tmp_path, misdeed, verdict, words):
-    with closing(Lab(1, Limits(seconds=5, memory=256 << 20))) as lab, pytest.raises(Fault) as caught:
-        lab.compile(own_clang(tmp_path / "clang", misdeed), map_shader("any", "x"), Target.SPIRV)
+    with closing(Runner(1, Limits(seconds=5, memory=256 << 20))) as runner, pytest.raises(Fault) as caught:
+        runner.compile(own_clang(tmp_path / "clang", misdeed), map_shader("any", "x"), Target.SPIRV)
     assert caught.value.verdict is verdict and words in caught.value.detail
 
 
-def test_a_real_crash_names_its_pass_and_keeps_its_signature_under_renaming(lab):
+def test_a_real_crash_names_its_pass_and_keeps_its_signature_under_renaming(runner):
     def crash(name, size):
         source = f"""
         RWStructuredBuffer<uint> Out;
@@ -90,7 +90,7 @@ def test_a_real_crash_names_its_pass_and_keeps_its_signature_under_renaming(lab)
             Out[i] = {name}[{size} - 1];
         }}"""
         with pytest.raises(Fault) as caught:
-            lab.compile(find_compiler("clang-23"), Shader(name, source), Target.SPIRV)
+            runner.compile(find_compiler("clang-23"), Shader(name, source), Target.SPIRV)
         return caught.value
 
     first, second = crash("sums", 256), crash("partial", 64)
@@ -107,15 +107,15 @@ def test_a_damaged_cache_entry_heals():
         assert cache.load(key) is None
 
 
-def test_a_cache_that_cannot_be_written_only_costs_time(lab, tmp_path, monkeypatch):
+def test_a_cache_that_cannot_be_written_only_costs_time(runner, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("SHADERBLAME_CACHE", str(tmp_path / "file"))
-    assert lab.compile(find_compiler("dxc"), map_shader("uncached", "x * 77"), Target.DXIL).code.startswith(
-        b"DXBC"
-    )
+    assert runner.compile(
+        find_compiler("dxc"), map_shader("uncached", "x * 77"), Target.DXIL
+    ).code.startswith(b"DXBC")
 
 
-def test_included_files_are_part_of_the_source(lab, tmp_path):
+def test_included_files_are_part_of_the_source(runner, tmp_path):
     (tmp_path / "inner").mkdir()
     (tmp_path / "inner/a.h").write_text(
         '#pragma once\n#include "../b.h"\n#include "a.h"\nuint f() { return STEP; }'
@@ -125,7 +125,7 @@ def test_included_files_are_part_of_the_source(lab, tmp_path):
         (tmp_path / "b.h").write_text(f"#define STEP {step}\r\n", encoding="utf-16")
         prelude = inline_includes('#include "inner/a.h"\n#include "inner/a.h"\n', tmp_path / "main.hlsl")
         case = chain_case("t", [map_shader("s", "x + f()", prelude=prelude)], [1, 2, 3, 4], [2, 3, 4, 5])
-        verdicts.append(lab.run(Trial(case, find_compiler("dxc"), find_device("lavapipe"))).verdict)
+        verdicts.append(runner.run(Trial(case, find_compiler("dxc"), find_device("lavapipe"))).verdict)
     assert verdicts == [Verdict.PASS, Verdict.WRONG]
 
 

@@ -61,10 +61,10 @@ class RandomProgram:
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_random_control_flow_agrees_with_python(compiler):
     programs = [RandomProgram(seed) for seed in range(8)]
-    prelude = "".join(program.function(f"f{n}") for n, program in enumerate(programs))
+    prelude = "".join(kernel.function(f"f{n}") for n, kernel in enumerate(programs))
     cases = "".join(f"case {n}: Out[i] = f{n}(In[i] / 8); break;" for n in range(8))
     results = run_hlsl(f"switch (i % 8) {{ {cases} }}", prelude, compiler, threads=64, groups=8)
-    assert [results[n::8] for n in range(8)] == [program.results(64) for program in programs]
+    assert [results[n::8] for n in range(8)] == [kernel.results(64) for kernel in programs]
 
 
 AGGREGATES = """
@@ -86,9 +86,9 @@ def test_structs_arrays_statics_and_copy_in_copy_out(compiler):
 
 @pytest.mark.parametrize("profile", ["cs_6_0", "cs_6_8"])
 def test_unoptimised_dxil_with_debug_information(profile):
-    program, flags = RandomProgram(3), ("-Od", "-Zi", "-Qembed_debug")
-    results = run_hlsl("Out[i] = f(In[i]);", program.function("f"), profile=profile, flags=flags)
-    assert results == program.results(8)
+    kernel, flags = RandomProgram(3), ("-Od", "-Zi", "-Qembed_debug")
+    results = run_hlsl("Out[i] = f(In[i]);", kernel.function("f"), profile=profile, flags=flags)
+    assert results == kernel.results(8)
 
 
 @pytest.mark.parametrize("compiler", ["dxc", "clang-23", "clang-23/frontend", "clang-23/spirv"])

@@ -10,6 +10,7 @@ from ir.kit import build, hlsl, in_to_out, module, run_hlsl, run_ir
 from shaderblame import ir
 from shaderblame.devices import find_device
 from shaderblame.devices.reference import ReferenceDevice
+from shaderblame.formats.container import check
 from shaderblame.model import Binary, Fault, Form, UsageError, Verdict
 from shaderblame.toolchains import dxcompiler
 
@@ -58,8 +59,8 @@ def test_damaged_container_headers_raise_only_our_errors():
         damaged, place = bytearray(container), draw.choice([0, container.rindex(b"DXIL") - 16])
         struct.pack_into("<I", damaged, place + 4 * draw.randrange(16), draw.getrandbits(draw.randint(1, 32)))
         try:
-            ir.check_container(bytes(damaged))
-        except ir.IRError:
+            check(bytes(damaged))
+        except Fault:
             refused += 1
     assert refused > 500
 

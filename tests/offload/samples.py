@@ -30,5 +30,5 @@ def line_of(text, words):
     return text[: text.index(words)].count("\n") + 1
 
 
-def run(lab, case, device="reference", compiler="dxc"):
-    return lab.run(Trial(case, find_compiler(compiler), find_device(device)))
+def run(runner, case, device="reference", compiler="dxc"):
+    return runner.run(Trial(case, find_compiler(compiler), find_device(device)))

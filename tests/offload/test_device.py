@@ -12,6 +12,7 @@ from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.devices import offloader as device_module
 from shaderblame.devices.offloader import OPTIONS_VARIABLE, OffloaderDevice
+from shaderblame.formats import container
 from shaderblame.model import (
     Binary,
     Binding,
@@ -25,7 +26,6 @@ from shaderblame.model import (
     UsageError,
     Verdict,
 )
-from shaderblame.offload import container
 from shaderblame.suites import offload
 
 OURS = f"offloader:{OFFLOADER}"
@@ -44,11 +44,11 @@ def program(path, script):
 
 
 @pytest.mark.parametrize("file", ["roots.test", "array-and-counter.test"])
-def test_our_drop_in_serves_as_the_offloader(lab, file):
-    assert run(lab, offload.load(SUITE / file)[0], OURS).verdict is Verdict.PASS
+def test_our_drop_in_serves_as_the_offloader(runner, file):
+    assert run(runner, offload.load(SUITE / file)[0], OURS).verdict is Verdict.PASS
 
 
-def test_every_bit_comes_back(lab):
+def test_every_bit_comes_back(runner):
     source = """RWBuffer<float> F : register(u0); RWBuffer<float> H : register(u1);
     RWBuffer<int> B : register(u2); RWByteAddressBuffer R : register(u3);
     RWStructuredBuffer<uint> C : register(u4);
@@ -72,7 +72,7 @@ def test_every_bit_comes_back(lab):
     }
     test = Test(buffers, (Dispatch(Shader("bits", source), bindings),), ())
     through, direct = (
-        lab.outputs(test, find_compiler("dxc"), find_device(name)) for name in (OURS, "reference")
+        runner.outputs(test, find_compiler("dxc"), find_device(name)) for name in (OURS, "reference")
     )
     assert through == direct != buffers
 
@@ -116,9 +116,9 @@ def test_a_program_that_is_no_offloader(tmp_path):
         ("echo 'Buffers: [{Name: Dst, Format: Hex32, Data: [1]}]'", Verdict.UNSUPPORTED),
     ],
 )
-def test_an_offloader_s_trouble_is_never_a_wrong_result(lab, tmp_path, script, verdict):
+def test_an_offloader_s_trouble_is_never_a_wrong_result(runner, tmp_path, script, verdict):
     case = case_of(NEGATE).build(frozenset())
-    binary = lab.compile(find_compiler("dxc"), case.dispatches[0].shader, Target.DXIL)
+    binary = runner.compile(find_compiler("dxc"), case.dispatches[0].shader, Target.DXIL)
     with pytest.raises(Fault) as caught:
         OffloaderDevice(program(tmp_path / "offloader", script)).run(case.dispatches[0], binary, case.buffers)
     assert caught.value.verdict is verdict
@@ -130,9 +130,9 @@ def test_the_rounds_are_those_of_md5(data):
     assert container.md5_of_blocks(data + padding) == hashlib.md5(data).digest()
 
 
-def test_only_an_empty_hash_is_filled(lab):
+def test_only_an_empty_hash_is_filled(runner):
     (shader,) = case_of(NEGATE).plan(frozenset()).shaders
-    code = lab.compile(find_compiler("dxc"), shader, Target.DXIL).code
+    code = runner.compile(find_compiler("dxc"), shader, Target.DXIL).code
     signed = container.signed(code)
     assert any(signed[4:20]) and signed[20:] == code[20:]
     assert container.signed(signed + b"more") == signed + b"more"

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from offload.samples import DIRECTX, SUITE, VULKAN, case_of, run
 
-from shaderblame.compare import ExpectedTensor, Tolerance, out_of_tolerance
+from shaderblame.formats.offload.export import export_test
 from shaderblame.model import Binding, Dispatch, Fault, Kind, Shader, Test, Verdict
-from shaderblame.offload.export import export_test
+from shaderblame.model.compare import ExpectedTensor, Tolerance, out_of_tolerance
 from shaderblame.suites import load_cases, offload
 
 SHADER = Shader("any", "void main() {}")
@@ -118,21 +118,23 @@ def test_several_dispatches_are_refused():
 
 
 @pytest.mark.parametrize("case", offload.load(SUITE), ids=lambda case: case.name)
-def test_a_test_file_exports_as_one_that_passes(lab, case):
+def test_a_test_file_exports_as_one_that_passes(runner, case):
     features, device = (VULKAN, "lavapipe") if case.name == "constants.test" else (DIRECTX, "reference")
     text = export_test(case.build(features | {"SM_6_0", "Int64"}))
-    assert run(lab, case_of(text), device).verdict is Verdict.PASS
+    assert run(runner, case_of(text), device).verdict is Verdict.PASS
 
 
 @pytest.mark.parametrize(("count", "verdict"), [(2, Verdict.PASS), (22, Verdict.WRONG)])
-def test_a_counter_is_checked_by_filecheck(lab, count, verdict):
+def test_a_counter_is_checked_by_filecheck(runner, count, verdict):
     test = offload.load(SUITE / "array-and-counter.test")[0].build(DIRECTX | {"SM_6_0", "Int64"})
     text = export_test(replace(test, checks=(ExpectedTensor("Out.counter", np.uint32([count])),)))
-    assert run(lab, case_of(text)).verdict is verdict
+    assert run(runner, case_of(text)).verdict is verdict
 
 
-def test_built_in_tests_export_as_files_that_pass(lab):
+def test_built_in_tests_export_as_files_that_pass(runner):
     cases = load_cases(["operators"])
     tests = [case.build(DIRECTX) for case in cases[:: len(cases) // 24]]
-    verdicts = {run(lab, case_of(export_test(test))).verdict for test in tests if len(test.dispatches) == 1}
+    verdicts = {
+        run(runner, case_of(export_test(test))).verdict for test in tests if len(test.dispatches) == 1
+    }
     assert verdicts == {Verdict.PASS}

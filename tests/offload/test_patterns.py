@@ -1,7 +1,7 @@
 import pytest
 
-from shaderblame.offload.errors import Malformed
-from shaderblame.offload.patterns import Patterns
+from shaderblame.formats.offload.errors import Malformed
+from shaderblame.formats.offload.patterns import Patterns
 
 OUTPUT = "Name:   A\nData: [ 1, 2, 1 ]\n\nName:   B\nData: [ 3, 3 ]\n"
 

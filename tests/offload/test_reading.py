@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from offload.samples import DIRECTX, NEGATE, SUITE, VULKAN, case_of, edited, line_of
 
+from shaderblame.formats.offload.nodes import LARGEST_TEXT
 from shaderblame.model import Fault, Verdict
-from shaderblame.offload.nodes import LARGEST_TEXT
 from shaderblame.suites import offload
 
 COMPILE = "-T cs_6_0"

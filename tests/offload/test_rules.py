@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shaderblame.offload.pipeline import Comparison, Rule
-from shaderblame.offload.rules import RuleCheck, rejected
+from shaderblame.formats.offload.pipeline import Comparison, Rule
+from shaderblame.formats.offload.rules import RuleCheck, rejected
 
 
 def by_the_book(comparison, e, a):

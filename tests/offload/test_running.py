@@ -12,13 +12,13 @@ ONE_API = {"roots.test": "reference", "constants.test": "lavapipe"}
 
 @pytest.mark.parametrize("device", ["reference", "lavapipe"])
 @pytest.mark.parametrize("case", offload.load(SUITE), ids=lambda case: case.name)
-def test_the_sample_suite_passes(lab, case, device):
+def test_the_sample_suite_passes(runner, case, device):
     expected = Verdict.PASS if ONE_API.get(case.name, device) == device else Verdict.SKIPPED
-    assert run(lab, case, device).verdict is expected
+    assert run(runner, case, device).verdict is expected
 
 
-def test_clang_s_root_signature_is_read_from_its_ir(lab):
-    assert run(lab, offload.load(SUITE / "roots.test")[0], compiler="clang-22").verdict is Verdict.PASS
+def test_clang_s_root_signature_is_read_from_its_ir(runner):
+    assert run(runner, offload.load(SUITE / "roots.test")[0], compiler="clang-22").verdict is Verdict.PASS
 
 
 @pytest.mark.parametrize(
@@ -31,36 +31,36 @@ def test_clang_s_root_signature_is_read_from_its_ir(lab):
         ("mismatch", " 2>&1", "", "input is empty"),
     ],
 )
-def test_every_kind_of_check_can_fail(lab, file, old, new, words):
-    result = run(lab, case_of(edited(old, new, text=(SUITE / f"{file}.test").read_text())))
+def test_every_kind_of_check_can_fail(runner, file, old, new, words):
+    result = run(runner, case_of(edited(old, new, text=(SUITE / f"{file}.test").read_text())))
     assert result.verdict is Verdict.WRONG and words in result.mismatches[0].log
 
 
 @pytest.mark.parametrize(("sign", "culprits"), [(0, []), (1, ["Run 2: Dst"])])
-def test_each_run_has_its_own_shader_and_buffers(lab, sign, culprits):
+def test_each_run_has_its_own_shader_and_buffers(runner, sign, culprits):
     second = (
         f"# RUN: %dxc_target -T cs_6_0 -DBASE={sign} -Fo %t.o %t/source.hlsl\n"
         "# RUN: %offloader %t/pipeline.yaml %t.o | FileCheck %s\n# CHECK: [ -5, 9 ]\n"
     )
     text = edited("= 0 - Src", "+= BASE - Src", "-T cs_6_0", "-T cs_6_0 -DBASE=0") + second
-    result = run(lab, case_of(text))
+    result = run(runner, case_of(text))
     assert result.shaders == ("sample", "sample@2")
     assert result.verdict is (Verdict.WRONG if culprits else Verdict.PASS)
     assert [mismatch.buffer for mismatch in result.mismatches] == culprits
 
 
-def test_check_lines_cannot_match_a_push_constant(lab):
+def test_check_lines_cannot_match_a_push_constant(runner):
     text = (SUITE / "constants.test").read_text().rstrip() + " | FileCheck %s\n# CHECK: [ 9 ]\n"
-    assert run(lab, case_of(text), "lavapipe").verdict is Verdict.WRONG
+    assert run(runner, case_of(text), "lavapipe").verdict is Verdict.WRONG
 
 
-def test_dxc_s_wave_arithmetic_runs_on_vulkan(lab):
+def test_dxc_s_wave_arithmetic_runs_on_vulkan(runner):
     text = edited("0 - Src[id.x]", "WaveActiveSum(Src[id.x])", "[-5, 9]", "[-4, -4]")
-    assert run(lab, case_of(text), "lavapipe").verdict is Verdict.PASS
+    assert run(runner, case_of(text), "lavapipe").verdict is Verdict.PASS
 
 
-def test_an_option_that_dxc_refuses_is_no_crash(lab):
-    assert run(lab, case_of(edited("-T ", "-Gis -T ")), "lavapipe").verdict is Verdict.COMPILE_ERROR
+def test_an_option_that_dxc_refuses_is_no_crash(runner):
+    assert run(runner, case_of(edited("-T ", "-Gis -T ")), "lavapipe").verdict is Verdict.COMPILE_ERROR
 
 
 @needs_shared
@@ -77,12 +77,12 @@ def test_every_public_test_is_read():
 
 
 @needs_shared
-def test_verdicts_on_push_constants_equal_those_of_llvm_s_offloader(lab):
+def test_verdicts_on_push_constants_equal_those_of_llvm_s_offloader(runner):
     folder = SHARED / "offload-tests"
     with (folder / "verdicts.tsv").open() as file:
         theirs = {row["test"]: row["clang-22"] for row in csv.DictReader(file, delimiter="\t")}
     cases = [
         c for c in offload.load(folder) if "PushConstant" in c.name and theirs[c.name] in ("pass", "wrong")
     ]
-    ours = {case.name: run(lab, case, "lavapipe", "clang-22").verdict for case in cases}
+    ours = {case.name: run(runner, case, "lavapipe", "clang-22").verdict for case in cases}
     assert ours == {name: theirs[name] for name in ours} and Verdict.WRONG in ours.values()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shaderblame.offload import scalars
+from shaderblame.formats.offload import scalars
 
 
 @pytest.mark.parametrize(

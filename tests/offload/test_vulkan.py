@@ -33,12 +33,12 @@ def open_discrete():
 
 
 @pytest.fixture
-def output(lab):
+def output(runner):
     device = DeviceSpec("discrete", "offload.test_vulkan:open_discrete")
 
     def run(dispatch, data=(1, 2, 3, 4)):
         buffers = {"in": words(*data), "out": bytes(16), "large": bytes(1 << 17)}
-        return lab.outputs(Test(buffers, (dispatch,), ()), find_compiler("dxc"), device)["out"]
+        return runner.outputs(Test(buffers, (dispatch,), ()), find_compiler("dxc"), device)["out"]
 
     return run
 

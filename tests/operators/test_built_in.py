@@ -119,7 +119,7 @@ def test_another_seed_draws_other_data_for_the_same_shaders(operators):
 
 
 @pytest.mark.parametrize("template", sorted(path.stem for path in FAMILIES.glob("*.hlsl")))
-def test_a_broken_template_is_caught(lab, operators, template):
+def test_a_broken_template_is_caught(runner, operators, template):
     prefix, old, new = BREAKAGES[template]
     shader = next(
         own_shader(c) for c in operators if c.origin == template and own_shader(c).startswith(prefix)
@@ -128,24 +128,24 @@ def test_a_broken_template_is_caught(lab, operators, template):
     dxc, device = find_compiler("dxc"), find_device("reference")
 
     def verdicts(compiler):
-        return {lab.run(Trial(case, compiler, device)).verdict for case in cases}
+        return {runner.run(Trial(case, compiler, device)).verdict for case in cases}
 
     assert verdicts(dxc) == {Verdict.PASS}
     assert Verdict.WRONG in verdicts(Sabotaged(dxc, (old, new), shaders=(shader,)))
 
 
-def failures(lab, cases, compiler, device):
+def failures(runner, cases, compiler, device):
     trials = [Trial(case, find_compiler(compiler), find_device(device)) for case in cases]
-    return {r.test: (r.verdict, r.detail) for _, r in lab.run_all(trials) if r.verdict is not Verdict.PASS}
+    return {r.test: (r.verdict, r.detail) for _, r in runner.run_all(trials) if r.verdict is not Verdict.PASS}
 
 
 @pytest.mark.parametrize("device", ["reference", "lavapipe"])
-def test_dxc_passes_a_sample_with_fresh_data(lab, device):
-    assert failures(lab, load_cases(["operators"], seed=3)[::101], "dxc", device) == {}
+def test_dxc_passes_a_sample_with_fresh_data(runner, device):
+    assert failures(runner, load_cases(["operators"], seed=3)[::101], "dxc", device) == {}
 
 
 @pytest.mark.parametrize("wave", [4, 128])
-def test_wave_variants_suit_any_wave_size(lab, operators, wave):
+def test_wave_variants_suit_any_wave_size(runner, operators, wave):
     cases = [case for case in operators if "Wave" in own_shader(case)][::19]
     assert len(cases) > 20
-    assert failures(lab, cases, "dxc", f"reference:wave={wave}") == {}
+    assert failures(runner, cases, "dxc", f"reference:wave={wave}") == {}

@@ -47,10 +47,10 @@ def test_the_example_passes_on_both_devices(mine, tmp_path):
     assert sorted(path.name for path in mine.iterdir()) == sorted(EXAMPLE)
 
 
-def test_the_example_catches_a_miscompile(lab, mine):
+def test_the_example_catches_a_miscompile(runner, mine):
     compiler = Sabotaged(find_compiler("dxc"), ("y * y", "y * y * 1.02"))
     trials = [Trial(case, compiler, find_device("reference")) for case in load(mine)]
-    assert {result.verdict for _, result in lab.run_all(trials)} == {Verdict.WRONG}
+    assert {result.verdict for _, result in runner.run_all(trials)} == {Verdict.WRONG}
 
 
 @pytest.mark.parametrize("name", EXAMPLE)

@@ -8,7 +8,7 @@ from support import chain_case, map_shader
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import Verdict
-from shaderblame.reduce import Failure, reduce_failure
+from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.reduction import guilty_dispatches
 
@@ -20,26 +20,26 @@ def failure_of(expression, compiler=None, verdict=Verdict.WRONG, signature="", p
     dxc, shader = find_compiler("dxc"), map_shader("s", expression, prelude=prelude)
     test = chain_case("case", [shader], DATA, np.zeros(4)).test
     suspect = compiler or Sabotaged(dxc, ("min", "max"))
-    return Failure(test, "s", verdict, signature, suspect, dxc, find_device("reference"))
+    return Goal(test, "s", verdict, signature, suspect, dxc, find_device("reference"))
 
 
-def draft_of(lab, failure):
-    return next(guilty_dispatches(lab, failure))
+def draft_of(runner, goal):
+    return next(guilty_dispatches(runner, goal))
 
 
-def rejection(lab, expression, prelude=""):
+def rejection(runner, expression, prelude=""):
     """Why that candidate for `min(x, 4u)` is refused. None if it is not."""
-    failure = failure_of("min(x, 4u)")
-    judge, original = Judge(lab, failure), draft_of(lab, failure)
+    goal = failure_of("min(x, 4u)")
+    judge, original = Judge(runner, goal), draft_of(runner, goal)
     assert judge.admits(original)
-    if judge.still_fails(draft_of(lab, failure_of(expression, prelude=prelude)), original):
+    if judge.still_fails(draft_of(runner, failure_of(expression, prelude=prelude)), original):
         return None
     (reason,) = judge.rejected.values()
     return reason
 
 
-def test_a_sound_candidate_counts(lab):
-    assert rejection(lab, "min(x / 2, 1u) + (uint)(x * 0.5 + 0.25)") is None
+def test_a_sound_candidate_counts(runner):
+    assert rejection(runner, "min(x / 2, 1u) + (uint)(x * 0.5 + 0.25)") is None
 
 
 @pytest.mark.parametrize(
@@ -69,43 +69,43 @@ def test_a_sound_candidate_counts(lab):
         ("min(x, 4u + (65536 * 65536 == 0) * 9)", "", "literal"),
     ],
 )
-def test_a_doubtful_candidate_does_not(lab, expression, prelude, reason):
-    found = rejection(lab, expression, prelude)
+def test_a_doubtful_candidate_does_not(runner, expression, prelude, reason):
+    found = rejection(runner, expression, prelude)
     assert found
     assert any(part in found for part in reason.split("|")), found
 
 
-def test_a_float_must_be_wrong_beyond_tolerance(lab):
+def test_a_float_must_be_wrong_beyond_tolerance(runner):
     def admitted(factor):
         shader = failure_of("x").test.dispatches[0].shader
-        failure = failure_of("x", Sabotaged(find_compiler("dxc"), ("1.5", factor)))
+        goal = failure_of("x", Sabotaged(find_compiler("dxc"), ("1.5", factor)))
         source = shader.source.replace("RWStructuredBuffer<uint>", "RWStructuredBuffer<float>")
-        return Judge(lab, failure).admits(
-            draft_of(lab, failure).with_source(source.replace("= x;", "= x * 1.5;"))
+        return Judge(runner, goal).admits(
+            draft_of(runner, goal).with_source(source.replace("= x;", "= x * 1.5;"))
         )
 
     assert admitted("1.6")
     assert not admitted("1.50001")
 
 
-def test_a_failure_to_build_must_keep_its_signature(lab):
+def test_a_failure_to_build_must_keep_its_signature(runner):
     suspect = Sabotaged(find_compiler("dxc"), ("min", "nim"), ("abs", "sba"))
-    failure = failure_of("min(x, 4u)", suspect, Verdict.COMPILE_ERROR, "use of undeclared identifier 'nim'")
-    judge = Judge(lab, failure)
-    assert judge.admits(original := draft_of(lab, failure))
-    assert judge.still_fails(draft_of(lab, failure_of("min(1u, 2u)")), original)
-    assert not judge.still_fails(draft_of(lab, failure_of("abs(x)")), original)
+    goal = failure_of("min(x, 4u)", suspect, Verdict.COMPILE_ERROR, "use of undeclared identifier 'nim'")
+    judge = Judge(runner, goal)
+    assert judge.admits(original := draft_of(runner, goal))
+    assert judge.still_fails(draft_of(runner, failure_of("min(1u, 2u)")), original)
+    assert not judge.still_fails(draft_of(runner, failure_of("abs(x)")), original)
 
 
-def test_a_difference_of_language_gives_no_reproducer(lab):
+def test_a_difference_of_language_gives_no_reproducer(runner):
     """DXC computes with unsuffixed literals in 64 bits, and Clang in 32."""
     reasons = []
-    failure = failure_of("65536 * 65536 == 0", find_compiler("clang-22"))
-    assert reduce_failure(lab, failure, 600, explain=reasons.append) is None
+    goal = failure_of("65536 * 65536 == 0", find_compiler("clang-22"))
+    assert reduce_failure(runner, goal, 600, explain=reasons.append) is None
     assert "a literal's type" in reasons[0]
 
 
-def test_a_test_that_passes_gives_no_reproducer(lab):
+def test_a_test_that_passes_gives_no_reproducer(runner):
     reasons = []
-    assert reduce_failure(lab, failure_of("x"), 600, explain=reasons.append) is None
+    assert reduce_failure(runner, failure_of("x"), 600, explain=reasons.append) is None
     assert reasons == ["the suspect's build does not fail in the same way"]

@@ -9,7 +9,7 @@ from support import chain_case, map_shader
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import FixedCase, Verdict
-from shaderblame.reduce import Failure, construct, reduce_failure
+from shaderblame.reduce import Goal, construct, reduce_failure
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.passes import all_passes
 from shaderblame.reduce.reduction import guilty_dispatches
@@ -21,66 +21,66 @@ SAMPLES = str(Path(__file__).parent / "samples")
 PLENTY_OF_SECONDS = 3600
 
 
-def first_failure(lab, cases, compiler, device="reference"):
+def first_failure(runner, cases, compiler, device="reference"):
     dxc, device = find_compiler("dxc"), find_device(device)
     for case in cases:
-        for shader in case.plan(features := lab.features(compiler, device)).shaders:
-            result = lab.run(Trial(case, compiler, device, dxc, frozenset({shader.name})))
+        for shader in case.plan(features := runner.features(compiler, device)).shaders:
+            result = runner.run(Trial(case, compiler, device, dxc, frozenset({shader.name})))
             if result.verdict.failed:
                 test = case.build(features)
-                return Failure(test, shader.name, result.verdict, result.signature, compiler, dxc, device)
+                return Goal(test, shader.name, result.verdict, result.signature, compiler, dxc, device)
     raise AssertionError("nothing fails")
 
 
-def outcome(lab, reduction, compiler, device):
-    result = lab.run(Trial(FixedCase("reduced", reduction.test), compiler, device))
+def outcome(runner, reduction, compiler, device):
+    result = runner.run(Trial(FixedCase("reduced", reduction.test), compiler, device))
     return result.verdict, result.signature
 
 
-def source_of(lab, failure, reduction):
+def source_of(runner, goal, reduction):
     """Having checked that it is a reproducer."""
-    assert outcome(lab, reduction, failure.baseline, failure.device) == (Verdict.PASS, "")
-    assert outcome(lab, reduction, failure.compiler, failure.device) == (failure.verdict, failure.signature)
+    assert outcome(runner, reduction, goal.baseline, goal.device) == (Verdict.PASS, "")
+    assert outcome(runner, reduction, goal.compiler, goal.device) == (goal.verdict, goal.signature)
     (dispatch,) = reduction.test.dispatches
     return dispatch.shader.source
 
 
-def reduced(lab, failure):
-    reduction = reduce_failure(lab, failure, PLENTY_OF_SECONDS)
-    source = source_of(lab, failure, reduction)
+def reduced(runner, goal):
+    reduction = reduce_failure(runner, goal, PLENTY_OF_SECONDS)
+    source = source_of(runner, goal, reduction)
     assert reduction.finished
     assert len(source.splitlines()) <= 15
     assert len(source) <= 600
     return reduction, source
 
 
-def test_two_families_reduce_to_one_construct_in_few_compiles(lab):
+def test_two_families_reduce_to_one_construct_in_few_compiles(runner):
     constructs = []
     for family in ("RoiAlign", "CumulativeOperation"):
         cases = load_cases(["core"], [f"OperatorTests::{family}#*"])
-        reduction, source = reduced(lab, failure := first_failure(lab, cases, find_compiler("clang-21")))
-        assert outcome(lab, reduction, find_compiler("clang-22"), failure.device) == (Verdict.PASS, "")
+        reduction, source = reduced(runner, goal := first_failure(runner, cases, find_compiler("clang-21")))
+        assert outcome(runner, reduction, find_compiler("clang-22"), goal.device) == (Verdict.PASS, "")
         assert reduction.attempts < 150
         assert sum(map(len, reduction.test.buffers.values())) <= 16
         constructs.append(construct(source))
     assert constructs[0] == constructs[1] == {"comparison vector", "select(vector, vector, vector)"}
 
 
-def test_a_fault_of_layout_keeps_its_struct_and_its_data(lab):
-    failure = first_failure(lab, load_cases([SAMPLES], ["particles.test"]), find_compiler("clang-22"))
-    assert "struct S { int3 a; int b; };" in reduced(lab, failure)[1]
+def test_a_fault_of_layout_keeps_its_struct_and_its_data(runner):
+    goal = first_failure(runner, load_cases([SAMPLES], ["particles.test"]), find_compiler("clang-22"))
+    assert "struct S { int3 a; int b; };" in reduced(runner, goal)[1]
 
 
-def chain_failure(lab):
+def chain_failure(runner):
     """Of three dispatches, the second is wrong, and only for what the first writes."""
     expressions = {"first": "x + 100", "second": "x > 50 ? countbits(x) * 3 + i : 0", "third": "x + 1"}
     shaders = [map_shader(name, expression) for name, expression in expressions.items()]
     case = chain_case("chain", shaders, [0, 1, 2, 3], [10, 14, 15, 19])
-    return first_failure(lab, [case], Sabotaged(find_compiler("dxc"), ("countbits", "reversebits")))
+    return first_failure(runner, [case], Sabotaged(find_compiler("dxc"), ("countbits", "reversebits")))
 
 
-def test_one_guilty_dispatch_is_left_with_one_thread(lab):
-    _, source = reduced(lab, chain_failure(lab))
+def test_one_guilty_dispatch_is_left_with_one_thread(runner):
+    _, source = reduced(runner, chain_failure(runner))
     assert source == (
         "RWStructuredBuffer<int> Out : register(u0);\n"
         "[numthreads(1, 1, 1)]\n"
@@ -90,7 +90,7 @@ def test_one_guilty_dispatch_is_left_with_one_thread(lab):
     )
 
 
-def test_outputs_and_early_returns_do_not_keep_a_function_alive(lab):
+def test_outputs_and_early_returns_do_not_keep_a_function_alive(runner):
     prelude = """bool g(uint x, out uint a, out uint b) {
         b = 0;
         a = countbits(x);
@@ -100,21 +100,21 @@ def test_outputs_and_early_returns_do_not_keep_a_function_alive(lab):
     uint f(uint x) { uint a, b; return g(x, a, b) ? a + b : 0; }"""
     case = chain_case("outputs", [map_shader("s", "f(x)", prelude=prelude)], [1, 2, 3, 4], [1, 1, 2, 1])
     suspect = Sabotaged(find_compiler("dxc"), ("countbits", "reversebits"))
-    failure = first_failure(lab, [case], suspect)
+    goal = first_failure(runner, [case], suspect)
     search = Search(
-        next(guilty_dispatches(lab, failure)), (), all_passes(judge := Judge(lab, failure)), judge.still_fails
+        next(guilty_dispatches(runner, goal)), (), all_passes(judge := Judge(runner, goal)), judge.still_fails
     )
     assert judge.admits(search.best)
     search.run()  # with no opening, which would find `countbits` at once
     assert construct(search.best.source) == {"countbits(scalar)"}
 
 
-def test_the_stage_must_stay_the_same(lab):
-    failure = replace(chain_failure(lab), same_stage=lambda test: "?" in test.dispatches[0].shader.source)
-    assert construct(reduced(lab, failure)[1]) >= {"?: scalar", "countbits(scalar)"}
+def test_the_stage_must_stay_the_same(runner):
+    goal = replace(chain_failure(runner), same_stage=lambda test: "?" in test.dispatches[0].shader.source)
+    assert construct(reduced(runner, goal)[1]) >= {"?: scalar", "countbits(scalar)"}
 
 
-def test_a_fault_that_does_not_reach_the_output_is_not_taken_for_the_cause(lab):
+def test_a_fault_that_does_not_reach_the_output_is_not_taken_for_the_cause(runner):
     """`countbits` is miscompiled too, in an expression of its own, but only the loop spoils the test."""
     prelude = """uint f(uint x) {
         uint masked = countbits(x), sum = 0;
@@ -123,25 +123,25 @@ def test_a_fault_that_does_not_reach_the_output_is_not_taken_for_the_cause(lab):
     }"""
     case = chain_case("masked", [map_shader("s", "f(x)", prelude=prelude)], [1, 2, 3, 4], [2, 4, 6, 8])
     suspect = Sabotaged(find_compiler("dxc"), ("countbits", "reversebits"), ("continue", "break"))
-    _, source = reduced(lab, first_failure(lab, [case], suspect))
+    _, source = reduced(runner, first_failure(runner, [case], suspect))
     assert "continue" in source
     assert "countbits" not in source
 
 
-def test_with_no_time_the_result_is_unfinished_but_true(lab):
-    reduction = reduce_failure(lab, failure := chain_failure(lab), 0)
+def test_with_no_time_the_result_is_unfinished_but_true(runner):
+    reduction = reduce_failure(runner, goal := chain_failure(runner), 0)
     assert (reduction.finished, reduction.interrupted) == (False, False)
-    assert "?" in source_of(lab, failure, reduction)
+    assert "?" in source_of(runner, goal, reduction)
 
 
-def test_ctrl_c_keeps_the_best_so_far(lab):
+def test_ctrl_c_keeps_the_best_so_far(runner):
     messages = []
 
     def interrupt(message):
         messages.append(message)
         raise KeyboardInterrupt
 
-    reduction = reduce_failure(lab, failure := chain_failure(lab), PLENTY_OF_SECONDS, interrupt)
+    reduction = reduce_failure(runner, goal := chain_failure(runner), PLENTY_OF_SECONDS, interrupt)
     assert (reduction.finished, reduction.interrupted) == (False, True)
-    lines = len(source_of(lab, failure, reduction).splitlines())
+    lines = len(source_of(runner, goal, reduction).splitlines())
     assert messages[0].startswith(f"{lines} lines")

@@ -12,23 +12,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import posix_only
 
+from shaderblame.hlsl.tokens import Edit
 from shaderblame.model import Dispatch, Shader
-from shaderblame.reduce.draft import Change, Draft
+from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.statements import halvings
 from shaderblame.reduce.search import OutOfTime, Search
-from shaderblame.reduce.tokens import Edit
 
 NAMES = [f"w{i}" for i in range(12)]
-START = Draft(Dispatch(Shader("words", " ".join(f"int {name} ;" for name in NAMES)), ()), {})
+START = Candidate(Dispatch(Shader("words", " ".join(f"int {name} ;" for name in NAMES)), ()), {})
 subsets = st.frozensets(st.sampled_from(NAMES), min_size=1, max_size=4)
 
 
-def words(draft):
-    return frozenset(draft.source.split()[1::3])
+def words(current):
+    return frozenset(current.source.split()[1::3])
 
 
-def delete_words(draft):
-    spans = [found.span() for found in re.finditer(r"int \w+ ;", draft.source)]
+def delete_words(current):
+    spans = [found.span() for found in re.finditer(r"int \w+ ;", current.source)]
     return (Change([Edit(*span) for span in chosen]) for chosen in halvings(spans))
 
 
@@ -65,7 +65,8 @@ def test_under_any_predicate_the_result_fails_and_no_word_can_go(seed):
 @given(subsets, subsets)
 def test_the_costly_condition_holds_of_the_result(cause, stage):
     assert (
-        result_of(lambda kept: cause <= kept, confirms=lambda draft: stage <= words(draft)) == cause | stage
+        result_of(lambda kept: cause <= kept, confirms=lambda current: stage <= words(current))
+        == cause | stage
     )
 
 
@@ -78,8 +79,8 @@ def test_the_costly_condition_is_seldom_asked_while_it_holds():
 
 
 def test_a_pass_that_misreads_the_source_costs_only_its_own_moves():
-    def confused(draft):
-        yield from islice(delete_words(draft), 1)
+    def confused(current):
+        yield from islice(delete_words(current), 1)
         raise IndexError
 
     assert result_of(lambda kept: "w5" in kept, passes=(confused, delete_words)) == {"w5"}
@@ -87,7 +88,7 @@ def test_a_pass_that_misreads_the_source_costs_only_its_own_moves():
 
 def test_out_of_time_the_best_so_far_stands():
     search = search_for(lambda kept: "w11" in kept)
-    search.on_progress = lambda draft: setattr(search, "deadline", time.monotonic() - 1)
+    search.on_progress = lambda current: setattr(search, "deadline", time.monotonic() - 1)
     with pytest.raises(OutOfTime):
         search.run()
     assert words(search.best) == set(NAMES[6:])

@@ -12,20 +12,20 @@ from hypothesis import strategies as st
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.hlsl.formatting import formatted
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.syntax import bare, moved, operands
+from shaderblame.hlsl.tokens import edited, spaced, tokens
 from shaderblame.model import Dispatch, Shader, Target
+from shaderblame.oracle.audit import FLAGS, PRELUDE, SETTINGS, Audit
+from shaderblame.oracle.doubts import doubts_in_source
+from shaderblame.oracle.outputs import Expected
+from shaderblame.oracle.probes import Prober
 from shaderblame.reduce import called_intrinsics, construct, preprocess
-from shaderblame.reduce.audit import FLAGS, PRELUDE, SETTINGS, Audit
-from shaderblame.reduce.doubts import doubts_in_source
-from shaderblame.reduce.draft import Deferred, Draft
-from shaderblame.reduce.formatting import formatted
+from shaderblame.reduce.candidate import Candidate, Deferred
 from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
-from shaderblame.reduce.outputs import Expected
 from shaderblame.reduce.passes import INLINING, PLAIN_DECLARATIONS, all_at_once, all_passes, opening
 from shaderblame.reduce.passes.statements import delete_unparsed, drop_dead_code
-from shaderblame.reduce.probes import Prober
-from shaderblame.reduce.program import Program
-from shaderblame.reduce.syntax import bare, moved, operands
-from shaderblame.reduce.tokens import edited, spaced, tokens
 from shaderblame.suites import offload
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -38,44 +38,44 @@ def sample(name):
     test = case.build(frozenset({"DXC", "DirectX", "Half", "Int16"}))
     (dispatch,) = test.dispatches
     used = {name: test.buffers[name] for binding in dispatch.bindings for name in binding.buffers}
-    return Draft(replace(dispatch, shader=preprocess(dispatch.shader, Target.DXIL)), used)
+    return Candidate(replace(dispatch, shader=preprocess(dispatch.shader, Target.DXIL)), used)
 
 
-def outputs(lab, draft):
-    buffers = lab.outputs(draft.test, find_compiler("dxc"), find_device("reference"))
-    return [buffers[b.buffers[0]] for b in draft.dispatch.bindings if b.kind.writable]
+def outputs(runner, current):
+    buffers = runner.outputs(current.test, find_compiler("dxc"), find_device("reference"))
+    return [buffers[b.buffers[0]] for b in current.dispatch.bindings if b.kind.writable]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_ordinary_hlsl_parses_and_formats_without_loss(name):
-    draft = sample(name)
-    assert not draft.program.root.find("ERROR")
-    assert tokens(text := formatted(draft.source)) == tokens(draft.source)
+    current = sample(name)
+    assert not current.program.root.find("ERROR")
+    assert tokens(text := formatted(current.source)) == tokens(current.source)
     assert formatted(text) == text
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_renaming_and_tidying_keep_the_outputs(lab, name):
-    draft = with_unique_locals(sample(name))
-    (tidying,) = all_at_once(drop_dead_code, *PLAIN_DECLARATIONS)(draft)
-    tidied = draft.changed(tidying.work_out())
+def test_renaming_and_tidying_keep_the_outputs(runner, name):
+    current = with_unique_locals(sample(name))
+    (tidying,) = all_at_once(drop_dead_code, *PLAIN_DECLARATIONS)(current)
+    tidied = current.changed(tidying.work_out())
     assert "namespace" not in tidied.source
-    assert outputs(lab, with_first_slots(with_short_names(tidied))) == outputs(lab, sample(name))
+    assert outputs(runner, with_first_slots(with_short_names(tidied))) == outputs(runner, sample(name))
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_audit_keeps_the_outputs(lab, name):
-    draft, dxc, device = sample(name), find_compiler("dxc"), find_device("reference")
-    audited = Prober(lab, dxc).run(draft, PRELUDE, Audit(draft).edits(), SETTINGS[0], device, FLAGS)
-    assert Expected.of(draft, lab.outputs(draft.test, dxc, device), ()).mask(audited).mean() < 0.1
+def test_the_audit_keeps_the_outputs(runner, name):
+    current, dxc, device = sample(name), find_compiler("dxc"), find_device("reference")
+    audited = Prober(runner, dxc).run(current, PRELUDE, Audit(current).edits(), SETTINGS[0], device, FLAGS)
+    assert Expected.of(current, runner.outputs(current.test, dxc, device), ()).mask(audited).mean() < 0.1
 
 
-def test_inlining_keeps_the_outputs(lab):
-    draft = with_unique_locals(sample("blur"))
-    (inlining,) = all_at_once(*INLINING[:2])(draft)
-    inlined = draft.changed(inlining.work_out())
-    assert len(inlined.program.functions()) < len(draft.program.functions()) / 2
-    assert outputs(lab, inlined) == outputs(lab, draft)
+def test_inlining_keeps_the_outputs(runner):
+    current = with_unique_locals(sample("blur"))
+    (inlining,) = all_at_once(*INLINING[:2])(current)
+    inlined = current.changed(inlining.work_out())
+    assert len(inlined.program.functions()) < len(current.program.functions()) / 2
+    assert outputs(runner, inlined) == outputs(runner, current)
 
 
 @pytest.mark.parametrize(
@@ -132,15 +132,15 @@ def test_a_moved_expression_gets_the_parentheses_that_it_needs(text, rng):
 class Credulous:
     """An observer for which everything fails."""
 
-    def samples(self, draft, expressions):
-        types = map(draft.program.type_of, expressions)
-        return [np.ones((2, type.components), type.dtype(draft.native_half)) for type in types]
+    def samples(self, current, expressions):
+        types = map(current.program.type_of, expressions)
+        return [np.ones((2, type.components), type.dtype(current.native_half)) for type in types]
 
-    def wrong_elements(self, draft):
+    def wrong_elements(self, current):
         return [1]
 
-    def differences(self, draft):
-        return dict.fromkeys(draft.buffers, np.array([0]))
+    def differences(self, current):
+        return dict.fromkeys(current.buffers, np.array([0]))
 
     def still_fails(self, candidate, earlier):
         return True
@@ -155,22 +155,22 @@ def test_no_pass_raises_on_a_wreck(name, rng):
         words[place : place + rng.choice([0, 1, 5])] = rng.choices(
             [*words, "é", "@", '"'], k=rng.randint(0, 2)
         )
-    draft = sample(name).with_source(" ".join(words))
+    current = sample(name).with_source(" ".join(words))
     for propose in rng.sample([*opening(Credulous())[1:], *all_passes(Credulous())], 6):
-        for proposal in islice(propose(draft), 1):
+        for proposal in islice(propose(current), 1):
             if change := proposal.work_out() if isinstance(proposal, Deferred) else proposal:
-                draft = draft.changed(change, tidy=rng.random() < 0.2)
-    list(doubts_in_source(draft))
-    Audit(draft).edits()
-    construct(draft.source)
-    assert "".join(formatted(draft.source).split()) == "".join(draft.source.split())
+                current = current.changed(change, tidy=rng.random() < 0.2)
+    list(doubts_in_source(current))
+    Audit(current).edits()
+    construct(current.source)
+    assert "".join(formatted(current.source).split()) == "".join(current.source.split())
 
 
 def test_what_the_grammar_cannot_parse_can_still_be_deleted():
-    draft = Draft(Dispatch(Shader("odd", "void main() { int a; b @ (c $ 1); int d; }"), ()), {})
+    current = Candidate(Dispatch(Shader("odd", "void main() { int a; b @ (c $ 1); int d; }"), ()), {})
     assert any(
-        "$" not in (source := draft.changed(change).source) and "int a" in source and "int d" in source
-        for change in delete_unparsed(draft)
+        "$" not in (source := current.changed(change).source) and "int a" in source and "int d" in source
+        for change in delete_unparsed(current)
     )
 
 

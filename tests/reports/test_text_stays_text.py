@@ -6,20 +6,19 @@ import xml.etree.ElementTree as xml
 import pytest
 from markdown_it import MarkdownIt
 
+from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, TriageFile
 from shaderblame.model import Mismatch, Result, Verdict
-from shaderblame.reports.bundle import write_bundle
-from shaderblame.reports.findings import (
-    Dossier,
+from shaderblame.model.findings import (
     Finding,
+    FindingDetails,
     FindingKind,
     Reproducer,
-    TriageFile,
     Unblamed,
-    title,
 )
+from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.junit import write_junit
 from shaderblame.reports.known import Known
-from shaderblame.reports.results import CompilerRecord, DeviceRecord, SuiteRecord
+from shaderblame.triage.titles import title
 
 HOSTILE = "</script><img src=x onerror='window.owned=1'> ``` ` $data <!-- ]]> [a](b)"
 MESSAGE = f"error: {HOSTILE}\n````\n# {HOSTILE}\x1b\x00"
@@ -70,7 +69,9 @@ def out(tmp_path_factory):
     reproducer = Reproducer(MESSAGE, MESSAGE, WRONG, [HOSTILE], True)
     folder = tmp_path_factory.mktemp("out")
     write_bundle(
-        folder, run, [Dossier(finding, {HOSTILE: HOSTILE}, HOSTILE, MESSAGE, "Evidence.", reproducer, ir)]
+        folder,
+        run,
+        [FindingDetails(finding, {HOSTILE: HOSTILE}, HOSTILE, MESSAGE, "Evidence.", reproducer, ir)],
     )
     return folder
 

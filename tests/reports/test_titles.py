@@ -1,6 +1,7 @@
 import pytest
 
-from shaderblame.reports.findings import FindingKind, title
+from shaderblame.model.findings import FindingKind
+from shaderblame.triage.titles import title
 
 
 @pytest.mark.parametrize(

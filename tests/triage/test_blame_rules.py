@@ -13,9 +13,9 @@ from shaderblame.devices import find_device
 from shaderblame.model import Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
-from shaderblame.triage.accuse import Bench
-from shaderblame.triage.investigation import investigate
-from shaderblame.triage.specimens import Reducer
+from shaderblame.triage.failures import Setup
+from shaderblame.triage.pipeline import investigate
+from shaderblame.triage.reproducers import Reducer
 
 DATA = [1, 2, 3, 4]
 COPY, DOUBLE, SQUARE = map_shader("copy", "x"), map_shader("double", "x * 2"), map_shader("square", "x * x")
@@ -32,15 +32,15 @@ def dxc():
 
 
 @pytest.fixture
-def triage(lab, dxc):
+def triage(runner, dxc):
     def run(suspect, cases=CASES, devices=("reference",), budget=0, others=()):
         specs = [find_device(device) if isinstance(device, str) else device for device in devices]
         trials = [Trial(case, suspect, device) for device in specs for case in cases]
-        reducer = Reducer(Bench(lab, suspect, dxc, find_device("reference")), budget, budget)
+        reducer = Reducer(Setup(runner, suspect, dxc, find_device("reference")), budget, budget)
         found = investigate(
-            reducer, [(trial, lab.run(trial)) for trial in trials], others, lambda accusation: ""
+            reducer, [(trial, runner.run(trial)) for trial in trials], others, lambda failure: ""
         )
-        return found, [dossier.finding for dossier in found.dossiers]
+        return found, [details.finding for details in found.all_details]
 
     return run
 
@@ -155,7 +155,7 @@ def test_a_fault_in_a_known_pass_is_located_there(triage, name):
     case = chain_case("offset", [COPY, map_shader("offset", "x + 1000")], DATA, [1001, 1002, 1003, 1004])
     found, (finding,) = triage(suspect, [case], others=[clang])
     assert (finding.stage, finding.shaders) == (name, ["offset"])
-    ir = found.dossiers[0].ir
+    ir = found.all_details[0].ir
     assert " 1000" in ir["before.ll"] and " 1001" in ir["after.ll"]
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shaderblame.reports.findings import FindingKind
+from shaderblame.model.findings import FindingKind
 from shaderblame.triage.group import group_by_cause
 
 
@@ -29,7 +29,7 @@ class Reduced:
         return frozenset(filter(str.isupper, self.construct))
 
 
-class Laboratory:
+class Reductions:
     def __init__(self, curable="", reducible=True):
         self.curable, self.reducible, self.reductions = curable, reducible, 0
 
@@ -45,20 +45,20 @@ class Laboratory:
         return [member for member in members if member.bug == reduced.cure]
 
 
-def grouped(members, laboratory):
+def grouped(members, reductions):
     return sorted(
-        sorted(member.name for member in group.members) for group in group_by_cause(members, laboratory)
+        sorted(member.name for member in group.members) for group in group_by_cause(members, reductions)
     )
 
 
 @given(st.lists(st.tuples(st.sampled_from("ABC"), st.sampled_from("xyz")), min_size=1, max_size=20))
 def test_with_cures_groups_are_exactly_the_bugs_at_one_reduction_each(kinds):
     members = [Member(f"s{i}", template, bug) for i, (template, bug) in enumerate(kinds)]
-    bugs, laboratory = {member.bug for member in members}, Laboratory("xyz")
-    assert grouped(members, laboratory) == sorted(
+    bugs, reductions = {member.bug for member in members}, Reductions("xyz")
+    assert grouped(members, reductions) == sorted(
         sorted(m.name for m in members if m.bug == bug) for bug in bugs
     )
-    assert laboratory.reductions == len(bugs)
+    assert reductions.reductions == len(bugs)
 
 
 def test_templates_merge_only_on_the_same_stage_and_construct():
@@ -69,8 +69,8 @@ def test_templates_merge_only_on_the_same_stage_and_construct():
         Member("d", "D", "x", "gvn"),
     ]
     members += [Member("e", "E", "x", None), Member("f", "F", "x", None)]
-    assert grouped(members, Laboratory()) == [["a", "b"], ["c"], ["d"], ["e"], ["f"]]
-    assert len(grouped(members, Laboratory(reducible=False))) == 6
+    assert grouped(members, Reductions()) == [["a", "b"], ["c"], ["d"], ["e"], ["f"]]
+    assert len(grouped(members, Reductions(reducible=False))) == 6
 
 
 def test_permutations_that_reduce_differently_are_kept_apart():
@@ -78,7 +78,7 @@ def test_permutations_that_reduce_differently_are_kept_apart():
     members = [
         Member(name, "A", "x" if name < "c" else "y", defines=frozenset(own)) for name, own in defines.items()
     ]
-    assert grouped(members, Laboratory()) == [["a", "b"], ["c", "d"]]
+    assert grouped(members, Reductions()) == [["a", "b"], ["c", "d"]]
 
 
 def test_failed_builds_group_by_signature_and_crashes_also_by_construct():
@@ -88,8 +88,8 @@ def test_failed_builds_group_by_signature_and_crashes_also_by_construct():
             for name, bug, mark in ("ax1", "by1", "cx2", "dz3")
         ]
 
-    assert grouped(failing(FindingKind.INVALID), Laboratory()) == [["a", "b"], ["c"], ["d"]]
-    assert grouped(failing(FindingKind.COMPILER_CRASH), Laboratory()) == [["a", "b", "c"], ["d"]]
+    assert grouped(failing(FindingKind.INVALID), Reductions()) == [["a", "b"], ["c"], ["d"]]
+    assert grouped(failing(FindingKind.COMPILER_CRASH), Reductions()) == [["a", "b", "c"], ["d"]]
 
 
 def test_an_unfinished_reduction_neither_splits_nor_confirms_a_family():
@@ -97,7 +97,7 @@ def test_an_unfinished_reduction_neither_splits_nor_confirms_a_family():
         members = [
             Member(name, "A", bug, defines=frozenset(name)) for name, bug in zip("ab", bugs, strict=True)
         ]
-        (group,) = group_by_cause(members, Laboratory())
+        (group,) = group_by_cause(members, Reductions())
         assert "No further experiment" in group.evidence[0]
 
 
@@ -106,4 +106,4 @@ def test_a_shared_intrinsic_keeps_a_family_whole_and_joins_no_others():
         Member(name, template, bug, defines=frozenset(name))
         for name, template, bug in (("a", "A", "Fx"), ("b", "A", "Fy"), ("c", "B", "Fz"))
     ]
-    assert grouped(members, Laboratory()) == [["a", "b"], ["c"]]
+    assert grouped(members, Reductions()) == [["a", "b"], ["c"]]

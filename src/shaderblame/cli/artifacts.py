@@ -11,16 +11,16 @@ from shaderblame.cli.run import print_some
 from shaderblame.cli.setup import Job, check_writable
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.prebuilt import MANIFEST, SUFFIXES, Entry, Manifest, read_manifest, source_digest
+from shaderblame.formats.offload.export import export_test
+from shaderblame.formats.results import FORMAT, to_json
 from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Case, Fault, Form, Shader, Target, UsageError
-from shaderblame.offload.export import export_test
 from shaderblame.progress import say, track
-from shaderblame.reports.findings import count
 from shaderblame.reports.folder import publish
-from shaderblame.reports.results import FORMAT, to_json
-from shaderblame.runner import Lab
+from shaderblame.runner import Runner
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import load_cases, shaders_of
+from shaderblame.wording import count
 
 
 def compile_suite(
@@ -44,13 +44,13 @@ def compile_suite(
 
     def build(shader: Shader) -> Binary | Fault:
         try:
-            return lab.compile(compiler, shader, target)
+            return runner.compile(compiler, shader, target)
         except Fault as fault:
             return fault
 
     files: dict[str, bytes] = {}
-    with closing(Lab(jobs, Limits(timeout))) as lab:
-        outcomes = dict(track(f"Compiling with {name}", lab.map(build, shaders), len(shaders)))
+    with closing(Runner(jobs, Limits(timeout))) as runner:
+        outcomes = dict(track(f"Compiling with {name}", runner.map(build, shaders), len(shaders)))
     for shader in shaders:
         if isinstance(outcome := outcomes[shader], Fault):
             entries[shader.name] = Entry(source_digest(shader), fault=outcome.args)
@@ -82,8 +82,8 @@ def export_suite(job: Job, out: Path) -> int:
     def export(case: Case) -> dict[str, str] | Fault:
         stem = re.sub(r"[^\w.-]+", "_", case.name.removesuffix(".test"))
         try:
-            test = case.build(job.lab.features(job.compiler, device))
-            steps = enumerate(single_dispatches(job.lab, test, job.compiler, device), 1)
+            test = case.build(job.runner.features(job.compiler, device))
+            steps = enumerate(single_dispatches(job.runner, test, job.compiler, device), 1)
             return {
                 f"{stem}-{number}.test": export_test(
                     step, [f"{case.name}: {step.dispatches[0].shader.name}"], outputs
@@ -95,7 +95,7 @@ def export_suite(job: Job, out: Path) -> int:
 
     files: dict[str, str] = {}
     refusals = []
-    for case, outcome in track("Exporting", job.lab.map(export, job.cases), len(job.cases)):
+    for case, outcome in track("Exporting", job.runner.map(export, job.cases), len(job.cases)):
         if isinstance(outcome, Fault):
             refusals.append(f"{case.name}: {outcome.verdict}: {outcome.signature or outcome.detail}")
         elif clash := files.keys() & outcome.keys():

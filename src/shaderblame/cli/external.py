@@ -10,17 +10,16 @@ import msgspec
 from shaderblame import cache
 from shaderblame.cli.run import conclude, print_some
 from shaderblame.cli.setup import check_writable
-from shaderblame.external.blame import SUSPECT, Blame
-from shaderblame.external.harness import Run, parse_command
-from shaderblame.external.installation import Installation, check_apart, pair_up
-from shaderblame.external.log_comparison import Failure, Logs
 from shaderblame.files import read_text, write_atomically
+from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, TriageFile
+from shaderblame.harness.blame import SUSPECT, Blame
+from shaderblame.harness.command import Run, parse_command
+from shaderblame.harness.installation import Installation, check_apart, pair_up
+from shaderblame.harness.log_comparison import FailingTest, Logs
 from shaderblame.model import UsageError, Verdict
 from shaderblame.progress import say
 from shaderblame.reports.bundle import print_summary, write_bundle
-from shaderblame.reports.findings import TriageFile
 from shaderblame.reports.known import Known
-from shaderblame.reports.results import CompilerRecord, DeviceRecord, SuiteRecord
 from shaderblame.runner.journal import journal_for
 
 
@@ -71,7 +70,7 @@ def blame_shaders(
         blame = Blame(installation, journal, differing, uses, seconds)
         blame.examine(harnesses, tests)
 
-    dossiers = blame.dossiers()
+    all_details = blame.all_details()
     run = TriageFile(
         suite=SuiteRecord((tests_file.name,), 0, len(tests), cache.key(sorted(tests))),
         compilers=[
@@ -80,10 +79,10 @@ def blame_shaders(
         ],
         devices=[DeviceRecord(harness.device, shlex.join(harness.words)) for harness in harnesses],
         results=blame.results,
-        findings=[dossier.finding for dossier in dossiers],
+        findings=[details.finding for details in all_details],
         unblamed=blame.unblamed,
     )
-    write_bundle(out, run, dossiers)
+    write_bundle(out, run, all_details)
     journal.finish()
     status = conclude(run.results, Known())
     print(f"{blame.runs.total()} test runs")
@@ -109,7 +108,7 @@ def read_logs(paths: Sequence[Path], json: Path | None) -> int:
     return 1 if failures else 0
 
 
-def spread(failure: Failure) -> str:
+def spread(failure: FailingTest) -> str:
     parts = (
         f"{verdict or 'not named'} in {', '.join(logs)}"
         for verdict in (*Verdict, None)

@@ -10,23 +10,23 @@ from shaderblame import __version__
 from shaderblame.cli import guarded
 from shaderblame.compilers.validation import validated
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.devices.base import DeviceInfo
 from shaderblame.devices.vulkan import system_device_names
 from shaderblame.files import open_text
+from shaderblame.formats import container
+from shaderblame.formats.offload.arguments import APIS, parse_arguments
+from shaderblame.formats.offload.capabilities import print_devices
+from shaderblame.formats.offload.errors import Malformed, Refused
+from shaderblame.formats.offload.image import png
+from shaderblame.formats.offload.lowering import lower, with_contents
+from shaderblame.formats.offload.nodes import LARGEST_TEXT
+from shaderblame.formats.offload.pipeline import Pipeline
+from shaderblame.formats.offload.printer import print_pipeline
+from shaderblame.formats.offload.reader import read_pipeline
+from shaderblame.formats.offload.transcript import ERROR, failure_report, malformed_report
 from shaderblame.isolation import Died, Limits, Workers
 from shaderblame.model import Binary, Buffers, Fault, Form, Shader, Target, UsageError
-from shaderblame.offload import container
-from shaderblame.offload.arguments import APIS, parse_arguments
-from shaderblame.offload.capabilities import print_devices
-from shaderblame.offload.errors import Malformed, Refused
-from shaderblame.offload.image import png
-from shaderblame.offload.lowering import lower, with_contents
-from shaderblame.offload.nodes import LARGEST_TEXT
-from shaderblame.offload.pipeline import Pipeline
-from shaderblame.offload.printer import print_pipeline
-from shaderblame.offload.reader import read_pipeline
-from shaderblame.offload.transcript import ERROR, failure_report, malformed_report
-from shaderblame.runner import Lab, execution
+from shaderblame.model.devices import DeviceInfo
+from shaderblame.runner import Runner, execution
 
 LIMITS = Limits(seconds=300)
 MAGICS = {container.MAGIC: "dx", (0x07230203).to_bytes(4, "little"): "vk"}
@@ -44,11 +44,11 @@ def device_names(target: Target) -> Iterator[str]:
     yield "lavapipe"
 
 
-def choose_device(lab: Lab, target: Target, options: Namespace) -> DeviceSpec:
+def choose_device(runner: Runner, target: Target, options: Namespace) -> DeviceSpec:
     seen, problem = [], None
     for name in device_names(target):
         try:
-            seen.append(lab.info(device := find_device(name)).description)
+            seen.append(runner.info(device := find_device(name)).description)
         except UsageError as error:
             problem = error
             continue
@@ -76,9 +76,9 @@ def execute(pipeline: Pipeline, code: bytes, options: Namespace) -> Buffers:
     shader = Shader(options.files[1].name, "", entry=pipeline.entry)
     test = lower(pipeline, shader, target)
     binary = validated(Binary(Form(target), code), LIMITS)
-    with closing(Lab(1, LIMITS)) as lab:
-        device = choose_device(lab, target, options)
-        return lab.on_device(device, execution.run_dispatches, test, {shader.name: binary})
+    with closing(Runner(1, LIMITS)) as runner:
+        device = choose_device(runner, target, options)
+        return runner.on_device(device, execution.run_dispatches, test, {shader.name: binary})
 
 
 def write_output(pipeline: Pipeline, options: Namespace) -> None:
@@ -133,13 +133,13 @@ def api_query() -> None:
             description="List the devices of shaderblame-offloader as api-query does."
         ).parse_args()
         infos: list[DeviceInfo] = []
-        with closing(Lab(1)) as lab:
+        with closing(Runner(1)) as runner:
             for target in (Target.DXIL, Target.SPIRV):
                 for name in device_names(target):
                     # lavapipe is a download, which a machine with its own driver is spared.
                     if name != "lavapipe" or all(info.target is not target for info in infos):
                         with suppress(UsageError):
-                            infos.append(lab.info(find_device(name)))
+                            infos.append(runner.info(find_device(name)))
         print(print_devices(list(dict.fromkeys(infos)), __version__), end="")
 
     guarded(command)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from shaderblame.cli.setup import Job, check_writable, compiler_record, read_known
 from shaderblame.compilers import find_compiler
+from shaderblame.formats import taef_writer
+from shaderblame.formats.results import ResultFile, read_results, tally, write_json
 from shaderblame.model import MALFORMED, Case, Fault, Result, UsageError, Verdict
-from shaderblame.reports import taef
 from shaderblame.reports.junit import write_junit
 from shaderblame.reports.known import Known
 from shaderblame.reports.merge import merge
-from shaderblame.reports.results import ResultFile, read_results, tally, write_json
 from shaderblame.runner import Trial
 from shaderblame.runner.survey import survey
 
@@ -39,7 +39,7 @@ def check_shaders_exist(job: Job, names: Sequence[str]) -> None:
         for case in job.cases:
             with suppress(Fault):
                 missing -= {
-                    shader.name for shader in case.plan(job.lab.features(job.compiler, device)).shaders
+                    shader.name for shader in case.plan(job.runner.features(job.compiler, device)).shaders
                 }
     if missing:
         raise UsageError(f"--only {min(missing)}: no chosen test uses that shader")
@@ -66,7 +66,7 @@ def run_suite(
         for case in cases
     ]
     journal = job.journal(shard, baseline and baseline.identity)
-    results = survey(job.lab, f"Running {job.compiler.name}", trials, journal)
+    results = survey(job.runner, f"Running {job.compiler.name}", trials, journal)
     compilers = [compiler_record(compiler) for compiler in (job.compiler, baseline) if compiler]
     file = ResultFile(
         suite=job.suite_record, compilers=compilers, devices=job.device_records, results=results
@@ -75,7 +75,7 @@ def run_suite(
     journal.finish()
     for device in file.devices:
         print(f"{job.compiler.version} on {device.name}: {device.description}\n")
-        print(*taef.log([result for result in results if result.device == device.name]), "", sep="\n")
+        print(*taef_writer.log([result for result in results if result.device == device.name]), "", sep="\n")
     return conclude(results, known)
 
 

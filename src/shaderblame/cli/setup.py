@@ -12,18 +12,18 @@ from shaderblame.cli.options import DEFAULT_COMPILER, DEFAULT_MEMORY, DEFAULT_TI
 from shaderblame.compilers import PINNED, Compiler, find_compiler
 from shaderblame.compilers.prebuilt import Prebuilt
 from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, read_results
 from shaderblame.isolation import Limits, command_line
 from shaderblame.model import Case, Result, UsageError
 from shaderblame.reports.known import Known
-from shaderblame.reports.results import CompilerRecord, DeviceRecord, SuiteRecord, read_results
-from shaderblame.runner import Lab
+from shaderblame.runner import Runner
 from shaderblame.runner.journal import Journal, journal_for
 from shaderblame.suites import BUILT_IN, load_cases
 
 
 @dataclass
 class Job:
-    lab: Lab
+    runner: Runner
     suites: Sequence[str]
     seed: int
     cases: list[Case]
@@ -41,11 +41,11 @@ class Job:
 
     @property
     def device_records(self) -> list[DeviceRecord]:
-        return [DeviceRecord(device.name, self.lab.info(device).description) for device in self.devices]
+        return [DeviceRecord(device.name, self.runner.info(device).description) for device in self.devices]
 
     def journal(self, *more: object) -> Journal[Result]:
         return journal_for(
-            Result, self.suite_record, self.compiler.identity, self.device_records, self.lab.limits, *more
+            Result, self.suite_record, self.compiler.identity, self.device_records, self.runner.limits, *more
         )
 
     def only_case(self) -> Case:
@@ -106,16 +106,19 @@ def prepare(
     cases = load_cases(suites, globs or (), seed)
     names = dict.fromkeys(device_names or ["reference"])
     limits = Limits(timeout, memory << 20)
-    lab: Lab
+    runner: Runner
     if scheduler:
-        from shaderblame.runner.cluster import REMOTE, ClusterLab
+        from shaderblame.runner.cluster import REMOTE, ClusterRunner
 
-        lab, devices = ClusterLab(scheduler, jobs, limits), [DeviceSpec(name, REMOTE) for name in names]
+        runner, devices = (
+            ClusterRunner(scheduler, jobs, limits),
+            [DeviceSpec(name, REMOTE, is_reference=name.startswith("reference")) for name in names],
+        )
     else:
-        lab, devices = Lab(jobs, limits), [find_device(name) for name in names]
-    with closing(lab):
+        runner, devices = Runner(jobs, limits), [find_device(name) for name in names]
+    with closing(runner):
         compilers = [find_compiler(name) for name in dict.fromkeys(compiler_names or [DEFAULT_COMPILER])]
         for device in devices:
-            lab.info(device)
+            runner.info(device)
         cache.prune()
-        yield Job(lab, suites, seed, cases, compilers, devices)
+        yield Job(runner, suites, seed, cases, compilers, devices)

@@ -6,36 +6,34 @@ from shaderblame.cli import INTERRUPTED
 from shaderblame.cli.run import conclude
 from shaderblame.cli.setup import Job, check_writable, compiler_record, read_known
 from shaderblame.compilers import find_compiler
+from shaderblame.formats.results import TriageFile
 from shaderblame.model import Result
 from shaderblame.reports.bundle import print_summary, write_bundle
-from shaderblame.reports.findings import TriageFile
 from shaderblame.reports.ir_excerpts import excerpts
 from shaderblame.reports.junit import write_junit
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.runner.survey import survey
-from shaderblame.triage.accuse import Accusation, Bench, reference_if_available
-from shaderblame.triage.investigation import Investigation, investigate
-from shaderblame.triage.specimens import Reducer
+from shaderblame.triage.failures import Failure, Setup, reference_if_available
+from shaderblame.triage.pipeline import Triage, investigate
+from shaderblame.triage.reproducers import Reducer
 
 
 def reducer_for(job: Job, baseline_name: str, seconds_each: float, budget: float) -> Reducer:
     baseline = find_compiler(baseline_name)
-    bench = Bench(job.lab, job.compiler, baseline, reference_if_available(job.devices, baseline))
-    return Reducer(bench, seconds_each, budget)
+    setup = Setup(job.runner, job.compiler, baseline, reference_if_available(job.devices, baseline))
+    return Reducer(setup, seconds_each, budget)
 
 
-def examine(
-    job: Job, reducer: Reducer, journal: Journal[Result] | None = None
-) -> tuple[Investigation, TriageFile]:
-    baseline = reducer.bench.baseline
+def examine(job: Job, reducer: Reducer, journal: Journal[Result] | None = None) -> tuple[Triage, TriageFile]:
+    baseline = reducer.setup.baseline
 
-    def command_for(accusation: Accusation) -> str:
-        only = sorted(accusation.names) if len(accusation.names) < len(accusation.result.shaders) else []
-        return job.command(accusation.case.name, accusation.device.name, only, baseline)
+    def command_for(failure: Failure) -> str:
+        only = sorted(failure.names) if len(failure.names) < len(failure.result.shaders) else []
+        return job.command(failure.case.name, failure.device.name, only, baseline)
 
     trials = [Trial(case, job.compiler, device) for device in job.devices for case in job.cases]
-    results = survey(job.lab, f"Running {job.compiler.name}", trials, journal)
+    results = survey(job.runner, f"Running {job.compiler.name}", trials, journal)
     investigation = investigate(
         reducer, list(zip(trials, results, strict=True)), job.compilers[1:], command_for
     )
@@ -44,7 +42,7 @@ def examine(
         compilers=list(dict.fromkeys(map(compiler_record, [job.compiler, baseline, *job.compilers[1:]]))),
         devices=job.device_records,
         results=investigation.results,
-        findings=[dossier.finding for dossier in investigation.dossiers],
+        findings=[details.finding for details in investigation.all_details],
         unblamed=investigation.unblamed,
     )
 
@@ -72,7 +70,7 @@ def triage_suite(
     }
     for finding in run.findings:
         finding.known = new.isdisjoint((test, device) for test in finding.tests for device in finding.devices)
-    write_bundle(out, run, investigation.dossiers)
+    write_bundle(out, run, investigation.all_details)
     if junit:
         write_junit(junit, run.under_test(), known)
     if not reducer.interrupted:
@@ -92,12 +90,12 @@ def locate_test(job: Job, baseline: str) -> int:
     status = conclude(run.under_test(), read_known(None))
     for unblamed in run.unblamed:
         print(f"Not blamed on {unblamed.device}: {unblamed.reason}")
-    for dossier in investigation.dossiers:
-        finding = dossier.finding
+    for details in investigation.all_details:
+        finding = details.finding
         print(f"\n{finding.kind}: {', '.join(finding.shaders)}")
-        print(f"stage: {finding.stage or 'unknown'}\n{dossier.stage_evidence}")
+        print(f"stage: {finding.stage or 'unknown'}\n{details.stage_evidence}")
         print(*(f"{name}: {verdict}" for name, verdict in finding.compilers.items()), sep="\n")
-        for caption, _, text in excerpts(dossier.ir):
+        for caption, _, text in excerpts(details.ir):
             print(f"\n{caption}:\n{text}")
     return int(status or bool(run.findings))
 
@@ -107,10 +105,10 @@ def reduce_test(job: Job, baseline: str, out: Path, seconds: float) -> int:
     reducer = reducer_for(job, baseline, seconds, float("inf"))
     check_writable(out / "triage.json")
     investigation, run = examine(job, reducer)
-    write_bundle(out, run, investigation.dossiers)
+    write_bundle(out, run, investigation.all_details)
     status = conclude(run.under_test(), read_known(None))
-    for dossier in investigation.dossiers:
-        if dossier.reproducer:
-            print(f"\n{dossier.reproducer.source}")
+    for details in investigation.all_details:
+        if details.reproducer:
+            print(f"\n{details.reproducer.source}")
     print_summary(out, run)
     return INTERRUPTED if reducer.interrupted else int(status or bool(run.findings))

@@ -23,10 +23,8 @@ class DeviceSpec:
     opener: str
     """`module:callable`"""
     arguments: tuple[Any, ...] = ()
-
-    @property
-    def deterministic(self) -> bool:
-        return self.name.partition(":")[0] == "reference"
+    is_reference: bool = False
+    """Whether it is our own interpreter, which repeats exactly and checks for undefined behaviour."""
 
     @functools.cache  # noqa: B019 (a worker keeps its device for life)
     def open(self) -> Device:
@@ -43,7 +41,10 @@ def find_device(name: str) -> DeviceSpec:
             raise UsageError(f"unknown device {name!r}. Write reference:wave=N, with N one of {WAVE_SIZES}.")
         dxcompiler.reader_path()
         return DeviceSpec(
-            name, "shaderblame.devices.reference:ReferenceDevice", (int(wave[1]),) if wave else ()
+            name,
+            "shaderblame.devices.reference:ReferenceDevice",
+            (int(wave[1]),) if wave else (),
+            is_reference=True,
         )
     if name == "lavapipe":
         return DeviceSpec(name, "shaderblame.devices.vulkan:open_lavapipe", pinned.lavapipe())

@@ -1,17 +1,9 @@
 """What every device offers."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
-from shaderblame.model import Binary, Buffers, Dispatch, Fault, Features, Target
-
-
-@dataclass(frozen=True, slots=True)
-class DeviceInfo:
-    description: str
-    """The hardware and driver, for reports."""
-    target: Target
-    features: Features
+from shaderblame.model import Binary, Buffers, Dispatch, Fault
+from shaderblame.model.devices import DeviceInfo
 
 
 class DeviceLost(Fault):

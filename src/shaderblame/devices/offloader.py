@@ -12,9 +12,16 @@ from pathlib import Path
 
 from shaderblame.compilers.base import shader_options
 from shaderblame.compilers.signatures import abridge, first_error, generalise
-from shaderblame.devices.base import DeviceInfo
 from shaderblame.devices.vulkan.spirv import without_idle_partitions
 from shaderblame.files import read_text
+from shaderblame.formats import container
+from shaderblame.formats.offload import readback
+from shaderblame.formats.offload.arguments import APIS, parse_arguments
+from shaderblame.formats.offload.capabilities import read_devices
+from shaderblame.formats.offload.errors import Malformed, unsupported
+from shaderblame.formats.offload.lifting import Lifted, in_hex, lift, lift_bindings
+from shaderblame.formats.offload.pipeline import Pipeline
+from shaderblame.formats.offload.printer import write_pipeline
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import (
     Binary,
@@ -29,13 +36,7 @@ from shaderblame.model import (
     UsageError,
     Verdict,
 )
-from shaderblame.offload import container, readback
-from shaderblame.offload.arguments import APIS, parse_arguments
-from shaderblame.offload.capabilities import read_devices
-from shaderblame.offload.errors import Malformed, unsupported
-from shaderblame.offload.lifting import Lifted, in_hex, lift, lift_bindings
-from shaderblame.offload.pipeline import Pipeline
-from shaderblame.offload.printer import write_pipeline
+from shaderblame.model.devices import DeviceInfo
 from shaderblame.toolchains import dxcompiler
 
 OPTIONS_VARIABLE = "SHADERBLAME_OFFLOADER_OPTIONS"

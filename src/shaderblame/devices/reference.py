@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shaderblame import ir
-from shaderblame.devices.base import DeviceInfo
+from shaderblame.formats import container
 from shaderblame.model import (
     Binary,
     Binding,
@@ -20,6 +20,7 @@ from shaderblame.model import (
     UsageError,
     Verdict,
 )
+from shaderblame.model.devices import DeviceInfo
 from shaderblame.toolchains import dxcompiler
 
 CACHED_PROGRAMS = 64
@@ -47,7 +48,7 @@ class ReferenceDevice:
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
         resources = [resource for binding in dispatch.bindings for resource in _resources(binding)]
         if dispatch.push_constants:
-            resources.append(ir.Resource(PUSH_CONSTANTS, (ir.Place(ir.PUSH),)))
+            resources.append(ir.BoundResource(PUSH_CONSTANTS, (ir.Place(ir.PUSH),)))
             buffers = {**buffers, PUSH_CONSTANTS: dispatch.push_constants}
         specialization = dict(dispatch.specialization)
         launch = ir.Launch(
@@ -57,7 +58,7 @@ class ReferenceDevice:
             return self.load(binary).run(launch)
         except ir.IRError as error:
             raise Fault(VERDICTS[type(error)], str(error), error.kind) from error
-        except UsageError:
+        except (Fault, UsageError):
             raise
         except Exception as error:
             # A gap in the engine must never look like a fault of the shader or of its compiler.
@@ -75,15 +76,15 @@ def _load(binary: Binary) -> ir.Executable:
     return ir.load(text.decode(json.detect_encoding(text), errors="replace"))
 
 
-def _disassemble(container: bytes) -> bytes:
-    ir.check_container(container)
-    output = dxcompiler.load().disassemble(container)
+def _disassemble(code: bytes) -> bytes:
+    container.check(code)
+    output = dxcompiler.load().disassemble(code)
     if output.status or not output.data:
-        raise ir.Malformed("corrupt DXIL container", "DXC cannot read its bitcode")
+        raise container.corrupt("DXC cannot read its bitcode")
     return output.data
 
 
-def _resources(binding: Binding) -> Iterator[ir.Resource]:
+def _resources(binding: Binding) -> Iterator[ir.BoundResource]:
     for index, buffer in enumerate(binding.buffers):
         places = []
         if binding.register is not None:
@@ -92,7 +93,7 @@ def _resources(binding: Binding) -> Iterator[ir.Resource]:
             places.append(ir.Place(ir.HEAP, 0, binding.heap_index + index))
         if binding.vulkan_binding is not None:
             places.append(ir.Place(ir.VULKAN, binding.vulkan_set, binding.vulkan_binding, index))
-        yield ir.Resource(
+        yield ir.BoundResource(
             buffer,
             tuple(places),
             binding.kind.writable,

@@ -2,7 +2,7 @@
 
     load(text).run(Launch(groups, resources, buffers))
 
-`text` parses, `translate` and `dialects` make a `Program` of scalar ops, and `machine` runs it with the
+`text` parses, `translate` and `dialects` make a `Kernel` of scalar ops, and `machine` runs it with the
 functions of `semantics`.
 """
 
@@ -10,9 +10,8 @@ from shaderblame.ir.dialects.clang import Clang
 from shaderblame.ir.dialects.dxil import Dxil
 from shaderblame.ir.errors import CONFUSION, IRError, Malformed, StepLimit, UndefinedBehaviour, Unsupported
 from shaderblame.ir.machine.executor import DEFAULT_STEP_LIMIT, Executable, Launch
-from shaderblame.ir.machine.resources import HEAP, PUSH, VULKAN, Place, Resource
+from shaderblame.ir.machine.resources import HEAP, PUSH, VULKAN, BoundResource, Place
 from shaderblame.ir.machine.threads import WAVE_SIZES
-from shaderblame.ir.text.container import check_container
 from shaderblame.ir.text.parser import parse
 from shaderblame.ir.translate.functions import translate
 
@@ -22,16 +21,15 @@ __all__ = [
     "PUSH",
     "VULKAN",
     "WAVE_SIZES",
+    "BoundResource",
     "Executable",
     "IRError",
     "Launch",
     "Malformed",
     "Place",
-    "Resource",
     "StepLimit",
     "UndefinedBehaviour",
     "Unsupported",
-    "check_container",
     "load",
 ]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from shaderblame.reduce.hlsl_types import RESOURCES, Type
-from shaderblame.reduce.program import Program
-from shaderblame.reduce.symbols import Sort, Symbol
-from shaderblame.reduce.syntax import LOOPS, Node, arguments, bare, callee, operands
-from shaderblame.reduce.tokens import spaced
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.symbols import Sort, Symbol
+from shaderblame.hlsl.syntax import LOOPS, Node, arguments, bare, callee, operands
+from shaderblame.hlsl.tokens import spaced
+from shaderblame.hlsl.types import RESOURCES, Type
 
 TELLING_QUALIFIERS = {"groupshared", "static", "out", "inout", "row_major", "precise"}
 STATEMENTS = dict.fromkeys(LOOPS, "loop") | {

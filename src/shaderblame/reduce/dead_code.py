@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from shaderblame.reduce.effects import OUTSIDE, WRITERS, Effects, Writes
-from shaderblame.reduce.program import Program
-from shaderblame.reduce.symbols import Symbol
-from shaderblame.reduce.syntax import LOOPS, Node
+from shaderblame.hlsl.effects import OUTSIDE, WRITERS, Effects, Writes
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.symbols import Symbol
+from shaderblame.hlsl.syntax import LOOPS, Node
 
 ITEM_SCOPES = ("translation_unit", "declaration_list")
 

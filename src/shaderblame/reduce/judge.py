@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.hlsl.syntax import MISREAD, Node
 from shaderblame.model import Buffers, Fault, Shader, Target, Test, Verdict
-from shaderblame.reduce import audit
-from shaderblame.reduce.doubts import Doubt, Weight, doubts_in_source
-from shaderblame.reduce.draft import Change, Draft
-from shaderblame.reduce.failure import Failure
-from shaderblame.reduce.outputs import Expected, Masks, elements
-from shaderblame.reduce.probes import REPORT, Prober, for_direct3d
-from shaderblame.reduce.syntax import MISREAD, Node
-from shaderblame.runner import Lab
+from shaderblame.oracle import audit
+from shaderblame.oracle.doubts import Doubt, Weight, doubts_in_source
+from shaderblame.oracle.outputs import Expected, Masks, elements
+from shaderblame.oracle.probes import REPORT, Prober, for_direct3d
+from shaderblame.reduce.candidate import Candidate, Change
+from shaderblame.reduce.goal import Goal
+from shaderblame.runner import Runner
 
 NOT_BUILT = (Verdict.COMPILER_CRASH, Verdict.INVALID, Verdict.COMPILE_ERROR)
 # A candidate often loops for ever, so it gets the least of these that is enough for the original.
@@ -45,14 +45,14 @@ class Rejected(Exception):
 class Judge:
     """Also the passes' `Observer`. Any thread may call any method."""
 
-    def __init__(self, lab: Lab, failure: Failure) -> None:
-        self.lab, self.failure = lab, failure
-        self.on_reference = failure.device.deterministic
-        self.unlimited = failure.device if self.on_reference else find_device("reference")
+    def __init__(self, runner: Runner, goal: Goal) -> None:
+        self.runner, self.goal = runner, goal
+        self.on_reference = goal.device.is_reference
+        self.unlimited = goal.device if self.on_reference else find_device("reference")
         self.wave_size = next(iter(self.unlimited.arguments), USUAL_WAVE_SIZE)
         self.step_limit = STEP_LIMITS[0]
         self.prober = Prober(
-            lab, failure.baseline if "DXC" in failure.baseline.features else find_compiler("dxc")
+            runner, goal.baseline if "DXC" in goal.baseline.features else find_compiler("dxc")
         )
         self.evidence: dict[object, Evidence] = {}
         self.rejected: dict[object, str] = {}
@@ -61,7 +61,7 @@ class Judge:
     def reference(self, room: int = 1, wave_size: int | None = None) -> DeviceSpec:
         return replace(self.unlimited, arguments=(wave_size or self.wave_size, room * self.step_limit))
 
-    def admits(self, original: Draft) -> bool:
+    def admits(self, original: Candidate) -> bool:
         """Whether it fails. It may have doubts, which later steps can only remove."""
         for self.step_limit in STEP_LIMITS:
             try:
@@ -72,121 +72,121 @@ class Judge:
             break
         return self.examine(original, None)
 
-    def still_fails(self, candidate: Draft, earlier: Draft) -> bool:
+    def still_fails(self, candidate: Candidate, earlier: Candidate) -> bool:
         return self.examine(candidate, self.evidence[earlier.key].doubts)
 
-    def grave_doubts(self, draft: Draft) -> list[str]:
+    def grave_doubts(self, current: Candidate) -> list[str]:
         """A compiler that fails to compile has no excuse, whatever the shader would do."""
-        if self.failure.verdict in NOT_BUILT:
+        if self.goal.verdict in NOT_BUILT:
             return []
-        on_vulkan = self.lab.info(self.failure.device).target is Target.SPIRV
+        on_vulkan = self.runner.info(self.goal.device).target is Target.SPIRV
         grave = (Weight.ALWAYS, Weight.ON_VULKAN) if on_vulkan else (Weight.ALWAYS,)
-        return sorted(doubt.what for doubt in self.evidence[draft.key].doubts if doubt.weight in grave)
+        return sorted(doubt.what for doubt in self.evidence[current.key].doubts if doubt.weight in grave)
 
-    def test_of(self, draft: Draft) -> Test:
-        return replace(draft.test, checks=self.evidence[draft.key].expected.tensors)
+    def test_of(self, current: Candidate) -> Test:
+        return replace(current.test, checks=self.evidence[current.key].expected.tensors)
 
-    def wrong_elements(self, draft: Draft) -> Sequence[int]:
-        return self.evidence[draft.key].wrong_elements
+    def wrong_elements(self, current: Candidate) -> Sequence[int]:
+        return self.evidence[current.key].wrong_elements
 
-    def samples(self, draft: Draft, expressions: Sequence[Node]) -> list[NDArray]:
-        return self.prober.samples(draft, expressions, self.reference(ROOM_FOR_PROBES))
+    def samples(self, current: Candidate, expressions: Sequence[Node]) -> list[NDArray]:
+        return self.prober.samples(current, expressions, self.reference(ROOM_FOR_PROBES))
 
-    def differences(self, draft: Draft) -> Mapping[str, NDArray] | None:
+    def differences(self, current: Candidate) -> Mapping[str, NDArray] | None:
         try:
-            outputs = self.lab.outputs(draft.test, self.failure.baseline, self.failure.device)
-            expected = Expected.of(draft, outputs, self.failure.test.checks)
-            return elements(draft, expected.differing(self.suspect_outputs(draft)))
+            outputs = self.runner.outputs(current.test, self.goal.baseline, self.goal.device)
+            expected = Expected.of(current, outputs, self.goal.test.checks)
+            return elements(current, expected.differing(self.suspect_outputs(current)))
         except Fault:
             return None
 
-    def reference_outputs(self, draft: Draft) -> Buffers:
-        return self.lab.outputs(for_direct3d(draft.test), self.failure.baseline, self.reference())
+    def reference_outputs(self, current: Candidate) -> Buffers:
+        return self.runner.outputs(for_direct3d(current.test), self.goal.baseline, self.reference())
 
-    def suspect_outputs(self, draft: Draft) -> Buffers:
-        failure = self.failure
-        limited = self.on_reference and failure.verdict is not Verdict.TIMEOUT
-        self.attempted.add(draft.dispatch.shader)
-        device = self.reference(ROOM_FOR_PROBES) if limited else failure.device
-        return self.lab.outputs(draft.test, failure.compiler, device)
+    def suspect_outputs(self, current: Candidate) -> Buffers:
+        goal = self.goal
+        limited = self.on_reference and goal.verdict is not Verdict.TIMEOUT
+        self.attempted.add(current.dispatch.shader)
+        device = self.reference(ROOM_FOR_PROBES) if limited else goal.device
+        return self.runner.outputs(current.test, goal.compiler, device)
 
-    def examine(self, draft: Draft, tolerated: frozenset[Doubt] | None) -> bool:
-        if draft.key not in self.evidence and (draft.key, tolerated) not in self.rejected:
+    def examine(self, current: Candidate, tolerated: frozenset[Doubt] | None) -> bool:
+        if current.key not in self.evidence and (current.key, tolerated) not in self.rejected:
             try:
-                self.evidence[draft.key] = self.gather(draft, tolerated)
+                self.evidence[current.key] = self.gather(current, tolerated)
             except (Fault, Rejected, *MISREAD) as reason:
-                self.rejected[draft.key, tolerated] = str(reason)
-        evidence = self.evidence.get(draft.key)
+                self.rejected[current.key, tolerated] = str(reason)
+        evidence = self.evidence.get(current.key)
         return evidence is not None and (tolerated is None or evidence.doubts <= tolerated)
 
-    def gather(self, draft: Draft, tolerated: frozenset[Doubt] | None) -> Evidence:
-        failure, doubts = self.failure, set[Doubt]()
+    def gather(self, current: Candidate, tolerated: frozenset[Doubt] | None) -> Evidence:
+        goal, doubts = self.goal, set[Doubt]()
 
         def doubt(*found: Doubt) -> None:
             doubts.update(found)
             if tolerated is not None and (new := [doubt for doubt in found if doubt not in tolerated]):
                 raise Rejected(new[0].what)
 
-        doubt(*doubts_in_source(draft))
+        doubt(*doubts_in_source(current))
         try:
-            on_reference = self.reference_outputs(draft)
+            on_reference = self.reference_outputs(current)
         except Fault as fault:
             if self.on_reference or fault.verdict not in (Verdict.UNSUPPORTED, *NOT_BUILT):
                 raise
             doubt(NO_REFERENCE)
             on_reference = None
-        self.lab.compile(failure.baseline, draft.dispatch.shader, self.lab.info(failure.device).target)
+        self.runner.compile(goal.baseline, current.dispatch.shader, self.runner.info(goal.device).target)
         if on_reference is not None and self.on_reference:
             outputs = on_reference
         else:
-            outputs = self.lab.outputs(draft.test, failure.baseline, failure.device)
-        expected = Expected.of(draft, outputs, failure.test.checks)
+            outputs = self.runner.outputs(current.test, goal.baseline, goal.device)
+        expected = Expected.of(current, outputs, goal.test.checks)
         if on_reference is not None and expected.mask(on_reference).any():
             doubt(Doubt("the devices disagree on the baseline's build"))
-        wrong = self.misbehaviour(draft, expected)
+        wrong = self.misbehaviour(current, expected)
         if on_reference is not None:
-            doubt(*self.audit(draft, expected, wrong))
-        if failure.verdict not in NOT_BUILT and self.passes_when_initialised(draft, expected):
+            doubt(*self.audit(current, expected, wrong))
+        if goal.verdict not in NOT_BUILT and self.passes_when_initialised(current, expected):
             # Wrong output is audited for junk already. An undefined step that changes no output is not.
-            weight = Weight.NEVER if failure.verdict is Verdict.WRONG else Weight.ALWAYS
+            weight = Weight.NEVER if goal.verdict is Verdict.WRONG else Weight.ALWAYS
             doubt(Doubt("it passes once every variable is initialised", weight))
-        places = [int(place) for places in elements(draft, wrong).values() for place in places[:2]]
+        places = [int(place) for places in elements(current, wrong).values() for place in places[:2]]
         return Evidence(expected, places, frozenset(doubts))
 
-    def misbehaviour(self, draft: Draft, expected: Expected) -> Masks:
+    def misbehaviour(self, current: Candidate, expected: Expected) -> Masks:
         """The wrong elements of each output, or nothing for a fault. Rejects any other outcome."""
-        failure = self.failure
+        goal = self.goal
         try:
-            outputs = self.suspect_outputs(draft)
+            outputs = self.suspect_outputs(current)
         except Fault as fault:
-            if (fault.verdict, fault.signature) == (failure.verdict, failure.signature):
+            if (fault.verdict, fault.signature) == (goal.verdict, goal.signature):
                 return {}
             raise
         wrong = expected.differing(outputs)
-        if failure.verdict is not Verdict.WRONG or not any(mask.any() for mask in wrong.values()):
+        if goal.verdict is not Verdict.WRONG or not any(mask.any() for mask in wrong.values()):
             raise Rejected("the suspect's build does not fail in the same way")
         return wrong
 
-    def passes_when_initialised(self, draft: Draft, expected: Expected) -> bool:
+    def passes_when_initialised(self, current: Candidate, expected: Expected) -> bool:
         """Clang may exploit a read of an uninitialised variable that DXC folds away."""
-        if not (edits := list(audit.initialisers(draft.program, str(audit.JUNK_VALUE)))):
+        if not (edits := list(audit.initialisers(current.program, str(audit.JUNK_VALUE)))):
             return False
         try:
-            return not expected.mask(self.suspect_outputs(draft.changed(Change(edits)))).any()
+            return not expected.mask(self.suspect_outputs(current.changed(Change(edits)))).any()
         except Fault:
             return False
 
-    def audit(self, draft: Draft, expected: Expected, wrong: Masks) -> list[Doubt]:
-        plan = audit.Audit(draft)
+    def audit(self, current: Candidate, expected: Expected, wrong: Masks) -> list[Doubt]:
+        plan = audit.Audit(current)
         edits, doubts, moved = plan.edits(), [], []
         # Vulkan leaves the wave size to the device, so the result must not depend on it.
-        any_wave = not self.on_reference and not re.search(r"(?i)\[ WaveSize", draft.program.source)
+        any_wave = not self.on_reference and not re.search(r"(?i)\[ WaveSize", current.program.source)
         for settings, wave_size in zip(
             audit.SETTINGS, (None, OTHER_WAVE_SIZE if any_wave else None), strict=True
         ):
             device = self.reference(ROOM_FOR_PROBES, wave_size)
             try:
-                outputs = self.prober.run(draft, audit.PRELUDE, edits, settings, device, audit.FLAGS)
+                outputs = self.prober.run(current, audit.PRELUDE, edits, settings, device, audit.FLAGS)
             except Fault:
                 return [Doubt("it cannot be audited"), *plan.checked, UNSTABLE, PARTLY_UNSTABLE]
             doubts += plan.found(outputs[REPORT])

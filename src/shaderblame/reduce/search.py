@@ -7,9 +7,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from shaderblame.hlsl.syntax import MISREAD
 from shaderblame.isolation import interrupt_all
-from shaderblame.reduce.draft import Change, Deferred, Draft, Pass, ends
-from shaderblame.reduce.syntax import MISREAD
+from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass, ends
 
 LOOKAHEAD = 3
 """Proposals for each job that may be judged before an earlier one's outcome is known."""
@@ -19,11 +19,11 @@ class OutOfTime(Exception):
     pass
 
 
-def identity(proposal: Change | Deferred, draft: Draft) -> object:
+def identity(proposal: Change | Deferred, current: Candidate) -> object:
     """Equal for the same move at the same place, though the rest of the shader has changed."""
     if isinstance(proposal, Deferred):
         return proposal.identity
-    edits = tuple((draft.place(edit), ends(edit.text)) for edit in proposal.edits)
+    edits = tuple((current.place(edit), ends(edit.text)) for edit in proposal.edits)
     return edits, proposal.groups, tuple(proposal.buffers.items())
 
 
@@ -31,22 +31,22 @@ def identity(proposal: Change | Deferred, draft: Draft) -> object:
 class Search:
     """Takes the first proposal that works, in the passes' order, so the result does not depend on `jobs`."""
 
-    best: Draft
+    best: Candidate
     opening: Sequence[Pass]
     """These run once, in order."""
     passes: Sequence[Pass]
     """These run until none makes progress."""
-    still_fails: Callable[[Draft, Draft], bool]
-    """Asked of a candidate, with the draft that it came from."""
-    confirms: Callable[[Draft], bool] = lambda draft: True
+    still_fails: Callable[[Candidate, Candidate], bool]
+    """Asked of a candidate, with the candidate that it came from."""
+    confirms: Callable[[Candidate], bool] = lambda current: True
     """A costly condition, which is asked at checkpoints until it fails, and from then on at every step."""
     jobs: int = 1
     deadline: float = float("inf")
-    on_progress: Callable[[Draft], None] = lambda draft: None
-    confirmed: Draft = field(init=False)
+    on_progress: Callable[[Candidate], None] = lambda current: None
+    confirmed: Candidate = field(init=False)
     wary: bool = False
     refused: set[object] = field(default_factory=set)
-    running: set[Future[Draft | None]] = field(default_factory=set)
+    running: set[Future[Candidate | None]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.confirmed = self.best
@@ -97,21 +97,21 @@ class Search:
         self.best, self.wary = self.confirmed, True
         return False
 
-    def attempt(self, draft: Draft, proposal: Change | Deferred, tidy: bool) -> Draft | None:
+    def attempt(self, current: Candidate, proposal: Change | Deferred, tidy: bool) -> Candidate | None:
         with suppress(*MISREAD):
             change = proposal.work_out() if isinstance(proposal, Deferred) else proposal
-            if change and (candidate := draft.changed(change, tidy)).size < draft.size:
-                works = self.still_fails(candidate, draft) and (not self.wary or self.confirms(candidate))
+            if change and (candidate := current.changed(change, tidy)).size < current.size:
+                works = self.still_fails(candidate, current) and (not self.wary or self.confirms(candidate))
                 return candidate if works else None
         return None
 
     def first_better(
         self, pool: ThreadPoolExecutor, proposals: Iterable[Change | Deferred], tidy: bool
-    ) -> Draft | None:
-        draft = self.best
-        named = ((identity(proposal, draft), proposal) for proposal in proposals)
+    ) -> Candidate | None:
+        current = self.best
+        named = ((identity(proposal, current), proposal) for proposal in proposals)
         waiting = ((name, proposal) for name, proposal in named if name not in self.refused)
-        queue: deque[tuple[object, Future[Draft | None]]] = deque()
+        queue: deque[tuple[object, Future[Candidate | None]]] = deque()
         while True:
             while queue and queue[0][1].done():
                 name, future = queue.popleft()
@@ -125,7 +125,7 @@ class Search:
             has_room = len(self.running) < self.jobs and len(queue) < LOOKAHEAD * self.jobs
             if has_room and not decided:
                 if following := next(waiting, None):
-                    future = pool.submit(self.attempt, draft, following[1], tidy)
+                    future = pool.submit(self.attempt, current, following[1], tidy)
                     queue.append((following[0], future))
                     self.running.add(future)
                     continue

@@ -4,31 +4,32 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from shaderblame.reports.findings import Dossier, TriageFile, count
+from shaderblame.formats.results import TriageFile, to_json
+from shaderblame.model.findings import FindingDetails
 from shaderblame.reports.folder import publish
 from shaderblame.reports.issue import issue
 from shaderblame.reports.page import page
-from shaderblame.reports.results import to_json
+from shaderblame.wording import count
 
 TESTS_SHOWN = 3
 
 
-def write_bundle(out: Path, run: TriageFile, dossiers: Sequence[Dossier]) -> None:
+def write_bundle(out: Path, run: TriageFile, all_details: Sequence[FindingDetails]) -> None:
     files: dict[str, str | bytes] = {}
     issues = []
-    for number, dossier in enumerate(dossiers, 1):
-        finding = dossier.finding
+    for number, details in enumerate(all_details, 1):
+        finding = details.finding
         folder = f"findings/{number:02d}-{finding.kind}"
         finding.issue = f"{folder}/issue.md"
-        if dossier.reproducer:
+        if details.reproducer:
             finding.reproducer = f"{folder}/reproducer.test"
             files |= {
-                finding.reproducer: dossier.reproducer.test_file,
-                f"{folder}/shader.hlsl": dossier.reproducer.source,
+                finding.reproducer: details.reproducer.test_file,
+                f"{folder}/shader.hlsl": details.reproducer.source,
             }
-        issues.append(issue(dossier, run))
-        files |= {finding.issue: issues[-1]} | {f"{folder}/{name}": text for name, text in dossier.ir.items()}
-    publish(out, files | {"index.html": page(run, dossiers, issues), "triage.json": to_json(run)})
+        issues.append(issue(details, run))
+        files |= {finding.issue: issues[-1]} | {f"{folder}/{name}": text for name, text in details.ir.items()}
+    publish(out, files | {"index.html": page(run, all_details, issues), "triage.json": to_json(run)})
 
 
 def print_summary(out: Path, run: TriageFile) -> None:

@@ -4,11 +4,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from shaderblame.formats.markdown import block, code
+from shaderblame.formats.results import TriageFile
+from shaderblame.formats.taef_writer import explanation
 from shaderblame.model import Form
-from shaderblame.reports.findings import Dossier, Finding, FindingKind, Reproducer, TriageFile, count, join
+from shaderblame.model.findings import Finding, FindingDetails, FindingKind, Reproducer
 from shaderblame.reports.ir_excerpts import excerpts
-from shaderblame.reports.markdown import block, code
-from shaderblame.reports.taef import explanation
+from shaderblame.wording import count, join
 
 MOST_NAMES = 200
 
@@ -45,18 +47,18 @@ def minimal_case(reproducer: Reproducer) -> Iterator[str]:
     yield block("\n".join(explanation(result)).replace(f"{Path.home()}/", "~/"))
 
 
-def stage(dossier: Dossier) -> Iterator[str]:
-    finding = dossier.finding
-    if dossier.stage_evidence:
+def stage(details: FindingDetails) -> Iterator[str]:
+    finding = details.finding
+    if details.stage_evidence:
         yield f"## Stage: {code(finding.stage)}" if finding.stage else "## Stage"
-        yield dossier.stage_evidence if finding.stage else block(dossier.stage_evidence)
+        yield details.stage_evidence if finding.stage else block(details.stage_evidence)
     if finding.stage == "backend" and finding.kind in (
         FindingKind.MISCOMPILE,
         FindingKind.DEVICE_ERROR,
         FindingKind.TIMEOUT,
     ):
         yield "The binary is valid, so a driver bug that only this binary meets would look the same."
-    for caption, language, text in excerpts(dossier.ir):
+    for caption, language, text in excerpts(details.ir):
         yield f"<details><summary>{caption}</summary>\n\n{block(text, language)}\n\n</details>"
 
 
@@ -85,8 +87,8 @@ def where(finding: Finding) -> str:
     return f"consistent across the devices {devices}" if finding.devices[1:] else f"on {devices}"
 
 
-def failures(dossier: Dossier) -> Iterator[str]:
-    finding = dossier.finding
+def failures(details: FindingDetails) -> Iterator[str]:
+    finding = details.finding
     verb = "is" if len(finding.tests) == 1 else "are"
     shaders = "shaders" if finding.shaders[1:] else "shader"
     yield "## Failures"
@@ -102,15 +104,15 @@ def failures(dossier: Dossier) -> Iterator[str]:
         yield "Why this is one finding:"
         yield "\n".join(f"- {line}" for line in finding.evidence)
     yield "One failed test per shader:"
-    yield name_block([dossier.examples[shader] for shader in finding.shaders])
+    yield name_block([details.examples[shader] for shader in finding.shaders])
     yield "## Sample Reproduction"
-    yield block(f"> {dossier.sample_command}\n{dossier.sample_log.replace(f'{Path.home()}/', '~/')}")
+    yield block(f"> {details.sample_command}\n{details.sample_log.replace(f'{Path.home()}/', '~/')}")
 
 
-def issue(dossier: Dossier, run: TriageFile) -> str:
-    finding = dossier.finding
+def issue(details: FindingDetails, run: TriageFile) -> str:
+    finding = details.finding
     parts = [f"# {finding.title}"]
-    if dossier.reproducer:
-        parts += minimal_case(dossier.reproducer)
-    parts += [*stage(dossier), *versions(finding, run), *failures(dossier)]
+    if details.reproducer:
+        parts += minimal_case(details.reproducer)
+    parts += [*stage(details), *versions(finding, run), *failures(details)]
     return "\n\n".join(parts) + "\n"

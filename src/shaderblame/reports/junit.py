@@ -7,9 +7,9 @@ from pathlib import Path
 from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from shaderblame.files import write_atomically
+from shaderblame.formats.taef_writer import explanation
 from shaderblame.model import Result, Verdict
 from shaderblame.reports.known import Known
-from shaderblame.reports.taef import explanation
 
 NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

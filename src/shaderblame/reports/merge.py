@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from shaderblame.formats.results import DeviceRecord, ResultFile
 from shaderblame.model import Result, UsageError, Verdict
-from shaderblame.reports.results import DeviceRecord, ResultFile
 
 
 def merge(files: Mapping[Path, ResultFile]) -> ResultFile:

@@ -1,5 +1,5 @@
 """Compile and run tests in parallel, so that whatever goes wrong costs one verdict."""
 
-from shaderblame.runner.lab import Lab, Trial
+from shaderblame.runner.runner import Runner, Trial
 
-__all__ = ["Lab", "Trial"]
+__all__ = ["Runner", "Trial"]

@@ -1,4 +1,4 @@
-"""A lab whose devices are on Dask workers. Compiles stay here, so a worker needs only its driver.
+"""A runner whose devices are on Dask workers. Compiles stay here, so a worker needs only its driver.
 
 A worker advertises a device as a resource: `dask worker ADDRESS --resources "vulkan=2"`.
 """
@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 from shaderblame import __version__
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.devices.base import DeviceInfo
 from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Case, Features, FixedCase, Shader, Target, UsageError
-from shaderblame.runner.lab import Lab
+from shaderblame.model.devices import DeviceInfo
+from shaderblame.runner.runner import Runner
 
 T = TypeVar("T")
 REMOTE = "a Dask worker"
@@ -27,8 +27,8 @@ ATTEMPTS = 3
 
 
 @functools.cache
-def worker_lab(limits: Limits) -> Lab:
-    return Lab(limits=limits)
+def worker_runner(limits: Limits) -> Runner:
+    return Runner(limits=limits)
 
 
 @functools.cache
@@ -41,16 +41,16 @@ def call_on_worker(
 ) -> tuple[Exception | None, Any]:
     """A fault is an answer, and not a failed task for Dask to log."""
     try:
-        return None, worker_lab(limits).on_device(worker_device(name), function, *arguments)
+        return None, worker_runner(limits).on_device(worker_device(name), function, *arguments)
     except Exception as error:
         return error, None
 
 
 def describe_worker(name: str, limits: Limits) -> tuple[str, DeviceInfo]:
-    return __version__, worker_lab(limits).info(worker_device(name))
+    return __version__, worker_runner(limits).info(worker_device(name))
 
 
-class ClusterLab(Lab):
+class ClusterRunner(Runner):
     def __init__(self, address: str, jobs: int | None, limits: Limits) -> None:
         super().__init__(jobs, limits)
         try:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from shaderblame.devices import DeviceSpec
-from shaderblame.devices.base import DeviceInfo, DeviceLost
+from shaderblame.devices.base import DeviceLost
+from shaderblame.formats.offload.roots import with_root_registers
 from shaderblame.isolation import Retire
 from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test
-from shaderblame.offload.roots import with_root_registers
+from shaderblame.model.devices import DeviceInfo
 
 Binaries = Mapping[str, Binary]
 

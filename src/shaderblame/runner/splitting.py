@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from shaderblame.compare import ExpectedTensor, Tolerance
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.model import Buffers, Dispatch, Test
-from shaderblame.runner.lab import Lab
+from shaderblame.model.compare import ExpectedTensor, Tolerance
+from shaderblame.runner.runner import Runner
 
 
 def written(dispatch: Dispatch) -> dict[str, np.dtype]:
@@ -17,7 +17,7 @@ def written(dispatch: Dispatch) -> dict[str, np.dtype]:
 
 
 def single_dispatches(
-    lab: Lab, test: Test, baseline: Compiler, device: DeviceSpec
+    runner: Runner, test: Test, baseline: Compiler, device: DeviceSpec
 ) -> Iterator[tuple[Test, Buffers]]:
     """Each starts from what the baseline's earlier dispatches left, and comes with what its own leaves."""
     tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
@@ -26,7 +26,7 @@ def single_dispatches(
     before = test.buffers
     for place, dispatch in enumerate(test.dispatches):
         step = Test(before, (dispatch,), ())
-        after = lab.outputs(step, baseline, device)
+        after = runner.outputs(step, baseline, device)
         overwritten = {name for later in test.dispatches[place + 1 :] for name in written(later)}
         checks = []
         for name, dtype in written(dispatch).items():

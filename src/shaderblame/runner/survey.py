@@ -6,7 +6,7 @@ from shaderblame import cache
 from shaderblame.model import Result
 from shaderblame.progress import say, track
 from shaderblame.runner.journal import Journal
-from shaderblame.runner.lab import Lab, Trial
+from shaderblame.runner.runner import Runner, Trial
 
 
 def trial_key(trial: Trial) -> str:
@@ -14,14 +14,14 @@ def trial_key(trial: Trial) -> str:
 
 
 def survey(
-    lab: Lab, title: str, trials: Sequence[Trial], journal: Journal[Result] | None = None
+    runner: Runner, title: str, trials: Sequence[Trial], journal: Journal[Result] | None = None
 ) -> list[Result]:
     """In the order of the trials."""
     results = dict(journal.earlier) if journal else {}
     pending = [trial for trial in trials if trial_key(trial) not in results]
     if len(pending) < len(trials):
         say(f"Resuming an interrupted run: {len(trials) - len(pending)} of {len(trials)} results are kept.")
-    for trial, result in track(title, lab.run_all(pending), len(pending)):
+    for trial, result in track(title, runner.run_all(pending), len(pending)):
         results[trial_key(trial)] = result
         if journal:
             journal.record(trial_key(trial), result)

@@ -1,7 +1,7 @@
 """Group suspects by cause. Every merge rests on evidence, and says what that was.
 
 Shaders that the compiler cannot build group by signature. The others start in families: permutations of one
-template that fail at one stage. Only representatives are reduced, and a laboratory does the experiments.
+template that fail at one stage. Only representatives are reduced, and a reductions does the experiments.
 """
 
 from collections import defaultdict
@@ -9,8 +9,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from shaderblame.reports.findings import FindingKind, join
-from shaderblame.reports.markdown import code
+from shaderblame.formats.markdown import code
+from shaderblame.model.findings import FindingKind
+from shaderblame.wording import join
 
 
 class Member(Protocol):
@@ -49,7 +50,7 @@ M = TypeVar("M", bound=Member)
 R = TypeVar("R", bound=Reduced)
 
 
-class Laboratory(Protocol[M, R]):
+class Reductions(Protocol[M, R]):
     def reduce(self, member: M) -> R | None: ...
     def cured(self, reduced: R, members: Sequence[M]) -> list[M]: ...
 
@@ -74,43 +75,43 @@ def distance(a: Member, b: Member) -> int:
     return len(a.defines ^ b.defines)
 
 
-def group_by_cause(members: Sequence[M], laboratory: Laboratory[M, R]) -> list[Group[M, R]]:
+def group_by_cause(members: Sequence[M], reductions: Reductions[M, R]) -> list[Group[M, R]]:
     groups: list[Group[M, R]] = []
     pending = families(members)
     while pending:
         family, first = pending[0], pending[0][0]
-        group = Group(first, laboratory.reduce(first), family)
+        group = Group(first, reductions.reduce(first), family)
         if first.template is None:
             group.evidence += [
                 f"{len(family)} shaders fail to build with the signature {code(first.signature)}."
             ] * (len(family) > 1)
             groups.append(group)
-        elif cure_members(group, [member for family in pending for member in family], laboratory):
+        elif cure_members(group, [member for family in pending for member in family], reductions):
             groups.append(group)
             pending = families([m for family in pending for m in family if m not in group.members])
             continue
         else:
-            groups += split_family(group, laboratory)
+            groups += split_family(group, reductions)
         del pending[0]
     return merge_equal_constructs(groups)
 
 
-def cure_members(group: Group[M, R], candidates: Sequence[M], laboratory: Laboratory[M, R]) -> bool:
+def cure_members(group: Group[M, R], candidates: Sequence[M], reductions: Reductions[M, R]) -> bool:
     """If one change cures the representative, the group becomes all that it cures."""
     first, reduced = group.representative, group.reduced
-    if not (reduced and reduced.cure and laboratory.cured(reduced, [first])):
+    if not (reduced and reduced.cure and reductions.cured(reduced, [first])):
         return False
     alike = [
         m for m in candidates if m is not first and m.kind is first.kind and m.stage in (first.stage, None)
     ]
-    group.members = [first, *laboratory.cured(reduced, alike)]
+    group.members = [first, *reductions.cured(reduced, alike)]
     group.evidence.append(
         f"One change, {reduced.cure}, cures the minimal shader and every failure listed here."
     )
     return True
 
 
-def split_family(group: Group[M, R], laboratory: Laboratory[M, R]) -> list[Group[M, R]]:
+def split_family(group: Group[M, R], reductions: Reductions[M, R]) -> list[Group[M, R]]:
     """With no cure to try on all, also reduce the permutation that differs most."""
     first, family = group.representative, group.members
     if len(family) == 1:
@@ -120,7 +121,7 @@ def split_family(group: Group[M, R], laboratory: Laboratory[M, R]) -> list[Group
     )
     far = max(family[1:], key=lambda member: distance(first, member))
     own = group.reduced
-    reduced = laboratory.reduce(far) if own and own.construct and distance(first, far) else None
+    reduced = reductions.reduce(far) if own and own.construct and distance(first, far) else None
     if not (own and reduced and reduced.construct):
         group.evidence.append(f"{shared}. No further experiment shows that they have one cause.")
         return [group]

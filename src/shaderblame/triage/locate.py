@@ -7,7 +7,7 @@ from shaderblame.compilers.clang import Clang
 from shaderblame.compilers.signatures import crashing_pass
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Form, Shader, Target, Verdict
-from shaderblame.triage.accuse import Accusation, Bench
+from shaderblame.triage.failures import Failure, Setup
 
 FRONT_END, BACK_END = "frontend", "backend"
 
@@ -39,25 +39,25 @@ def first_bad(count: int, is_bad: Callable[[int], bool], guesses: Sequence[int] 
     return bad
 
 
-def locate(bench: Bench, accusation: Accusation, like: Location | None = None) -> Location:
+def locate(setup: Setup, failure: Failure, like: Location | None = None) -> Location:
     """The search starts at `like`, where a similar shader goes wrong."""
-    clang, verdict = bench.suspect, accusation.result.verdict
-    if verdict is Verdict.COMPILER_CRASH and (name := crashing_pass(accusation.result.detail)):
+    clang, verdict = setup.suspect, failure.result.verdict
+    if verdict is Verdict.COMPILER_CRASH and (name := crashing_pass(failure.result.detail)):
         return Location(name, "The compiler's stack dump names this pass.")
     if not isinstance(clang, Clang):
         return Location(None, "Only a Clang that is at hand can be stopped at a stage.")
     try:
-        if not accusation.builds and verdict is not Verdict.INVALID:
-            return locate_failed_build(bench, clang, accusation.shaders[0], accusation.target)
-        return locate_by_running(bench, clang, accusation, like)
+        if not failure.builds and verdict is not Verdict.INVALID:
+            return locate_failed_build(setup, clang, failure.shaders[0], failure.target)
+        return locate_by_running(setup, clang, failure, like)
     except (Unreadable, Fault, Died) as reason:
         return Location(None, f"The stage is unknown: {str(reason).splitlines()[0]}")
 
 
-def locate_failed_build(bench: Bench, clang: Clang, shader: Shader, target: Target) -> Location:
+def locate_failed_build(setup: Setup, clang: Clang, shader: Shader, target: Target) -> Location:
     def builds(compiler: Clang) -> bool:
         try:
-            return bool(bench.lab.compile(compiler, shader, target))
+            return bool(setup.runner.compile(compiler, shader, target))
         except Fault:
             return False
 
@@ -68,33 +68,33 @@ def locate_failed_build(bench: Bench, clang: Clang, shader: Shader, target: Targ
     return Location(None, "The front end finishes, and the optimiser does not.")
 
 
-def locate_by_running(bench: Bench, clang: Clang, accusation: Accusation, like: Location | None) -> Location:
-    target, verdict = accusation.target, accusation.result.verdict
-    if not bench.reference:
+def locate_by_running(setup: Setup, clang: Clang, failure: Failure, like: Location | None) -> Location:
+    target, verdict = failure.target, failure.result.verdict
+    if not setup.reference:
         raise Unreadable("the reference device is not available")
 
     def is_bad(compiler: Clang) -> bool:
-        result = bench.retry(accusation, compiler, bench.reference)
+        result = setup.retry(failure, compiler, setup.reference)
         if result.verdict not in (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED, Verdict.TIMEOUT):
             raise Unreadable(f"running a stage's IR gave {result.verdict}: {result.detail}")
         return result.verdict is not Verdict.PASS
 
-    if accusation.result.form is not Form.LLVM_IR and not is_bad(clang.before_back_end(target)):
+    if failure.result.form is not Form.LLVM_IR and not is_bad(clang.before_back_end(target)):
         return Location(BACK_END, "The optimised IR passes the test on the reference device.")
     if verdict is Verdict.INVALID:
         raise Unreadable("the optimised IR fails the test too, which may be another bug")
     if (
-        not accusation.device.deterministic
-        and bench.retry(accusation, bench.baseline, bench.reference).verdict.failed
+        not failure.device.is_reference
+        and setup.retry(failure, setup.baseline, setup.reference).verdict.failed
     ):
         raise Unreadable("the baseline's build does not pass on the reference device")
     if is_bad(clang.after_front_end(target)):
         return Location(
             FRONT_END, "With every LLVM pass turned off, the IR already fails on the reference device."
         )
-    if len(accusation.shaders) > 1:
+    if len(failure.shaders) > 1:
         raise Unreadable("the front end's IR passes, and passes cannot be counted over several shaders")
-    passes = clang.passes(accusation.shaders[0], target, bench.lab.limits)
+    passes = clang.passes(failure.shaders[0], target, setup.runner.limits)
     count = first_bad(
         len(passes),
         lambda count: is_bad(clang.after_passes(target, count)),
@@ -108,9 +108,9 @@ def locate_by_running(bench: Bench, clang: Clang, accusation: Accusation, like: 
     return Location(passes[count - 1], evidence, count, passes[count:].count(passes[count - 1]))
 
 
-def stage_ir(bench: Bench, accusation: Accusation, location: Location) -> dict[str, str]:
+def stage_ir(setup: Setup, failure: Failure, location: Location) -> dict[str, str]:
     """The IR that shows the fault, by file name: that which enters the stage, and that which leaves it."""
-    clang, target = bench.suspect, accusation.target
+    clang, target = setup.suspect, failure.target
     if not isinstance(clang, Clang):
         return {}
     if location.passes:
@@ -124,7 +124,7 @@ def stage_ir(bench: Bench, accusation: Accusation, location: Location) -> dict[s
         stages = {"optimised.ll": clang.before_back_end(target)}
     try:
         return {
-            name: bench.lab.compile(stage, accusation.shaders[0], target).code.decode(errors="replace")
+            name: setup.runner.compile(stage, failure.shaders[0], target).code.decode(errors="replace")
             for name, stage in stages.items()
         }
     except Fault:

@@ -7,13 +7,14 @@ from typing import Any
 import vulkan as vk
 from vulkan import ffi, lib
 
-from shaderblame.devices.base import DeviceInfo, DeviceLost
+from shaderblame.devices.base import DeviceLost
 from shaderblame.devices.vulkan.context import Context
 from shaderblame.devices.vulkan.descriptors import Descriptor, descriptors, has_narrow_view
 from shaderblame.devices.vulkan.limits import require_dispatch_fits
 from shaderblame.devices.vulkan.memory import Arena
 from shaderblame.devices.vulkan.pipeline import COMPUTE, Pipeline, Recipe, Slot
 from shaderblame.model import Binary, Buffers, Dispatch, Fault, Form, Target, Verdict
+from shaderblame.model.devices import DeviceInfo
 
 PIPELINES_KEPT = 128
 ALIGNMENT = 256  # the most that Vulkan lets a device ask of any buffer offset

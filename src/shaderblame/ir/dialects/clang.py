@@ -8,10 +8,10 @@ import numpy as np
 from shaderblame.ir.dialects import clang_resources, common, hlsl, llvm
 from shaderblame.ir.dialects.constant_buffers import members_of_constant_buffers
 from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.kernel import Entry, Op
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import PUSH
-from shaderblame.ir.program import Entry, Op
 from shaderblame.ir.semantics.values import Data
 from shaderblame.ir.text.module import Module
 from shaderblame.ir.text.types import I32, I64

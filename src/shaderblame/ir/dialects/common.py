@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from shaderblame.ir.kernel import Action, Register
 from shaderblame.ir.machine import accesses, waves
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import COUNTER_VIEW
 from shaderblame.ir.machine.threads import WAVE_SIZES, Threads
-from shaderblame.ir.program import Action, Register
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import Data, Function, Operation, unsigned
 from shaderblame.ir.text.types import I1, I32, I64, Float
@@ -111,7 +111,7 @@ def all_equal(call: Call, value: Typed) -> Registers:
 
 def read_quad(call: Call, value: Typed, flip: int | Typed, keep: int = 3, square: bool = False) -> Registers:
     def read(batch: Batch, *operands: Data) -> Data:
-        return waves.read_quad(keep, square or batch.run.program.entry.square_quads, batch, *operands)
+        return waves.read_quad(keep, square or batch.run.kernel.entry.square_quads, batch, *operands)
 
     return across_lanes(read)(call, value, flip if isinstance(flip, Typed) else word(call.builder, flip))
 

@@ -10,8 +10,8 @@ from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arit
 from shaderblame.ir.dialects.dxil_resources import DxilResources, tagged
 from shaderblame.ir.dialects.llvm import INTRINSICS, call_intrinsic
 from shaderblame.ir.errors import Malformed, Unsupported
+from shaderblame.ir.kernel import Action, Entry, Op
 from shaderblame.ir.machine import waves
-from shaderblame.ir.program import Action, Entry, Op
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import Data, signed
 from shaderblame.ir.text.module import Module

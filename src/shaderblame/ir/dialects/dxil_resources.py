@@ -8,9 +8,9 @@ from typing import Any
 
 from shaderblame.ir.dialects import common
 from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.kernel import Register
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW
-from shaderblame.ir.program import Register
 from shaderblame.ir.semantics import floats
 from shaderblame.ir.text.types import I1, I32, I64, Float, Scalar, scalars
 from shaderblame.ir.translate import pointers

@@ -9,8 +9,8 @@ import numpy as np
 from shaderblame.ir.dialects import common
 from shaderblame.ir.dialects.common import elementwise, float_arithmetic, float_function
 from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.kernel import Register
 from shaderblame.ir.machine import accesses
-from shaderblame.ir.program import Register
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import Data, Function, Operation, move_bits, signed, unsigned
 from shaderblame.ir.text.types import scalars

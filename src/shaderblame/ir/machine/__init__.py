@@ -1,1 +1,1 @@
-"""Running a program: all threads of a batch of groups in lockstep, as the lanes of NumPy arrays."""
+"""Running a kernel: all threads of a batch of groups in lockstep, as the lanes of NumPy arrays."""

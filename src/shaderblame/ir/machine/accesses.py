@@ -9,7 +9,7 @@ import numpy as np
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.memory import Bytes, Memory, Update, exchange
-from shaderblame.ir.machine.resources import FIRST_HANDLE, TYPED_VIEW, VULKAN, Place, Resource, TypedView
+from shaderblame.ir.machine.resources import FIRST_HANDLE, TYPED_VIEW, VULKAN, BoundResource, Place, TypedView
 from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.semantics.values import (
     UNSIGNED,
@@ -205,7 +205,7 @@ class Query:
         return inherit(gather(batch.lanes, data_of(handle), ask), handle)
 
 
-def _bound(batch: Batch, handle: int) -> tuple[Resource, Memory]:
+def _bound(batch: Batch, handle: int) -> tuple[BoundResource, Memory]:
     resource = batch.run.resources.resource(handle)
     return resource, batch.run.resources.memories[resource.buffer]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour
+from shaderblame.ir.kernel import Kernel, Scope, Variable
 from shaderblame.ir.machine.memory import BUFFER, GROUPSHARED, Bytes, Memory, Nowhere, Region
 from shaderblame.ir.machine.races import Access, Hazard, Ordering, RaceDetector
 from shaderblame.ir.machine.resources import FIRST_HANDLE, Resources
 from shaderblame.ir.machine.threads import Lanes, Threads
-from shaderblame.ir.program import Program, Scope, Variable
 from shaderblame.ir.semantics.values import Data, Tainted, Value, choose, confine, some
 
 
@@ -18,7 +18,7 @@ from shaderblame.ir.semantics.values import Data, Tainted, Value, choose, confin
 class Run:
     """One pass over a dispatch."""
 
-    program: Program
+    kernel: Kernel
     resources: Resources
     specialization: Mapping[int, bytes]
     foreseen: Mapping[str, list[Hazard]]
@@ -42,7 +42,7 @@ class Batch:
             if number >= FIRST_HANDLE:
                 self.regions[number] = self.run.resources.region(number)
             else:
-                variable = self.run.program.variables.get(number)
+                variable = self.run.kernel.variables.get(number)
                 self.regions[number] = self.allocate(variable) if variable else Nowhere()
         return self.regions[number]
 

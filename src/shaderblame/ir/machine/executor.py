@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderblame.ir.errors import StepLimit, Unsupported
+from shaderblame.ir.kernel import Block, Edge, Kernel, Loop, Op, Scope
 from shaderblame.ir.machine.accesses import Atomic
 from shaderblame.ir.machine.batch import Batch, Run, assign, fetch
 from shaderblame.ir.machine.races import Hazard
-from shaderblame.ir.machine.resources import Resource, Resources
+from shaderblame.ir.machine.resources import BoundResource, Resources
 from shaderblame.ir.machine.threads import WAVE_SIZES, Lanes, Threads, Triple
-from shaderblame.ir.program import Block, Edge, Loop, Op, Program, Scope
 from shaderblame.ir.semantics.values import Operation, Tainted, Value, choose, confine
 
 DEFAULT_STEP_LIMIT = 4_000_000
@@ -40,7 +40,7 @@ Step = Callable[[list[Value], Batch], None]
 @dataclass(frozen=True, slots=True)
 class Launch:
     groups: Triple
-    resources: Sequence[Resource]
+    resources: Sequence[BoundResource]
     buffers: Mapping[str, bytes]
     specialization: Mapping[int, bytes] = field(default_factory=dict)
     wave_size: int = 32
@@ -55,10 +55,10 @@ class Code(NamedTuple):
 
 
 class Executable:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
         self.code: dict[Block, Code] = {}
-        contends = any(type(op.function) is Atomic and op.function.compares for op in program.ops())
+        contends = any(type(op.function) is Atomic and op.function.compares for op in kernel.ops())
         self.batch_lanes = CONTENDING_LANES if contends else BATCH_LANES
 
     def run(self, launch: Launch) -> dict[str, bytes]:
@@ -70,10 +70,10 @@ class Executable:
 
     def run_once(self, launch: Launch, foreseen: Mapping[str, list[Hazard]]) -> Run:
         resources = Resources(launch.resources, launch.buffers, foreseen)
-        run = Run(self.program, resources, launch.specialization, foreseen)
+        run = Run(self.kernel, resources, launch.specialization, foreseen)
         for threads in self.batches(launch):
             batch = Batch(run, threads)
-            _Walk(self, batch, launch.step_limit).visit(self.program.body)
+            _Walk(self, batch, launch.step_limit).visit(self.kernel.body)
             run.hazards.update(
                 {key: races.hazards for key, races in batch.groupshared.items() if races.hazards}
             )
@@ -83,7 +83,7 @@ class Executable:
         return run
 
     def batches(self, launch: Launch) -> Iterator[Threads]:
-        entry, variables = self.program.entry, self.program.variables.values()
+        entry, variables = self.kernel.entry, self.kernel.variables.values()
         per_group, groups = math.prod(entry.group_size), math.prod(launch.groups)
         if per_group <= 0:
             raise Unsupported("empty group", f"numthreads{entry.group_size}")
@@ -99,7 +99,7 @@ class Executable:
         allowed = entry.wave_sizes or WAVE_SIZES
         wave_size = launch.wave_size if launch.wave_size in allowed else allowed[0]
         # Each register may come to hold an array.
-        group_bytes += (len(self.program.registers) + 1) * per_group
+        group_bytes += (len(self.kernel.registers) + 1) * per_group
         at_once = max(1, min(self.batch_lanes // per_group, BATCH_BYTES // max(group_bytes, 1)))
         for first in range(0, groups, at_once):
             yield _threads(launch.groups, entry.group_size, wave_size, first, min(at_once, groups - first))
@@ -119,8 +119,8 @@ class _Walk:
     def __init__(self, executable: Executable, batch: Batch, step_limit: int) -> None:
         self.executable, self.batch, self.step_limit = executable, batch, step_limit
         self.weight = 1 + batch.threads.count / LANES_PER_STEP
-        self.registers = executable.program.registers.copy()
-        first = executable.program.body[0]
+        self.registers = executable.kernel.registers.copy()
+        first = executable.kernel.body[0]
         self.waiting: dict[Block | Loop, tuple[Lanes, list[Value]]] = {first: (batch.lanes, [])}
         """The lanes that have reached each block, and the arguments that they brought."""
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from shaderblame.ir.machine.batch import Batch
 
 FIRST_HANDLE = 1 << 24
-"""Regions below this are the program's variables."""
+"""Regions below this are the kernel's variables."""
 TYPED_VIEW, COUNTER_VIEW, VIEWS = 1, 2, 4
 """Added to a resource's handle, these give its other regions."""
 TYPED_STRIDE = 32
@@ -55,7 +55,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
+class BoundResource:
     buffer: str
     places: tuple[Place, ...]
     writable: bool = False
@@ -69,7 +69,7 @@ class Resource:
 class TypedView:
     """Converts between the shader's scalars and the view's format. 64-bit scalars pass as pairs of words."""
 
-    def __init__(self, memory: Memory, resource: Resource) -> None:
+    def __init__(self, memory: Memory, resource: BoundResource) -> None:
         self.memory, self.format = memory, np.dtype(resource.format)
         self.element_size = resource.stride or self.format.itemsize * resource.channels
 
@@ -115,7 +115,7 @@ class Resources:
 
     def __init__(
         self,
-        resources: Sequence[Resource],
+        resources: Sequence[BoundResource],
         buffers: Mapping[str, bytes],
         foreseen: Mapping[str, list[Hazard]],
     ) -> None:
@@ -135,7 +135,7 @@ class Resources:
         self.padding: dict[str, Data] = {}
         """The bytes of each element that belong to no member. They may be left undefined."""
 
-    def resource(self, handle: int) -> Resource:
+    def resource(self, handle: int) -> BoundResource:
         return self.resources[(handle - FIRST_HANDLE) // VIEWS]
 
     def region(self, handle: int) -> Region:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shaderblame.ir.kernel import Action
 from shaderblame.ir.machine.batch import Batch
-from shaderblame.ir.program import Action
 from shaderblame.ir.semantics.values import (
     Cause,
     Data,

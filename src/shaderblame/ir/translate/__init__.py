@@ -1,1 +1,1 @@
-"""From a module to a program: calls are inlined, and vectors and aggregates become scalars."""
+"""From a module to a kernel: calls are inlined, and vectors and aggregates become scalars."""

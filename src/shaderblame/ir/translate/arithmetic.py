@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.program import Register
+from shaderblame.ir.kernel import Register
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import FREEZE, SELECT, Cause, Function, Operation, move_bits, taint
 from shaderblame.ir.text.module import Instruction

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.program import Action, Block, Op, Register, Scope, Variable
+from shaderblame.ir.kernel import Action, Block, Op, Register, Scope, Variable
 from shaderblame.ir.semantics.values import (
     BOOL,
     FLOATS,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
-from shaderblame.ir.program import Entry, Op
+from shaderblame.ir.kernel import Entry, Op
 from shaderblame.ir.text.module import Function
 from shaderblame.ir.text.types import Type
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed

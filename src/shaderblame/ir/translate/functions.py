@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from shaderblame.ir.errors import CONFUSION, Malformed, Unsupported
+from shaderblame.ir.kernel import Block, Edge, Kernel, Scope, Variable
 from shaderblame.ir.machine.batch import unreachable
-from shaderblame.ir.program import Block, Edge, Program, Scope, Variable
 from shaderblame.ir.semantics.values import data_of, undefined_bits
 from shaderblame.ir.text.module import Function, Global, Instruction, Module, Operand
 from shaderblame.ir.text.types import I64, Array, Type, scalars
@@ -24,7 +24,7 @@ GROUPSHARED_SPACE = 3
 LOWERINGS = arithmetic.LOWERINGS | pointers.LOWERINGS
 
 
-def translate(module: Module, dialect: Dialect) -> Program:
+def translate(module: Module, dialect: Dialect) -> Kernel:
     builder = Builder(module.layout, dialect.rules)
     start = builder.block
     try:
@@ -36,7 +36,7 @@ def translate(module: Module, dialect: Dialect) -> Program:
     remove_idle_discards(builder, blocks)
     remove_dead_code(builder, blocks)
     dialect.finish(op for block in blocks for op in block.ops)
-    return Program(dialect.entry, nest(blocks, builder.mutable), builder.registers, builder.variables)
+    return Kernel(dialect.entry, nest(blocks, builder.mutable), builder.registers, builder.variables)
 
 
 class _Globals:

@@ -6,8 +6,8 @@ an unused resource takes no implicit register.
 
 from collections import defaultdict
 
+from shaderblame.ir.kernel import Block, Op, Register, Scope
 from shaderblame.ir.machine.accesses import discard
-from shaderblame.ir.program import Block, Op, Register, Scope
 from shaderblame.ir.translate.builder import Builder
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.program import Block, Loop, Register
+from shaderblame.ir.kernel import Block, Loop, Register
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.kernel import Register
 from shaderblame.ir.machine import accesses
 from shaderblame.ir.machine.batch import Barrier
-from shaderblame.ir.program import Register
 from shaderblame.ir.semantics.values import Data, Function, signed
 from shaderblame.ir.text.module import Instruction
 from shaderblame.ir.text.types import I8, I64, Array, Int, Pointer, Scalar, Struct, Type, Vector, scalars

@@ -6,8 +6,8 @@ flow through the parameters of inlined calls.
 
 from collections import defaultdict
 
+from shaderblame.ir.kernel import Op
 from shaderblame.ir.machine.batch import assign, fetch
-from shaderblame.ir.program import Op
 from shaderblame.ir.text.module import Function
 from shaderblame.ir.text.types import Array, Struct, Type, scalars
 from shaderblame.ir.translate.builder import Builder, Registers

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from shaderblame.reduce.draft import Change, Deferred, Draft, Pass
+from shaderblame.hlsl.tokens import Edit
+from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass
 from shaderblame.reduce.passes import (
     data,
     declarations,
@@ -15,7 +16,6 @@ from shaderblame.reduce.passes import (
     values,
 )
 from shaderblame.reduce.passes.values import Observer
-from shaderblame.reduce.tokens import Edit
 
 __all__ = ["Observer", "all_passes", "opening"]
 
@@ -31,19 +31,19 @@ INLINING = (declarations.drop_parameters, inlining.inline_functions, inlining.in
 def all_at_once(*passes: Pass) -> Pass:
     """For moves that keep the meaning and so nearly always work: one candidate that makes them all."""
 
-    def step(draft: Draft) -> Draft | None:
-        changes = (change for propose in passes for change in propose(draft) if isinstance(change, Change))
-        candidates = (draft.changed(change, tidy=True) for change in changes)
-        return next((candidate for candidate in candidates if candidate.size < draft.size), None)
+    def step(current: Candidate) -> Candidate | None:
+        changes = (change for propose in passes for change in propose(current) if isinstance(change, Change))
+        candidates = (current.changed(change, tidy=True) for change in changes)
+        return next((candidate for candidate in candidates if candidate.size < current.size), None)
 
-    def final(draft: Draft) -> Change:
-        last = draft
+    def final(current: Candidate) -> Change:
+        last = current
         while following := step(last):
             last = following
-        whole = Edit(0, len(draft.program.source), last.source)
+        whole = Edit(0, len(current.program.source), last.source)
         return Change([whole], last.buffers, last.dispatch.bindings)
 
-    return lambda draft: [Deferred(passes, partial(final, draft))]
+    return lambda current: [Deferred(passes, partial(final, current))]
 
 
 def opening(observer: Observer) -> list[Pass]:

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from shaderblame.reduce.draft import NUMTHREADS, Change, Draft
+from shaderblame.hlsl.dispatch import NUMTHREADS
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.resources import REGISTER, VULKAN_BINDING
+from shaderblame.hlsl.symbols import Sort, Symbol, declared_by
+from shaderblame.hlsl.syntax import ATTRIBUTE, Node, arguments, callee
+from shaderblame.hlsl.tokens import Edit
+from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.inlining import assignments_to, calls_to
 from shaderblame.reduce.passes.statements import halvings
-from shaderblame.reduce.program import Program
-from shaderblame.reduce.resources import REGISTER, VULKAN_BINDING
-from shaderblame.reduce.symbols import Sort, Symbol, declared_by
-from shaderblame.reduce.syntax import ATTRIBUTE, Node, arguments, callee
-from shaderblame.reduce.tokens import Edit
 
 DECORATION = re.compile(
     r"#[^\n]*|, space0\b|: packoffset \( [^)]*\)|\b(?:static const|const|static|inline|export|in|inout"
@@ -19,9 +20,9 @@ DECORATION = re.compile(
 )
 
 
-def flatten_namespaces(draft: Draft) -> Iterator[Change]:
-    source = draft.program.source
-    for namespace in draft.program.root.find("namespace_definition"):
+def flatten_namespaces(current: Candidate) -> Iterator[Change]:
+    source = current.program.source
+    for namespace in current.program.root.find("namespace_definition"):
         name, body = re.escape(namespace["name"].text), namespace["body"]
         mentions = re.finditer(rf"using namespace (?:\w+ :: )*{name} ;|\b{name} ::", source)
         edits = [Edit(namespace.start, body.start + 1), Edit(body.end - 1, body.end)]
@@ -37,8 +38,8 @@ def outermost_name(node: Node) -> Node:
     )
 
 
-def expand_aliases(draft: Draft) -> Iterator[Change]:
-    program = draft.program
+def expand_aliases(current: Candidate) -> Iterator[Change]:
+    program = current.program
     for alias in program.symbols.sorted(Sort.TYPE):
         if (
             alias.declaration.kind in ("type_definition", "alias_declaration")
@@ -50,8 +51,8 @@ def expand_aliases(draft: Draft) -> Iterator[Change]:
             yield Change([alias.declaration.removed(), *uses])
 
 
-def expand_enumerations(draft: Draft) -> Iterator[Change]:
-    program = draft.program
+def expand_enumerations(current: Candidate) -> Iterator[Change]:
+    program = current.program
     for enumeration in program.root.find("enum_specifier"):
         edits, number = [enumeration.removed()], -1
         for node in enumeration["body"].children:
@@ -64,9 +65,9 @@ def expand_enumerations(draft: Draft) -> Iterator[Change]:
         yield Change(edits)
 
 
-def split_declarations(draft: Draft) -> Iterator[Change]:
+def split_declarations(current: Candidate) -> Iterator[Change]:
     splits = []
-    for node in draft.program.root.find("declaration", "field_declaration"):
+    for node in current.program.root.find("declaration", "field_declaration"):
         if len(symbols := declared_by(node)) > 1 and node.role != "initializer":
             type = node.source[node.start : node["type"].end]
             commas = ((a.declarator.end, b.declarator.start) for a, b in pairwise(symbols))
@@ -88,9 +89,9 @@ def template_arguments(program: Program, template: Symbol, names: list[str], use
     return found | dict(zip(names, (node.text for node in given), strict=False))
 
 
-def instantiate_templates(draft: Draft) -> Iterator[Change]:
+def instantiate_templates(current: Candidate) -> Iterator[Change]:
     """Every use gets the arguments of one of them."""
-    program = draft.program
+    program = current.program
     for template in reversed(program.symbols.all):
         if template.item.kind != "template_declaration":
             continue
@@ -114,8 +115,8 @@ def list_without(items: list[Node], dropped: set[int]) -> list[Edit]:
     return [Edit(items[0].start, items[-1].end, text)] if items else []
 
 
-def drop_parameters(draft: Draft) -> Iterator[Change]:
-    program = draft.program
+def drop_parameters(current: Candidate) -> Iterator[Change]:
+    program = current.program
     for function in program.functions():
         unused = [i for i, p in enumerate(program.parameters(function)) if not program.symbols.uses[p]]
         lists = [function.parameters, *map(arguments, calls_to(program, function))]
@@ -123,21 +124,21 @@ def drop_parameters(draft: Draft) -> Iterator[Change]:
             yield Change([edit for items in lists for edit in list_without(items, set(chosen))])
 
 
-def drop_outputs(draft: Draft) -> Iterator[Change]:
+def drop_outputs(current: Candidate) -> Iterator[Change]:
     """An `out` parameter goes together with the statements that set it."""
-    program = draft.program
+    program = current.program
     for function in program.functions():
         lists = [function.parameters, *map(arguments, calls_to(program, function))]
         for i, parameter in enumerate(program.parameters(function)):
-            stores = assignments_to(draft, parameter)
+            stores = assignments_to(current, parameter)
             if parameter.is_output and len(stores) == len(program.symbols.uses[parameter]):
                 edits = [edit for items in lists for edit in list_without(items, {i})]
                 yield Change(edits + [store.parent.removed() for store in stores])
 
 
-def drop_members(draft: Draft) -> Iterator[Change]:
+def drop_members(current: Candidate) -> Iterator[Change]:
     """Of structs and constant buffers, with the statements and initialisers that set them."""
-    program, places = draft.program, draft.effects.places
+    program, places = current.program, current.effects.places
     for owner in program.root.find("cbuffer", "struct_specifier"):
         members = [s for s in program.symbols.sorted(Sort.VARIABLE) if s.declaration.parent is owner["body"]]
         lists = [
@@ -160,9 +161,9 @@ def drop_members(draft: Draft) -> Iterator[Change]:
             yield Change(edits + [edit for items in lists for edit in list_without(items, set(chosen))])
 
 
-def unwrap_structs(draft: Draft) -> Iterator[Change]:
+def unwrap_structs(current: Candidate) -> Iterator[Change]:
     """A struct with one field becomes that field's type."""
-    program = draft.program
+    program = current.program
     for struct in program.symbols.sorted(Sort.TYPE):
         fields = struct.declaration["body"].children
         if len(fields) == 1 and (field := program.symbols.of(fields[0])) and field.sort is Sort.VARIABLE:
@@ -171,8 +172,8 @@ def unwrap_structs(draft: Draft) -> Iterator[Change]:
             yield Change([struct.declaration.removed(), *edits])
 
 
-def shrink_arrays(draft: Draft) -> Iterator[Change]:
-    program = draft.program
+def shrink_arrays(current: Candidate) -> Iterator[Change]:
+    program = current.program
     for array in program.symbols.sorted(Sort.VARIABLE):
         declarator = array.identifier.parent
         if declarator.kind != "array_declarator":
@@ -200,12 +201,12 @@ def shrink_arrays(draft: Draft) -> Iterator[Change]:
                 yield Change(edits + list_without(items, set(range(less, length))))
 
 
-def drop_decorations(draft: Draft) -> Iterator[Change]:
+def drop_decorations(current: Candidate) -> Iterator[Change]:
     """Attributes, qualifiers and stray semicolons. Every resource keeps its slot."""
-    source = draft.program.source
+    source = current.program.source
     found = [*ATTRIBUTE.finditer(source), *DECORATION.finditer(source)]
     spans = [f.span() for f in found if not (NUMTHREADS.match(f[0]) or "vk ::" in f[0])]
-    for resource in draft.resources:
+    for resource in current.resources:
         attribute = VULKAN_BINDING.search(source, resource.declaration.start, resource.declaration.end)
         if attribute and resource.slot(VULKAN_BINDING) == resource.slot(REGISTER):
             spans.append(attribute.span())

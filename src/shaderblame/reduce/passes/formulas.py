@@ -12,15 +12,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderblame.hlsl.effects import WRITERS
+from shaderblame.hlsl.resources import structured_buffer
+from shaderblame.hlsl.syntax import Node, bare, operands, receiver
+from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Kind
-from shaderblame.reduce.draft import Change, Deferred, Draft
-from shaderblame.reduce.effects import WRITERS
-from shaderblame.reduce.hlsl_types import Type
+from shaderblame.reduce.candidate import Candidate, Change, Deferred
 from shaderblame.reduce.passes.statements import rewritten
 from shaderblame.reduce.passes.values import Observer, as_value, padded, storage
-from shaderblame.reduce.resources import structured_buffer
-from shaderblame.reduce.syntax import Node, bare, operands, receiver
-from shaderblame.reduce.tokens import Edit
 
 FORMULAS_AT_ONCE = 12
 THREADS = 64
@@ -35,43 +35,43 @@ class Formula:
     """Variables, loads, calls of the user's functions: all that is not arithmetic."""
 
 
-def is_operation(draft: Draft, node: Node) -> bool:
-    program = draft.program
+def is_operation(current: Candidate, node: Node) -> bool:
+    program = current.program
     types = [program.type_of(part) for part in (node, *operands(node))]
     if not all(type.numeric and len(type.shape) < 2 for type in types):
         return False
     if node.kind != "call_expression":
         return node.kind in (*OPERATORS, "parenthesized_expression", "field_expression")
     is_pure = not (
-        receiver(node) or draft.effects.direct_writes(node) or NEEDS_OTHER_THREADS.match(node.text)
+        receiver(node) or current.effects.direct_writes(node) or NEEDS_OTHER_THREADS.match(node.text)
     )
     return is_pure and not program.callees(node)
 
 
-def leaves(draft: Draft, node: Node) -> Iterator[Node]:
-    if is_operation(draft, node):
+def leaves(current: Candidate, node: Node) -> Iterator[Node]:
+    if is_operation(current, node):
         for operand in operands(node):
-            yield from leaves(draft, operand)
-    elif not draft.program.is_constant(node):
+            yield from leaves(current, operand)
+    elif not current.program.is_constant(node):
         yield node
 
 
-def formulas(draft: Draft) -> Iterator[Formula]:
+def formulas(current: Candidate) -> Iterator[Formula]:
     """The largest expressions that are all arithmetic."""
     inner: set[Node] = set()
-    for node in draft.values:
-        if is_operation(draft, node):
+    for node in current.values:
+        if is_operation(current, node):
             inner.update(operands(node))
-            trivial = draft.program.is_constant(node) or bare(node).kind in ("identifier", *WRITERS[:2])
+            trivial = current.program.is_constant(node) or bare(node).kind in ("identifier", *WRITERS[:2])
             if node not in inner and node.statement and not trivial:
-                yield Formula(node, list(leaves(draft, node)))
+                yield Formula(node, list(leaves(current, node)))
 
 
 @dataclass(slots=True)
 class Replay:
     """A new shader, in which each thread evaluates formulas on one row of operands."""
 
-    original: Draft
+    original: Candidate
     threads: int
     declarations: list[str] = field(default_factory=list)
     statements: list[str] = field(default_factory=list)
@@ -130,38 +130,40 @@ def spread(columns: Sequence[NDArray]) -> list[NDArray] | None:
 
 
 def miscompiled(
-    observer: Observer, draft: Draft, suspects: list[Formula]
+    observer: Observer, current: Candidate, suspects: list[Formula]
 ) -> Iterator[tuple[Formula, Change]]:
     """The formulas that go wrong in a replay, each with a shader that is nothing else."""
-    samples = iter(observer.samples(draft, [leaf for formula in suspects for leaf in formula.leaves]))
-    replay, replayed = Replay(draft, THREADS), {}
+    samples = iter(observer.samples(current, [leaf for formula in suspects for leaf in formula.leaves]))
+    replay, replayed = Replay(current, THREADS), {}
     for formula in suspects:
         if (rows := spread([next(samples) for _ in formula.leaves])) is not None:
             replayed[replay.add(formula, rows)] = formula, rows
-    wrong = observer.differences(draft.changed(replay.change())) if replayed else {}
+    wrong = observer.differences(current.changed(replay.change())) if replayed else {}
     if wrong is None:
         # One formula that cannot stand alone must not hide the others.
         for half in (suspects[::2], suspects[1::2]) if suspects[1:] else ():
-            yield from miscompiled(observer, draft, half)
+            yield from miscompiled(observer, current, half)
         return
     for name, (formula, rows) in replayed.items():
         for thread in wrong[name][:1]:
-            alone = Replay(draft, 1)
+            alone = Replay(current, 1)
             alone.add(formula, [column[thread] for column in rows])
             yield formula, alone.change()
 
 
-def isolate_formulas(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+def isolate_formulas(observer: Observer, current: Candidate) -> Iterator[Deferred]:
     def isolate(suspects: list[Formula]) -> Change | None:
-        for formula, alone in miscompiled(observer, draft, suspects):
-            if observer.still_fails(draft.changed(alone), draft):
+        for formula, alone in miscompiled(observer, current, suspects):
+            if observer.still_fails(current.changed(alone), current):
                 # If the failure outlives the formula, something else is wrong too, and may be the real cause.
-                type = replace(draft.program.type_of(formula.node), literal=False)
-                without = as_value(observer, draft, formula.node, type, 0)
-                return without if without and observer.still_fails(draft.changed(without), draft) else alone
+                type = replace(current.program.type_of(formula.node), literal=False)
+                without = as_value(observer, current, formula.node, type, 0)
+                return (
+                    without if without and observer.still_fails(current.changed(without), current) else alone
+                )
         return None
 
-    found = list(formulas(draft)) if observer.wrong_elements(draft) else []
+    found = list(formulas(current)) if observer.wrong_elements(current) else []
     for start in range(0, len(found), FORMULAS_AT_ONCE):
         suspects = found[start : start + FORMULAS_AT_ONCE]
         yield Deferred(tuple(formula.node.text for formula in suspects), partial(isolate, suspects))

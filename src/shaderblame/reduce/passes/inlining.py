@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shaderblame.reduce.draft import Change, Draft
-from shaderblame.reduce.effects import access_path
-from shaderblame.reduce.hlsl_types import Type
+from shaderblame.hlsl.effects import access_path
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.symbols import Sort, Symbol
+from shaderblame.hlsl.syntax import POSTFIX, PREFIX, Node, arguments, fitted, precedence, receiver
+from shaderblame.hlsl.tokens import Edit, unused_name
+from shaderblame.hlsl.types import Type
+from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.statements import rewritten
-from shaderblame.reduce.program import Program
-from shaderblame.reduce.symbols import Sort, Symbol
-from shaderblame.reduce.syntax import POSTFIX, PREFIX, Node, arguments, fitted, precedence, receiver
-from shaderblame.reduce.tokens import Edit, unused_name
 
 
 def converted(program: Program, value: Node, type: Type, place: Node, text: str = "") -> Edit:
@@ -73,8 +73,8 @@ def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
     return [*around, converted(program, result, program.declared_type(function), call, text)]
 
 
-def inline_functions(draft: Draft) -> Iterator[Change]:
-    program = draft.program
+def inline_functions(current: Candidate) -> Iterator[Change]:
+    program = current.program
     for function in program.functions():
         calls = calls_to(program, function)
         expansions = [inlined(program, function, call) for call in calls]
@@ -83,17 +83,17 @@ def inline_functions(draft: Draft) -> Iterator[Change]:
             locals_ = [s.name for s in program.symbols.all if s.function is function.declaration]
             edits = [function.item.removed()]
             for number, expansion in enumerate(expansions):
-                names = {name: unused_name(draft.source, f"{name}_{number}") for name in locals_ if number}
+                names = {name: unused_name(current.source, f"{name}_{number}") for name in locals_ if number}
                 for edit in expansion:
                     edits.append(edit._replace(text=" ".join(names.get(w, w) for w in edit.text.split(" "))))
             yield Change(edits)
 
 
-def inline_variables(draft: Draft) -> Iterator[Change]:
-    program = draft.program
+def inline_variables(current: Candidate) -> Iterator[Change]:
+    program = current.program
     for variable in reversed(program.symbols.sorted(Sort.VARIABLE)):
         uses, value, type = program.symbols.uses[variable], variable.value, program.declared_type(variable)
-        if value and uses and not variable.is_parameter and not draft.effects.places.intersection(uses):
+        if value and uses and not variable.is_parameter and not current.effects.places.intersection(uses):
             if (
                 (number := program.constant(value)) is not None
                 and type.name in ("int", "uint")
@@ -106,18 +106,18 @@ def inline_variables(draft: Draft) -> Iterator[Change]:
             yield Change([variable.declaration.removed(), *edits])
 
 
-def assignments_to(draft: Draft, variable: Symbol) -> list[Node]:
-    uses = set(draft.program.symbols.uses[variable])
-    assignments = draft.program.root.find("assignment_expression")
+def assignments_to(current: Candidate, variable: Symbol) -> list[Node]:
+    uses = set(current.program.symbols.uses[variable])
+    assignments = current.program.root.find("assignment_expression")
     whole = (node for node in assignments if node.parent.kind == "expression_statement")
     return [node for node in whole if access_path(node["left"])[-1] in uses]
 
 
-def declare_where_assigned(draft: Draft) -> Iterator[Change]:
+def declare_where_assigned(current: Candidate) -> Iterator[Change]:
     """`T x = a; x += b;` becomes `T x = a + b;`."""
-    program = draft.program
+    program = current.program
     for variable in program.symbols.sorted(Sort.VARIABLE):
-        first = next(iter(assignments_to(draft, variable)), None)
+        first = next(iter(assignments_to(current, variable)), None)
         type, value = program.declared_type(variable), variable.value
         if not first or first["left"].kind != "identifier" or variable.is_parameter:
             continue
@@ -129,16 +129,18 @@ def declare_where_assigned(draft: Draft) -> Iterator[Change]:
         yield Change([variable.declaration.removed(), first.parent.becomes(declaration)])
 
 
-def forward_stores(draft: Draft) -> Iterator[Change]:
+def forward_stores(current: Candidate) -> Iterator[Change]:
     """A read of a variable, or of a part of it, becomes something that was stored there."""
-    program = draft.program
+    program = current.program
     for variable in program.symbols.sorted(Sort.VARIABLE):
         uses = set(program.symbols.uses[variable])
-        stored = [(node["right"], program.type_of(node["left"])) for node in assignments_to(draft, variable)]
+        stored = [
+            (node["right"], program.type_of(node["left"])) for node in assignments_to(current, variable)
+        ]
         if variable.value and variable.value.kind == "initializer_list":
             lists = variable.value.find("initializer_list")
             stored += [(node, program.type_of(node)) for parent in lists for node in parent.children]
-        for read in draft.values if stored else ():
+        for read in current.values if stored else ():
             if access_path(read)[-1] in uses and (wanted := program.type_of(read)).name:
                 for value, type in reversed(stored):
                     if read not in value and (type.shape, type.numeric) == (wanted.shape, wanted.numeric):

@@ -5,57 +5,57 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from shaderblame.hlsl.effects import OUTSIDE
+from shaderblame.hlsl.symbols import Symbol
+from shaderblame.hlsl.syntax import Node, wrapped
+from shaderblame.hlsl.tokens import Edit, unused_name
+from shaderblame.hlsl.types import Type
 from shaderblame.model import Kind
-from shaderblame.reduce.draft import Change, Deferred, Draft
-from shaderblame.reduce.effects import OUTSIDE
-from shaderblame.reduce.hlsl_types import Type
+from shaderblame.reduce.candidate import Candidate, Change, Deferred
 from shaderblame.reduce.passes.values import Observer, computed, is_storable, padded, storage
-from shaderblame.reduce.symbols import Symbol
-from shaderblame.reduce.syntax import Node, wrapped
-from shaderblame.reduce.tokens import Edit, unused_name
 
 WORTH_SCREENING = 6
 
 
-def output_stores(draft: Draft) -> list[Node]:
+def output_stores(current: Candidate) -> list[Node]:
     return [
         statement
-        for statement in draft.program.root.find("expression_statement")
+        for statement in current.program.root.find("expression_statement")
         if any(
-            OUTSIDE in draft.effects.direct_writes(node) and not draft.program.callees(node)
+            OUTSIDE in current.effects.direct_writes(node) and not current.program.callees(node)
             for node in statement.children
         )
         and "Barrier" not in statement.text
     ]
 
 
-def own_element(draft: Draft, entry: Symbol) -> tuple[str, list[Edit]]:
+def own_element(current: Candidate, entry: Symbol) -> tuple[str, list[Edit]]:
     """An index that differs between the threads of a group, and the edits that let every function see it."""
-    if draft.thread_count <= 1:
+    if current.thread_count <= 1:
         return "0", []
-    parameters, edits = draft.program.parameters(entry), []
+    parameters, edits = current.program.parameters(entry), []
     index = next((p.name for p in parameters if p.declaration.text.lower().endswith("sv_groupindex")), None)
     if not index:
-        index, start = unused_name(draft.source, "index"), entry.declarator["parameters"].start + 1
+        index, start = unused_name(current.source, "index"), entry.declarator["parameters"].start + 1
         edits.append(Edit(start, start, f"uint {index} : SV_GroupIndex {',' * bool(parameters)}"))
-    name, start = unused_name(draft.source, "thread"), entry.declaration["body"].start + 1
+    name, start = unused_name(current.source, "thread"), entry.declaration["body"].start + 1
     return name, [*edits, Edit(0, 0, f"static uint {name} ;"), Edit(start, start, f"{name} = {index} ;")]
 
 
-def new_output(draft: Draft, element: Type, count: int) -> tuple[str, Change]:
-    size = count * element.components * element.dtype(draft.native_half).itemsize
-    return draft.new_buffer(Kind.RW_STRUCTURED, element, f"Result_{element}_", bytes(size))
+def new_output(current: Candidate, element: Type, count: int) -> tuple[str, Change]:
+    size = count * element.components * element.dtype(current.native_half).itemsize
+    return current.new_buffer(Kind.RW_STRUCTURED, element, f"Result_{element}_", bytes(size))
 
 
 def wrong_values(
-    observer: Observer, draft: Draft, entry: Symbol, values: Sequence[tuple[Node, Type]]
+    observer: Observer, current: Candidate, entry: Symbol, values: Sequence[tuple[Node, Type]]
 ) -> set[Node] | None:
     """Those that differ between the builds, from one shader that stores them all. None if it cannot tell."""
-    threads, groups = max(draft.thread_count, 1), defaultdict(list)
+    threads, groups = max(current.thread_count, 1), defaultdict(list)
     for node, type in values:
         groups[storage(type)].append((node, type))
-    index, edits = own_element(draft, entry)
-    extended, wrappers, stored_in = draft, [], {}
+    index, edits = own_element(current, entry)
+    extended, wrappers, stored_in = current, [], {}
     for stored, members in groups.items():
         name, change = new_output(extended, stored, threads * len(members))
         extended = extended.changed(replace(change, edits=()))
@@ -73,15 +73,15 @@ def wrong_values(
     return found if any(map(len, wrong.values())) else None  # the stores may hide the fault
 
 
-def as_only_output(draft: Draft, entry: Symbol, node: Node, type: Type) -> Change:
-    statement, threads = node.statement or node, max(draft.thread_count, 1)
-    index, edits = own_element(draft, entry)
+def as_only_output(current: Candidate, entry: Symbol, node: Node, type: Type) -> Change:
+    statement, threads = node.statement or node, max(current.thread_count, 1)
+    index, edits = own_element(current, entry)
     stored = storage(type) if threads > 1 else type
-    name, change = new_output(draft, stored, threads)
+    name, change = new_output(current, stored, threads)
     edits.append(
         Edit(statement.start, statement.start, f"{name} [ {index} ] = {padded(node.text, type, stored)} ;")
     )
-    edits += (store.removed() for store in output_stores(draft))
+    edits += (store.removed() for store in output_stores(current))
     if node in entry.declaration:
         edits += (
             later.removed() for later in entry.declaration["body"].children if later.start >= statement.start
@@ -89,27 +89,27 @@ def as_only_output(draft: Draft, entry: Symbol, node: Node, type: Type) -> Chang
     return replace(change, edits=[*change.edits, *edits])
 
 
-def store_intermediate_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+def store_intermediate_values(observer: Observer, current: Candidate) -> Iterator[Deferred]:
     """Innermost and earliest first, as they leave least."""
-    if not (entry := draft.entry):
+    if not (entry := current.entry):
         return
     # A variable that never changes is no better than its initialiser.
-    symbols = draft.program.symbols
-    changing = {symbols.meaning(place) for place in draft.effects.places}
+    symbols = current.program.symbols
+    changing = {symbols.meaning(place) for place in current.effects.places}
     values = [
         (node, type)
-        for node, type in computed(draft)
+        for node, type in computed(current)
         if is_storable(type) and (node.kind != "identifier" or symbols.meaning(node) in changing)
     ]
 
     @cache
     def promising() -> set[Node] | None:
-        screens = len(values) >= WORTH_SCREENING and observer.wrong_elements(draft)
-        return wrong_values(observer, draft, entry, values) if screens else None
+        screens = len(values) >= WORTH_SCREENING and observer.wrong_elements(current)
+        return wrong_values(observer, current, entry, values) if screens else None
 
     def store(node: Node, type: Type) -> Change | None:
         wrong = promising()
-        return as_only_output(draft, entry, node, type) if wrong is None or node in wrong else None
+        return as_only_output(current, entry, node, type) if wrong is None or node in wrong else None
 
     for node, type in sorted(values, key=lambda pair: pair[0].end):
-        yield Deferred(("store", draft.place(node)), partial(store, node, type))
+        yield Deferred(("store", current.place(node)), partial(store, node, type))

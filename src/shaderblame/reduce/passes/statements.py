@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from shaderblame.reduce.draft import Change, Draft
-from shaderblame.reduce.syntax import BLOCKS, LOOPS, Node
-from shaderblame.reduce.tokens import TOKEN, Edit, edited
+from shaderblame.hlsl.syntax import BLOCKS, LOOPS, Node
+from shaderblame.hlsl.tokens import TOKEN, Edit, edited
+from shaderblame.reduce.candidate import Candidate, Change
 
 T = TypeVar("T")
 
@@ -24,8 +24,8 @@ def rewritten(node: Node, edits: Sequence[Edit]) -> str:
     return edited(node.text, [Edit(start - node.start, end - node.start, text) for start, end, text in inner])
 
 
-def drop_dead_code(draft: Draft) -> Iterator[Change]:
-    for nodes in halvings(draft.dead[::-1]):
+def drop_dead_code(current: Candidate) -> Iterator[Change]:
+    for nodes in halvings(current.dead[::-1]):
         yield Change([node.removed() for node in nodes])
 
 
@@ -65,11 +65,11 @@ def unwrappings(node: Node) -> Iterator[Change]:
             yield Change([node.becomes(node.inside)])
 
 
-def delete_and_unwrap(draft: Draft) -> Iterator[Change]:
+def delete_and_unwrap(current: Candidate) -> Iterator[Change]:
     """Largest first."""
-    symbols = draft.program.symbols
+    symbols = current.program.symbols
     proposals: list[tuple[int, Change]] = []
-    for node in draft.program.root.walk():
+    for node in current.program.root.walk():
         proposals += ((len(node) - 1, change) for change in unwrappings(node))
         if node.kind not in BLOCKS:
             continue
@@ -89,12 +89,12 @@ def delete_and_unwrap(draft: Draft) -> Iterator[Change]:
     return (change for _, change in sorted(proposals, key=lambda proposal: -proposal[0]))
 
 
-def delete_unparsed(draft: Draft) -> Iterator[Change]:
+def delete_unparsed(current: Candidate) -> Iterator[Change]:
     """Where the grammar is lost, brackets and semicolons still show what belongs together."""
-    if not draft.program.root.find("ERROR"):
+    if not current.program.root.find("ERROR"):
         return
     spans, starts = [], [[0, 0]]  # at each depth, where the brackets' contents and the current item start
-    for token in TOKEN.finditer(draft.program.source):
+    for token in TOKEN.finditer(current.program.source):
         if token[0] in ("(", "[", "{"):
             starts.append([token.end(), token.end()])
         elif token[0] in (")", "]", "}") and starts[1:]:

@@ -8,29 +8,29 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderblame.hlsl.syntax import POSTFIX, PREFIX, Node, fitted
+from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.types import Type, written
 from shaderblame.model import Kind
-from shaderblame.reduce.draft import Change, Deferred, Draft
-from shaderblame.reduce.hlsl_types import Type, written
+from shaderblame.reduce.candidate import Candidate, Change, Deferred
 from shaderblame.reduce.passes.statements import in_place_of, without_jumps
-from shaderblame.reduce.syntax import POSTFIX, PREFIX, Node, fitted
-from shaderblame.reduce.tokens import Edit
 
 LATER_VALUES = (-1, 1)
 
 
 class Observer(Protocol):
-    """What passes may learn by running a draft."""
+    """What passes may learn by running a candidate."""
 
-    def samples(self, draft: Draft, expressions: Sequence[Node]) -> list[NDArray]:
+    def samples(self, current: Candidate, expressions: Sequence[Node]) -> list[NDArray]:
         """For each, its first values in the baseline's build: a row for every evaluation."""
 
-    def wrong_elements(self, draft: Draft) -> Sequence[int]:
-        """Some indices into the outputs of a draft that is known to fail."""
+    def wrong_elements(self, current: Candidate) -> Sequence[int]:
+        """Some indices into the outputs of a candidate that is known to fail."""
 
-    def differences(self, draft: Draft) -> Mapping[str, NDArray] | None:
+    def differences(self, current: Candidate) -> Mapping[str, NDArray] | None:
         """The indices at which the two builds' outputs differ. None if either does not finish."""
 
-    def still_fails(self, candidate: Draft, earlier: Draft) -> bool: ...
+    def still_fails(self, candidate: Candidate, earlier: Candidate) -> bool: ...
 
 
 def constant(type: Type, value: Sequence, place: Node) -> Edit:
@@ -38,9 +38,9 @@ def constant(type: Type, value: Sequence, place: Node) -> Edit:
     return place.becomes(fitted(text, PREFIX if text[0] in "(-" else POSTFIX, place))
 
 
-def computed(draft: Draft) -> Iterator[tuple[Node, Type]]:
-    program = draft.program
-    for node in draft.values:
+def computed(current: Candidate) -> Iterator[tuple[Node, Type]]:
+    program = current.program
+    for node in current.values:
         type = program.type_of(node)
         wraps = node.kind == "parenthesized_expression" or node.parent.kind == "expression_statement"
         if type.numeric and node.statement and not wraps and not program.is_constant(node):
@@ -61,67 +61,71 @@ def padded(value: str, type: Type, stored: Type) -> str:
     return value if type.shape == stored.shape else f"{stored} ( {value} , 0 )"
 
 
-def observed(observer: Observer, draft: Draft, node: Node, which: int) -> NDArray | None:
-    (rows,) = observer.samples(draft, [node])
+def observed(observer: Observer, current: Candidate, node: Node, which: int) -> NDArray | None:
+    (rows,) = observer.samples(current, [node])
     values = list({row.tobytes(): row for row in rows[np.isfinite(rows).all(axis=1)]}.values())
     return values[which] if len(values) > abs(which) else None
 
 
-def as_value(observer: Observer, draft: Draft, node: Node, type: Type, which: int) -> Change | None:
-    value = observed(observer, draft, node, which)
+def as_value(observer: Observer, current: Candidate, node: Node, type: Type, which: int) -> Change | None:
+    value = observed(observer, current, node, which)
     return None if value is None else Change([constant(type, list(value), node)])
 
 
-def replace_last_reads(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+def replace_last_reads(observer: Observer, current: Candidate) -> Iterator[Deferred]:
     """Only the values without which some variable or function is not needed."""
-    symbols = draft.program.symbols
-    reads = ([use for use in uses if use not in draft.effects.places] for uses in symbols.uses.values())
+    symbols = current.program.symbols
+    reads = ([use for use in uses if use not in current.effects.places] for uses in symbols.uses.values())
     spans = [(uses[0], uses[-1]) for uses in reads if uses]
-    for node, type in computed(draft):
+    for node, type in computed(current):
         if any(first in node and last in node for first, last in spans):
-            yield Deferred(("value", draft.place(node)), partial(as_value, observer, draft, node, type, 0))
-
-
-def replace_with_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
-    for node, type in computed(draft):
-        yield Deferred(("value", draft.place(node)), partial(as_value, observer, draft, node, type, 0))
-
-
-def replace_with_later_values(observer: Observer, draft: Draft) -> Iterator[Deferred]:
-    for node, type in computed(draft):
-        for which in LATER_VALUES:
             yield Deferred(
-                ("value", which, draft.place(node)), partial(as_value, observer, draft, node, type, which)
+                ("value", current.place(node)), partial(as_value, observer, current, node, type, 0)
             )
 
 
-def replace_with_loads(observer: Observer, draft: Draft) -> Iterator[Deferred]:
+def replace_with_values(observer: Observer, current: Candidate) -> Iterator[Deferred]:
+    for node, type in computed(current):
+        yield Deferred(("value", current.place(node)), partial(as_value, observer, current, node, type, 0))
+
+
+def replace_with_later_values(observer: Observer, current: Candidate) -> Iterator[Deferred]:
+    for node, type in computed(current):
+        for which in LATER_VALUES:
+            yield Deferred(
+                ("value", which, current.place(node)), partial(as_value, observer, current, node, type, which)
+            )
+
+
+def replace_with_loads(observer: Observer, current: Candidate) -> Iterator[Deferred]:
     """For the faults that go away when the compiler can see the value."""
 
     def as_load(node: Node, type: Type) -> Change | None:
-        if (value := observed(observer, draft, node, 0)) is None:
+        if (value := observed(observer, current, node, 0)) is None:
             return None
-        name, change = draft.new_buffer(Kind.STRUCTURED, type, "Values", value.tobytes())
+        name, change = current.new_buffer(Kind.STRUCTURED, type, "Values", value.tobytes())
         return replace(change, edits=[*change.edits, node.becomes(f"{name} [ 0 ]")])
 
-    for node, type in computed(draft):
+    for node, type in computed(current):
         if is_storable(type):
-            yield Deferred(("load", draft.place(node)), partial(as_load, node, type))
+            yield Deferred(("load", current.place(node)), partial(as_load, node, type))
 
 
-def keep_one_iteration(observer: Observer, draft: Draft) -> Iterator[Deferred]:
-    symbols = draft.program.symbols
+def keep_one_iteration(observer: Observer, current: Candidate) -> Iterator[Deferred]:
+    symbols = current.program.symbols
 
     def once(loop: Node, counter: Node, which: int) -> Change | None:
-        if (value := observed(observer, draft, counter, which)) is None:
+        if (value := observed(observer, current, counter, which)) is None:
             return None
-        type = draft.program.type_of(counter)
+        type = current.program.type_of(counter)
         start = f"{type} {counter.text} = {written(type, list(value))} ;"
         return in_place_of(loop, start, without_jumps(loop["body"], loop))
 
-    for loop in draft.program.root.find("for_statement"):
+    for loop in current.program.root.find("for_statement"):
         counter = symbols.of(loop["initializer"])
-        if counter and draft.program.declared_type(counter).numeric:
-            reads = [use for use in symbols.uses[counter] if use in loop["body"] and use in draft.values]
+        if counter and current.program.declared_type(counter).numeric:
+            reads = [use for use in symbols.uses[counter] if use in loop["body"] and use in current.values]
             for which in (*LATER_VALUES, 2) if reads else ():
-                yield Deferred(("iteration", which, draft.place(loop)), partial(once, loop, reads[0], which))
+                yield Deferred(
+                    ("iteration", which, current.place(loop)), partial(once, loop, reads[0], which)
+                )

@@ -9,10 +9,11 @@ from typing import Any
 
 import msgspec
 
+from shaderblame.formats.results import TriageFile
+from shaderblame.formats.taef_writer import explanation
 from shaderblame.model import Result, Verdict
-from shaderblame.reports.findings import Dossier, TriageFile
+from shaderblame.model.findings import FindingDetails
 from shaderblame.reports.ir_excerpts import excerpts
-from shaderblame.reports.taef import explanation
 
 LOG_BYTES = 4 << 20
 """Past this much, failures keep their picture, and their text is in triage.json only."""
@@ -41,25 +42,25 @@ def matrix(run: TriageFile) -> dict[str, Any]:
     return {"verdicts": VERDICTS, "columns": list(columns), "rows": list(rows.items()), "texts": list(texts)}
 
 
-def card(dossier: Dossier, issue: str) -> dict[str, Any]:
-    reproducer = dossier.reproducer
+def card(details: FindingDetails, issue: str) -> dict[str, Any]:
+    reproducer = details.reproducer
     return {
-        "finding": dossier.finding,
+        "finding": details.finding,
         "issue": issue,
-        "stageEvidence": dossier.stage_evidence,
+        "stageEvidence": details.stage_evidence,
         "source": reproducer and reproducer.source,
-        "values": "\n".join(explanation(reproducer.result)) if reproducer else dossier.sample_log,
-        "command": dossier.sample_command,
-        "ir": excerpts(dossier.ir),
+        "values": "\n".join(explanation(reproducer.result)) if reproducer else details.sample_log,
+        "command": details.sample_command,
+        "ir": excerpts(details.ir),
     }
 
 
-def page(run: TriageFile, dossiers: Sequence[Dossier], issues: Sequence[str]) -> str:
+def page(run: TriageFile, all_details: Sequence[FindingDetails], issues: Sequence[str]) -> str:
     def asset(name: str) -> str:
         return (files(__name__) / name).read_text(encoding="utf-8")
 
     data = {"tool": run.tool, "suite": run.suite, "compilers": run.compilers, "devices": run.devices}
-    data |= {"cards": list(map(card, dossiers, issues)), "unblamed": run.unblamed, **matrix(run)}
+    data |= {"cards": list(map(card, all_details, issues)), "unblamed": run.unblamed, **matrix(run)}
     script = asset("page.js")
     return Template(asset("page.html")).substitute(
         style=asset("page.css"),

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shaderblame.files import open_text
+from shaderblame.formats.offload.errors import Malformed
+from shaderblame.formats.offload.nodes import LARGEST_TEXT
 from shaderblame.model import MALFORMED, Case, Fault, Features, Plan, Test, Verdict
-from shaderblame.offload.errors import Malformed
-from shaderblame.offload.nodes import LARGEST_TEXT
 from shaderblame.suites.offload.interpreter import interpret
 from shaderblame.suites.offload.script import Directive, Script
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lit import ShCommands, ShUtil
 
-from shaderblame.offload.errors import Malformed, unsupported
+from shaderblame.formats.offload.errors import Malformed, unsupported
 from shaderblame.suites.offload.script import Directive
 
 

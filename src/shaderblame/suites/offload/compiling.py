@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
+from shaderblame.formats.offload.errors import Malformed, unsupported
 from shaderblame.model import Shader, UsageError
-from shaderblame.offload.errors import Malformed, unsupported
 from shaderblame.suites.includes import INCLUDE, inline_includes
 from shaderblame.suites.offload.commands import Command
 from shaderblame.suites.offload.script import Part

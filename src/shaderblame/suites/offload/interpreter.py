@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
+from shaderblame.formats.offload.errors import Malformed, Refused, unsupported
+from shaderblame.formats.offload.lowering import lower
+from shaderblame.formats.offload.patterns import Patterns
+from shaderblame.formats.offload.pipeline import Pipeline
+from shaderblame.formats.offload.reader import MOST_FILLED_BYTES, read_pipeline
+from shaderblame.formats.offload.transcript import ERROR, Expectation, TranscriptCheck, malformed_report
 from shaderblame.model import Shader, Target, Test, UsageError
-from shaderblame.offload.errors import Malformed, Refused, unsupported
-from shaderblame.offload.lowering import lower
-from shaderblame.offload.patterns import Patterns
-from shaderblame.offload.pipeline import Pipeline
-from shaderblame.offload.reader import MOST_FILLED_BYTES, read_pipeline
-from shaderblame.offload.transcript import ERROR, Expectation, TranscriptCheck, malformed_report
 from shaderblame.suites.offload.commands import Command, Pipe, read_pipes
 from shaderblame.suites.offload.compiling import named_file, read_compile
 from shaderblame.suites.offload.merging import merged

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 from lit.BooleanExpression import BooleanExpression
 
+from shaderblame.formats.offload.errors import Malformed
 from shaderblame.model import Features
-from shaderblame.offload.errors import Malformed
 
 DIRECTIVE = re.compile(r"(RUN|REQUIRES|UNSUPPORTED|XFAIL|DEFINE|REDEFINE):(.*)|END\.\s*$")
 MARKER = re.compile(r"^(?://|.)--- (.*)\n?", re.MULTILINE)

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-ROW = 16
+from shaderblame.hlsl.packing import ROW, vector_offset
+
 Member: TypeAlias = "int | float | np.generic | NDArray | Sequence[Member]"
 """An `int` is 32 bits wide, a `float` too. A NumPy array is a vector, a list an array, a tuple a struct."""
 
@@ -43,25 +44,23 @@ def shape(sizes: Sequence[int], rank: int = 4) -> list[NDArray]:
 def pack(*members: Member) -> bytes:
     data = bytearray()
 
-    def align(multiple: int) -> None:
-        data.extend(bytes(-len(data) % multiple))
+    def next_row() -> None:
+        data.extend(bytes(-len(data) % ROW))
 
     def append(member: Member) -> None:
         if isinstance(member, int | float | np.generic | np.ndarray):
             vector = as_vector(member)
-            align(vector.itemsize)
-            if len(data) % ROW + vector.nbytes > ROW:
-                align(ROW)
-            data.extend(vector.tobytes())
+            start = vector_offset(len(data), vector.itemsize, vector.size, in_rows=True)
+            data.extend(bytes(start - len(data)) + vector.tobytes())
             return
-        align(ROW)
+        next_row()
         for part in member:
             if isinstance(member, list):
-                align(ROW)
+                next_row()
             append(part)
 
     append(members)
-    align(ROW)
+    next_row()
     return bytes(data)
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderblame.compare import EXACT, ExpectedTensor, Tolerance
 from shaderblame.model import Binding, Dispatch, Features, Kind, Shader, Test
+from shaderblame.model.compare import EXACT, ExpectedTensor, Tolerance
 from shaderblame.suites.operators.constants import Member, pack, packed_strides, quads, shape
 from shaderblame.suites.operators.copies import Copy, copies_around
 from shaderblame.suites.operators.draw import Draw, Sizes

@@ -1,0 +1,133 @@
+"""YAML as LLVM reads it: scalars stay text, unknown keys are errors, and every value knows its line."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import yaml
+
+from shaderblame.formats.offload import scalars
+from shaderblame.formats.offload.errors import Malformed
+
+T = TypeVar("T")
+DEEPEST = 32
+LARGEST_TEXT = 16 << 20
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+REPEATED_COMMA = re.compile(r",(?=\s*,)")  # LLVM's parser takes it for one
+TRUTH = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
+
+
+@dataclass(slots=True)
+class Node:
+    line: int
+    value: "str | list[Node] | dict[str, Node]"
+
+    def error(self, message: str) -> Malformed:
+        return Malformed(self.line, message)
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            raise self.error("expected a single value")
+        return self.value
+
+    def parsed(self, parse: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return parse(self.text(), *arguments)
+        except ValueError as error:
+            raise self.error(str(error)) from None
+
+    def integer(self) -> int:
+        return self.parsed(scalars.parse_integer)
+
+    def real(self) -> float:
+        return self.parsed(scalars.parse_double)
+
+    def boolean(self) -> bool:
+        return TRUTH[Node(self.line, self.text().lower()).choice(TRUTH)]
+
+    def choice(self, names: Collection[str]) -> str:
+        if self.text() not in names:
+            raise self.error(f"unknown enumerated scalar {self.text()[:40]!r}. Write {', '.join(names)}")
+        return self.text()
+
+    def items(self) -> "list[Node]":
+        if isinstance(self.value, list):
+            return self.value
+        if self.value:
+            raise self.error("not a sequence")
+        return []
+
+    def mapping(self) -> "dict[str, Node]":
+        if isinstance(self.value, dict):
+            return self.value
+        if self.value:
+            raise self.error("not a mapping")
+        return {}
+
+    @contextmanager
+    def fields(self) -> "Iterator[Fields]":
+        """On leaving, a key that nobody asked for is an error."""
+        fields = Fields(self, dict(self.mapping()))
+        yield fields
+        for key, node in fields.unread.items():
+            raise node.error(f"unknown key {key[:40]!r}")
+
+
+@dataclass(slots=True)
+class Fields:
+    node: Node
+    unread: dict[str, Node]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.unread
+
+    def __getitem__(self, key: str) -> Node:
+        if key not in self.unread:
+            raise self.node.error(f"missing required key {key!r}")
+        return self.unread.pop(key)
+
+    def get(self, key: str, default: str = "") -> Node:
+        return self.unread.pop(key, Node(self.node.line, default))
+
+    def optional(self, key: str, read: Callable[[Node], T]) -> T | None:
+        return read(self[key]) if key in self else None
+
+
+def first_document(text: str, first_line: int = 1) -> Node:
+    def compose(event: Any, depth: int) -> Node:
+        line = first_line + event.start_mark.line
+        if isinstance(event, yaml.ScalarEvent):
+            return Node(line, event.value)
+        if isinstance(event, yaml.AliasEvent):
+            raise Malformed(line, "the format has no YAML aliases")
+        if depth > DEEPEST:
+            raise Malformed(line, f"nested more than {DEEPEST} deep")
+        children = []
+        while not isinstance(child := next(events), yaml.CollectionEndEvent):
+            children.append(compose(child, depth + 1))
+        if isinstance(event, yaml.SequenceStartEvent):
+            return Node(line, children)
+        mapping = {}
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            if key.text() in mapping:
+                raise key.error(f"duplicated mapping key {key.text()[:40]!r}")
+            mapping[key.text()] = Node(key.line, value.value)
+        return Node(line, mapping)
+
+    if len(text) > LARGEST_TEXT:
+        raise Malformed(first_line, f"larger than {LARGEST_TEXT >> 20} MiB")
+    text = REPEATED_COMMA.sub("", text)
+    try:
+        events = yaml.parse(text, LOADER)
+        root = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
+        return compose(root, 1) if root else Node(first_line, "")
+    except yaml.MarkedYAMLError as error:
+        line, column = (mark.line, mark.column) if (mark := error.problem_mark) else (0, 0)
+        rest = "".join(text.split("\n")[line : line + 1])[column : column + 20]
+        problem = " ".join(filter(None, (error.problem, error.context, rest and f"at {rest!r}")))
+        raise Malformed(first_line + line, problem) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n")
+        raise Malformed(first_line + line, str(error.reason)) from None

@@ -1,0 +1,109 @@
+"""Where a shader has a root signature, it decides the registers, as it does in Direct3D."""
+
+import re
+import struct
+from dataclasses import replace
+from typing import NamedTuple
+
+from shaderblame.formats.container import parts
+from shaderblame.formats.offload.errors import unsupported
+from shaderblame.model import Binary, Binding, Dispatch, Form
+
+APPEND = 0xFFFFFFFF
+TABLE, CONSTANTS = 0, 1
+RANGE_CLASSES = "tubs"
+DESCRIPTOR_CLASSES = {CONSTANTS: "b", 2: "b", 3: "t", 4: "u"}
+IR_CLASSES = {"SRV": "t", "UAV": "u", "CBV": "b", "Sampler": "s", "Constants": "b"}
+
+
+class Range(NamedTuple):
+    """A root descriptor, or root constants, is a range of one."""
+
+    register_class: str
+    size: int
+    register: int
+    space: int
+    offset: int = 0
+
+
+Signature = list[list[Range]]
+
+
+def from_container(container: bytes) -> Signature | None:
+    if (part := parts(container).get(b"RTS0")) is None:
+        return None
+
+    def words(offset: int, count: int) -> tuple[int, ...]:
+        return struct.unpack_from(f"<{count}I", part, offset)
+
+    version, count, start = words(0, 3)
+    range_words = 5 if version == 1 else 6
+    signature = []
+    for place in range(count):
+        kind, _, payload = words(start + 12 * place, 3)
+        if kind == TABLE:
+            ranges, first = words(payload, 2)
+            rows = (words(first + 4 * range_words * i, range_words) for i in range(ranges))
+            signature.append([Range(RANGE_CLASSES[row[0]], row[1], row[2], row[3], row[-1]) for row in rows])
+        else:
+            register, space = words(payload, 2)
+            signature.append([Range(DESCRIPTOR_CLASSES[kind], 1, register, space)])
+    return signature
+
+
+def from_ir(text: str) -> Signature | None:
+    """Clang leaves the signature in metadata for its back end."""
+    nodes = dict(re.findall(r"^!([\w.]+) = (?:distinct )?!\{(.*)\}", text, re.MULTILINE))
+    if "dx.rootsignatures" not in nodes:
+        return None
+
+    def children(node: str) -> list[str]:
+        return [nodes[number] for number in re.findall(r"!(\d+)", node)]
+
+    def name(node: str) -> str:
+        return node.split('"')[1]
+
+    def numbers(node: str) -> list[int]:
+        return [int(number) % (1 << 32) for number in re.findall(r"i32 (-?\d+)", node)]
+
+    signature = []
+    for element in children(children(children(nodes["dx.rootsignatures"])[0])[0]):
+        if name(element) == "DescriptorTable":
+            signature.append([Range(IR_CLASSES[name(c)], *numbers(c)[:4]) for c in children(element)])
+        elif register_class := IR_CLASSES.get(name(element).removeprefix("Root")):
+            _, register, space, *_ = numbers(element)
+            signature.append([Range(register_class, 1, register, space)])
+    return signature
+
+
+def read_signature(binary: Binary) -> Signature | None:
+    try:
+        if binary.form is Form.DXIL:
+            return from_container(binary.code)
+        return from_ir(binary.code.decode(errors="replace"))
+    except (struct.error, LookupError, TypeError, ValueError):
+        raise unsupported("the shader's root signature cannot be read") from None
+
+
+def placed(binding: Binding, signature: Signature | None) -> Binding:
+    if binding.root_slot is None or (signature is None and binding.register is not None):
+        return binding
+    _, parameter, offset = binding.root_slot
+    end = 0
+    for span in signature[parameter] if signature and parameter < len(signature) else ():
+        start = end if span.offset == APPEND else span.offset
+        end = start + span.size
+        if start <= offset < end and span.register_class == binding.kind.register_class:
+            return replace(binding, register=span.register + offset - start, space=span.space)
+    if binding.register is None:
+        raise unsupported(
+            f"the shader's root signature has no parameter {parameter} for {binding.buffers[0]}"
+        )
+    return binding
+
+
+def with_root_registers(dispatch: Dispatch, binary: Binary) -> Dispatch:
+    if binary.form is Form.SPIRV or not any(binding.root_slot for binding in dispatch.bindings):
+        return dispatch
+    signature = read_signature(binary)
+    return replace(dispatch, bindings=tuple(placed(binding, signature) for binding in dispatch.bindings))

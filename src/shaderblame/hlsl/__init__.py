@@ -1,0 +1,1 @@
+"""The language: syntax trees, types, layout rules, intrinsics and printing."""

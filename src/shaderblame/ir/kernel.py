@@ -1,0 +1,107 @@
+"""A translated shader: one function, of scalar operations on numbered registers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from shaderblame.ir.semantics.values import Operation, Value
+
+Register: TypeAlias = int
+Action: TypeAlias = Callable[..., Value]
+"""Takes the running batch and then its operands. It may use memory, and see which lanes are active."""
+
+
+@dataclass(slots=True, eq=False)
+class Op:
+    function: Operation | Action
+    inputs: tuple[Register, ...]
+    output: Register
+    site: str
+    """The instruction that it came from."""
+    essential: bool = False
+    """Whether it must run though nothing uses its output."""
+    reads: Register | None = None
+    """The register that names the memory region that it reads."""
+    writes: Register | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Edge:
+    target: "Block"
+    arguments: tuple[Register, ...] = ()
+    case: int | None = None
+    """The selector's value that takes this edge. A block's last edge takes all others."""
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    parameters: tuple[Register, ...] = ()
+    """Its phis."""
+    ops: list[Op] = field(default_factory=list)
+    selector: Register | None = None
+    edges: list[Edge] = field(default_factory=list)
+    site: str = ""
+    anchors: list["Block"] = field(default_factory=list)
+    """Headers of loops whose convergence tokens it uses. It runs inside those, even on the way out."""
+
+    def uses(self) -> Iterator[Register]:
+        for op in self.ops:
+            yield from op.inputs
+        if self.selector is not None:
+            yield self.selector
+        for edge in self.edges:
+            yield from edge.arguments
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    header: Block
+    body: list["Block | Loop"]
+    """The header first, and every block after those that lead to it."""
+    escapes: tuple[Register, ...] = ()
+    """What it defines for use after it. Each lane must keep the value of its own last iteration."""
+
+
+class Scope(Enum):
+    THREAD = "local"
+    GROUP = "groupshared"
+    CONSTANT = "constant"
+
+
+class Variable(NamedTuple):
+    """Memory that the shader declares."""
+
+    name: str
+    scope: Scope
+    size: int
+    initial: bytes | None = None
+    undefined: bytes | None = None
+    """The undefined bits of `initial`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    group_size: tuple[int, int, int]
+    wave_sizes: tuple[int, ...] = ()
+    """Those that `[WaveSize]` allows, the preferred one first."""
+    square_quads: bool = False
+    """From shader model 6.6 on, a quad of a two-dimensional group is a square."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    entry: Entry
+    body: list[Block | Loop]
+    registers: list[Value]
+    """Their contents at the start: the constants."""
+    variables: dict[int, Variable]
+    """By region number."""
+
+    def ops(self) -> Iterator[Op]:
+        nodes = list(self.body)
+        for node in nodes:
+            if isinstance(node, Loop):
+                nodes += node.body
+            else:
+                yield from node.ops

@@ -1,0 +1,13 @@
+"""What a device says of itself."""
+
+from dataclasses import dataclass
+
+from shaderblame.model.shaders import Features, Target
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceInfo:
+    description: str
+    """The hardware and driver, for reports."""
+    target: Target
+    features: Features

@@ -1,0 +1,39 @@
+"""What came of one test with one compiler on one device."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from shaderblame.model.shaders import Form
+from shaderblame.model.tests import Mismatch
+from shaderblame.model.verdicts import Fault, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    test: str
+    compiler: str
+    device: str
+    verdict: Verdict
+    shaders: tuple[str, ...] = ()
+    form: Form | None = None
+    expected_failure: bool = False
+    detail: str = ""
+    signature: str = ""
+    faulty_shader: str = ""
+    """The shader that was being compiled or run when a fault ended the test."""
+    mismatches: tuple[Mismatch, ...] = ()
+
+    def ended_by(self, fault: Fault) -> Self:
+        return replace(
+            self,
+            verdict=fault.verdict,
+            detail=fault.detail,
+            signature=fault.signature,
+            faulty_shader=fault.shader,
+            mismatches=(),
+        )
+
+    @property
+    def surprising(self) -> bool:
+        """Whether this should fail a job: a failure that nobody expected, or an XFAIL that passed."""
+        return self.verdict is Verdict.PASS if self.expected_failure else self.verdict.failed

@@ -1,0 +1,42 @@
+"""How a test or a command can end."""
+
+from enum import StrEnum
+
+MALFORMED = "malformed test"
+"""The signature of a test file that cannot be read. It is `unsupported`, yet it fails the job."""
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    WRONG = "wrong"
+    UNDEFINED = "undefined"
+    COMPILE_ERROR = "compile-error"
+    COMPILER_CRASH = "compiler-crash"
+    INVALID = "invalid"
+    DEVICE_ERROR = "device-error"
+    TIMEOUT = "timeout"
+    FLAKY = "flaky"
+    UNSUPPORTED = "unsupported"
+    SKIPPED = "skipped"
+
+    @property
+    def failed(self) -> bool:
+        return self not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
+
+
+class UsageError(Exception):
+    """The command cannot do its job. The message names the cause, and is all that the user sees."""
+
+
+class Fault(Exception):
+    """A step ended one test early. Faults with one cause have equal signatures."""
+
+    shader = ""
+    """The shader that was being compiled or run, once the runner knows it."""
+
+    def __init__(self, verdict: Verdict, detail: str, signature: str = "") -> None:
+        super().__init__(verdict, detail, signature)
+        self.verdict, self.detail, self.signature = verdict, detail, signature
+
+    def __str__(self) -> str:
+        return self.detail

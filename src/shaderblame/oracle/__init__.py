@@ -1,0 +1,1 @@
+"""May this difference be held against this compiler?"""

@@ -1,0 +1,115 @@
+"""Run a candidate with added code that reports on it, built by DXC, on the reference device."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderblame.compilers import Compiler
+from shaderblame.devices import DeviceSpec
+from shaderblame.hlsl.dispatch import ParsedDispatch
+from shaderblame.hlsl.syntax import Node, wrapped
+from shaderblame.hlsl.tokens import Edit, edited
+from shaderblame.hlsl.types import Type
+from shaderblame.model import Binding, Buffers, Fault, Kind, Test
+from shaderblame.runner import Runner
+
+REPORT = "ProbeReport"
+REPORT_BINDING = Binding(Kind.RW_BYTE_ADDRESS, (REPORT,), register=0, space=999)
+REPORT_DECLARATION = f"RWByteAddressBuffer {REPORT} : register(u0, space999);"
+PUSHED = "ProbePushed"
+PUSHED_BINDING = Binding(Kind.CONSTANT, (PUSHED,), register=0, space=999)
+PUSHED_DECLARATION = r"ConstantBuffer<\1> \2 : register(b0, space999);"
+PUSH_CONSTANT = re.compile(
+    r"\[ ?\[ ?vk ?:: ?push_constant ?\] ?\] ?(?:ConstantBuffer ?< ?)?(\w+) ?>? (\w+) ?;"
+)
+ROOT_SIGNATURE = re.compile(r'(?i)\[ RootSignature \( (?:"[^"]*" )+\) \]')
+ROWS_KEPT = 512
+HEADER_BYTES = 16
+
+
+def for_direct3d(test: Test) -> Test:
+    """Direct3D has no push constants, so they become a constant buffer."""
+    (dispatch,) = test.dispatches
+    source, count = PUSH_CONSTANT.subn(PUSHED_DECLARATION, dispatch.shader.source)
+    if not count:
+        return test
+    dispatch = replace(
+        dispatch,
+        shader=replace(dispatch.shader, source=source),
+        bindings=(*dispatch.bindings, PUSHED_BINDING),
+    )
+    return Test({**test.buffers, PUSHED: dispatch.push_constants}, (dispatch,), ())
+
+
+@dataclass(frozen=True, slots=True)
+class Prober:
+    runner: Runner
+    dxc: Compiler
+
+    def run(
+        self,
+        parsed: ParsedDispatch,
+        prelude: str,
+        edits: list[Edit],
+        report: bytes,
+        device: DeviceSpec,
+        flags: tuple[str, ...] = (),
+    ) -> Buffers:
+        """Raises a `Fault`."""
+        shader = parsed.dispatch.shader
+        # A root signature has no room for the report.
+        probed = ROOT_SIGNATURE.sub("", edited(parsed.program.source, edits))
+        source = f"{REPORT_DECLARATION}\n{prelude}\n{probed}"
+        dispatch = replace(
+            parsed.dispatch,
+            shader=replace(shader, source=source, flags=shader.flags + flags),
+            bindings=(*parsed.dispatch.bindings, REPORT_BINDING),
+        )
+        test = Test({**parsed.buffers, REPORT: report}, (dispatch,), ())
+        return self.runner.outputs(for_direct3d(test), self.dxc, device)
+
+    def samples(
+        self, parsed: ParsedDispatch, expressions: Sequence[Node], device: DeviceSpec
+    ) -> list[NDArray]:
+        """For each, a row for every one of its first evaluations. There are no rows if the probe fails."""
+        types = [parsed.program.type_of(expression) for expression in expressions]
+        dtypes = [type.dtype(parsed.native_half) for type in types]
+        sizes = [dtype.itemsize * type.components for type, dtype in zip(types, dtypes, strict=True)]
+        *starts, end = accumulate((HEADER_BYTES + ROWS_KEPT * size for size in sizes), initial=0)
+        recorders = {recorder(type, dtype.itemsize) for type, dtype in zip(types, dtypes, strict=True)}
+        wrappers = [
+            (node, f"Probe{type} (", f", {start} )")
+            for node, type, start in zip(expressions, types, starts, strict=True)
+        ]
+        edits = wrapped(wrappers)
+        try:
+            report = self.run(parsed, "\n".join(sorted(recorders)), edits, bytes(end), device)[REPORT]
+        except Fault:
+            report = bytes(end)
+        counts = (min(int.from_bytes(report[start : start + 4], "little"), ROWS_KEPT) for start in starts)
+        return [
+            np.frombuffer(report, dtype, count * type.components, start + HEADER_BYTES).reshape(
+                count, type.components
+            )
+            for type, dtype, start, count in zip(types, dtypes, starts, counts, strict=True)
+        ]
+
+
+def recorder(type: Type, scalar_bytes: int) -> str:
+    """A function that appends its argument to the list at `start` in the report, and returns it."""
+    scalar = "uint" if type.name == "bool" else type.name
+    places = ("".join(f"[{i}]" for i in index) for index in np.ndindex(type.shape))
+    stores = "".join(
+        f"{REPORT}.Store<{scalar}>(at + {i * scalar_bytes}, value{place});" for i, place in enumerate(places)
+    )
+    return f"""{type} Probe{type}({type} value, uint start) {{
+        uint n;
+        {REPORT}.InterlockedAdd(start, 1, n);
+        uint at = start + {HEADER_BYTES} + n * {scalar_bytes * type.components};
+        if (n < {ROWS_KEPT}) {{ {stores} }}
+        return value;
+    }}"""

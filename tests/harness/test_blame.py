@@ -1,0 +1,170 @@
+import json
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from support import posix_only, shaderblame, start, wait_until
+
+from shaderblame.harness.command import judge, parse_command
+from shaderblame.model import UsageError, Verdict
+
+HARNESS = Path(__file__).with_name("stand_in_harness.py")
+
+
+def snapshot(folder):
+    return {
+        p: (p.is_symlink(), p.is_file() and (p.read_bytes(), p.stat().st_mtime_ns, p.stat().st_mode))
+        for p in folder.rglob("*")
+    }
+
+
+class Runner:
+    def __init__(self, folder, shaders, tests, **rules):
+        self.folder = folder
+        for side in ("good", "suspect", "install"):
+            (folder / side).mkdir()
+            for number in range(side == "install", shaders):  # the install folder lacks one
+                (folder / side / f"s{number}.cso").write_text(f"{side} {number}")
+        (folder / "install/TE.dll").write_text("not a shader")
+        (folder / "tests.txt").write_text("\r\n\r\n".join(tests), encoding="utf-16", newline="")
+        (folder / "rules.json").write_text(json.dumps(rules))
+        self.before = snapshot(folder / "install")
+
+    def arguments(self, devices=("gpu",)):
+        command = shlex.join([sys.executable, "-SE", str(HARNESS), str(self.folder)])
+        commands = [
+            word
+            for device in devices
+            for word in ("--command", f"{device}={command} {device} /name:{{test}}")
+        ]
+        folders = "--good", "good", "--suspect", "suspect", "--install", "install", "--out", "out"
+        return "blame", *folders, "--tests", "tests.txt", *commands
+
+    def blame(self, *more, devices=("gpu",)):
+        return shaderblame(*self.arguments(devices), *more, cwd=self.folder)
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "out/triage.json").read_text())
+
+    @property
+    def culprits(self):
+        return {tuple(finding["shaders"]): sorted(finding["tests"]) for finding in self.report["findings"]}
+
+    @property
+    def runs(self):
+        return len((self.folder / "runs").read_text().splitlines())
+
+    @property
+    def restored(self):
+        return snapshot(self.folder / "install") == self.before and not list(self.folder.glob(".install*"))
+
+
+def test_three_culprits_and_a_pair_among_2000_shaders_in_under_300_runs(tmp_path):
+    tests = [f"OperatorTests::T#{number:02}" for number in range(40)]
+    culprits = [("s7",), ("s1234",), ("s1999",), ("s1500", "s400")]
+    causes = {test: [culprits[place % 4]] for place, test in enumerate(tests[2:38:3])}
+    runner = Runner(tmp_path, 2000, tests, causes=causes)
+    assert runner.blame().returncode == 1
+    assert runner.culprits == {
+        cause: [test for test in causes if causes[test] == [cause]] for cause in culprits
+    }
+    assert len(causes) == 12 and runner.runs < 300 and runner.restored
+
+
+def test_flakes_baseline_failures_and_hostile_names_with_only_an_exit_status(tmp_path):
+    hostile = "a b; touch owned $(touch owned) '\"`"
+    causes = {hostile: [["s3"], ["s5"]], "always": [[]]}
+    runner = Runner(
+        tmp_path, 8, [hostile, "always", "flaky", "fine"], causes=causes, flaky=["flaky"], taef=False
+    )
+    assert runner.blame().returncode == 1
+    assert runner.culprits == {("s3",): [hostile], ("s5",): [hostile]}
+    assert [result["verdict"] for result in runner.report["results"]] == ["wrong", "wrong", "flaky", "pass"]
+    assert [entry["test"] for entry in runner.report["unblamed"]] == ["always", "flaky"]
+    assert not (tmp_path / "owned").exists()
+
+
+def test_several_devices(tmp_path):
+    runner = Runner(tmp_path, 8, ["a", "b"], causes={"a": [["s1"]], "b@amd": [["s2"]]})
+    runner.blame(devices=("amd", "intel"))
+    where = {f["shaders"][0]: (f["devices"], f["passes_on"]) for f in runner.report["findings"]}
+    assert where == {"s1": (["amd", "intel"], []), "s2": (["amd"], ["intel"])}
+
+
+def test_uses_saves_runs_and_cannot_mislead(tmp_path):
+    runner = Runner(tmp_path, 1000, ["a"], causes={"a": [["s500"]]})
+    costs = []
+    for uses in (["s2", "s500"], ["s2", "s3"]):
+        (tmp_path / "uses.json").write_text(json.dumps({"a": uses}), encoding="utf-8-sig")
+        runner.blame("--uses", "uses.json")
+        assert runner.culprits == {("s500",): ["a"]}
+        costs.append(runner.runs - sum(costs))
+    assert costs[0] <= costs[1] - 8
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_an_interrupted_search_restores_and_resumes(tmp_path, name):
+    rules = {"causes": {"a": [["s40"]], "b": [["s40"]]}}
+    (tmp_path / "clean").mkdir()
+    clean = Runner(tmp_path / "clean", 64, "abc", **rules)
+    clean.blame()
+    runner = Runner(tmp_path, 64, "abc", **rules, stall_at=12)
+    interrupted = start(*runner.arguments(), cwd=tmp_path)
+    wait_until((tmp_path / "stalled").exists)
+    interrupted.send_signal(getattr(signal, name))
+    assert "Traceback" not in interrupted.communicate()[1] and interrupted.returncode not in (0, 1)
+    assert runner.restored == (name != "SIGKILL")
+    assert runner.blame().returncode == 1
+    assert runner.culprits == clean.culprits == {("s40",): ["a", "b"]}
+    assert runner.restored and runner.runs == clean.runs + 1
+
+
+@posix_only
+def test_links_in_the_install_folder_are_not_written_through(tmp_path):
+    runner = Runner(tmp_path, 4, ["a"], causes={"a": [["s0"]]})
+    (tmp_path / "install/s0.cso").symlink_to(tmp_path / "good/s0.cso")
+    runner.before = snapshot(tmp_path / "install")
+    runner.blame()
+    assert runner.culprits == {("s0",): ["a"]} and runner.restored
+
+
+@posix_only
+def test_an_error_midway_restores_the_install_folder(tmp_path):
+    runner = Runner(tmp_path, 4, ["a"], causes={})
+    (broken := tmp_path / "broken").write_bytes(b"\0")
+    broken.chmod(0o755)
+    done = runner.blame("--command", "./broken {test}")
+    assert done.returncode == 2 and "Traceback" not in done.stderr and runner.runs == 1 and runner.restored
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "verdict"),
+    [
+        (0, "EndGroup: a [Failed]", Verdict.WRONG),
+        (1, "Summary: Total=1, Passed=1, Failed=0", Verdict.PASS),
+        (0, "Summary: Total=0, Passed=0, Failed=0", Verdict.UNSUPPORTED),
+        (1, "StartGroup: a\nEndGroup: a [Blocked]", Verdict.UNSUPPORTED),
+        (5, "StartGroup: a", Verdict.DEVICE_ERROR),
+        (0, "EndGroup: a [Failed]\r\n".encode("utf-16-le").decode(), Verdict.WRONG),
+        (3, "no word of TAEF", Verdict.WRONG),
+    ],
+)
+def test_verdicts(status, output, verdict):
+    assert judge(status, output) is verdict
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("te /name:x", "has no {test}"),
+        ("no-such-program {test}", "not a program"),
+        ("te '{test}", "quotation"),
+    ],
+)
+def test_bad_commands(command, words):
+    with pytest.raises(UsageError, match=words):
+        parse_command(command, 1)
