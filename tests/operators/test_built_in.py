@@ -15,7 +15,7 @@ from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.model import Verdict
 from shaderblame.runner import Trial
-from shaderblame.suites import load_cases
+from shaderblame.suites import SuiteOptions, load_cases
 from shaderblame.suites.operators.templates import FAMILIES
 
 NONE = frozenset()
@@ -100,10 +100,10 @@ def test_a_test_that_writes_nothing_fails(operators):
 
 
 def test_a_test_replays_from_its_name_and_seed_in_another_process():
-    cases = load_cases(["operators"], seed=7)[::400]
+    cases = load_cases(["operators"], options=SuiteOptions(seed=7))[::400]
     script = (
-        "import pickle, sys; from shaderblame.suites import load_cases; "
-        "cases = load_cases(['operators'], sys.argv[1:], 7)[::-1]; "
+        "import pickle, sys; from shaderblame.suites import SuiteOptions, load_cases; "
+        "cases = load_cases(['operators'], sys.argv[1:], SuiteOptions(7))[::-1]; "
         "pickle.dump([case.build(frozenset()).buffers for case in cases][::-1], sys.stdout.buffer)"
     )
     command = [sys.executable, "-c", script, *(case.name for case in cases)]
@@ -112,7 +112,9 @@ def test_a_test_replays_from_its_name_and_seed_in_another_process():
 
 
 def test_another_seed_draws_other_data_for_the_same_shaders(operators):
-    for usual, other in zip(operators[::400], load_cases(["operators"], seed=1)[::400], strict=True):
+    for usual, other in zip(
+        operators[::400], load_cases(["operators"], options=SuiteOptions(seed=1))[::400], strict=True
+    ):
         assert (usual.name, usual.plan(NONE)) == (other.name, other.plan(NONE))
         assert usual.digest != other.digest
         assert usual.build(NONE).buffers != other.build(NONE).buffers
@@ -141,7 +143,9 @@ def failures(runner, cases, compiler, device):
 
 @pytest.mark.parametrize("device", ["reference", "lavapipe"])
 def test_dxc_passes_a_sample_with_fresh_data(runner, device):
-    assert failures(runner, load_cases(["operators"], seed=3)[::101], "dxc", device) == {}
+    assert (
+        failures(runner, load_cases(["operators"], options=SuiteOptions(seed=3))[::101], "dxc", device) == {}
+    )
 
 
 @pytest.mark.parametrize("wave", [4, 128])

@@ -1,13 +1,19 @@
 """Suites make tests: the built-in operators, a user's own families, and offload-test-suite files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 from shaderblame.model import Case, Fault, Features, Shader, Target, UsageError
+from shaderblame.suites.options import SuiteOptions
 
-BUILT_IN = ("core", "operators")
+__all__ = ["BUILT_IN", "SuiteOptions", "load_cases", "shaders_of"]
+
+BUILT_IN = ("core", "operators", "random")
+DEFAULTS = SuiteOptions()
 EVERY_CAPABILITY = frozenset(
     ["Half", "Int16", "Int64", "Double", "DerivativesInCompute"]
     + ["Int64GroupSharedAtomics", "Int64TypedResourceAtomics", "VulkanInt64BufferAtomics"]
@@ -17,15 +23,18 @@ EVERY_CAPABILITY = frozenset(
 )
 
 
-def load_suite(name: str, seed: int) -> Sequence[Case]:
+def load_suite(name: str, options: SuiteOptions) -> Sequence[Case]:
+    if name == "random":
+        return import_module("shaderblame.suites.random").cases(options.seed, options.count)
+
     from shaderblame.suites import operators
 
     if name in BUILT_IN:
-        return operators.built_in(name, seed)
+        return operators.built_in(name, options.seed)
     path = Path(name)
     if not path.exists():
         raise UsageError(f"unknown suite {name!r}. Give core, operators, a .test file, or a folder of tests.")
-    own = operators.own(path, seed)
+    own = operators.own(path, options.seed)
     if own and not path.is_dir():
         return own
 
@@ -36,20 +45,38 @@ def load_suite(name: str, seed: int) -> Sequence[Case]:
     raise UsageError(f"{name} holds no .test file and no operator family")
 
 
-def load_cases(suites: Sequence[str], globs: Sequence[str] = (), seed: int = 0) -> list[Case]:
+def load_cases(
+    suites: Sequence[str], globs: Sequence[str] = (), options: SuiteOptions | int = DEFAULTS
+) -> list[Case]:
+    options = SuiteOptions(options) if isinstance(options, int) else options
     cases: dict[str, Case] = {}
     for suite in suites or ("core",):
-        for case in load_suite(suite, seed):
+        for case in load_suite(suite, options):
             if (first := cases.setdefault(case.name, case)) is not case and first.digest != case.digest:
                 raise UsageError(
                     f"two different tests are named {case.name}. Give the folder that holds both."
                 )
-    chosen = set()
-    for glob in globs:
-        if not (matches := [name for name in cases if name == glob or fnmatchcase(name, glob)]):
-            raise UsageError(f"--name {glob!r} matches no test. Names look like {next(iter(cases), '')!r}.")
-        chosen.update(matches)
+    chosen = {name for glob in globs for name in matching(cases, glob)}
     return [case for name, case in cases.items() if name in chosen or not globs]
+
+
+def matching(cases: Mapping[str, Case], glob: str) -> list[str]:
+    """The tests whose names match or, where none does, the tests that use a shader whose name does."""
+
+    def matches(name: str) -> bool:
+        return name == glob or fnmatchcase(name, glob)
+
+    if found := [name for name in cases if matches(name)]:
+        return found
+    builds = list(product(Target, (frozenset({"DXC"}), frozenset({"Clang"}))))
+    if found := [
+        name
+        for name, case in cases.items()
+        if any(matches(shader.name) for build in builds for shader in shaders_of([case], *build))
+    ]:
+        return found
+    example = next(iter(cases), "")
+    raise UsageError(f"--name {glob!r} matches no test and no shader. Tests have names like {example!r}.")
 
 
 def shaders_of(cases: Sequence[Case], target: Target, compiler_features: Features) -> list[Shader]:
