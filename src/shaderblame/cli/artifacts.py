@@ -10,7 +10,14 @@ from pathlib import Path
 from shaderblame.cli.run import print_some
 from shaderblame.cli.setup import Job, check_writable
 from shaderblame.compilers import find_compiler
-from shaderblame.compilers.prebuilt import MANIFEST, SUFFIXES, Entry, Manifest, read_manifest, source_digest
+from shaderblame.compilers.prebuilt import (
+    MANIFEST,
+    SUFFIXES,
+    BuildRecord,
+    Manifest,
+    read_manifest,
+    source_digest,
+)
 from shaderblame.formats.offload.export import export_test
 from shaderblame.formats.results import FORMAT, to_json
 from shaderblame.isolation import Limits
@@ -53,9 +60,11 @@ def compile_suite(
         outcomes = dict(track(f"Compiling with {name}", runner.map(build, shaders), len(shaders)))
     for shader in shaders:
         if isinstance(outcome := outcomes[shader], Fault):
-            entries[shader.name] = Entry(source_digest(shader), fault=outcome.args)
+            entries[shader.name] = BuildRecord(source_digest(shader), fault=outcome.args)
         else:
-            entries[shader.name] = Entry(source_digest(shader), hashlib.sha256(outcome.code).hexdigest())
+            entries[shader.name] = BuildRecord(
+                source_digest(shader), hashlib.sha256(outcome.code).hexdigest()
+            )
             files[shader.name + SUFFIXES[outcome.form]] = outcome.code
     publish(out, files | {MANIFEST: to_json(manifest)}, replace_all=not adding)
 

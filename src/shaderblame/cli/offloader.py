@@ -24,7 +24,7 @@ from shaderblame.formats.offload.printer import print_pipeline
 from shaderblame.formats.offload.reader import read_pipeline
 from shaderblame.formats.offload.transcript import ERROR, failure_report, malformed_report
 from shaderblame.isolation import Died, Limits, Workers
-from shaderblame.model import Binary, Buffers, Fault, Form, Shader, Target, UsageError
+from shaderblame.model import Binary, Buffers, Fault, Form, Shader, Target, UsageError, Verdict
 from shaderblame.model.devices import DeviceInfo
 from shaderblame.runner import Runner, execution
 
@@ -75,7 +75,8 @@ def execute(pipeline: Pipeline, code: bytes, options: Namespace) -> Buffers:
     target = choose_target(code, options)
     shader = Shader(options.files[1].name, "", entry=pipeline.entry)
     test = lower(pipeline, shader, target)
-    binary = validated(Binary(Form(target), code), LIMITS)
+    if (binary := validated(Binary(Form(target), code), LIMITS)).flaw:
+        raise Fault(Verdict.INVALID, *binary.flaw)
     with closing(Runner(1, LIMITS)) as runner:
         device = choose_device(runner, target, options)
         return runner.on_device(device, execution.run_dispatches, test, {shader.name: binary})

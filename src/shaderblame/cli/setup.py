@@ -10,7 +10,6 @@ from pathlib import Path
 from shaderblame import cache
 from shaderblame.cli.options import DEFAULT_COMPILER, DEFAULT_MEMORY, DEFAULT_TIMEOUT
 from shaderblame.compilers import PINNED, Compiler, find_compiler
-from shaderblame.compilers.prebuilt import Prebuilt
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, read_results
 from shaderblame.isolation import Limits, command_line
@@ -72,7 +71,7 @@ def compiler_record(compiler: Compiler) -> CompilerRecord:
     return CompilerRecord(
         compiler.name,
         compiler.version,
-        compiler.origin if isinstance(compiler, Prebuilt) else compiler.identity,
+        compiler.identity,
     )
 
 

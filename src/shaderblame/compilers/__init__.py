@@ -4,15 +4,15 @@ import re
 import shutil
 from pathlib import Path
 
-from shaderblame.compilers.base import Compiler
+from shaderblame.compilers.base import Compiler, Staged
 from shaderblame.compilers.clang import own_clang, pinned_clang
 from shaderblame.compilers.dxc import own_dxc, pinned_dxc
 from shaderblame.compilers.prebuilt import prebuilt
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import UsageError
-from shaderblame.toolchains import pinned
+from shaderblame.toolchains import pinned, store
 
-__all__ = ["PINNED", "Compiler", "find_compiler"]
+__all__ = ["PINNED", "Compiler", "Staged", "fetched_clangs", "find_compiler"]
 
 PINNED = ("dxc", *pinned.CLANGS)
 
@@ -31,6 +31,11 @@ def find_compiler(name: str) -> Compiler:
         f"unknown compiler {name!r}. Give {', '.join(PINNED)}, the path of a clang or dxc, "
         "or a folder of prebuilt binaries."
     )
+
+
+def fetched_clangs() -> list[Compiler]:
+    """The pinned Clangs that can be asked with no download."""
+    return [pinned_clang(name) for name in pinned.CLANGS if store.is_fetched(pinned.folder_name(name))]
 
 
 def own_compiler(name: str, path: Path) -> Compiler:

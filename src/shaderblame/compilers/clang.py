@@ -1,53 +1,75 @@
 """Clang in its DXC-compatible mode, whole or stopped at a stage."""
 
+import functools
 import re
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
 from shaderblame import cache
-from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, shader_options
+from shaderblame.compilers import clang_servers
+from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, run_in_scratch, shader_options
 from shaderblame.compilers.identity import build_identity, shared_libraries
-from shaderblame.compilers.validation import validated
-from shaderblame.isolation import Limits, run_program
+from shaderblame.compilers.signatures import BROKEN_IR
+from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, UsageError, Verdict
 from shaderblame.toolchains import pinned
 
 FIRST_WITH_EXTENSION_OPTION = 22
+VERIFY = "-fverify-intermediate-code"
+QUIET = ("-Xclang", "-w", "-fno-crash-diagnostics")
+DUMP = re.compile(r"^\*\*\* IR Dump After .*?\(([\w-]+)\) \*\*\*.*\n", re.MULTILINE)
+FIRST_MACHINE_PASS = "irtranslator"
 
 
 @dataclass(frozen=True, slots=True)
 class Clang:
     name: str
     version: str
-    identity: str
+    build: str
     path: Path
     major: int
     back_ends: frozenset[Target]
-    headers: Path | None
-    """HLSL headers, for a build that has none of its own."""
+    headers: Path
+    """Its HLSL headers. Those in `borrowed_headers` are not its own, and it must be told of them."""
+    borrowed_headers: bool
+    is_launcher: bool = False
+    """Whether the path is a script or a launcher, which must see every compile."""
     options: tuple[str, ...] = ()
     ir_target: Target | None = None
     """If set, the output is the IR for this target, whichever device will run it."""
+    last_pass: str = ""
+    """Of the back end."""
+    reads_ir: bool = False
     features: ClassVar[Features] = frozenset({"Clang"})
+    from_source: ClassVar[bool] = True
+
+    @property
+    def identity(self) -> str:
+        stage = self.options, self.ir_target, self.last_pass, self.reads_ir
+        return cache.key(self.build, stage) if any(stage) else self.build
 
     def with_options(self, *options: str) -> Self:
-        return replace(self, options=self.options + options, identity=cache.key(self.identity, options))
-
-    def before_back_end(self, target: Target) -> Self:
-        return replace(self, ir_target=target, identity=cache.key(self.identity, target))
+        return replace(self, options=self.options + options)
 
     def after_front_end(self, target: Target) -> Self:
         return self.before_back_end(target).with_options("-Xclang", "-disable-llvm-passes")
 
     def after_passes(self, target: Target, count: int) -> Self:
-        """Of the optional passes, only the first `count` run."""
         return self.before_back_end(target).with_options("-mllvm", f"-opt-bisect-limit={count}")
 
-    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
-        """The optimiser's optional passes, in the order in which they run on this shader."""
-        _, messages = run_compiler(self.after_passes(target, -1).invocation(shader, target), shader, limits)
-        return re.findall(r"^BISECT: running pass \(\d+\) (.+?) on ", messages, re.MULTILINE)
+    def before_back_end(self, target: Target) -> Self:
+        return replace(self, ir_target=target)
+
+    def after_back_end_pass(self, target: Target, name: str) -> Self:
+        return replace(self, ir_target=target, last_pass=name)
+
+    def with_lines(self) -> Self:
+        return self.with_options("-Xclang", "-debug-info-kind=line-tables-only")
+
+    def from_ir(self) -> Self:
+        return replace(self, reads_ir=True)
 
     def form(self, target: Target) -> Form:
         return Form.LLVM_IR if self.ir_target or target not in self.back_ends else Form(target)
@@ -57,29 +79,138 @@ class Clang:
         if (self.ir_target or target) is Target.SPIRV and self.major >= FIRST_WITH_EXTENSION_OPTION:
             options.append("-fspv-extension=DXC")  # else it uses extensions that drivers lack
         output = ["-Xclang", "-emit-llvm", "-Fc"] if self.form(target) is Form.LLVM_IR else ["-Fo"]
-        return ["--driver-mode=dxc", *options, SOURCE, *output, OUTPUT]
+        return [*options, SOURCE, *output, OUTPUT]
 
     def command(self, shader: Shader, target: Target) -> list[str]:
-        headers = ["-Xclang", "-internal-isystem", "-Xclang", str(self.headers)] if self.headers else []
-        mode, *arguments = self.arguments(shader, target)
-        return [str(self.path), mode, *headers, *arguments]
+        return ["clang", "--driver-mode=dxc", *self.arguments(shader, target)]
 
-    def invocation(self, shader: Shader, target: Target) -> list[str]:
-        """The command, less the time that Clang would spend on warnings and crash reports."""
-        return [*self.command(shader, target), "-Xclang", "-w", "-fno-crash-diagnostics"]
+    def driver_job(self, shader: Shader, target: Target, *options: str) -> list[str]:
+        headers = ["-Xclang", "-internal-isystem", "-Xclang", str(self.headers)] * self.borrowed_headers
+        return [str(self.path), "--driver-mode=dxc", *headers, *self.arguments(shader, target), *options]
+
+    def inner_job(self, shader: Shader, target: Target, *options: str) -> tuple[str, ...]:
+        """What the driver would run, without defines, input and output. Empty if it does not say."""
+        return dry_run(tuple(self.driver_job(replace(shader, defines=()), target, *options)), self.build)
+
+    def invocation(self, shader: Shader, target: Target, *options: str) -> list[str]:
+        if not self.reads_ir:
+            return self.driver_job(shader, target, *QUIET, *options)
+        if not (job := self.inner_job(shader, target, *QUIET, *options)):
+            raise Fault(Verdict.UNSUPPORTED, f"{self.name} does not say how it calls its front end")
+        return [*job, "-o", OUTPUT, "-x", "ir", SOURCE]
+
+    def messages(self, shader: Shader, target: Target, limits: Limits, *options: str) -> str:
+        """Whether or not it finishes."""
+        try:
+            return run_in_scratch(self.invocation(shader, target, *options), shader.source, limits)[2]
+        except Died as death:
+            return death.output
 
     def compile(self, shader: Shader, target: Target, limits: Limits) -> Binary:
-        if target is Target.SPIRV and not self.ir_target and target not in self.back_ends:
+        return self.verified(shader, target, limits, quickly=False)
+
+    def compile_quickly(self, shader: Shader, target: Target, limits: Limits) -> Binary:
+        return self.verified(shader, target, limits, quickly=True)
+
+    def verified(self, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
+        """A release build does not check its own IR unless it is asked to."""
+
+        def code(*options: str) -> bytes:
+            if quickly and self.can_serve(shader):
+                job = self.inner_job(shader, target, *QUIET, *options)
+                if job and (output := clang_servers.compile_with(job, self.build, shader, limits)):
+                    return output
+            return run_compiler(self.invocation(shader, target, *options), shader.source, limits)[0]
+
+        if self.ir_target and self.last_pass:
+            steps = replace(self, ir_target=None, last_pass="").back_end_steps(shader, self.ir_target, limits)
+            if self.last_pass not in dict(steps):
+                raise Fault(Verdict.UNSUPPORTED, f"the back end does not get through {self.last_pass}")
+            return Binary(Form.LLVM_IR, dict(steps)[self.last_pass].encode())
+        if self.ir_target:
+            return Binary(Form.LLVM_IR, code())
+        if target is Target.SPIRV and target not in self.back_ends:
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} was built without the SPIR-V back end")
-        code, _ = run_compiler(self.invocation(shader, target), shader, limits)
-        return validated(Binary(self.form(target), code), limits)
+        try:
+            return Binary(self.form(target), code(VERIFY))
+        except Fault as fault:
+            if not BROKEN_IR.search(fault.detail):
+                raise
+            return Binary(self.form(target), code(), True, (fault.detail, fault.signature))
+
+    def can_serve(self, shader: Shader) -> bool:
+        """A define could change the headers, and LLVM counts bisected passes over a whole process."""
+        in_headers = words_in(self.headers, self.build)
+        return not (
+            self.is_launcher
+            or self.reads_ir
+            or any(name.partition("(")[0] in in_headers for name, _ in shader.defines)
+            or any("bisect" in option for option in self.options)
+        )
+
+    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
+        messages = self.after_passes(target, -1).messages(shader, target, limits)
+        return re.findall(r"^BISECT: running pass \(\d+\) (.+?) on ", messages, re.MULTILINE)
+
+    def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[tuple[str, str]]:
+        if target not in self.back_ends:
+            return []
+        listing = self.messages(shader, target, limits, "-mllvm", "-debug-pass=Arguments")
+        arguments = " ".join(re.findall(r"Pass Arguments:(.*)", listing)).partition(FIRST_MACHINE_PASS)[0]
+        names = ",".join(dict.fromkeys(re.findall(r" -([\w-]+)", arguments)))
+        options = "-mllvm", f"-print-after={names}", "-mllvm", "-print-module-scope"
+        return read_dumps(self.messages(shader, target, limits, *options))
+
+    def breaking_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
+        options = VERIFY, "-Xclang", "-llvm-verify-each"
+        messages = self.before_back_end(target).messages(shader, target, limits, *options)
+        found = re.search(r'Broken \w+ found after pass "([^"<]+)', messages)
+        return found[1] if found else None
+
+    def warnings(self, shader: Shader, target: Target, limits: Limits) -> str:
+        job = self.after_front_end(target).driver_job(shader, target, "-fno-crash-diagnostics")
+        messages = run_in_scratch(job, shader.source, limits)[2]
+        return "\n".join(re.findall(rf"^{SOURCE}:\d+:\d+: warning: .*(?:\n .*)*", messages, re.MULTILINE))
+
+    def expand(self, shader: Shader, target: Target, limits: Limits) -> str:
+        job = self.before_back_end(target).invocation(shader, target, "-Xclang", "-E", "-hlsl-no-stdinc")
+        return run_compiler(job, shader.source, limits)[0].decode(errors="replace")
+
+
+def read_dumps(text: str) -> list[tuple[str, str]]:
+    """A pass over functions prints the module after each of them, and the last print counts."""
+    _, *parts = DUMP.split(text)
+    steps: list[tuple[str, str]] = []
+    for name, module in zip(parts[::2], parts[1::2], strict=True):
+        steps[len(steps) - (bool(steps) and steps[-1][0] == name) :] = [(name, module)]
+    return steps
+
+
+@functools.lru_cache
+def dry_run(driver_job: tuple[str, ...], build: str) -> tuple[str, ...]:
+    answer = run_in_scratch([*driver_job, "-###"], "", Limits())[2]
+    words = next((shlex.split(line) for line in answer.splitlines() if '"-cc1"' in line), [])
+    if words[-3:] != ["-x", "hlsl", SOURCE] or "-o" not in words:
+        return ()
+    output = words.index("-o")
+    return (*words[:output], *words[output + 2 : -3])
+
+
+@functools.cache
+def words_in(headers: Path, build: str) -> frozenset[str]:
+    texts = (file.read_text(encoding="utf-8") for file in header_files(headers))
+    return frozenset(word for text in texts for word in re.findall(r"\w+", re.sub(r"//.*", "", text)))
+
+
+def header_files(folder: Path) -> list[Path]:
+    return [file for pattern in ("hlsl*", "hlsl/*") for file in folder.glob(pattern) if file.is_file()]
 
 
 def pinned_clang(name: str) -> Clang:
     pin, (path, headers) = pinned.CLANGS[name], pinned.clang(name)
     version = f"clang {pin.version} (conda-forge; HLSL headers of {pin.headers_version})"
     major = int(pin.version.partition(".")[0])
-    return Clang(name, version, cache.key(pin), path, major, frozenset({Target.SPIRV}), headers)
+    return Clang(name, version, cache.key(pin), path, major, frozenset({Target.SPIRV}), headers, True)
 
 
 def own_clang(name: str, path: Path, version: str, major: int) -> Clang:
@@ -87,20 +218,16 @@ def own_clang(name: str, path: Path, version: str, major: int) -> Clang:
         return run_program([path, "--driver-mode=gcc", *question], Limits())[1]
 
     targets = ask("--print-targets").split()
-    own_headers = Path(ask("-print-resource-dir").strip()) / "include"
-    headers = None
-    if not (own_headers / "hlsl.h").exists():
+    headers = Path(ask("-print-resource-dir").strip()) / "include"
+    if borrowed := not (headers / "hlsl.h").exists():
         if f"clang-{major}" not in pinned.CLANGS:
-            raise UsageError(f"{name} has no hlsl.h in {own_headers}. Build it with -DCLANG_ENABLE_HLSL=ON.")
+            raise UsageError(f"{name} has no hlsl.h in {headers}. Build it with -DCLANG_ENABLE_HLSL=ON.")
         headers = pinned.clang(f"clang-{major}")[1]
     # The path may be a script or a launcher. The driver's dry run names the real program.
-    programs = [
-        path,
-        *map(Path, re.findall(r'^ *"([^"]+)" "-cc1"', ask("-###", "-E", "-x", "c", "-"), re.MULTILINE)),
-    ]
+    named = re.findall(r'^ *"([^"]+)" "-cc1"', ask("-###", "-E", "-x", "c", "-"), re.MULTILINE)
+    programs = [path, *map(Path, named)]
     libraries = [library for program in programs for library in shared_libraries(program)]
-    header_files = [
-        file for pattern in ("hlsl*", "hlsl/*") for file in (headers or own_headers).glob(pattern)
-    ]
-    identity = build_identity(version, [*programs, *libraries, *header_files])
-    return Clang(name, version, identity, path, major, frozenset(t for t in Target if t in targets), headers)
+    build = build_identity(version, [*programs, *libraries, *header_files(headers)])
+    back_ends = frozenset(target for target in Target if target in targets)
+    is_launcher = not (named and Path(named[0]).exists() and path.samefile(named[0]))
+    return Clang(name, version, build, path, major, back_ends, headers, borrowed, is_launcher)

@@ -7,9 +7,9 @@ from typing import ClassVar
 from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, shader_options
 from shaderblame.compilers.identity import build_identity, shared_libraries
 from shaderblame.compilers.signatures import compile_failure
-from shaderblame.compilers.validation import DXC_WORKERS, validated
+from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.isolation import Limits
-from shaderblame.model import Binary, Features, Form, Shader, Target
+from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, Verdict
 from shaderblame.toolchains import dxcompiler, pinned
 
 
@@ -21,19 +21,26 @@ class Dxc:
     path: Path
     is_library: bool
     features: ClassVar[Features] = frozenset({"DXC"})
+    from_source: ClassVar[bool] = True
 
     def command(self, shader: Shader, target: Target) -> list[str]:
-        program = "dxc" if self.is_library else str(self.path)
-        return [program, *shader_options(shader, target), SOURCE, "-Fo", OUTPUT]
+        return ["dxc", *shader_options(shader, target), SOURCE, "-Fo", OUTPUT]
 
     def compile(self, shader: Shader, target: Target, limits: Limits) -> Binary:
-        if self.is_library:
-            options = [*shader_options(shader, target), SOURCE]
-            code = DXC_WORKERS.call(limits, compile_with_library, self.path, shader.source, options)
-        else:
-            code, _ = run_compiler(self.command(shader, target), shader, limits)
-        binary = Binary(Form(target), code)
-        return validated(binary, limits) if target is Target.SPIRV else binary  # DXC validates its own DXIL
+        def code(*more: str) -> bytes:
+            if self.is_library:
+                options = [*shader_options(shader, target), *more, SOURCE]
+                return DXC_WORKERS.call(limits, compile_with_library, self.path, shader.source, options)
+            return run_compiler(
+                [str(self.path), *self.command(shader, target)[1:], *more], shader.source, limits
+            )[0]
+
+        try:
+            return Binary(Form(target), code(), checked=target is Target.DXIL)  # DXC validates its own DXIL
+        except Fault as fault:
+            if fault.verdict is not Verdict.INVALID or target is Target.SPIRV:
+                raise
+            return Binary(Form.DXIL, code("-Vd"), True, (fault.detail, fault.signature))
 
 
 def compile_with_library(library: Path, source: str, options: list[str]) -> bytes:

@@ -3,11 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
 from shaderblame import cache
-from shaderblame.compilers.validation import validated
 from shaderblame.files import read_text
 from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, UsageError, Verdict
@@ -17,7 +17,7 @@ FORMS = {Target.SPIRV: (Form.SPIRV,), Target.DXIL: (Form.DXIL, Form.LLVM_IR)}
 MANIFEST = "shaderblame.json"
 
 
-class Entry(msgspec.Struct, omit_defaults=True):
+class BuildRecord(msgspec.Struct, omit_defaults=True):
     """What `shaderblame compile` knew: with it, a run needs no validator and sees a failed compile."""
 
     source: str
@@ -30,7 +30,7 @@ class Manifest(msgspec.Struct):
     version: str
     identity: str
     features: Features
-    shaders: dict[Target, dict[str, Entry]]
+    shaders: dict[Target, dict[str, BuildRecord]]
 
 
 def source_digest(shader: Shader) -> str:
@@ -51,11 +51,11 @@ class Prebuilt:
     name: str
     version: str
     identity: str
-    origin: str
-    """The identity of the compiler that built them, where that is known."""
+    """That of the compiler which built them, where that is known."""
     features: Features
     folder: Path
-    entries: dict[Target, dict[str, Entry]]
+    entries: dict[Target, dict[str, BuildRecord]]
+    from_source: ClassVar[bool] = False
 
     def command(self, shader: Shader, target: Target) -> list[str]:
         return []
@@ -68,9 +68,10 @@ class Prebuilt:
             raise Fault(*entry.fault)
         for form in FORMS[target]:
             if (path := self.folder / (shader.name + SUFFIXES[form])).exists():
-                binary = Binary(form, path.read_bytes())
-                known_valid = entry and entry.sha256 == hashlib.sha256(binary.code).hexdigest()
-                return binary if known_valid else validated(binary, limits)
+                code = path.read_bytes()
+                return Binary(form, code, bool(entry and entry.sha256 == hashlib.sha256(code).hexdigest()))
+        if entry:
+            raise UsageError(f"{self.folder / MANIFEST} lists {shader.name}, but its binary is missing")
         raise Fault(Verdict.UNSUPPORTED, f"{self.name} has no {shader.name}{SUFFIXES[Form(target)]}")
 
 
@@ -83,10 +84,9 @@ def prebuilt(name: str, folder: Path) -> Prebuilt:
         )
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in binaries}
     if not manifest:
-        identity = cache.key(digests)
-        return Prebuilt(name, "prebuilt binaries", identity, identity, frozenset(), folder, {})
-    identity = cache.key(manifest.shaders, digests)
+        return Prebuilt(name, "prebuilt binaries", cache.key(digests), frozenset(), folder, {})
     recorded = {entry.sha256 for entries in manifest.shaders.values() for entry in entries.values()}
-    origin = manifest.identity if recorded.issuperset(digests.values()) else identity
+    untouched = recorded.issuperset(digests.values())
+    identity = manifest.identity if untouched else cache.key(manifest.shaders, digests)
     version = f"prebuilt by {manifest.version}"
-    return Prebuilt(name, version, identity, origin, manifest.features, folder, manifest.shaders)
+    return Prebuilt(name, version, identity, manifest.features, folder, manifest.shaders)

@@ -1,29 +1,60 @@
-"""Expand macros and conditionals with DXC's preprocessor."""
+"""Expand macros and conditionals as a compiler does."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
-from shaderblame.compilers.base import shader_options
+from shaderblame.compilers.base import SOURCE, Compiler, Staged, shader_options
 from shaderblame.compilers.signatures import compile_failure
 from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.isolation import Died, Limits
 from shaderblame.model import Fault, Shader, Target, Verdict
 from shaderblame.toolchains import dxcompiler
 
+MARKER = re.compile(r'\s*#\s*(?:line)?\s*(\d+)(?:\s+"([^"]*)")?')
+OWN_MARKER = re.compile(r"(?m)^[ \t]*#[ \t]*line\b.*")
+COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//.*|/\*[\s\S]*?\*/')
+PREDEFINED_MACRO = re.compile(r"\b__[A-Za-z]")
 
-def preprocess(shader: Shader, target: Target) -> Shader:
-    """The same shader with no macros, comments or defines. Raises a `Fault`."""
-    options = ["-P", "-Fi", "preprocessed", *shader_options(shader, target)]
+
+def preprocess(shader: Shader, target: Target, compiler: Compiler | None = None) -> Shader:
+    """The same shader with no macros, comments or defines. Every line keeps its number. Raises a `Fault`.
+
+    DXC's preprocessor is the quickest, and serves unless the source could ask which compiler it meets.
+    """
+    shader = replace(shader, source=OWN_MARKER.sub("", shader.source))
     try:
-        text = DXC_WORKERS.call(Limits(), expand, dxcompiler.reader_path(), shader.source, options)
+        if isinstance(compiler, Staged) and PREDEFINED_MACRO.search(shader.source):
+            text = compiler.expand(shader, target, Limits())
+        elif shader.defines or re.search(
+            r"#|\\\n|\b__|(?m:^[-/]D)", "\n".join([shader.source, *shader.flags])
+        ):
+            options = ["-P", "-Fi", "preprocessed", *shader_options(shader, target), SOURCE]
+            text = DXC_WORKERS.call(Limits(), expand, dxcompiler.reader_path(), shader.source, options)
+        else:
+            text = COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), shader.source)
     except Died as death:
         raise Fault(Verdict.UNSUPPORTED, f"the preprocessor {death}") from None
-    lines = [
-        line.rstrip() for line in text.splitlines() if line.strip() and not re.match(r"\s*#\s*line\b", line)
-    ]
     flags = re.sub(r"(?m)^[-/][DI]\n?.+$", "", "\n".join(shader.flags)).split("\n")
-    return replace(shader, source="\n".join(lines) + "\n", defines=(), flags=tuple(filter(None, flags)))
+    return replace(shader, source=renumbered(text), defines=(), flags=tuple(filter(None, flags)))
+
+
+def renumbered(text: str) -> str:
+    """With blank lines in place of the line markers."""
+    lines: dict[int, list[str]] = {}
+    number = 1
+    for line in text.split("\n"):
+        if marker := MARKER.match(line):
+            number = int(marker[1])
+        else:
+            if line.strip():
+                lines.setdefault(number, []).append(line.rstrip())
+            number += 1
+    # A pragma needs a line of its own, even if that moves the lines after it.
+    joined = {
+        n: ("\n" if any("#" in part for part in parts) else " ").join(parts) for n, parts in lines.items()
+    }
+    return "".join(joined.get(number, "") + "\n" for number in range(1, max(lines, default=0) + 1))
 
 
 def expand(library: Path, source: str, options: list[str]) -> str:

@@ -2,25 +2,32 @@
 
 import re
 
+from shaderblame.isolation import Died, Ending
 from shaderblame.model import Fault, Verdict
 
 DETAIL_LINES = 40
 CRASH = re.compile(
     r"Stack dump:|PLEASE submit a bug report|error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror"
+    r"|^(?:<unknown>:0:0: )?(?:fatal )?error: (?:<unknown>:0:0: )?in function ",
+    re.MULTILINE,
 )
 CRASH_REASON = re.compile(
-    r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror): *(.+)"
+    r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror|in function \S+ .*?\)): *(.+)"
     r"|(Assertion .+ failed)|(.+)\nUNREACHABLE executed"
 )
 RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
 FRAME = re.compile(r"^ *#?\d+ +(?:(\S+) +)?(0x[0-9a-f]+) *([A-Za-z_][\w:~]*)?", re.MULTILINE)
 HANDLER_FRAMES = 10
-PAGE = 0x1000
 CRASH_HANDLING = re.compile(
     r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable"
     r"|abort|g?signal|raise|pthread_kill|libc\.so"
 )
 BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
+BROKEN_IR = re.compile(r"Broken (?:module|function) found")
+SHORT_OF_MEMORY = re.compile(r"(?i)out of memory|bad_alloc|cannot allocate memory|allocation failed")
+KILLED = re.compile(r"(?m)\bKilled\b|\bTerminated$")
+KILLED_STATUSES = (128 + 9, 128 + 15)
+"""What a shell script gives where its compiler got SIGKILL or SIGTERM."""
 INVALID = re.compile(r"generated SPIR-V is invalid|validation errors")
 
 
@@ -43,18 +50,15 @@ def crashing_pass(messages: str) -> str | None:
 
 
 def crash_site(messages: str) -> str | None:
-    """A release build names little but small helpers, so the code that calls one says more, even unnamed."""
+    """By names alone, since addresses differ between runs and builds."""
     frames = FRAME.findall(messages)
     handling = [
         depth
         for depth, (module, _, name) in enumerate(frames[:HANDLER_FRAMES])
         if CRASH_HANDLING.match(module) or CRASH_HANDLING.match(name)
     ]
-    innermost = frames[max(handling, default=-1) + 1 :][:2]
-    for _, address, name in innermost:
-        if not name:  # addresses move from run to run, and their distance from the first frame does not
-            return f"crash near {(int(address, 16) - int(frames[0][1], 16)) // PAGE * PAGE:+#x}"
-    return f"crash in {innermost[0][2]}" if innermost else None
+    names = dict.fromkeys(name for _, _, name in frames[max(handling, default=-1) + 1 :] if name)
+    return f"crash in {' from '.join(list(names)[:2])}" if names else None
 
 
 def crash_signature(messages: str, ending: str) -> str:
@@ -83,20 +87,24 @@ def abridge(messages: str) -> str:
 
 
 def crash(messages: str, ending: str) -> Fault:
-    return Fault(
-        Verdict.COMPILER_CRASH,
-        abridge(messages) or f"the compiler {ending}",
-        crash_signature(messages, ending),
-    )
+    if broken := BROKEN_IR.search(messages):
+        complaint = next(iter(messages[: broken.start()].strip().splitlines()), "")
+        detail = "\n".join([*messages[: broken.start()].splitlines()[:DETAIL_LINES], broken[0]])
+        return Fault(Verdict.INVALID, detail, f"IR verifier: {generalise(complaint)}")
+    detail = abridge(messages) or f"the compiler {ending}"
+    signature = "out of memory" if SHORT_OF_MEMORY.search(messages) else crash_signature(messages, ending)
+    return Fault(Verdict.COMPILER_CRASH, detail, signature)
 
 
 def invalid(messages: str) -> Fault:
     return Fault(Verdict.INVALID, abridge(messages), generalise(first_error(messages)))
 
 
-def compile_failure(status: int, messages: str) -> Fault:
+def compile_failure(status: int, messages: str) -> Fault | Died:
+    if status in KILLED_STATUSES or (KILLED.search(messages) and "shader.hlsl:" not in messages):
+        return Died(Ending.KILLED, "was killed", messages)
     refused = "error" in messages.lower() or (status in BAD_OPTION_STATUSES and messages.strip())
-    if CRASH.search(messages) or not refused:
+    if CRASH.search(messages) or SHORT_OF_MEMORY.search(messages) or not refused:
         return crash(messages, f"exited with status {status} and no output")
     if INVALID.search(messages):
         return invalid(messages)

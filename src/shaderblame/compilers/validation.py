@@ -1,11 +1,14 @@
 """Validators stand between a compiler and a driver."""
 
+import functools
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+from shaderblame.compilers.identity import file_digest
 from shaderblame.compilers.signatures import invalid
-from shaderblame.isolation import Cause, Died, Limits, Workers, run_program
+from shaderblame.isolation import Died, Ending, Limits, Workers, run_program
 from shaderblame.model import Binary, Fault, Form, Verdict
 from shaderblame.toolchains import dxcompiler, pinned
 
@@ -14,31 +17,44 @@ DXC_WORKERS = Workers()
 TOO_NEW = re.compile(
     r"(?i)validator version|unknown shader model|dxil version|PSVRuntimeInfo|Pipeline State Validation"
 )
+MESSAGE_START = re.compile(r"(?m)^(?=.*\berror: )|^Validation failed.*")
+
+
+@functools.cache
+def validator_identity(form: Form) -> str:
+    return file_digest(pinned.spirv_val() if form is Form.SPIRV else dxcompiler.reader_path())
 
 
 def validated(binary: Binary, limits: Limits) -> Binary:
+    """With its flaw, if it has one."""
+    if binary.checked or binary.form is Form.LLVM_IR:
+        return binary
     try:
         if binary.form is Form.SPIRV:
-            validate_spirv(binary.code, limits)
-        elif binary.form is Form.DXIL:
-            DXC_WORKERS.call(limits, validate_dxil, dxcompiler.reader_path(), binary.code)
+            complaints = check_spirv(binary.code, limits)
+        else:
+            complaints = DXC_WORKERS.call(limits, check_dxil, dxcompiler.reader_path(), binary.code)
     except Died as death:
-        if death.cause is Cause.KILLED:
+        if death.ending is Ending.KILLED:
             raise
         raise Fault(Verdict.UNSUPPORTED, f"the validator {death}") from None
-    return binary
+    return replace(binary, checked=True, flaw=invalid(complaints).args[1:] if complaints else None)
 
 
-def validate_spirv(code: bytes, limits: Limits) -> None:
+def check_spirv(code: bytes, limits: Limits) -> str:
     with tempfile.TemporaryDirectory(prefix="shaderblame-") as scratch:
         (Path(scratch) / "shader.spv").write_bytes(code)
         options = "--target-env", "vulkan1.3", "--scalar-block-layout", "shader.spv"
         status, messages = run_program([pinned.spirv_val(), *options], limits, Path(scratch))
-    if status:
-        raise invalid(messages)
+    return messages or "no message" if status else ""
 
 
-def validate_dxil(library: Path, container: bytes) -> None:
+def check_dxil(library: Path, container: bytes) -> str:
     output = dxcompiler.load(library).validate(container)
-    if output.status and not TOO_NEW.search(output.messages):
-        raise invalid(output.messages)
+    return without_too_new(output.messages or "no message") if output.status else ""
+
+
+def without_too_new(messages: str) -> str:
+    return "".join(
+        message for message in MESSAGE_START.split(messages) if not TOO_NEW.search(message)
+    ).strip()

@@ -13,6 +13,7 @@ from shaderblame.model import UsageError
 from shaderblame.toolchains import dxcompiler, pinned
 
 WAVE_SIZES = (4, 8, 16, 32, 64, 128)
+USUAL_WAVE_SIZE = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +26,16 @@ class DeviceSpec:
     arguments: tuple[Any, ...] = ()
     is_reference: bool = False
     """Whether it is our own interpreter, which repeats exactly and checks for undefined behaviour."""
+    step_limit: int | None = None
+    lenient: bool = False
+    """Whether it also takes invalid binaries. Like `step_limit`, it is only for the reference device."""
 
     @functools.cache  # noqa: B019 (a worker keeps its device for life)
     def open(self) -> Device:
         module, _, function = self.opener.partition(":")
-        return getattr(importlib.import_module(module), function)(*self.arguments)
+        return getattr(importlib.import_module(module), function)(
+            *self.arguments, *filter(None, [self.step_limit])
+        )
 
 
 def find_device(name: str) -> DeviceSpec:
@@ -43,7 +49,7 @@ def find_device(name: str) -> DeviceSpec:
         return DeviceSpec(
             name,
             "shaderblame.devices.reference:ReferenceDevice",
-            (int(wave[1]),) if wave else (),
+            (int(wave[1]) if wave else USUAL_WAVE_SIZE,),
             is_reference=True,
         )
     if name == "lavapipe":

@@ -7,12 +7,12 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from shaderblame.compilers.base import shader_options
 from shaderblame.compilers.signatures import abridge, first_error, generalise
-from shaderblame.devices.vulkan.spirv import without_idle_partitions
 from shaderblame.files import read_text
 from shaderblame.formats import container
 from shaderblame.formats.offload import readback
@@ -22,6 +22,7 @@ from shaderblame.formats.offload.errors import Malformed, unsupported
 from shaderblame.formats.offload.lifting import Lifted, in_hex, lift, lift_bindings
 from shaderblame.formats.offload.pipeline import Pipeline
 from shaderblame.formats.offload.printer import write_pipeline
+from shaderblame.formats.spirv import without_idle_partitions
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import (
     Binary,
@@ -119,6 +120,10 @@ class OffloaderDevice:
             raise unsupported("an offloader cannot run LLVM IR: it needs a Clang with the DirectX back end")
         if binary.form is Form.SPIRV and any(binding.vulkan_binding is None for binding in dispatch.bindings):
             raise unsupported("a resource has no Vulkan binding")
+        if any(binding.variable for binding in dispatch.bindings):
+            raise unsupported("an offloader binds by register: run the files of `shaderblame export` on it")
+        own = tuple(binding for binding in dispatch.bindings if binding.buffers[0] in buffers)
+        dispatch = replace(dispatch, bindings=own)  # the offloader finds static samplers for itself
         bindings = list(map(in_hex, lift_bindings(dispatch, buffers, {})))
         written = [lifted for lifted in bindings if lifted.binding.kind.writable]
         pipeline = readback.revealing(lift(dispatch, bindings), [lifted.buffer for lifted in written])
@@ -129,7 +134,7 @@ class OffloaderDevice:
         except (Malformed, LookupError, OverflowError, ValueError) as error:
             raise unsupported(f"the output of {self.path.name} cannot be read: {error!r}") from None
 
-    def execute(self, pipeline: Pipeline, code: bytes) -> dict[str, readback.Output]:
+    def execute(self, pipeline: Pipeline, code: bytes) -> dict[str, readback.Contents]:
         with tempfile.TemporaryDirectory(prefix="shaderblame-", ignore_cleanup_errors=True) as scratch:
             source, shader, printed = (
                 Path(scratch) / name for name in ("pipeline.yaml", "shader.o", "out.yaml")
@@ -150,7 +155,7 @@ class OffloaderDevice:
             return readback.from_pipeline(read_text(printed) if printed.exists() else messages)
 
 
-def unpack(lifted: Lifted, output: readback.Output, buffers: Buffers) -> Iterator[tuple[str, bytes]]:
+def unpack(lifted: Lifted, output: readback.Contents, buffers: Buffers) -> Iterator[tuple[str, bytes]]:
     for name, data in zip(lifted.binding.buffers, output.entries, strict=True):
         if len(data) != len(lifted.buffer.entries[0]):
             raise ValueError(f"{name} came back with {len(data)} bytes")

@@ -4,10 +4,12 @@ import functools
 import json
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from shaderblame import ir
 from shaderblame.formats import container
+from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.model import (
     Binary,
     Binding,
@@ -23,7 +25,7 @@ from shaderblame.model import (
 from shaderblame.model.devices import DeviceInfo
 from shaderblame.toolchains import dxcompiler
 
-CACHED_PROGRAMS = 64
+CACHED_PROGRAMS = 32
 PUSH_CONSTANTS = "(push constants)"
 FEATURES = frozenset(
     {"DirectX", "Half", "Int16", "Int64", "Double", "DerivativesInCompute"}
@@ -32,7 +34,7 @@ FEATURES = frozenset(
     | {f"WaveSize_{size}" for size in ir.WAVE_SIZES}
 )
 VERDICTS = {
-    ir.Malformed: Verdict.INVALID,
+    ir.MalformedIR: Verdict.INVALID,
     ir.Unsupported: Verdict.UNSUPPORTED,
     ir.UndefinedBehaviour: Verdict.UNDEFINED,
     ir.StepLimit: Verdict.TIMEOUT,
@@ -42,38 +44,49 @@ VERDICTS = {
 class ReferenceDevice:
     def __init__(self, wave_size: int = 32, step_limit: int = ir.DEFAULT_STEP_LIMIT) -> None:
         self.wave_size, self.step_limit = wave_size, step_limit
-        self.info = DeviceInfo(f"shaderblame reference device (wave size {wave_size})", Target.DXIL, FEATURES)
-        self.load = functools.lru_cache(CACHED_PROGRAMS)(_load)
+        self.info = DeviceInfo(
+            f"shaderblame reference device (wave size {wave_size})", Target.DXIL, FEATURES, wave_size
+        )
 
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
+        with _faults():
+            return _load(binary).run(self.launch(dispatch, buffers))
+
+    def inspect(self, dispatch: Dispatch, binary: Binary, buffers: Buffers, reading: Reading) -> Inspection:
+        with _faults():
+            return _load(binary, reading.marked_lines).inspect(self.launch(dispatch, buffers), reading)
+
+    def launch(self, dispatch: Dispatch, buffers: Buffers) -> ir.Launch:
         resources = [resource for binding in dispatch.bindings for resource in _resources(binding)]
         if dispatch.push_constants:
-            resources.append(ir.BoundResource(PUSH_CONSTANTS, (ir.Place(ir.PUSH),)))
+            pushed = Binding(Kind.CONSTANT, (PUSH_CONSTANTS,))
+            resources.append(ir.BoundResource(PUSH_CONSTANTS, (ir.Place(ir.PUSH),), pushed))
             buffers = {**buffers, PUSH_CONSTANTS: dispatch.push_constants}
         specialization = dict(dispatch.specialization)
-        launch = ir.Launch(
-            dispatch.groups, resources, buffers, specialization, self.wave_size, self.step_limit
-        )
-        try:
-            return self.load(binary).run(launch)
-        except ir.IRError as error:
-            raise Fault(VERDICTS[type(error)], str(error), error.kind) from error
-        except (Fault, UsageError):
-            raise
-        except Exception as error:
-            # A gap in the engine must never look like a fault of the shader or of its compiler.
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            detail = (
-                f"the reference device failed at {Path(frame.filename).name}:{frame.lineno}: {error!r:.300}"
-            )
-            raise Fault(Verdict.UNSUPPORTED, detail, "failure of the reference device") from error
+        return ir.Launch(dispatch.groups, resources, buffers, specialization, self.wave_size, self.step_limit)
 
 
-def _load(binary: Binary) -> ir.Executable:
+@contextmanager
+def _faults() -> Iterator[None]:
+    try:
+        yield
+    except ir.IRError as error:
+        raise Fault(VERDICTS[type(error)], str(error), error.kind) from error
+    except (Fault, UsageError):
+        raise
+    except Exception as error:
+        # A gap in the engine must never look like a fault of the shader or of its compiler.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        detail = f"the reference device failed at {Path(frame.filename).name}:{frame.lineno}: {error!r:.300}"
+        raise Fault(Verdict.UNSUPPORTED, detail, "failure of the reference device") from error
+
+
+@functools.lru_cache(CACHED_PROGRAMS)
+def _load(binary: Binary, marked_lines: frozenset[int] | None = None) -> ir.Executable:
     if binary.form is Form.SPIRV:
         raise ir.Unsupported("SPIR-V binary", "run it on a Vulkan device")
     text = _disassemble(binary.code) if binary.form is Form.DXIL else binary.code
-    return ir.load(text.decode(json.detect_encoding(text), errors="replace"))
+    return ir.load(text.decode(json.detect_encoding(text), errors="replace"), marked_lines)
 
 
 def _disassemble(code: bytes) -> bytes:
@@ -93,12 +106,8 @@ def _resources(binding: Binding) -> Iterator[ir.BoundResource]:
             places.append(ir.Place(ir.HEAP, 0, binding.heap_index + index))
         if binding.vulkan_binding is not None:
             places.append(ir.Place(ir.VULKAN, binding.vulkan_set, binding.vulkan_binding, index))
+        if binding.variable:
+            places.append(ir.Place(ir.NAMED + binding.variable, element=index))
         yield ir.BoundResource(
-            buffer,
-            tuple(places),
-            binding.kind.writable,
-            binding.stride if binding.kind in (Kind.STRUCTURED, Kind.RW_STRUCTURED) else 0,
-            binding.format,
-            binding.channels,
-            binding.counters[index] if binding.counters else None,
+            buffer, tuple(places), binding, binding.counters[index] if binding.counters else None
         )

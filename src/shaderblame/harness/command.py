@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import msgspec
 
 from shaderblame.formats.taef_log import LogReader
-from shaderblame.isolation import Cause, Died, Limits, command_line, run_program
+from shaderblame.isolation import Died, Ending, Limits, command_line, run_program
 from shaderblame.model import UsageError, Verdict
 
 PLACEHOLDER = "{test}"
@@ -37,7 +37,7 @@ class Harness:
         try:
             status, output = run_program(self.arguments(test), Limits(seconds, sys.maxsize))
         except Died as death:
-            verdict = Verdict.TIMEOUT if death.cause is Cause.TIMEOUT else Verdict.DEVICE_ERROR
+            verdict = Verdict.TIMEOUT if death.ending is Ending.TIMEOUT else Verdict.DEVICE_ERROR
             return Run(verdict, f"{death.output[-OUTPUT_KEPT:]}\nThe command {death.reason}.".lstrip())
         verdict = judge(status, output)
         return Run(verdict, "" if verdict is Verdict.PASS else output.replace("\0", "")[-OUTPUT_KEPT:])

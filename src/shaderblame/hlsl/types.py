@@ -33,7 +33,9 @@ ALIASES = {
     "float64_t": "double",
 }
 NUMERIC_NAME = re.compile(rf"({'|'.join([*SCALARS, *ALIASES])})(?:([1-4])(?:x([1-4]))?)?")
-RESOURCES = {kind.value: kind for kind in Kind} | {
+RESOURCES = {kind.value: kind for kind in Kind if kind is not Kind.SAMPLER} | {
+    "SamplerState": Kind.SAMPLER,
+    "SamplerComparisonState": Kind.SAMPLER,
     "AppendStructuredBuffer": Kind.RW_STRUCTURED,
     "ConsumeStructuredBuffer": Kind.RW_STRUCTURED,
 }

@@ -6,11 +6,13 @@
 functions of `semantics`.
 """
 
-from shaderblame.ir.dialects.clang import Clang
-from shaderblame.ir.dialects.dxil import Dxil
-from shaderblame.ir.errors import CONFUSION, IRError, Malformed, StepLimit, UndefinedBehaviour, Unsupported
+import re
+
+from shaderblame.ir.dialects.clang import ClangDialect
+from shaderblame.ir.dialects.dxil import DxilDialect
+from shaderblame.ir.errors import CONFUSION, IRError, MalformedIR, StepLimit, UndefinedBehaviour, Unsupported
 from shaderblame.ir.machine.executor import DEFAULT_STEP_LIMIT, Executable, Launch
-from shaderblame.ir.machine.resources import HEAP, PUSH, VULKAN, BoundResource, Place
+from shaderblame.ir.machine.resources import HEAP, NAMED, PUSH, VULKAN, BoundResource, Place
 from shaderblame.ir.machine.threads import WAVE_SIZES
 from shaderblame.ir.text.parser import parse
 from shaderblame.ir.translate.functions import translate
@@ -18,6 +20,7 @@ from shaderblame.ir.translate.functions import translate
 __all__ = [
     "DEFAULT_STEP_LIMIT",
     "HEAP",
+    "NAMED",
     "PUSH",
     "VULKAN",
     "WAVE_SIZES",
@@ -25,7 +28,7 @@ __all__ = [
     "Executable",
     "IRError",
     "Launch",
-    "Malformed",
+    "MalformedIR",
     "Place",
     "StepLimit",
     "UndefinedBehaviour",
@@ -33,13 +36,17 @@ __all__ = [
     "load",
 ]
 
+CALL_OF_CLANG = re.compile(r"(?m)^  .*call .*@\"?llvm\.dx\.")
 
-def load(text: str) -> Executable:
-    """From disassembled DXIL, or from Clang's IR."""
+
+def load(text: str, marked_lines: frozenset[int] | None = None) -> Executable:
+    """From disassembled DXIL, or from Clang's IR. With a set of lines, even an empty one, for inspections."""
     try:
         module = parse(text)
-        dialect = Dxil(module) if module.metadata("!dx.entryPoints") else Clang(module)
-        return Executable(translate(module, dialect))
+        # The DirectX back end writes DXIL's metadata some passes before it lowers Clang's intrinsics.
+        is_dxil = module.metadata("!dx.entryPoints") and not CALL_OF_CLANG.search(text)
+        dialect = DxilDialect(module) if is_dxil else ClangDialect(module)
+        return Executable(translate(module, dialect, marked_lines))
     except RecursionError:
         raise Unsupported("types, constants or loops nested too deeply") from None
     except CONFUSION as error:

@@ -7,15 +7,15 @@ CONFUSION = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError
 class IRError(Exception):
     """`kind` is the same for errors of one class. `detail` names the instruction, threads and address."""
 
-    def __init__(self, kind: str, detail: str = "") -> None:
-        super().__init__(kind, detail)
-        self.kind, self.detail = kind, detail
+    def __init__(self, kind: str, detail: str = "", line: int = 0) -> None:
+        super().__init__(kind, detail, line)
+        self.kind, self.detail, self.line = kind, detail, line
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}" if self.detail else self.kind
 
 
-class Malformed(IRError):
+class MalformedIR(IRError):
     """The input is certainly not a shader."""
 
 

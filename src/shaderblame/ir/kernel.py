@@ -12,13 +12,26 @@ Action: TypeAlias = Callable[..., Value]
 """Takes the running batch and then its operands. It may use memory, and see which lanes are active."""
 
 
+class Site(str):
+    """An instruction's text."""
+
+    lines: tuple[int, ...] = ()
+    """In the shader's source: its own, then those of the calls that led to it."""
+
+    @property
+    def line(self) -> int:
+        return self.lines[0] if self.lines else 0
+
+
+NOWHERE = Site()
+
+
 @dataclass(slots=True, eq=False)
 class Op:
     function: Operation | Action
     inputs: tuple[Register, ...]
     output: Register
-    site: str
-    """The instruction that it came from."""
+    site: Site
     essential: bool = False
     """Whether it must run though nothing uses its output."""
     reads: Register | None = None
@@ -41,7 +54,7 @@ class Block:
     ops: list[Op] = field(default_factory=list)
     selector: Register | None = None
     edges: list[Edge] = field(default_factory=list)
-    site: str = ""
+    site: Site = NOWHERE
     anchors: list["Block"] = field(default_factory=list)
     """Headers of loops whose convergence tokens it uses. It runs inside those, even on the way out."""
 
@@ -81,7 +94,7 @@ class Variable(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class EntryPoint:
     group_size: tuple[int, int, int]
     wave_sizes: tuple[int, ...] = ()
     """Those that `[WaveSize]` allows, the preferred one first."""
@@ -91,17 +104,20 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    entry: Entry
+    entry: EntryPoint
     body: list[Block | Loop]
     registers: list[Value]
     """Their contents at the start: the constants."""
     variables: dict[int, Variable]
     """By region number."""
 
-    def ops(self) -> Iterator[Op]:
+    def blocks(self) -> Iterator[Block]:
         nodes = list(self.body)
         for node in nodes:
             if isinstance(node, Loop):
                 nodes += node.body
             else:
-                yield from node.ops
+                yield node
+
+    def ops(self) -> Iterator[Op]:
+        return (op for block in self.blocks() for op in block.ops)

@@ -16,6 +16,9 @@ from pathlib import Path
 import psutil
 
 POLL_SECONDS = 0.1
+LAST_EXIT_STATUS = 0xFFFF
+"""Above it, a status is the code of the exception with which Windows ended the program."""
+OUTPUT_KEPT = 64 << 20
 SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 
 
@@ -25,7 +28,7 @@ class Limits:
     memory: int = 4 << 30
 
 
-class Cause(Enum):
+class Ending(Enum):
     CRASH = auto()
     TIMEOUT = auto()
     MEMORY = auto()
@@ -34,19 +37,19 @@ class Cause(Enum):
 
 
 class Died(Exception):
-    def __init__(self, cause: Cause, reason: str, output: str = "") -> None:
-        super().__init__(cause, reason, output)
-        self.cause, self.reason, self.output = cause, reason, output
+    def __init__(self, ending: Ending, reason: str, output: str = "") -> None:
+        super().__init__(ending, reason, output)
+        self.ending, self.reason, self.output = ending, reason, output
 
     def __str__(self) -> str:
         return f"{self.reason}\n{self.output}".strip()
 
 
 def death(status: int, output: str) -> Died:
-    if status >= 0:
-        return Died(Cause.CRASH, f"exited with status {status}", output)
-    name = signal.Signals(-status).name
-    return Died(Cause.KILLED if name in SENT_FROM_OUTSIDE else Cause.CRASH, f"was ended by {name}", output)
+    if 0 <= status <= LAST_EXIT_STATUS:
+        return Died(Ending.CRASH, f"exited with status {status}", output)
+    name = signal.Signals(-status).name if status < 0 else f"exception {status:#x}"
+    return Died(Ending.KILLED if name in SENT_FROM_OUTSIDE else Ending.CRASH, f"was ended by {name}", output)
 
 
 @dataclass(eq=False, slots=True)
@@ -54,14 +57,14 @@ class Watch:
     pid: int
     limits: Limits
     started: float
-    ending: BaseException | None = None
+    error: BaseException | None = None
 
     def family(self) -> list[psutil.Process]:
         process = psutil.Process(self.pid)
         return [process, *process.children(recursive=True)]
 
-    def end(self, ending: BaseException) -> None:
-        self.ending = ending
+    def end(self, error: BaseException) -> None:
+        self.error = error
         with suppress(psutil.Error):
             for process in self.family():
                 with suppress(psutil.Error):
@@ -73,9 +76,9 @@ class Watch:
     def inspect(self) -> None:
         elapsed = time.monotonic() - self.started
         if elapsed > self.limits.seconds:
-            self.end(Died(Cause.TIMEOUT, f"did not finish in {self.limits.seconds:g} s"))
+            self.end(Died(Ending.TIMEOUT, f"did not finish in {self.limits.seconds:g} s"))
         elif elapsed > POLL_SECONDS and sum(p.memory_info().rss for p in self.family()) > self.limits.memory:
-            self.end(Died(Cause.MEMORY, f"used more than {self.limits.memory >> 20} MiB of memory"))
+            self.end(Died(Ending.MEMORY, f"used more than {self.limits.memory >> 20} MiB of memory"))
 
 
 _watches: set[Watch] = set()
@@ -105,8 +108,8 @@ def watched(pid: int, limits: Limits) -> Iterator[None]:
         watch.end(interrupt)
     finally:
         _watches.discard(watch)
-        if watch.ending:
-            raise watch.ending from None
+        if watch.error:
+            raise watch.error from None
 
 
 def interrupt_all() -> None:
@@ -125,24 +128,36 @@ def run_program(
     limits: Limits,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    kept: int = OUTPUT_KEPT,
 ) -> tuple[int, str]:
-    """The exit status and all output. Raises `Died` where a limit or a signal ended the program."""
+    """The exit status and the output. Raises `Died` where a limit or a signal ended the program.
+
+    Of an output longer than twice `kept` bytes, the middle is dropped.
+    """
     # In a session of its own, the child does not get the terminal's Ctrl-C, which would look like a crash.
-    with (
-        subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        ) as process,
-        watched(process.pid, limits),
-    ):
-        output = process.communicate()[0]
-    if process.returncode < 0:
-        raise death(process.returncode, output)
-    return process.returncode, output
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        assert process.stdout
+        start = end = b""
+
+        def output() -> str:
+            return (start + end).decode(errors="replace").replace("\r\n", "\n")
+
+        try:
+            with watched(process.pid, limits):
+                start = process.stdout.read(kept)
+                while more := process.stdout.read(kept):
+                    end = (end + more)[-kept:]
+                process.wait()
+        except Died as overrun:
+            raise Died(overrun.ending, overrun.reason, output()) from None
+    if not 0 <= process.returncode <= LAST_EXIT_STATUS:
+        raise death(process.returncode, output())
+    return process.returncode, output()

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from shaderblame.isolation.watchdog import Cause, Died, Limits, death, watched
+from shaderblame.isolation.watchdog import Died, Ending, Limits, death, watched
 
 T = TypeVar("T")
 OUTPUT_KEPT = 4000
@@ -85,9 +85,9 @@ class Workers:
             error, value = worker.call(request, limits)
             if isinstance(error, Retire):
                 raise error.error
-        except BaseException as ending:
+        except BaseException as failure:
             worker.close()
-            if isinstance(ending, Died) and ending.cause is Cause.KILLED:
+            if isinstance(failure, Died) and failure.ending is Ending.KILLED:
                 self.close()  # the idle ones may have been killed too, and a retry needs a live one
             raise
         with self.lock:

@@ -1,8 +1,8 @@
 """The plain, immutable data that every other part of shaderblame exchanges."""
 
-from shaderblame.model.resources import Binding, Buffers, Kind
+from shaderblame.model.resources import Binding, Buffers, Extent, Kind, Sampler
 from shaderblame.model.results import Result
-from shaderblame.model.shaders import Binary, Features, Form, Shader, Target
+from shaderblame.model.shaders import Binary, Features, Form, Shader, SourceLine, Target
 from shaderblame.model.tests import Case, Check, Dispatch, FixedCase, Mismatch, Plan, Test
 from shaderblame.model.verdicts import MALFORMED, Fault, UsageError, Verdict
 
@@ -14,6 +14,7 @@ __all__ = [
     "Case",
     "Check",
     "Dispatch",
+    "Extent",
     "Fault",
     "Features",
     "FixedCase",
@@ -22,7 +23,9 @@ __all__ = [
     "Mismatch",
     "Plan",
     "Result",
+    "Sampler",
     "Shader",
+    "SourceLine",
     "Target",
     "Test",
     "UsageError",

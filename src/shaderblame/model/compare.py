@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderblame.model import Buffers, Mismatch
+from shaderblame.model.pictures import pictures
+from shaderblame.model.resources import Buffers
+from shaderblame.model.tests import Masks, Mismatch
 
 ROWS_SHOWN = 9
 MAP_SLICES = 256
+VALUES_SHOWN = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Tolerance:
-    """A finite float passes if any one bound holds. Integers are always exact."""
+    """A finite float passes if any one bound holds. Integers are exact, unless they have `steps`."""
 
     absolute: float | NDArray | None = None
     """One bound, or one for each element."""
@@ -22,6 +25,8 @@ class Tolerance:
     ulps: int = 0
     signed_zeros: bool = False
     """Whether -0 differs from +0."""
+    steps: int | NDArray = 0
+    """For integers that a shader makes by rounding floats."""
 
 
 EXACT = Tolerance()
@@ -57,7 +62,11 @@ def deltas(expected: NDArray, actual: NDArray) -> tuple[NDArray, NDArray, NDArra
 def out_of_tolerance(expected: NDArray, actual: NDArray, tolerance: Tolerance) -> NDArray:
     """NaN matches any NaN and nothing else. An infinity matches only itself."""
     if expected.dtype.kind != "f":
-        return expected != actual
+        return (
+            ulp_distance(expected, actual) > tolerance.steps
+            if np.any(tolerance.steps)
+            else expected != actual
+        )
     absolute, relative, ulps = deltas(expected, actual)
     close = ulps <= tolerance.ulps
     if tolerance.absolute is not None:
@@ -73,8 +82,20 @@ def out_of_tolerance(expected: NDArray, actual: NDArray, tolerance: Tolerance) -
 
 def error_map(bad: NDArray) -> str:
     """See `Mismatch.error_map`. A slice with any error is at least 1."""
-    slices = np.array_split(bad.ravel(), min(bad.size, MAP_SLICES) or 1)
-    return "".join(str(int(np.ceil(9 * part.mean()))) for part in slices if part.size)
+    edges = np.arange(min(bad.size, MAP_SLICES) + 1) * bad.size // max(min(bad.size, MAP_SLICES), 1)
+    counts = np.diff(np.concatenate([[0], bad.cumsum()])[edges])
+    return "".join(map(str, -(-9 * counts // np.diff(edges))))
+
+
+def byte_mask(scalars: NDArray, scalar_bytes: int, size: int) -> NDArray:
+    """From a truth value for each of a buffer's first scalars."""
+    mask = np.zeros(size, bool)
+    mask[: scalars.size * scalar_bytes] = scalars.repeat(scalar_bytes)
+    return mask
+
+
+def plainly(value: np.generic) -> str:
+    return str(value).removesuffix(".0")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +109,10 @@ class ExpectedTensor:
     """In elements. None means packed."""
     number: int = 0
     """The tensor's place among the operator's outputs."""
+    ignored: NDArray | None = None
+    """The elements that may hold anything."""
+    image: tuple[int, int, int] | None = None
+    """For a texture, the height, width and channels of its first image."""
 
     def offsets(self) -> NDArray:
         if self.strides is None:
@@ -101,13 +126,37 @@ class ExpectedTensor:
         data = buffers[self.buffer]
         return np.frombuffer(data, self.values.dtype, len(data) // self.values.itemsize)[self.offsets()]
 
-    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
-        actual = self.actual(buffers)
+    def rejected(self, actual: NDArray) -> NDArray:
         bad = out_of_tolerance(self.values, actual, self.tolerance)
-        if not bad.any():
-            return []
-        log = "\n".join(self.describe(actual, bad))
-        return [Mismatch(self.buffer, log, int(bad.sum()), bad.size, bad.shape, error_map(bad))]
+        return bad if self.ignored is None else bad & ~self.ignored
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        size = len(buffers[self.buffer])
+        scalars = np.zeros(size // self.values.itemsize, bool)
+        scalars[self.offsets()[self.rejected(self.actual(buffers))]] = True
+        return {self.buffer: byte_mask(scalars, self.values.itemsize, size)}
+
+    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
+        bad = self.rejected(actual := self.actual(buffers))
+        return [self.mismatch(actual, bad)] if bad.any() else []
+
+    def mismatch(self, actual: NDArray, bad: NDArray, *heading: str) -> Mismatch:
+        first = int(bad.argmax()) // VALUES_SHOWN * VALUES_SHOWN
+        expected_values, actual_values = (
+            tuple(map(plainly, side.flat[first : first + VALUES_SHOWN])) for side in (self.values, actual)
+        )
+        return Mismatch(
+            self.buffer,
+            "\n".join([*heading, *self.describe(actual, bad)]),
+            int(bad.sum()),
+            bad.size,
+            bad.shape,
+            error_map(bad),
+            expected_values,
+            actual_values,
+            first,
+            pictures(self.values, actual, bad, self.image) if self.image else (),
+        )
 
     def describe(self, actual: NDArray, bad: NDArray) -> list[str]:
         expected, tolerance, offsets = self.values, self.tolerance, self.offsets()

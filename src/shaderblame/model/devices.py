@@ -11,3 +11,4 @@ class DeviceInfo:
     """The hardware and driver, for reports."""
     target: Target
     features: Features
+    wave_size: int = 32

@@ -1,8 +1,10 @@
 """The resources of a dispatch."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 Buffers = Mapping[str, bytes]
 
@@ -15,18 +17,92 @@ class Kind(StrEnum):
     TYPED = "Buffer"
     RW_TYPED = "RWBuffer"
     CONSTANT = "ConstantBuffer"
+    TEXTURE_1D = "Texture1D"
+    RW_TEXTURE_1D = "RWTexture1D"
+    TEXTURE_1D_ARRAY = "Texture1DArray"
+    RW_TEXTURE_1D_ARRAY = "RWTexture1DArray"
+    TEXTURE_2D = "Texture2D"
+    RW_TEXTURE_2D = "RWTexture2D"
+    TEXTURE_2D_ARRAY = "Texture2DArray"
+    RW_TEXTURE_2D_ARRAY = "RWTexture2DArray"
+    TEXTURE_3D = "Texture3D"
+    RW_TEXTURE_3D = "RWTexture3D"
+    SAMPLER = "Sampler"
 
     @property
     def writable(self) -> bool:
         return self.startswith("RW")
 
     @property
+    def structured(self) -> bool:
+        return self in (Kind.STRUCTURED, Kind.RW_STRUCTURED)
+
+    @property
+    def axes(self) -> int:
+        """Of a texture. 0 for every other kind."""
+        return int(self.partition("Texture")[2][:1] or 0)
+
+    @property
+    def layered(self) -> bool:
+        return self.endswith("Array")
+
+    @property
     def typed(self) -> bool:
-        return self in (Kind.TYPED, Kind.RW_TYPED)
+        """Whether the shader sees it through a format: a typed buffer, or a texture."""
+        return self in (Kind.TYPED, Kind.RW_TYPED) or self.axes > 0
 
     @property
     def register_class(self) -> str:
-        return "b" if self is Kind.CONSTANT else "u" if self.writable else "t"
+        return {Kind.CONSTANT: "b", Kind.SAMPLER: "s"}.get(self, "u" if self.writable else "t")
+
+
+class Extent(NamedTuple):
+    """A texture's size. Its buffer holds each layer in turn, and in a layer each mip, with no padding."""
+
+    width: int = 1
+    height: int = 1
+    depth: int = 1
+    layers: int = 1
+    mips: int = 1
+
+    def of_mip(self, mip: int) -> tuple[int, int, int]:
+        return max(self.width >> mip, 1), max(self.height >> mip, 1), max(self.depth >> mip, 1)
+
+    def first_texel(self, mip: int, layer: int = 0) -> int:
+        sizes = [math.prod(self.of_mip(level)) for level in range(self.mips)]
+        return layer * sum(sizes) + sum(sizes[:mip])
+
+    @property
+    def texels(self) -> int:
+        return self.first_texel(0, self.layers)
+
+
+class Address(StrEnum):
+    """In the order of Direct3D's numbers."""
+
+    REPEAT = "Repeat"
+    MIRROR = "Mirror"
+    CLAMP = "Clamp"
+    BORDER = "Border"
+    MIRROR_ONCE = "MirrorOnce"
+
+
+DEPTH_TESTS = ("Never", "Less", "Equal", "LessEqual", "Greater", "NotEqual", "GreaterEqual", "Always")
+"""In the order of Vulkan's numbers. Bits 0, 1 and 2 of a place admit less, equal and greater."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sampler:
+    linear_min: bool = True
+    linear_mag: bool = True
+    linear_mip: bool = False
+    address: tuple[Address, Address, Address] = (Address.CLAMP,) * 3
+    min_lod: float = 0
+    max_lod: float = 1000
+    lod_bias: float = 0
+    depth_test: str | None = None
+    """For a comparison sampler, one of `DEPTH_TESTS`."""
+    border: tuple[int, int, int, int] = (0, 0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +111,7 @@ class Binding:
 
     kind: Kind
     buffers: tuple[str, ...]
+    """A sampler's are empty."""
     register: int | None = None
     space: int = 0
     vulkan_binding: int | None = None
@@ -42,7 +119,7 @@ class Binding:
     stride: int = 0
     """Bytes in one element of a structured buffer."""
     format: str = "uint32"
-    """NumPy's name for the scalars. It decides the view of a typed buffer; for others it is a hint."""
+    """NumPy's name for the scalars. It decides the view of a typed resource; for others it is a hint."""
     channels: int = 1
     counters: tuple[str, ...] = ()
     """Four-byte buffers that hold the hidden counters, one for each of `buffers`."""
@@ -50,3 +127,9 @@ class Binding:
     heap_index: int | None = None
     root_slot: tuple[str, int, int] | None = None
     """(kind, place, offset in a table) of its root parameter. A root signature then decides the register."""
+    normalized: bool = False
+    """Whether the integers of `format` stand for floats from 0, or from -1, to 1."""
+    extent: Extent = Extent()  # noqa: RUF009 (it is immutable)
+    sampler: Sampler | None = None
+    variable: str = ""
+    """If set, it goes wherever each compiler has put the resource of this name."""

@@ -22,6 +22,8 @@ class Result:
     faulty_shader: str = ""
     """The shader that was being compiled or run when a fault ended the test."""
     mismatches: tuple[Mismatch, ...] = ()
+    checks_nothing: bool = False
+    coverage: float | None = None
 
     def ended_by(self, fault: Fault) -> Self:
         return replace(
@@ -32,6 +34,11 @@ class Result:
             faulty_shader=fault.shader,
             mismatches=(),
         )
+
+    @property
+    def ran(self) -> bool:
+        """Whether it says anything of the compiler."""
+        return self.verdict is Verdict.PASS or self.verdict.failed
 
     @property
     def surprising(self) -> bool:

@@ -1,7 +1,9 @@
 """Shaders, and what compilers make of them."""
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 Features = frozenset[str]
 """What a device and a compiler offer, in offload-test-suite's words: `Vulkan`, `Clang`, `Int64`, ..."""
@@ -20,6 +22,24 @@ class Form(StrEnum):
     LLVM_IR = "llvm-ir"
 
 
+class Origin(NamedTuple):
+    """From `start` on, the lines of a shader's source are those of a file from `line` on."""
+
+    start: int
+    file: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class SourceLine:
+    file: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.text}"
+
+
 @dataclass(frozen=True, slots=True)
 class Shader:
     name: str
@@ -30,9 +50,21 @@ class Shader:
     """Options in DXC's spelling, without the profile, the entry, the files and the target's own options."""
     profile: str = "cs_6_0"
     entry: str = "main"
+    origins: tuple[Origin, ...] = field(default=(), compare=False)
+
+    def line(self, number: int) -> SourceLine:
+        """A line of the source, as its author knows it."""
+        origins = (Origin(0, self.name, 0), *self.origins)
+        start, file, first = origins[bisect_right(origins, number, key=lambda origin: origin.start) - 1]
+        text = "".join(self.source.split("\n")[number - 1 : number])
+        return SourceLine(file, first + number - start, text.strip()[:300])
 
 
 @dataclass(frozen=True, slots=True)
 class Binary:
     form: Form
     code: bytes
+    checked: bool = False
+    """Whether a validator has seen it."""
+    flaw: tuple[str, str] | None = None
+    """Why it is invalid: the message and its signature. No driver may get such a binary."""

@@ -2,12 +2,18 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol
 
 from shaderblame.model.resources import Binding, Buffers
 from shaderblame.model.shaders import Features, Shader
+
+if TYPE_CHECKING:
+    from shaderblame.model.results import Result
+
+Masks = dict[str, Any]
+"""By buffer, a NumPy array with a truth value for each byte."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +37,40 @@ class Mismatch:
     sizes: tuple[int, ...] = ()
     error_map: str = ""
     """Where the errors lie: a digit, 0 (none) to 9 (all), for each equal slice of the elements."""
+    expected: tuple[str, ...] = ()
+    actual: tuple[str, ...] = ()
+    first: int = 0
+    """The place of those two: a few elements around the first wrong one."""
+    pictures: tuple[str, ...] = ()
+    """Of a texture: the expected, the actual and their difference, each a PNG file in base 64."""
 
 
 class Check(Protocol):
     def mismatches(self, buffers: Buffers) -> list[Mismatch]:
         """Judge every buffer's contents after the last dispatch."""
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        """Those of the elements that it rejects, as far as it can tell which they are."""
+
+
+def union(*masks: Masks) -> Masks:
+    """A buffer with no marked byte is left out."""
+    joined: Masks = {}
+    for name, mask in (item for each in masks for item in each.items() if item[1].any()):
+        joined[name] = joined[name] | mask if name in joined else mask
+    return joined
+
+
+def without(masks: Masks, others: Masks) -> Masks:
+    return union({name: mask & ~others[name] if name in others else mask for name, mask in masks.items()})
+
+
+def common(masks: Masks, others: Masks) -> Masks:
+    return union({name: mask & others[name] for name, mask in masks.items() if name in others})
+
+
+def wrong_bytes(checks: Iterable[Check], buffers: Buffers) -> Masks:
+    return union(*(check.wrong_bytes(buffers) for check in checks))
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +91,9 @@ class Plan:
     expect_failure: bool = False
     well_defined: bool = False
     """Whether the suite vouches that the language leaves one result, and has computed that itself."""
+    checks_nothing: bool = False
+    coverage: float | None = None
+    """For drawn inputs, the share of the baseline's blocks that they reach."""
 
 
 class Case(Protocol):
@@ -82,21 +120,23 @@ class FixedCase:
 
     name: str
     test: Test
+    well_defined: bool = False
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(pickle.dumps(self.test)).hexdigest()
 
     def plan(self, features: Features) -> Plan:
-        return Plan(tuple(dict.fromkeys(dispatch.shader for dispatch in self.test.dispatches)))
+        shaders = dict.fromkeys(dispatch.shader for dispatch in self.test.dispatches)
+        return Plan(tuple(shaders), well_defined=self.well_defined)
 
     def build(self, features: Features) -> Test:
         return self.test
 
 
-@runtime_checkable
-class Shrinkable(Protocol):
-    """A case that can make smaller versions of itself, each with its own expected values."""
+class Generated:
+    """A case that makes its own shader, on any machine, and can make smaller ones."""
 
-    def shrink(self, still_fails: Callable[[Case], bool], deadline: float) -> Case:
-        """The smallest found before `time.monotonic()` passes the deadline."""
+    def shrink(self, fails: "Callable[[Case], Result]", failure: "Result", deadline: float) -> Case:
+        """The smallest that fails in the same way, of those found before the monotonic deadline."""
+        raise NotImplementedError

@@ -1,68 +1,112 @@
-"""Compile each shader once: across threads, and across runs."""
+"""Compile and validate each shader once: across threads, and across runs."""
 
+import re
 import threading
 import weakref
+from collections import OrderedDict
+from collections.abc import Callable
 
 import msgspec
 
 from shaderblame import cache
 from shaderblame.compilers import Compiler
-from shaderblame.compilers.prebuilt import Prebuilt, source_digest
+from shaderblame.compilers.base import SOURCE, Quick
+from shaderblame.compilers.prebuilt import source_digest
 from shaderblame.compilers.signatures import crash
-from shaderblame.isolation import Cause, Died, Limits
-from shaderblame.model import Binary, Fault, Shader, Target, Verdict
+from shaderblame.compilers.validation import validated, validator_identity
+from shaderblame.isolation import Died, Ending, Limits
+from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
+
+RECENT_BINARIES, RECENT_FAULTS = 128, 4096
+DIAGNOSIS = re.compile(rf"{SOURCE}:\d+:\d+: (?:fatal )?error")
 
 
 class Outcome(msgspec.Struct):
     binary: Binary | None = None
     fault: tuple[Verdict, str, str] | None = None
 
+    @property
+    def is_lasting(self) -> bool:
+        """Any other failure may be this machine's or this moment's."""
+        return not self.fault or (
+            self.fault[0] is Verdict.COMPILE_ERROR and bool(DIAGNOSIS.search(self.fault[1]))
+        )
+
 
 class Builds:
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, limits: Limits, on_disk: bool = True, plainly: bool = False) -> None:
+        """With `plainly`, every build is by the command that an issue shows."""
+        self.limits, self.on_disk, self.plainly = limits, on_disk, plainly
         self.locks: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
-        self.locks_lock = threading.Lock()
-        self.unsaved: dict[str, Outcome] = {}
-        """Failures that may be this machine's or this moment's: they hold for one run only."""
+        self.lock = threading.Lock()
+        self.binaries: OrderedDict[str, Outcome] = OrderedDict()
+        self.faults: OrderedDict[str, Outcome] = OrderedDict()
+        self.plain_faults: set[tuple[str, Verdict, str]] = set()
+        """Those that the plain command has given, by compiler."""
 
     def binary(self, compiler: Compiler, shader: Shader, target: Target) -> Binary:
-        name = shader.name if isinstance(compiler, Prebuilt) else ""  # a folder goes by name, not content
-        key = cache.key("compile", compiler.identity, target, source_digest(shader), name)
-        with self.locks_lock:
+        """It may have a flaw. Raises a `Fault`."""
+        if compiler.from_source:
+            key = cache.key("build", compiler.identity, target, source_digest(shader))
+            binary = self.once(key, lambda: self.compile(compiler, shader, target))
+        else:
+            binary = compiler.compile(shader, target, self.limits)
+        if binary.checked or binary.form is Form.LLVM_IR:
+            return binary
+        key = cache.key("validation", validator_identity(binary.form), cache.checksum("", binary.code))
+        return self.once(key, lambda: attempt(lambda: validated(binary, self.limits)))
+
+    def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
+        if not self.plainly and isinstance(compiler, Quick):
+            outcome = attempt(lambda: compiler.compile_quickly(shader, target, self.limits))
+            if not outcome.fault or (compiler.identity, *outcome.fault[::2]) in self.plain_faults:
+                return outcome
+        outcome = attempt(lambda: compiler.compile(shader, target, self.limits))
+        if outcome.fault:
+            self.plain_faults.add((compiler.identity, *outcome.fault[::2]))
+        return outcome
+
+    def once(self, key: str, make: Callable[[], Outcome]) -> Binary:
+        with self.lock:
             lock = self.locks.setdefault(key, threading.Lock())
         with lock:
-            outcome = self.unsaved.get(key) or self.recall(key) or self.compile(key, compiler, shader, target)
+            outcome = self.binaries.get(key) or self.faults.get(key) or self.recall(key)
+            if not outcome:
+                outcome = make()
+                if self.on_disk and outcome.is_lasting:
+                    cache.save(key, msgspec.msgpack.encode(outcome))
+            recent, most = (self.faults, RECENT_FAULTS) if outcome.fault else (self.binaries, RECENT_BINARIES)
+            with self.lock:
+                recent[key] = outcome
+                recent.move_to_end(key)
+                if len(recent) > most:
+                    recent.popitem(last=False)
         if outcome.fault:
             raise Fault(*outcome.fault)
         assert outcome.binary
         return outcome.binary
 
     def recall(self, key: str) -> Outcome | None:
-        stored = cache.load(key)
+        stored = cache.load(key) if self.on_disk else None
         return None if stored is None else msgspec.msgpack.decode(stored, type=Outcome)
 
-    def compile(
-        self, key: str, compiler: Compiler, shader: Shader, target: Target, retry: bool = True
-    ) -> Outcome:
-        try:
-            outcome, lasting = Outcome(compiler.compile(shader, target, self.limits)), True
-        except Fault as fault:
-            outcome, lasting = Outcome(fault=fault.args), fault.verdict is not Verdict.UNSUPPORTED
-        except Died as death:
-            if retry and death.cause is Cause.KILLED:
-                return self.compile(key, compiler, shader, target, retry=False)
-            outcome, lasting = Outcome(fault=fault_of(death).args), death.cause is Cause.CRASH
-        if lasting:
-            cache.save(key, msgspec.msgpack.encode(outcome))
-        else:
-            self.unsaved[key] = outcome
-        return outcome
+
+def attempt(build: Callable[[], Binary], retry: bool = True) -> Outcome:
+    try:
+        return Outcome(build())
+    except Fault as fault:
+        return Outcome(fault=fault.args)
+    except Died as death:
+        if retry and death.ending is Ending.KILLED:
+            return attempt(build, retry=False)
+        return Outcome(fault=fault_of(death).args)
 
 
 def fault_of(death: Died) -> Fault:
-    if death.cause is Cause.TIMEOUT:
-        return Fault(Verdict.TIMEOUT, f"the compiler {death}", "the compiler hangs")
-    if death.cause is Cause.KILLED:
-        return Fault(Verdict.UNSUPPORTED, f"the compiler {death}, from outside")
+    if death.ending is Ending.TIMEOUT:
+        return Fault(Verdict.TIMEOUT, f"the compiler {death.reason}", "the compiler hangs")
+    if death.ending is Ending.KILLED:
+        return Fault(Verdict.UNSUPPORTED, f"the compiler {death.reason}, from outside")
+    if death.ending is Ending.MEMORY:
+        return Fault(Verdict.COMPILER_CRASH, f"the compiler {death.reason}", "out of memory")
     return crash(death.output, death.reason)

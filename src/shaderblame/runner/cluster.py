@@ -1,6 +1,8 @@
-"""A runner whose devices are on Dask workers. Compiles stay here, so a worker needs only its driver.
+"""A runner whose devices are on Dask workers.
 
-A worker advertises a device as a resource: `dask worker ADDRESS --resources "vulkan=2"`.
+A worker advertises a device as a resource: `dask worker ADDRESS --resources "vulkan=2"`. One that has the
+same build of the compiler also makes and compiles generated tests. All other compiles stay here, so a worker
+needs only its driver.
 """
 
 import functools
@@ -8,15 +10,18 @@ import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from shaderblame import __version__
-from shaderblame.compilers import Compiler
+from shaderblame.compilers import Compiler, find_compiler
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.isolation import Limits
-from shaderblame.model import Binary, Case, Features, FixedCase, Shader, Target, UsageError
+from shaderblame.model import Binary, Case, Features, FixedCase, Result, Shader, Target, UsageError
 from shaderblame.model.devices import DeviceInfo
-from shaderblame.runner.runner import Runner
+from shaderblame.model.tests import Generated
+from shaderblame.progress import say
+from shaderblame.runner.runner import Runner, Trial
 
 T = TypeVar("T")
 REMOTE = "a Dask worker"
@@ -28,31 +33,50 @@ ATTEMPTS = 3
 
 @functools.cache
 def worker_runner(limits: Limits) -> Runner:
-    return Runner(limits=limits)
+    return Runner(limits=limits, on_disk=False)
 
 
-@functools.cache
-def worker_device(name: str) -> DeviceSpec:
-    return find_device(name)
+worker_compiler = functools.lru_cache(find_compiler)
+find_once = functools.cache(find_device)
+
+
+def worker_device(remote: DeviceSpec) -> DeviceSpec:
+    return replace(find_once(remote.name), step_limit=remote.step_limit, lenient=remote.lenient)
+
+
+def call_on_device(runner: Runner, device: DeviceSpec, function: Callable, *arguments: Any) -> Any:
+    return runner.on_device(device, function, *arguments)
+
+
+def run_whole(runner: Runner, device: DeviceSpec, case: Case, compiler: str) -> Result:
+    return runner.run(Trial(case, worker_compiler(compiler), device))
 
 
 def call_on_worker(
-    name: str, limits: Limits, function: Callable, arguments: tuple
+    device: DeviceSpec, limits: Limits, task: Callable, arguments: tuple
 ) -> tuple[Exception | None, Any]:
     """A fault is an answer, and not a failed task for Dask to log."""
     try:
-        return None, worker_runner(limits).on_device(worker_device(name), function, *arguments)
+        return None, task(worker_runner(limits), worker_device(device), *arguments)
     except Exception as error:
         return error, None
 
 
-def describe_worker(name: str, limits: Limits) -> tuple[str, DeviceInfo]:
-    return __version__, worker_runner(limits).info(worker_device(name))
+def describe_worker(device: DeviceSpec, limits: Limits) -> tuple[str, DeviceInfo]:
+    return __version__, worker_runner(limits).info(worker_device(device))
+
+
+def build_on_worker(compiler: str) -> str | None:
+    worker_compiler.cache_clear()  # it may have been rebuilt since the last run
+    try:
+        return worker_compiler(compiler).identity
+    except UsageError:
+        return None
 
 
 class ClusterRunner(Runner):
-    def __init__(self, address: str, jobs: int | None, limits: Limits) -> None:
-        super().__init__(jobs, limits)
+    def __init__(self, address: str, jobs: int | None, limits: Limits, on_disk: bool = True) -> None:
+        super().__init__(jobs, limits, on_disk)
         try:
             import distributed
         except ImportError:
@@ -68,6 +92,9 @@ class ClusterRunner(Runner):
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self.compile_slots = threading.Semaphore(self.jobs)
         self.interruptions = 0
+        self.compiling: dict[tuple[str, str], list[str]] = {}
+        """By device and compiler, the workers that have this very build."""
+        self.lock = threading.Lock()
         self.jobs = max(self.jobs, CALLS_A_SLOT * sum(self.client.nthreads().values()))
 
     def close(self) -> None:
@@ -78,9 +105,29 @@ class ClusterRunner(Runner):
         self.interruptions += 1
         super().interrupt()
 
-    def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Binary:
+    def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:
         with self.compile_slots:
-            return super().compile(compiler, shader, target)
+            return super().compile(compiler, shader, target, lenient)
+
+    def run(self, trial: Trial) -> Result:
+        is_whole = isinstance(trial.case, Generated) and not trial.baseline and not self.builds.plainly
+        if is_whole and trial.device.opener == REMOTE and (workers := self.workers_that_compile(trial)):
+            return self.submit(trial.device, run_whole, (trial.case, trial.compiler.name), workers)
+        return super().run(trial)
+
+    def workers_that_compile(self, trial: Trial) -> list[str]:
+        compiler, workers = trial.compiler, self.workers_with(trial.device.name)
+        with self.lock:
+            if (key := (trial.device.name, compiler.identity)) not in self.compiling:
+                builds = self.client.run(build_on_worker, compiler.name, workers=workers)
+                self.compiling[key] = [
+                    worker for worker, build in builds.items() if build == compiler.identity
+                ]
+                if others := len(workers) - len(self.compiling[key]):
+                    say(
+                        f"{others} Dask workers lack this build of {compiler.name}, and compile nothing."
+                    )
+        return [worker for worker in self.compiling[key] if worker in workers]
 
     def portable(self, case: Case, features: Features) -> Case:
         """A worker does not have the user's own families."""
@@ -91,13 +138,14 @@ class ClusterRunner(Runner):
         return [address for address, worker in workers.items() if name in worker["resources"]]
 
     def info(self, device: DeviceSpec) -> DeviceInfo:
+        device = replace(device, step_limit=None, lenient=False)
         if device.opener == REMOTE and device not in self.infos:
             if not (workers := self.workers_with(device.name)):
                 raise UsageError(
                     f'no Dask worker has {device.name}. Start one with --resources "{device.name}=1".'
                 )
             try:
-                answers = self.client.run(describe_worker, device.name, self.limits, workers=workers)
+                answers = self.client.run(describe_worker, device, self.limits, workers=workers)
             except (ImportError, OSError) as error:
                 raise UsageError(f"a Dask worker cannot run shaderblame: {error}") from None
             if versions := {version for version, _ in answers.values()} - {__version__}:
@@ -114,12 +162,17 @@ class ClusterRunner(Runner):
     def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
         if device.opener != REMOTE:
             return super().on_device(device, function, *arguments)
+        return self.submit(device, call_on_device, (function, *arguments))
+
+    def submit(
+        self, device: DeviceSpec, function: Callable, arguments: tuple, workers: list[str] | None = None
+    ) -> Any:
         # In a partial, Dask does not look inside the arguments.
-        task = functools.partial(call_on_worker, device.name, self.limits, function, arguments)
+        task = functools.partial(call_on_worker, device, self.limits, function, arguments)
         for _ in range(ATTEMPTS):
             try:
                 future = self.client.submit(
-                    task, key=f"dispatch-{uuid.uuid4().hex}", resources={device.name: 1}
+                    task, key=f"dispatch-{uuid.uuid4().hex}", resources={device.name: 1}, workers=workers
                 )
                 error, value = self.wait(future, device.name)
             except (self.dask.KilledWorker, CancelledError):

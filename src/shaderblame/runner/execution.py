@@ -1,6 +1,7 @@
 """What runs inside a device's worker process."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from shaderblame.devices import DeviceSpec
 from shaderblame.devices.base import DeviceLost
@@ -8,6 +9,9 @@ from shaderblame.formats.offload.roots import with_root_registers
 from shaderblame.isolation import Retire
 from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test
 from shaderblame.model.devices import DeviceInfo
+
+if TYPE_CHECKING:
+    from shaderblame.ir.reading import Inspection, Reading
 
 Binaries = Mapping[str, Binary]
 
@@ -34,3 +38,11 @@ def judge(device: DeviceSpec, case: Case, features: Features, binaries: Binaries
     test = case.build(features)
     buffers = run_dispatches(device, test, binaries)
     return tuple(mismatch for check in test.checks for mismatch in check.mismatches(buffers))
+
+
+def inspect(
+    device: DeviceSpec, test: Test, binary: Binary, readings: Sequence["Reading"]
+) -> list["Inspection"]:
+    (dispatch,) = test.dispatches
+    dispatch, reference = with_root_registers(dispatch, binary), device.open()
+    return [reference.inspect(dispatch, binary, test.buffers, reading) for reading in readings]  # type: ignore[attr-defined]

@@ -1,17 +1,18 @@
 """Run a test with chosen compilers on a chosen device."""
 
+import copy
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
-from shaderblame.isolation import Cause, Died, Limits, Workers, interrupt_all
+from shaderblame.isolation import Died, Ending, Limits, Workers, interrupt_all
 from shaderblame.model import (
     Binary,
     Buffers,
@@ -26,8 +27,12 @@ from shaderblame.model import (
     Verdict,
 )
 from shaderblame.model.devices import DeviceInfo
+from shaderblame.model.tests import Generated
 from shaderblame.runner import execution
 from shaderblame.runner.builds import Builds
+
+if TYPE_CHECKING:
+    from shaderblame.ir.reading import Inspection, Reading
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -53,9 +58,9 @@ def usable_cores() -> int:
 
 
 def device_fault(device: DeviceSpec, death: Died) -> Fault:
-    if death.cause is Cause.TIMEOUT:
+    if death.ending is Ending.TIMEOUT:
         verdict = Verdict.TIMEOUT
-    elif death.cause is Cause.KILLED or device.is_reference:
+    elif death.ending is Ending.KILLED or device.is_reference:
         # Neither a kill from outside nor the death of our own interpreter is the binary's fault.
         verdict = Verdict.UNSUPPORTED
     else:
@@ -66,11 +71,11 @@ def device_fault(device: DeviceSpec, death: Died) -> Fault:
 class Runner:
     """Holds the worker processes. Any thread may call any method."""
 
-    def __init__(self, jobs: int | None = None, limits: Limits | None = None) -> None:
+    def __init__(self, jobs: int | None = None, limits: Limits | None = None, on_disk: bool = True) -> None:
         self.jobs = jobs or usable_cores()
         self.limits = limits or Limits()
-        self.builds = Builds(self.limits)
-        self.workers: dict[DeviceSpec, Workers] = defaultdict(Workers)
+        self.builds = Builds(self.limits, on_disk)
+        self.workers: dict[object, Workers] = defaultdict(Workers)
         self.infos: dict[DeviceSpec, DeviceInfo] = {}
 
     def close(self) -> None:
@@ -85,10 +90,15 @@ class Runner:
         """The case in a form that a device's worker can build."""
         return case
 
+    def workers_of(self, device: DeviceSpec) -> Workers:
+        """One process can be the reference device with any settings."""
+        return self.workers[device.opener if device.is_reference else device]
+
     def info(self, device: DeviceSpec) -> DeviceInfo:
+        device = replace(device, step_limit=None, lenient=False)
         if device not in self.infos:
             try:
-                self.infos[device] = self.workers[device].call(Limits(), execution.describe, device)
+                self.infos[device] = self.workers_of(device).call(Limits(), execution.describe, device)
             except (Died, Fault) as error:
                 raise UsageError(f"cannot open the device {device.name}: {error}") from None
         return self.infos[device]
@@ -96,31 +106,55 @@ class Runner:
     def features(self, compiler: Compiler, device: DeviceSpec) -> Features:
         return self.info(device).features | compiler.features
 
-    def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Binary:
-        """Cached. Raises a `Fault`."""
+    def afresh(self) -> Self:
+        """The same workers, but every build is new, and made by the command that an issue shows."""
+        fresh = copy.copy(self)
+        fresh.builds = Builds(self.limits, on_disk=False, plainly=True)
+        return fresh
+
+    def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:
+        """Cached, and valid unless `lenient`. Raises a `Fault`."""
         try:
-            return self.builds.binary(compiler, shader, target)
+            binary = self.builds.binary(compiler, shader, target)
+            if binary.flaw and not lenient:
+                raise Fault(Verdict.INVALID, *binary.flaw)
         except Fault as fault:
             fault.shader = shader.name
             raise
+        return binary
+
+    def binary_for(self, device: DeviceSpec, compiler: Compiler, shader: Shader) -> Binary:
+        return self.compile(
+            compiler, shader, self.info(device).target, device.lenient and device.is_reference
+        )
 
     def outputs(self, test: Test, compiler: Compiler, device: DeviceSpec) -> Buffers:
         """Every buffer after the last dispatch, unjudged. Raises a `Fault`."""
         shaders = {dispatch.shader for dispatch in test.dispatches}
-        binaries = {
-            shader.name: self.compile(compiler, shader, self.info(device).target) for shader in shaders
-        }
+        binaries = {shader.name: self.binary_for(device, compiler, shader) for shader in shaders}
         return self.on_device(device, execution.run_dispatches, replace(test, checks=()), binaries)
+
+    def inspect(
+        self, test: Test, compiler: Compiler, reference: DeviceSpec, readings: Sequence["Reading"]
+    ) -> list["Inspection"]:
+        """Of a test with one dispatch. Raises a `Fault`."""
+        binary = self.binary_for(reference, compiler, test.dispatches[0].shader)
+        return self.on_device(reference, execution.inspect, replace(test, checks=()), binary, readings)
 
     def run(self, trial: Trial) -> Result:
         case, device = trial.case, trial.device
-        features, target = self.features(trial.compiler, device), self.info(device).target
+        features = self.features(trial.compiler, device)
         result = Result(case.name, trial.compiler.name, device.name, Verdict.PASS)
         try:
             plan = case.plan(features)
-            names = tuple(shader.name for shader in plan.shaders)
-            result = replace(result, shaders=names, expected_failure=plan.expect_failure)
-            binaries = {s.name: self.compile(trial.compiler_of(s), s, target) for s in plan.shaders}
+            result = replace(
+                result,
+                shaders=tuple(shader.name for shader in plan.shaders),
+                expected_failure=plan.expect_failure,
+                checks_nothing=plan.checks_nothing,
+                coverage=plan.coverage,
+            )
+            binaries = {s.name: self.binary_for(device, trial.compiler_of(s), s) for s in plan.shaders}
             result = replace(result, form=next((binary.form for binary in binaries.values()), None))
             mismatches = self.on_device(
                 device, execution.judge, self.portable(case, features), features, binaries
@@ -140,13 +174,13 @@ class Runner:
 
     def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
         def attempt() -> T:
-            return self.workers[device].call(self.limits, function, device, *arguments)
+            return self.workers_of(device).call(self.limits, function, device, *arguments)
 
         try:
             try:
                 return attempt()
             except Died as death:
-                if death.cause in (Cause.TIMEOUT, Cause.MEMORY):
+                if death.ending in (Ending.TIMEOUT, Ending.MEMORY):
                     raise
                 # An earlier shader may have spoilt that process, or someone killed it. A new one decides.
                 return attempt()
@@ -174,18 +208,18 @@ class Runner:
     def batches(self, trials: Sequence[Trial]) -> list[list[Trial]]:
         """Trials that share their rarest shader go together, so that one worker builds its pipeline."""
 
-        def shader_names(trial: Trial) -> tuple[str, ...]:
-            with suppress(Fault):
-                return tuple(
-                    s.name for s in trial.case.plan(self.features(trial.compiler, trial.device)).shaders
-                )
-            return ()
+        def shaders(trial: Trial) -> list[Hashable]:
+            if not isinstance(trial.case, Generated):
+                with suppress(Fault):
+                    plan = trial.case.plan(self.features(trial.compiler, trial.device))
+                    return [(shader.source, shader.defines) for shader in plan.shaders]
+            return [trial.case.name]
 
-        used = [shader_names(trial) for trial in trials]
-        uses = Counter(name for names in used for name in names)
+        used = [shaders(trial) for trial in trials]
+        uses = Counter(shader for some in used for shader in some)
         groups = defaultdict(list)
-        for trial, names in zip(trials, used, strict=True):
-            groups[trial.device, trial.compiler.name, min(names, key=uses.__getitem__, default="")].append(
+        for trial, some in zip(trials, used, strict=True):
+            groups[trial.device, trial.compiler.name, min(some, key=uses.__getitem__, default="")].append(
                 trial
             )
         return [

@@ -30,14 +30,14 @@ CREATE_BLOB = 6
 VALIDATE = 3
 
 
-class Output(NamedTuple):
+class Answer(NamedTuple):
     status: int
     """An HRESULT: 0 for success."""
     data: bytes
     messages: str
 
 
-class Buffer(ctypes.Structure):
+class DxcBuffer(ctypes.Structure):
     _fields_ = (("pointer", c_char_p), ("size", c_size_t), ("encoding", c_uint32))
 
 
@@ -67,14 +67,14 @@ def read_blob(result: c_void_p, slot: int) -> bytes:
         )
 
 
-def perform(instance: c_void_p, slot: int, *arguments: Any) -> Output:
+def perform(instance: c_void_p, slot: int, *arguments: Any) -> Answer:
     with produced(instance, slot, *arguments) as result:
         if not result:
-            return Output(-1, b"", "DXC returned no result")
+            return Answer(-1, b"", "DXC returned no result")
         status = c_uint32()
         call(result, GET_STATUS, byref(status))
         messages = read_blob(result, GET_ERRORS).rstrip(b"\0").decode(errors="replace")
-        return Output(status.value, b"" if status.value else read_blob(result, GET_RESULT), messages)
+        return Answer(status.value, b"" if status.value else read_blob(result, GET_RESULT), messages)
 
 
 class Library:
@@ -87,17 +87,17 @@ class Library:
         self.library.DxcCreateInstance(*(uuid.UUID(text).bytes_le for text in identifiers), byref(instance))
         return instance
 
-    def compile(self, source: str, arguments: Sequence[str]) -> Output:
+    def compile(self, source: str, arguments: Sequence[str]) -> Answer:
         text = source.encode()
         vector = (c_wchar_p * len(arguments))(*arguments)
-        buffer = Buffer(text, len(text), UTF8)
+        buffer = DxcBuffer(text, len(text), UTF8)
         return perform(self.compiler, COMPILE, byref(buffer), vector, len(arguments), None, RESULT)
 
-    def disassemble(self, container: bytes) -> Output:
-        output = perform(self.compiler, DISASSEMBLE, byref(Buffer(container, len(container), 0)), RESULT)
+    def disassemble(self, container: bytes) -> Answer:
+        output = perform(self.compiler, DISASSEMBLE, byref(DxcBuffer(container, len(container), 0)), RESULT)
         return output._replace(data=output.data.rstrip(b"\0"))
 
-    def validate(self, container: bytes) -> Output:
+    def validate(self, container: bytes) -> Answer:
         with produced(self.utils, CREATE_BLOB, container, len(container), 0) as blob:
             return perform(self.validator, VALIDATE, blob, 0)
 

@@ -44,6 +44,7 @@ class LaneByLane:
 
     compiler: Compiler
     function: str
+    from_source = True
 
     def __str__(self) -> str:
         return f"calling `{self.function}` once for each component"

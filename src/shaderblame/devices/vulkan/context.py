@@ -5,7 +5,7 @@ from typing import Any
 
 import vulkan as vk
 
-from shaderblame.devices.vulkan.spirv import Needs
+from shaderblame.formats.spirv import Needs
 from shaderblame.model import Fault, Features, UsageError, Verdict
 
 API_VERSION = vk.VK_MAKE_VERSION(1, 3, 0)
@@ -118,6 +118,7 @@ class Context:
         waves = vk.VkPhysicalDeviceVulkan11Properties(pNext=vk.ffi.addressof(self.driver))
         properties = vk.VkPhysicalDeviceProperties2(pNext=vk.ffi.addressof(waves))
         vk.vkGetPhysicalDeviceProperties2(self.physical, properties)
+        self.wave_size = waves.subgroupSize
         self.flags = set_flags(self.driver) | {
             name for bit, name in enumerate(WAVE_OPERATIONS) if waves.subgroupSupportedOperations >> bit & 1
         }

@@ -9,10 +9,11 @@ from vulkan import ffi, lib
 
 from shaderblame.devices.base import DeviceLost
 from shaderblame.devices.vulkan.context import Context
-from shaderblame.devices.vulkan.descriptors import Descriptor, descriptors, has_narrow_view
+from shaderblame.devices.vulkan.descriptors import Descriptor, descriptors, has_narrow_view, named_places
+from shaderblame.devices.vulkan.images import LAYOUT, Image, create_sampler
 from shaderblame.devices.vulkan.limits import require_dispatch_fits
-from shaderblame.devices.vulkan.memory import Arena
-from shaderblame.devices.vulkan.pipeline import COMPUTE, Pipeline, Recipe, Slot
+from shaderblame.devices.vulkan.memory import Arena, barrier
+from shaderblame.devices.vulkan.pipeline import COMPUTE, ComputePipeline, Recipe, Slot
 from shaderblame.model import Binary, Buffers, Dispatch, Fault, Form, Target, Verdict
 from shaderblame.model.devices import DeviceInfo
 
@@ -37,8 +38,8 @@ class VulkanDevice:
     def __init__(self, name_part: str) -> None:
         self.context = context = Context(name_part)
         self.device = context.device
-        self.info = DeviceInfo(context.description, Target.SPIRV, context.features)
-        self.pipelines: OrderedDict[Recipe, Pipeline] = OrderedDict()
+        self.info = DeviceInfo(context.description, Target.SPIRV, context.features, context.wave_size)
+        self.pipelines: OrderedDict[Recipe, ComputePipeline] = OrderedDict()
         self.arena = Arena(context, SMALLEST_ARENA)
         flags = vk.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
         pool = vk.vkCreateCommandPool(
@@ -65,31 +66,36 @@ class VulkanDevice:
             pipeline = self.pipeline(dispatch, binary, bound)
             offsets, size = self.place({name: buffers[name] for d in bound for name in d.buffers})
             with ExitStack() as views:
+                images = []
                 for descriptor in bound:
-                    self.bind(
-                        pipeline,
-                        descriptor,
-                        [(offsets[n], len(buffers[n])) for n in descriptor.buffers],
-                        views,
-                    )
-                self.submit(pipeline, dispatch, size)
+                    spans = [(offsets[name], len(buffers[name])) for name in descriptor.buffers]
+                    images += self.bind(pipeline, descriptor, spans, views)
+                self.submit(pipeline, dispatch, size, images)
         except vk.VkError as error:
             # After any error the driver's state is in doubt, so the next test gets a new process.
             name = type(error).__name__
             verdict = Verdict.UNSUPPORTED if isinstance(error, OUT_OF_MEMORY) else Verdict.DEVICE_ERROR
             raise DeviceLost(verdict, f"the Vulkan driver returned {name}", name) from None
-        written = (name for descriptor in bound if descriptor.writable for name in descriptor.buffers)
+        written = (
+            name for descriptor in bound if descriptor.resource.kind.writable for name in descriptor.buffers
+        )
         return {
             name: self.arena.bytes[offsets[name] : offsets[name] + len(buffers[name])] for name in written
         }
 
-    def pipeline(self, dispatch: Dispatch, binary: Binary, bound: list[Descriptor]) -> Pipeline:
+    def pipeline(self, dispatch: Dispatch, binary: Binary, bound: list[Descriptor]) -> ComputePipeline:
         slots = tuple(Slot(d.set, d.binding, d.type, len(d.buffers)) for d in bound)
         recipe = Recipe(
-            binary.code, dispatch.shader.entry, slots, dispatch.specialization, has_narrow_view(dispatch)
+            binary.code,
+            dispatch.shader.entry,
+            slots,
+            dispatch.specialization,
+            has_narrow_view(dispatch),
+            any(binding.kind.axes and binding.kind.writable for binding in dispatch.bindings),
+            tuple(named_places(dispatch)),
         )
         if recipe not in self.pipelines:
-            self.pipelines[recipe] = Pipeline(self.context, recipe)
+            self.pipelines[recipe] = ComputePipeline(self.context, recipe)
             if len(self.pipelines) > PIPELINES_KEPT:
                 self.pipelines.popitem(last=False)[1].destroy()
         self.pipelines.move_to_end(recipe)
@@ -108,12 +114,24 @@ class VulkanDevice:
         return offsets, max(len(contents), ALIGNMENT)
 
     def bind(
-        self, pipeline: Pipeline, descriptor: Descriptor, spans: list[tuple[int, int]], views: ExitStack
-    ) -> None:
+        self,
+        pipeline: ComputePipeline,
+        descriptor: Descriptor,
+        spans: list[tuple[int, int]],
+        views: ExitStack,
+    ) -> list[Image]:
+        resource, images = descriptor.resource, []
         write = ffi.new("VkWriteDescriptorSet*", [vk.VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET])
         write.dstSet, write.dstBinding = pipeline.sets[descriptor.set], descriptor.binding
         write.descriptorType, write.descriptorCount = descriptor.type, len(spans)
-        if descriptor.view_format:
+        if resource.sampler:
+            sampler = create_sampler(self.context, resource.sampler, views)
+            write.pImageInfo = keep_alive = ffi.new("VkDescriptorImageInfo[]", [(sampler,)] * len(spans))
+        elif resource.kind.axes:
+            images = [Image(self.context, resource, at, pipeline.compares_depths, views) for at, _ in spans]
+            infos = [(ffi.NULL, image.view, LAYOUT) for image in images]
+            write.pImageInfo = keep_alive = ffi.new("VkDescriptorImageInfo[]", infos)
+        elif descriptor.view_format:
             handles = [self.view(descriptor, offset, size, views) for offset, size in spans]
             write.pTexelBufferView = keep_alive = ffi.new("VkBufferView[]", handles)
         else:
@@ -123,6 +141,7 @@ class VulkanDevice:
             write.pBufferInfo = keep_alive = ffi.new("VkDescriptorBufferInfo[]", ranges)
         lib.vkUpdateDescriptorSets(self.device, 1, write, 0, ffi.NULL)
         del keep_alive
+        return images
 
     def view(self, descriptor: Descriptor, offset: int, size: int, views: ExitStack) -> Any:
         support = ffi.new("VkFormatProperties*")
@@ -131,7 +150,7 @@ class VulkanDevice:
             vk.VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT,
             vk.VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT,
         )
-        if not support.bufferFeatures & (write if descriptor.writable else read):
+        if not support.bufferFeatures & (write if descriptor.resource.kind.writable else read):
             raise Fault(
                 Verdict.UNSUPPORTED, f"the device has no typed view of the format of {descriptor.buffers[0]}"
             )
@@ -147,10 +166,13 @@ class VulkanDevice:
         views.callback(lib.vkDestroyBufferView, self.device, view[0], ffi.NULL)
         return view[0]
 
-    def submit(self, pipeline: Pipeline, dispatch: Dispatch, size: int) -> None:
+    def submit(self, pipeline: ComputePipeline, dispatch: Dispatch, size: int, images: list[Image]) -> None:
         commands = self.command_list[0]
         check(lib.vkBeginCommandBuffer(commands, BEGIN))
         self.arena.upload(commands, size)
+        for image in images:
+            image.upload(commands, self.arena.local.buffer)
+            barrier(commands)
         lib.vkCmdBindPipeline(commands, BIND_POINT, pipeline.handle)
         lib.vkCmdBindDescriptorSets(
             commands, BIND_POINT, pipeline.layout, 0, len(pipeline.sets), pipeline.sets, 0, ffi.NULL
@@ -160,6 +182,9 @@ class VulkanDevice:
             commands, pipeline.layout, COMPUTE, 0, len(constants), ffi.from_buffer(constants)
         )
         lib.vkCmdDispatch(commands, *dispatch.groups)
+        for image in images:
+            barrier(commands)
+            image.download(commands, self.arena.local.buffer)
         self.arena.download(commands, size)
         check(lib.vkEndCommandBuffer(commands))
         check(lib.vkQueueSubmit(self.context.queue, 1, self.submission, ffi.NULL))

@@ -20,6 +20,9 @@ LIMITS = {
         "maxTexelBufferElements",
         "maxPerStageDescriptorStorageImages",
     ),
+    vk.VK_DESCRIPTOR_TYPE_SAMPLER: (None, "maxPerStageDescriptorSamplers"),
+    vk.VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE: (None, "maxPerStageDescriptorSampledImages"),
+    vk.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE: (None, "maxPerStageDescriptorStorageImages"),
 }
 
 
@@ -35,7 +38,9 @@ def require_dispatch_fits(limits: Any, dispatch: Dispatch, bound: list[Descripto
     for descriptor in bound:
         size_limit, number_limit = LIMITS[descriptor.type]
         size = max(len(buffers[name]) for name in descriptor.buffers) // (descriptor.texel_bytes or 1)
-        amounts |= Counter({size_limit: size, "maxBoundDescriptorSets": descriptor.set + 1})
+        amounts |= Counter(maxBoundDescriptorSets=descriptor.set + 1) | Counter(
+            {size_limit: size} if size_limit else {}
+        )
         amounts.update(dict.fromkeys((number_limit, "maxPerStageResources"), len(descriptor.buffers)))
     for name, amount in amounts.items():
         require(amount, name, getattr(limits, name))

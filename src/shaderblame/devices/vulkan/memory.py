@@ -20,20 +20,24 @@ LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 UNIFIED = MAPPABLE | CACHED | LOCAL
 
 
+def allocate(context: Context, needs: Any, *choices: int) -> tuple[Any, int]:
+    """Memory of the first type that has all the flags of the earliest choice, and that type's flags."""
+    memory = vk.vkGetPhysicalDeviceMemoryProperties(context.physical)
+    allowed = [i for i in range(memory.memoryTypeCount) if needs.memoryTypeBits >> i & 1]
+    index = next(
+        i for flags in choices for i in allowed if memory.memoryTypes[i].propertyFlags & flags == flags
+    )
+    request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index)
+    return vk.vkAllocateMemory(context.device, request, None), memory.memoryTypes[index].propertyFlags
+
+
 class Allocation:
     def __init__(self, context: Context, size: int, *choices: int) -> None:
-        """In the first memory type that has all the flags of the earliest choice."""
         self.device = context.device
         self.buffer = vk.vkCreateBuffer(self.device, vk.VkBufferCreateInfo(size=size, usage=USAGE), None)
-        needs = vk.vkGetBufferMemoryRequirements(self.device, self.buffer)
-        memory = vk.vkGetPhysicalDeviceMemoryProperties(context.physical)
-        allowed = [i for i in range(memory.memoryTypeCount) if needs.memoryTypeBits >> i & 1]
-        index = next(
-            i for flags in choices for i in allowed if memory.memoryTypes[i].propertyFlags & flags == flags
+        self.memory, self.flags = allocate(
+            context, vk.vkGetBufferMemoryRequirements(self.device, self.buffer), *choices
         )
-        self.flags = memory.memoryTypes[index].propertyFlags
-        request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index)
-        self.memory = vk.vkAllocateMemory(self.device, request, None)
         vk.vkBindBufferMemory(self.device, self.buffer, self.memory, 0)
 
     def free(self) -> None:

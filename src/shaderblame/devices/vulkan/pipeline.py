@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import vulkan as vk
 
-from shaderblame.devices.vulkan import spirv
 from shaderblame.devices.vulkan.context import Context
 from shaderblame.devices.vulkan.limits import require_group_fits
+from shaderblame.formats import spirv
+from shaderblame.formats.spirv_layout import needs_scalar_layout
 from shaderblame.model import Fault, Verdict
 
 COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
@@ -30,12 +31,19 @@ class Recipe(NamedTuple):
     slots: tuple[Slot, ...]
     specialization: tuple[tuple[int, bytes], ...]
     narrow_views: bool
+    writes_textures: bool
+    places: tuple[tuple[str, tuple[int, int]], ...]
+    """The set and binding of each resource that goes by its name."""
 
 
 def require_bound(needs: spirv.Needs, slots: tuple[Slot, ...]) -> None:
     """Lavapipe may run a shader that does not match its layout. A GPU may be lost."""
     types = {(slot.set, slot.binding): slot.type for slot in slots}
     for number, binding, wanted in needs.descriptors:
+        if binding >= spirv.UNLINKED:
+            raise Fault(
+                Verdict.UNSUPPORTED, "the binary has a resource of a name that the test does not know"
+            )
         use = f"the shader uses set {number}, binding {binding}"
         if (number, binding) not in types:
             raise Fault(Verdict.DEVICE_ERROR, f"{use}, where nothing is bound", "unbound resource")
@@ -45,11 +53,15 @@ def require_bound(needs: spirv.Needs, slots: tuple[Slot, ...]) -> None:
             )
 
 
-class Pipeline:
+class ComputePipeline:
     def __init__(self, context: Context, recipe: Recipe) -> None:
-        recipe = recipe._replace(code=spirv.without_idle_partitions(recipe.code))
+        code = spirv.without_idle_partitions(recipe.code)
+        recipe = recipe._replace(code=spirv.linked(code, dict(recipe.places)) if recipe.places else code)
         needs = spirv.needs(recipe.code)
         context.require(needs)
+        if "scalarBlockLayout" not in context.flags and needs_scalar_layout(code):
+            raise Fault(Verdict.UNSUPPORTED, "the device lacks scalarBlockLayout")
+        self.compares_depths = needs.compares_depths
         require_group_fits(context.limits, needs.threads)
         require_bound(needs, recipe.slots)
         self.device = context.device
@@ -87,7 +99,9 @@ class Pipeline:
         self.sets = vk.vkAllocateDescriptorSets(self.device, request)
 
     def create_pipeline(self, recipe: Recipe, entry: str) -> None:
-        code = spirv.with_formats_from_views(recipe.code) if recipe.narrow_views else recipe.code
+        code = recipe.code
+        if recipe.narrow_views or recipe.writes_textures:
+            code = spirv.with_formats_from_views(code, keep_atomic=not recipe.narrow_views)
         request = vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
         module = self.own(vk.vkCreateShaderModule, vk.vkDestroyShaderModule, request)
         entries, data = [], b""

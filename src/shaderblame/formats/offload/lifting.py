@@ -9,7 +9,9 @@ import numpy as np
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.errors import unsupported
+from shaderblame.formats.offload.lowering import SAMPLER
 from shaderblame.formats.offload.pipeline import (
+    NO_EXTENT,
     Buffer,
     Pipeline,
     PipelineResource,
@@ -18,7 +20,7 @@ from shaderblame.formats.offload.pipeline import (
     RootParameter,
     SpecializationConstant,
 )
-from shaderblame.model import Binding, Buffers, Dispatch, Kind, Shader
+from shaderblame.model import Binding, Buffers, Dispatch, Shader
 
 NARROW_VIEW = re.compile(r"\b(?:RW)?Buffer\s*<\s*(?:vector\s*<\s*)?u?int16_t")
 SPECIALIZATION_FORMATS = {2: "UInt16", 4: "UInt32", 8: "Float64"}
@@ -41,6 +43,8 @@ class Lifted:
         if not self.widened:
             return data
         values, scalar = scalars.values(data, self.buffer.format), np.dtype(self.binding.format)
+        if self.binding.normalized:
+            values = np.rint(np.nan_to_num(values).clip(-1, 1) * np.iinfo(scalar).max)
         if scalar.kind != "f":  # Direct3D clamps what does not fit a view
             values = values.clip(np.iinfo(scalar).min, np.iinfo(scalar).max)
         return values.astype(scalar).tobytes()
@@ -53,14 +57,20 @@ def padded(data: bytes, size: int) -> bytes:
 @np.errstate(all="ignore")
 def widen(data: bytes, binding: Binding) -> bytes:
     scalar = np.dtype(binding.format)
-    return np.frombuffer(data, scalar, len(data) // scalar.itemsize).astype(f"{scalar.kind}4").tobytes()
+    values = np.frombuffer(data, scalar, len(data) // scalar.itemsize)
+    values = np.maximum(values / np.iinfo(scalar).max, -1) if binding.normalized else values
+    return values.astype(wide_type(binding)).tobytes()
+
+
+def wide_type(binding: Binding) -> np.dtype:
+    return np.dtype("f4" if binding.normalized else f"{np.dtype(binding.format).kind}4")
 
 
 def needs_widening(binding: Binding, shader: Shader) -> bool:
     """Upstream has no 8-bit or half views, and Vulkan holds a view to the width that the shader declares."""
     scalar = np.dtype(binding.format)
     declared = scalar.name in ("int16", "uint16") and NARROW_VIEW.search(shader.source)
-    return binding.kind.typed and scalar.itemsize < 4 and not declared
+    return binding.kind.typed and scalar.itemsize < 4 and (binding.normalized or not declared)
 
 
 def format_of(scalar: np.dtype) -> str:
@@ -86,16 +96,19 @@ def unique(name: str, taken: set[str]) -> str:
 def lift_binding(binding: Binding, name: str, buffers: Buffers, shader: Shader, scalar: np.dtype) -> Lifted:
     if any(any(buffers[counter]) for counter in binding.counters):
         raise unsupported(f"a pipeline cannot start the counter of {binding.buffers[0]} above zero")
+    if binding.sampler and binding.buffers[1:]:
+        raise unsupported("a pipeline has no arrays of samplers")
     entries = tuple(buffers[entry] for entry in binding.buffers)
     if widened := needs_widening(binding, shader):
-        entries, scalar = tuple(widen(entry, binding) for entry in entries), np.dtype(f"{scalar.kind}4")
+        entries, scalar = tuple(widen(entry, binding) for entry in entries), wide_type(binding)
     channels = binding.channels if binding.kind.typed else 1
-    stride = binding.stride if binding.kind in (Kind.STRUCTURED, Kind.RW_STRUCTURED) else 0
+    stride = binding.stride if binding.kind.structured else 0
     element = scalar.itemsize * channels if binding.kind.typed else stride or 4
     size = max(-(-max(map(len, entries)) // element), 1) * element
     entries = tuple(padded(entry, size) for entry in entries)
     format = format_of(scalar) if binding.kind.typed else faithful_format(format_of(scalar), entries)
-    return Lifted(binding, Buffer(name, format, entries, channels, stride), widened)
+    extent = binding.extent if binding.kind.axes else NO_EXTENT
+    return Lifted(binding, Buffer(name, format, entries, channels, stride, extent=extent), widened)
 
 
 def lift_bindings(dispatch: Dispatch, buffers: Buffers, types: Mapping[str, np.dtype]) -> list[Lifted]:
@@ -105,7 +118,7 @@ def lift_bindings(dispatch: Dispatch, buffers: Buffers, types: Mapping[str, np.d
         raise unsupported("a pipeline cannot write one buffer through two resources")
     lifted, taken = [], set[str]()
     for binding in dispatch.bindings:
-        scalar, name = np.dtype(binding.format), unique(binding.buffers[0], taken)
+        scalar, name = np.dtype(binding.format), unique(binding.buffers[0].removeprefix(SAMPLER), taken)
         if not binding.kind.typed:
             scalar = next((types[entry] for entry in binding.buffers if entry in types), scalar)
         lifted.append(lift_binding(binding, name, buffers, dispatch.shader, scalar))
@@ -143,12 +156,13 @@ def lift(dispatch: Dispatch, bindings: list[Lifted]) -> Pipeline:
     push = dispatch.push_constants
     return Pipeline(
         dispatch.shader.entry,
-        tuple(lifted.buffer for lifted in bindings),
+        tuple(lifted.buffer for lifted in bindings if not lifted.binding.sampler),
         tuple(tuple(tables.get(number, ())) for number in range(set_count)),
         groups=dispatch.groups,
         root_parameters=tuple(direct.get(place, RootParameter(RootKind.TABLE)) for place in places),
         push_values=(PushValue(hex_format(len(push)), 0, push),) if push else (),
         specialization=tuple(specialization(*constant) for constant in dispatch.specialization),
+        samplers=tuple((x.buffer.name, sampler) for x in bindings if (sampler := x.binding.sampler)),
     )
 
 

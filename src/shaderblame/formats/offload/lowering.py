@@ -6,9 +6,9 @@ from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.errors import Refused
 from shaderblame.formats.offload.pipeline import Buffer, Pipeline, PipelineResource, RootKind, RootParameter
 from shaderblame.formats.offload.rules import RuleCheck
-from shaderblame.model import Binding, Buffers, Dispatch, Kind, Shader, Target, Test
+from shaderblame.model import Binding, Buffers, Dispatch, Extent, Kind, Shader, Target, Test
 
-COUNTER = ".counter"
+COUNTER, SAMPLER = ".counter", "sampler "
 SPECIALIZATION_TYPES = {
     "Bool": "bool",
     "Int16": "int16",
@@ -38,6 +38,7 @@ def lower(pipeline: Pipeline, shader: Shader, target: Target) -> Test:
     buffers = contents_of(pipeline)
     bindings = unaliased(bind_all(pipeline, target), buffers)
     buffers |= {name: bytes(4) for binding in bindings for name in binding.counters}
+    buffers |= {binding.buffers[0]: b"" for binding in bindings if binding.sampler}
     dispatch = Dispatch(shader, bindings, pipeline.groups)
     if target is Target.SPIRV:
         dispatch = replace(dispatch, push_constants=push_block(pipeline), specialization=specialize(pipeline))
@@ -48,8 +49,10 @@ def rule_checks(pipeline: Pipeline) -> tuple[RuleCheck, ...]:
     checks = []
     for number, comparison in enumerate(pipeline.results):
         actual, expected = pipeline.buffer(comparison.actual), pipeline.buffer(comparison.expected)
+        image = (actual.extent.height, actual.extent.width, actual.channels) if actual.extent.width else None
+        names = entry_names(actual), entry_names(expected)
         checks.append(
-            RuleCheck(comparison, expected.format, entry_names(actual), entry_names(expected), number)
+            RuleCheck(comparison, expected.format, *names, number, None if actual.stride else image)
         )
     return tuple(checks)
 
@@ -72,7 +75,11 @@ def with_contents(pipeline: Pipeline, contents: Buffers) -> Pipeline:
 def bind(
     pipeline: Pipeline, resource: PipelineResource, root_slot: tuple[str, int, int], set: int = 0
 ) -> Binding:
-    buffer, kind = pipeline.buffer(resource.name), resource.kind
+    kind, sampler = resource.kind, dict(pipeline.samplers).get(resource.name)
+    is_sampler = kind is Kind.SAMPLER
+    buffer = (
+        Buffer(SAMPLER + resource.name, "Hex32", (b"",)) if is_sampler else pipeline.buffer(resource.name)
+    )
     names = entry_names(buffer)
     return Binding(
         kind,
@@ -81,13 +88,15 @@ def bind(
         resource.space,
         resource.binding,
         set,
-        buffer.element_size if kind in (Kind.STRUCTURED, Kind.RW_STRUCTURED) else 0,
+        buffer.element_size if kind.structured else 0,
         scalars.FORMATS[buffer.format],
         buffer.channels,
         tuple(name + COUNTER for name in names if resource.has_counter),
         resource.counter_binding,
         resource.heap_index,
         root_slot if resource.heap_index is None else None,
+        extent=buffer.extent if kind.axes else Extent(),
+        sampler=sampler if is_sampler else None,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
 
@@ -16,13 +16,26 @@ DEEPEST = 32
 LARGEST_TEXT = 16 << 20
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 REPEATED_COMMA = re.compile(r",(?=\s*,)")  # LLVM's parser takes it for one
+LONG_LIST = re.compile(r"(?<=[:-] )( *)\[([-+\w.,\s]{200,}+)\]", re.ASCII)
+STAND_IN = "numbers@"
 TRUTH = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
+
+
+class Numbers(NamedTuple):
+    """The text between the brackets of a long, flat list. YAML's parser would take far longer over it."""
+
+    text: str
+    line: int
+
+    def nodes(self) -> "list[Node]":
+        lines = enumerate(self.text.split("\n"), self.line)
+        return [Node(line, word) for line, text in lines for word in text.replace(",", " ").split()]
 
 
 @dataclass(slots=True)
 class Node:
     line: int
-    value: "str | list[Node] | dict[str, Node]"
+    value: "str | list[Node] | dict[str, Node] | Numbers"
 
     def error(self, message: str) -> Malformed:
         return Malformed(self.line, message)
@@ -53,6 +66,8 @@ class Node:
         return self.text()
 
     def items(self) -> "list[Node]":
+        if isinstance(self.value, Numbers):
+            return self.value.nodes()
         if isinstance(self.value, list):
             return self.value
         if self.value:
@@ -95,6 +110,10 @@ class Fields:
         return read(self[key]) if key in self else None
 
 
+def lacks_a_comma(text: str) -> bool:
+    return " " in " ".join(text.split()).replace(", ", ",").replace(" ,", ",")
+
+
 def first_document(text: str, first_line: int = 1) -> Node:
     def compose(event: Any, depth: int) -> Node:
         line = first_line + event.start_mark.line
@@ -108,7 +127,10 @@ def first_document(text: str, first_line: int = 1) -> Node:
         while not isinstance(child := next(events), yaml.CollectionEndEvent):
             children.append(compose(child, depth + 1))
         if isinstance(event, yaml.SequenceStartEvent):
-            return Node(line, children)
+            first = children[0].value if children else None
+            return Node(
+                line, Numbers(lists[first], line) if isinstance(first, str) and first in lists else children
+            )
         mapping = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
             if key.text() in mapping:
@@ -118,7 +140,16 @@ def first_document(text: str, first_line: int = 1) -> Node:
 
     if len(text) > LARGEST_TEXT:
         raise Malformed(first_line, f"larger than {LARGEST_TEXT >> 20} MiB")
-    text = REPEATED_COMMA.sub("", text)
+    lists: dict[str, str] = {}
+
+    def stand_in(found: re.Match[str]) -> str:
+        in_comment = "#" in text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        if in_comment or lacks_a_comma(found[2]):
+            return found[0]
+        lists[name := f"{STAND_IN}{len(lists)}"] = found[2]
+        return f"{found[1]}[{name}" + "\n" * found[2].count("\n") + " ]"
+
+    text = REPEATED_COMMA.sub("", LONG_LIST.sub(stand_in, text))
     try:
         events = yaml.parse(text, LOADER)
         root = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)

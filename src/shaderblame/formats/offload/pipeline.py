@@ -1,10 +1,12 @@
-"""A pipeline file as plain data: one dispatch of one compute shader over buffers."""
+"""A pipeline file as plain data: one dispatch of one compute shader."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from shaderblame.formats.offload.scalars import scalar_size
-from shaderblame.model import Kind
+from shaderblame.model import Extent, Kind, Sampler
+
+NO_EXTENT = Extent(0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +19,7 @@ class Buffer:
     stride: int = 0
     counters: tuple[int, ...] = ()
     """Only the offloader's output has them."""
-    extent: tuple[int, int, int] = (0, 0, 0)
-    """Height, width and depth, where the buffer is also an image."""
+    extent: Extent = NO_EXTENT
 
     @property
     def element_size(self) -> int:
@@ -95,6 +96,7 @@ class Pipeline:
     root_parameters: tuple[RootParameter, ...] = ()
     push_values: tuple[PushValue, ...] = ()
     specialization: tuple[SpecializationConstant, ...] = ()
+    samplers: tuple[tuple[str, Sampler], ...] = ()
 
     def buffer(self, name: str) -> Buffer:
         """Names may repeat: the first is meant."""

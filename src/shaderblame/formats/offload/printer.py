@@ -7,6 +7,7 @@ from typing import Any
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.pipeline import (
+    NO_EXTENT,
     Buffer,
     Comparison,
     Pipeline,
@@ -15,6 +16,7 @@ from shaderblame.formats.offload.pipeline import (
     RootParameter,
     Rule,
 )
+from shaderblame.formats.offload.textures import extent_tree, sampler_tree
 
 KEY_WIDTH = 17
 WRAP_COLUMN = 70
@@ -96,6 +98,7 @@ def pipeline_tree(pipeline: Pipeline, source: bool) -> Tree:
         ],
         "RuntimeSettings": {"DirectX": {"RootParameters": roots}} if roots else None,
         "Buffers": [buffer_tree(buffer, source) for buffer in pipeline.buffers],
+        "Samplers": [sampler_tree(*sampler) for sampler in pipeline.samplers] or None,
         "Results": [comparison_tree(comparison) for comparison in pipeline.results] or None,
         "DescriptorSets": [{"Resources": list(map(resource_tree, resources))} for resources in pipeline.sets],
         "PushConstants": [{"Stage": "Compute", "Values": push}] if push else None,
@@ -120,8 +123,8 @@ def buffer_tree(buffer: Buffer, source: bool) -> Tree:
         show = scalars.exact if source else scalars.printed
         data = [tuple(show(entry, buffer.format)) for entry in buffer.entries]
         tree["Data"] = data if count > 1 else data[0]
-    if any(buffer.extent) or not source:
-        tree["OutputProps"] = dict(zip(("Height", "Width", "Depth"), buffer.extent, strict=True))
+    if buffer.extent != NO_EXTENT or not source:
+        tree["OutputProps"] = extent_tree(buffer.extent)
     return tree
 
 

@@ -23,7 +23,7 @@ FAILURE = re.compile(
 )
 
 
-class Output(NamedTuple):
+class Contents(NamedTuple):
     entries: list[bytes]
     counters: list[int]
 
@@ -46,20 +46,20 @@ def revealing(pipeline: Pipeline, outputs: Sequence[Buffer]) -> Pipeline:
     return replace(pipeline, buffers=(*pipeline.buffers, *decoys), results=tuple(results))
 
 
-def read_output(node: Node) -> tuple[str, Output]:
+def read_output(node: Node) -> tuple[str, Contents]:
     fields = node.mapping()
     rows = fields["Data"].items() if "ArraySize" in fields else [fields["Data"]]
     counters = [fields["Counter"]] if "Counter" in fields else fields.get("Counters", Node(0, "")).items()
     format = fields["Format"].text()
     entries = [] if format.startswith("Float") else [read_data(row, format) for row in rows]
-    return fields["Name"].text(), Output(entries, [counter.integer() for counter in counters])
+    return fields["Name"].text(), Contents(entries, [counter.integer() for counter in counters])
 
 
-def from_pipeline(text: str) -> dict[str, Output]:
+def from_pipeline(text: str) -> dict[str, Contents]:
     return dict(map(read_output, first_document(text).mapping()["Buffers"].items()))
 
 
-def from_failures(text: str) -> dict[str, Output]:
+def from_failures(text: str) -> dict[str, Contents]:
     outputs = {}
     for document, patterns in FAILURE.findall(text):
         name, output = read_output(node := first_document(document))

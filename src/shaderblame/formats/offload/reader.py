@@ -1,11 +1,13 @@
 """Read and validate a pipeline file. Errors begin with the offloader's words, which tests of it look for."""
 
-import math
+import re
+from collections.abc import Collection
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.formats.offload.nodes import Fields, Node, first_document
+from shaderblame.formats.offload.nodes import Fields, Node, Numbers, first_document
 from shaderblame.formats.offload.pipeline import (
+    NO_EXTENT,
     Buffer,
     Comparison,
     Pipeline,
@@ -16,6 +18,7 @@ from shaderblame.formats.offload.pipeline import (
     Rule,
     SpecializationConstant,
 )
+from shaderblame.formats.offload.textures import check_texture, read_extent, read_sampler
 from shaderblame.model import Kind
 
 MOST_FILLED_BYTES = 256 << 20
@@ -30,12 +33,12 @@ Buffers = dict[str, Buffer]
 
 
 def read_pipeline(text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES) -> Pipeline:
-    """Raises `Malformed`, or an `unsupported` fault for all but compute shaders over buffers.
+    """Raises `Malformed`, or an `unsupported` fault for all but compute shaders.
 
     `room` is the number of bytes that FillSize may ask for.
     """
     root = first_document(text, first_line)
-    require_compute_over_buffers(root)
+    require_compute(root)
     with root.fields() as fields:
         shaders = fields["Shaders"]
         if len(shaders.items()) != 1:
@@ -43,8 +46,9 @@ def read_pipeline(text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES)
         entry, specialization = read_shader(shaders.items()[0])
         buffers = read_buffers(fields["Buffers"], room)
         named = {buffer.name: buffer for buffer in reversed(buffers)}
-        sets = tuple(read_set(node, named) for node in few(fields["DescriptorSets"], MOST_SETS))
-        for key in ("Samplers", "Bindings", *RAY_KEYS):
+        samplers = dict(map(read_sampler, reversed(few(fields.get("Samplers")))))
+        sets = tuple(read_set(node, named, samplers) for node in few(fields["DescriptorSets"], MOST_SETS))
+        for key in ("Bindings", *RAY_KEYS):
             fields.get(key)
         return Pipeline(
             entry,
@@ -55,10 +59,11 @@ def read_pipeline(text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES)
             read_root_parameters(fields.get("RuntimeSettings"), named, len(sets)),
             tuple(value for node in fields.get("PushConstants").items() for value in read_push_block(node)),
             specialization,
+            tuple(reversed(samplers.items())),
         )
 
 
-def require_compute_over_buffers(root: Node) -> None:
+def require_compute(root: Node) -> None:
     """This comes first, so that keys which only such tests have are never called malformed."""
 
     def under(parents: list[Node], key: str) -> list[Node]:
@@ -77,7 +82,7 @@ def require_compute_over_buffers(root: Node) -> None:
             raise unsupported(f"ray tracing: the pipeline has {key}")
     resources = each(each([root], "DescriptorSets"), "Resources")
     for kind in under(resources, "Kind"):
-        if "Texture" in kind.text() or "Sampler" in kind.text():
+        if re.search("Texture|Sampler", kind.text()) and kind.text() not in (*Kind, "SamplerComparison"):
             raise unsupported(f"textures: the pipeline binds a {kind.text()}")
         if kind.text() == "AccelerationStructure":
             raise unsupported("ray tracing: the pipeline binds an AccelerationStructure")
@@ -116,6 +121,8 @@ def read_groups(node: Node) -> tuple[int, int, int]:
 
 
 def read_data(node: Node, format: str) -> bytes:
+    if isinstance(node.value, Numbers) and (data := scalars.parse_all(node.value.text, format)) is not None:
+        return data
     return b"".join([item.parsed(scalars.parse, format) for item in node.items()])
 
 
@@ -137,21 +144,14 @@ def read_buffer(node: Node, room: int) -> Buffer:
         if stride and channels != 1:
             raise node.error("Cannot set a structure stride and more than one channel.")
         entries = read_entries(fields, format, room)
-        extent = fields.optional("OutputProps", read_extent) or (0, 0, 0)
+        extent = fields.optional("OutputProps", read_extent) or NO_EXTENT
     buffer = Buffer(name, format, entries, channels, stride, extent=extent)
-    size, image_size = len(entries[0]), math.prod(extent) * buffer.element_size
-    if extent[1] and size != image_size:
+    size, image_size = len(entries[0]), extent.texels * buffer.element_size
+    if extent.width and size != image_size:
         raise node.error(
             f"Buffer '{name}' size ({size}) does not match OutputProps dimensions ({image_size})"
         )
     return buffer
-
-
-def read_extent(node: Node) -> tuple[int, int, int]:
-    with node.fields() as fields:
-        if any(fields.get(key, "1").integer() != 1 for key in ("MipLevels", "ArraySlices")):
-            raise unsupported("textures: a buffer has several mip levels or slices")
-        return fields["Height"].integer(), fields["Width"].integer(), fields["Depth"].integer()
 
 
 def read_entries(fields: Fields, format: str, room: int) -> tuple[bytes, ...]:
@@ -184,20 +184,28 @@ def referenced(node: Node, buffers: Buffers, role: str = "Referenced buffer") ->
     return buffers[node.text()]
 
 
-def read_set(node: Node, buffers: Buffers) -> tuple[PipelineResource, ...]:
+def read_set(node: Node, buffers: Buffers, samplers: Collection[str]) -> tuple[PipelineResource, ...]:
     with node.fields() as fields:
-        return tuple(read_resource(item, buffers) for item in few(fields["Resources"]))
+        return tuple(read_resource(item, buffers, samplers) for item in few(fields["Resources"]))
 
 
-def read_resource(node: Node, buffers: Buffers) -> PipelineResource:
+def read_resource(node: Node, buffers: Buffers, samplers: Collection[str]) -> PipelineResource:
     with node.fields() as fields:
-        buffer, kind = referenced(fields["Name"], buffers), Kind(fields["Kind"].choice(list(Kind)))
+        name, kind = (
+            fields["Name"],
+            Kind(fields["Kind"].choice([*Kind, "SamplerComparison"]).removesuffix("Comparison")),
+        )
+        if kind is Kind.SAMPLER and name.text() not in samplers:
+            raise name.error(f"Referenced sampler {name.text()} not found!")
+        buffer = Buffer(name.text(), "Hex32", (b"",)) if kind is Kind.SAMPLER else referenced(name, buffers)
+        if kind.axes:
+            check_texture(node, buffer.name, kind, buffer.extent)
         if ("DirectXBinding" in fields) == ("HeapIndex" in fields):
             raise node.error(
                 f"Resource '{buffer.name}' must specify exactly one of 'DirectXBinding' or 'HeapIndex'."
             )
         if kind.typed and not 1 <= buffer.channels <= 4:
-            raise node.error(f"the typed buffer {buffer.name} must have from 1 to 4 channels")
+            raise node.error(f"the {kind} {buffer.name} must have from 1 to 4 channels")
         register, space = fields.optional("DirectXBinding", read_directx_binding) or (None, 0)
         binding, counter_binding = fields.optional("VulkanBinding", read_vulkan_binding) or (None, None)
         heap_index = fields.optional("HeapIndex", Node.integer)

@@ -25,7 +25,9 @@ class Results:
     comparisons: list[Comparison] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.buffers = {lifted.buffer.name: lifted.buffer for lifted in self.bindings}
+        self.buffers = {
+            lifted.buffer.name: lifted.buffer for lifted in self.bindings if not lifted.binding.sampler
+        }
 
     def add_buffer(self, buffer: Buffer) -> str:
         name = unique(buffer.name, set(self.buffers))
@@ -73,11 +75,19 @@ class Results:
                 np.frombuffer(entry, values.dtype, len(entry) // values.itemsize)[tensor.offsets()] = values
             return tuple(lifted.widen(bytes(entry)) for entry in entries.values())
 
+        if any(tensor.ignored is not None and tensor.ignored.any() for tensor in tensors):
+            raise unsupported(f"a pipeline cannot leave out the elements of {name} that are undefined")
         entries = laid_out([tensor.values for tensor in tensors])
         expected = self.add_buffer(
             replace(lifted.buffer, name=f"Expected{name[:1].upper()}{name[1:]}", entries=entries)
         )
         comparison = Comparison(name, name, expected)
+        if lifted.binding.normalized:  # the shader's values are no longer rounded to a step of the format
+            step = (1 + max(np.max(t.tolerance.steps) for t in tensors)) / np.iinfo(scalar).max
+            self.add_comparison(replace(comparison, rule=Rule.EPSILON, epsilon=float(step)), "Float32")
+            return
+        if any(np.any(tensor.tolerance.steps) for tensor in tensors):
+            raise unsupported(f"a pipeline cannot give the integers of {name} a tolerance")
         if all(is_exact(tensor) for tensor in tensors) and not (lifted.widened and scalar.kind == "f"):
             self.comparisons.append(comparison)
             return

@@ -2,14 +2,19 @@
 
 import re
 import struct
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from shaderblame.formats.container import parts
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.model import Binary, Binding, Dispatch, Form
+from shaderblame.model import Binary, Binding, Dispatch, Form, Kind, Sampler
+from shaderblame.model.resources import DEPTH_TESTS, Address
 
 APPEND = 0xFFFFFFFF
+COMPARISON = 0x80
+BORDERS = ((0, 0, 0, 0), (0, 0, 0, 1), (1, 1, 1, 1))
+STATIC_SAMPLER = struct.Struct("<4IfIIIffIII")
 TABLE, CONSTANTS = 0, 1
 RANGE_CLASSES = "tubs"
 DESCRIPTOR_CLASSES = {CONSTANTS: "b", 2: "b", 3: "t", 4: "u"}
@@ -26,7 +31,22 @@ class Range(NamedTuple):
     offset: int = 0
 
 
-Signature = list[list[Range]]
+class Signature(NamedTuple):
+    parameters: list[list[Range]]
+    samplers: list[Binding]
+
+
+def static_sampler(fields: Sequence[float]) -> Binding:
+    """From the fields of `D3D12_STATIC_SAMPLER_DESC`."""
+    filter, u, v, w, _, _, test, border, _, _, register, space = (
+        int(min(max(x, 0), APPEND)) for x in fields[:12]
+    )
+    u_mode, v_mode, w_mode = (list(Address)[mode - 1] for mode in (u, v, w))
+    depth_test = DEPTH_TESTS[test - 1] if filter & COMPARISON else None
+    filters = bool(filter & 0x10), bool(filter & 0x4), bool(filter & 0x1)
+    levels = fields[8], min(fields[9], Sampler().max_lod), fields[4]
+    sampler = Sampler(*filters, (u_mode, v_mode, w_mode), *levels, depth_test, BORDERS[min(border, 2)])
+    return Binding(Kind.SAMPLER, (f"static sampler {register} {space}",), register, space, sampler=sampler)
 
 
 def from_container(container: bytes) -> Signature | None:
@@ -36,7 +56,7 @@ def from_container(container: bytes) -> Signature | None:
     def words(offset: int, count: int) -> tuple[int, ...]:
         return struct.unpack_from(f"<{count}I", part, offset)
 
-    version, count, start = words(0, 3)
+    version, count, start, sampler_count, first_sampler = words(0, 5)
     range_words = 5 if version == 1 else 6
     signature = []
     for place in range(count):
@@ -48,7 +68,9 @@ def from_container(container: bytes) -> Signature | None:
         else:
             register, space = words(payload, 2)
             signature.append([Range(DESCRIPTOR_CLASSES[kind], 1, register, space)])
-    return signature
+    size = STATIC_SAMPLER.size + 4 * (version > 2)
+    rows = (STATIC_SAMPLER.unpack_from(part, first_sampler + size * i) for i in range(sampler_count))
+    return Signature(signature, list(map(static_sampler, rows)))
 
 
 def from_ir(text: str) -> Signature | None:
@@ -66,14 +88,28 @@ def from_ir(text: str) -> Signature | None:
     def numbers(node: str) -> list[int]:
         return [int(number) % (1 << 32) for number in re.findall(r"i32 (-?\d+)", node)]
 
-    signature = []
+    def real(kind: str, text: str) -> float:
+        if kind == "i32":
+            return int(text) % (1 << 32)
+        digits = text.removeprefix("f").removeprefix("0x")
+        return (
+            struct.unpack(">f" if len(digits) == 8 else ">d", bytes.fromhex(digits))[0]
+            if "0x" in text
+            else float(text)
+        )
+
+    signature, samplers = [], []
     for element in children(children(children(nodes["dx.rootsignatures"])[0])[0]):
         if name(element) == "DescriptorTable":
             signature.append([Range(IR_CLASSES[name(c)], *numbers(c)[:4]) for c in children(element)])
+        elif name(element) == "StaticSampler":
+            samplers.append(
+                static_sampler([real(*pair) for pair in re.findall(r"(i32|float) ([^,]+)", element)])
+            )
         elif register_class := IR_CLASSES.get(name(element).removeprefix("Root")):
             _, register, space, *_ = numbers(element)
             signature.append([Range(register_class, 1, register, space)])
-    return signature
+    return Signature(signature, samplers)
 
 
 def read_signature(binary: Binary) -> Signature | None:
@@ -90,7 +126,9 @@ def placed(binding: Binding, signature: Signature | None) -> Binding:
         return binding
     _, parameter, offset = binding.root_slot
     end = 0
-    for span in signature[parameter] if signature and parameter < len(signature) else ():
+    for span in (
+        signature.parameters[parameter] if signature and parameter < len(signature.parameters) else ()
+    ):
         start = end if span.offset == APPEND else span.offset
         end = start + span.size
         if start <= offset < end and span.register_class == binding.kind.register_class:
@@ -103,7 +141,11 @@ def placed(binding: Binding, signature: Signature | None) -> Binding:
 
 
 def with_root_registers(dispatch: Dispatch, binary: Binary) -> Dispatch:
-    if binary.form is Form.SPIRV or not any(binding.root_slot for binding in dispatch.bindings):
+    """Also with its static samplers."""
+    if binary.form is Form.SPIRV or not any(b.root_slot or b.kind.axes for b in dispatch.bindings):
         return dispatch
     signature = read_signature(binary)
-    return replace(dispatch, bindings=tuple(placed(binding, signature) for binding in dispatch.bindings))
+    bindings = [placed(binding, signature) for binding in dispatch.bindings]
+    taken = {(binding.register, binding.space) for binding in bindings if binding.sampler}
+    static = [s for s in signature.samplers if (s.register, s.space) not in taken] if signature else []
+    return replace(dispatch, bindings=(*bindings, *static))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.pipeline import Comparison, Rule
 from shaderblame.model import Buffers, Mismatch
-from shaderblame.model.compare import ExpectedTensor, Tolerance, bits, error_map
+from shaderblame.model.compare import ExpectedTensor, Tolerance, bits, byte_mask
+from shaderblame.model.tests import Masks
 
 
 def rule_distance(expected: NDArray, actual: NDArray) -> NDArray:
@@ -46,6 +47,7 @@ class RuleCheck:
     actual: tuple[str, ...]
     expected: tuple[str, ...]
     number: int = 0
+    image: tuple[int, int, int] | None = None
 
     def compare(self, buffers: Buffers) -> tuple[NDArray, NDArray, NDArray] | None:
         """The expected, the actual and the rejected scalars. None where the sizes differ."""
@@ -57,6 +59,12 @@ class RuleCheck:
         e, a = (np.concatenate([scalars.values(d, format) for d in side]) for side in (expected, actual))
         return e, a, rejected(self.comparison, e, a)
 
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        if not (compared := self.compare(buffers)):
+            return {}
+        parts = zip(self.actual, np.split(compared[2], len(self.actual)), strict=True)
+        return {name: byte_mask(bad, compared[0].itemsize, len(buffers[name])) for name, bad in parts}
+
     def mismatches(self, buffers: Buffers) -> list[Mismatch]:
         comparison = self.comparison
         title = f"Result {comparison.label}: {comparison.actual} against {comparison.expected}"
@@ -67,6 +75,5 @@ class RuleCheck:
         if not bad.any():
             return []
         tolerance = Tolerance(comparison.epsilon or comparison.zero_tolerance or None, ulps=comparison.ulps)
-        rows = ExpectedTensor(self.actual[0], expected, tolerance, number=self.number).describe(actual, bad)
-        log = "\n".join([f"{title}, by {comparison.rule}.", *rows])
-        return [Mismatch(self.actual[0], log, int(bad.sum()), bad.size, bad.shape, error_map(bad))]
+        tensor = ExpectedTensor(self.actual[0], expected, tolerance, number=self.number, image=self.image)
+        return [tensor.mismatch(actual, bad, f"{title}, by {comparison.rule}.")]

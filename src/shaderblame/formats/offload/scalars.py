@@ -94,6 +94,27 @@ def parse(text: str, format: str) -> bytes:
     return parse_integer(text, 8 * scalar.itemsize, signed).to_bytes(scalar.itemsize, "little", signed=signed)
 
 
+@np.errstate(all="ignore")
+def parse_all(text: str, format: str) -> bytes | None:
+    """Scalars between commas, as `parse` reads each. None unless all are in a plain form."""
+    words, scalar = text.replace(",", " ").split(), np.dtype(FORMATS[format])
+    try:
+        if "_" in text or (scalar.char not in "fd" and ("+" in text or (scalar.kind != "i" and "-" in text))):
+            return None
+        if scalar.char not in "fd":
+            integers = [int(word, 0) for word in words]
+            return np.array(integers, scalar if scalar.kind == "i" else f"u{scalar.itemsize}").tobytes()
+        doubles = np.array(list(map(float, words)))
+    except (ValueError, OverflowError):
+        return None
+    numbers = doubles.astype(scalar)
+    if scalar.char == "f":
+        mantissas, exponents = np.frexp(doubles)
+        for at in np.flatnonzero(np.ldexp(mantissas, 25 + np.minimum(exponents + 125, 0)) % 2 == 1):
+            numbers[at] = np.frombuffer(parse_single(words[at]), scalar)[0]
+    return numbers.tobytes()
+
+
 def like_printf(value: float) -> str:
     return "-nan" if math.isnan(value) and math.copysign(1, value) < 0 else f"{value:g}"
 

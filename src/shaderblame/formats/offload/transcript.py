@@ -11,6 +11,7 @@ from shaderblame.formats.offload.patterns import Patterns
 from shaderblame.formats.offload.pipeline import Buffer, Pipeline, Rule
 from shaderblame.formats.offload.printer import print_buffer, print_pipeline
 from shaderblame.model import Buffers, Mismatch
+from shaderblame.model.tests import Masks, wrong_bytes
 
 ERROR = "gpu-exec: error: "
 
@@ -74,6 +75,9 @@ class TranscriptCheck:
 
     pipeline: Pipeline
     expectation: Expectation
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        return {} if self.expectation.fails else wrong_bytes(rule_checks(self.pipeline), buffers)
 
     def mismatches(self, buffers: Buffers) -> list[Mismatch]:
         rules = () if self.expectation.fails else rule_checks(self.pipeline)

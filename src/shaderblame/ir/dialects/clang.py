@@ -8,11 +8,11 @@ import numpy as np
 from shaderblame.ir.dialects import clang_resources, common, hlsl, llvm
 from shaderblame.ir.dialects.constant_buffers import members_of_constant_buffers
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.kernel import Entry, Op
+from shaderblame.ir.kernel import EntryPoint, Op
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import PUSH
-from shaderblame.ir.semantics.values import Data
+from shaderblame.ir.semantics.values import SELECT, Data
 from shaderblame.ir.text.module import Module
 from shaderblame.ir.text.types import I32, I64
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
@@ -23,7 +23,7 @@ SHADER_MODEL = re.compile(r"shadermodel(\d+)\.(\d+)")
 INTRINSICS = llvm.INTRINSICS | hlsl.INTRINSICS | clang_resources.INTRINSICS
 
 
-class Clang:
+class ClangDialect:
     rules = Rules()
 
     def __init__(self, module: Module) -> None:
@@ -33,8 +33,12 @@ class Clang:
         self.module, (self.main,) = module, entries
         x, y, z = map(int, self.main.attributes["hlsl.numthreads"].split(","))
         wave_sizes = common.wave_sizes(*map(int, self.main.attributes.get("hlsl.wavesize", "0").split(",")))
+        self.intrinsics = INTRINSICS | (hlsl.EXPANDED_FOR_DIRECTX if module.triple.startswith("dxil") else {})
+        self.marks_non_uniform = False
         model = SHADER_MODEL.search(module.triple)
-        self.entry = Entry((x, y, z), wave_sizes, bool(model and (int(model[1]), int(model[2])) >= (6, 6)))
+        self.entry = EntryPoint(
+            (x, y, z), wave_sizes, bool(model and (int(model[1]), int(model[2])) >= (6, 6))
+        )
 
     def bound_globals(self, builder: Builder) -> dict[str, Registers]:
         pushed = {
@@ -49,12 +53,27 @@ class Clang:
     def call(self, call: Call) -> Registers:
         if "__spirv_SpecConstant" in call.name:
             return _specialization_constant(call, *call.arguments)
-        return llvm.call_intrinsic(INTRINSICS, call)
+        self.marks_non_uniform |= "nonuniformindex" in call.name
+        if re.search(r"\.handlefrom\w*binding", call.name):
+            call = call._replace(resource=self.text_at(call.builder, call.arguments[-1]))
+        return llvm.call_intrinsic(self.intrinsics, call)
+
+    def text_at(self, builder: Builder, pointer: Typed) -> str:
+        region = builder.known(pointer.registers[0]) if pointer.registers[1:] else None
+        variable = None if region is None else builder.variables.get(int(region))
+        return variable.initial.rstrip(b"\0").decode() if variable and variable.initial else ""
 
     def finish(self, ops: Iterable[Op]) -> None:
+        ops = list(ops)
         clang_resources.assign_implicit_bindings(
             [op.function for op in ops if isinstance(op.function, Lookup)]
         )
+        # A mark may reach its handle through memory, and the back end undoes the optimiser's merging of
+        # handles. So an index must be uniform only where neither can have happened.
+        computed = {op.output for op in ops if op.function is not SELECT}
+        for op in ops:
+            if isinstance(op.function, Lookup):
+                op.function.may_diverge |= self.marks_non_uniform or op.inputs[0] not in computed
 
 
 def _specialization_constant(call: Call, identifier: Typed, default: Typed) -> Registers:

@@ -1,52 +1,57 @@
 """Clang's intrinsics on resources, whose handles have types such as `target("dx.RawBuffer", ...)`."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shaderblame.ir.dialects import common, llvm
+from shaderblame.ir.dialects import clang_textures, common, llvm, textures
+from shaderblame.ir.dialects.dxil_resources import TEXTURE_KINDS
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.machine.accesses import Lookup, stride_among
+from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW, VULKAN
 from shaderblame.ir.semantics.values import Data, Value
-from shaderblame.ir.text.types import I1, I32, I64, Array, DataLayout, Struct, Target, Type, round_up
+from shaderblame.ir.text.types import I1, I64, Array, DataLayout, Struct, TargetType, Type, scalars
 from shaderblame.ir.translate import pointers
-from shaderblame.ir.translate.arithmetic import resize
 from shaderblame.ir.translate.builder import Registers, Typed
 from shaderblame.ir.translate.dialect import Call, Intrinsic
 
 UNBOUNDED = (0, 0xFFFFFFFF)
-BUFFER_DIMENSION = 5
+CUBE_DIMENSION, BUFFER_DIMENSION = 3, 5
 
 
 class Shape(NamedTuple):
     table: str
     element: Type | None = None
     """Of a structured or byte-address buffer."""
-    typed: bool = False
+    components: int = 0
+    """Of a typed buffer or a texture."""
+    is_texture: bool = False
 
 
 def _shape(handle: Type) -> Shape:
     match handle:
-        case Target("dx.RawBuffer", (element,), (writable, *_)):
+        case TargetType("dx.RawBuffer", (element,), (writable, *_)):
             return Shape("tu"[writable], element)
-        case Target("dx.TypedBuffer", _, (writable, *_)):
-            return Shape("tu"[writable], typed=True)
-        case Target("dx.CBuffer"):
+        case TargetType("dx.TypedBuffer", (element,), (writable, *_)):
+            return Shape("tu"[writable], components=len(scalars(element)))
+        case TargetType("dx.Texture", (element,), (writable, *_, kind)) if kind in TEXTURE_KINDS:
+            return Shape("tu"[writable], components=len(scalars(element)), is_texture=True)
+        case TargetType("dx.Sampler"):
+            return Shape("s")
+        case TargetType("dx.CBuffer"):
             return Shape("b")
-        case Target("spirv.VulkanBuffer", (Array(element, 0),)):
+        case TargetType("spirv.VulkanBuffer", (Array(element, 0),)):
             return Shape(VULKAN, element)
-        case Target("spirv.VulkanBuffer"):
+        case TargetType("spirv.VulkanBuffer" | "spirv.Sampler"):
             return Shape(VULKAN)
-        case Target("spirv.Image" | "spirv.SignedImage", _, (dimension, *_)) if dimension == BUFFER_DIMENSION:
-            return Shape(VULKAN, typed=True)
-    raise Unsupported(
-        "resource that is not a buffer", handle.name if isinstance(handle, Target) else str(handle)
-    )
+        case TargetType("spirv.Image" | "spirv.SignedImage", _, (dimension, _, _, 0, *_)) if (
+            dimension != CUBE_DIMENSION
+        ):
+            return Shape(VULKAN, components=4, is_texture=dimension != BUFFER_DIMENSION)
+    raise Unsupported("kind of resource", handle.name if isinstance(handle, TargetType) else str(handle))
 
 
 def _padding(layout: DataLayout, element: Type) -> Data:
@@ -57,21 +62,23 @@ def _padding(layout: DataLayout, element: Type) -> Data:
 
 
 def _create(implicit: bool) -> Intrinsic:
-    def lower(call: Call, first: Typed, second: Typed, size: Typed, index: Typed, *_: Typed) -> Registers:
+    def lower(call: Call, first: Typed, second: Typed, size: Typed, index: Typed, *more: Typed) -> Registers:
         builder, shape = call.builder, _shape(call.type)
         a, b, count = (builder.integer(argument.only) for argument in (first, second, size))
         lookup = Lookup(shape.table, b, implicit_order=a) if implicit else Lookup(shape.table, a, b)
         lookup.count = None if count in UNBOUNDED else count
         lookup.padding = _padding(builder.layout, shape.element) if shape.element else None
+        lookup.name, lookup.components = call.resource, shape.components
+        lookup.may_diverge = any(flag.type == I1 and builder.known(flag.only) != 0 for flag in more)
         handle = builder.act(lookup, index.only)
-        return (common.view_of(builder, handle, TYPED_VIEW) if shape.typed else handle,)
+        return (common.view_of(builder, handle, TYPED_VIEW) if shape.components else handle,)
 
     return lower
 
 
 def _create_from_heap(call: Call, index: Typed, *_: Typed) -> Registers:
     handle = call.builder.act(Lookup(HEAP), index.only)
-    return (common.view_of(call.builder, handle, TYPED_VIEW) if _shape(call.type).typed else handle,)
+    return (common.view_of(call.builder, handle, TYPED_VIEW) if _shape(call.type).components else handle,)
 
 
 def _counter_handle(implicit: bool) -> Intrinsic:
@@ -107,30 +114,17 @@ def assign_implicit_bindings(lookups: Sequence[Lookup]) -> None:
         used.append(span(lookup, lookup.first))
 
 
-def _strides(layout: DataLayout, shape: Shape) -> tuple[int, ...]:
-    """Direct3D steps by the view's stride, which settles any doubt about padding at the end."""
-    if shape.element is None:
-        return (TYPED_STRIDE if shape.typed else 1,)
-    if shape.table == VULKAN:
-        return (layout.size(shape.element),)
-    parts = [(offset, layout.stored_size(part)) for offset, part in layout.parts(shape.element)] or [(0, 1)]
-    end = round_up(sum(parts[-1]), max(size for _, size in parts))
-    return tuple(dict.fromkeys((layout.size(shape.element), end)))
-
-
 def _pointer(call: Call, handle: Typed, index: Typed, offset: Typed | None = None) -> Registers:
     builder, shape = call.builder, _shape(handle.type)
     if shape == Shape(VULKAN):
         raise Unsupported("ambiguous layout", f"`{builder.site}`")
-    strides = _strides(builder.layout, shape)
-    if len(strides) == 1:
-        start = pointers.scaled(builder, index.only, strides[0])
-    else:
-        stride = resize(builder, builder.act(stride_among(strides), handle.only), I32, I64)
-        start = builder.apply(operator.mul, pointers.scaled(builder, index.only, 1), stride)
+    builder.handles.add(handle.only)
+    if shape.is_texture:
+        return textures.texel_pointer(builder, handle.only, index.registers)
+    stride = builder.layout.size(shape.element) if shape.element else TYPED_STRIDE if shape.components else 1
+    start = pointers.element_offset(builder, index.only, stride)
     if offset is not None and not builder.is_undefined(offset.only):
         start = pointers.added(builder, start, pointers.scaled(builder, offset.only, 1))
-    builder.handles.add(handle.only)
     return handle.only, start
 
 
@@ -165,6 +159,7 @@ _UNPREFIXED: dict[str, Intrinsic] = {
     **dict.fromkeys(("load.typedbuffer", "load.rawbuffer"), _load),
     **dict.fromkeys(("store.typedbuffer", "store.rawbuffer"), _store),
     **{f"load.cbufferrow.{count}": common.load_constant_row for count in (2, 4, 8)},
+    **clang_textures.UNPREFIXED,
 }
 INTRINSICS = {
     f"llvm.{target}.resource.{name}": intrinsic

@@ -6,21 +6,22 @@ from collections.abc import Callable
 
 import numpy as np
 
+from shaderblame.hlsl.packing import ROW
 from shaderblame.ir.kernel import Action, Register
 from shaderblame.ir.machine import accesses, waves
-from shaderblame.ir.machine.batch import Batch
+from shaderblame.ir.machine.open_results import Rounding
 from shaderblame.ir.machine.resources import COUNTER_VIEW
 from shaderblame.ir.machine.threads import WAVE_SIZES, Threads
-from shaderblame.ir.semantics import floats, integers
+from shaderblame.ir.reading import Open
+from shaderblame.ir.semantics import floats, integers, precision
 from shaderblame.ir.semantics.values import Data, Function, Operation, unsigned
 from shaderblame.ir.text.types import I1, I32, I64, Float
-from shaderblame.ir.translate import pointers
+from shaderblame.ir.translate import pointers, watching
 from shaderblame.ir.translate.arithmetic import float_operation, regroup, resize
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns
 from shaderblame.ir.translate.dialect import Call, Intrinsic
 
-ROW = 16
-"""Bytes in a row of a constant buffer."""
+LARGEST_HALF = 65504
 ACROSS = {"x": 1, "y": 2, "diagonal": 3}
 """What to flip in a quad member's number to reach its neighbour."""
 
@@ -38,17 +39,20 @@ def float_function(name: str) -> Intrinsic:
     return float_arithmetic(floats.FUNCTIONS[name])
 
 
-def sum_of_products(*factors: Data) -> Data:
-    """Of the first half's elements with the second half's."""
-    half = len(factors) // 2
-    return functools.reduce(operator.add, map(operator.mul, factors[:half], factors[half:]))
+def dot2add(call: Call, total: Typed, *halves: Typed) -> Registers:
+    builder, single = call.builder, floats.convert(np.dtype(np.float32))
+    factors = (Typed(total.type, builder.each(single, half)) for half in halves)
+    products = Typed(total.type, float_operation(builder, floats.sum_of_products, *factors))
+    return float_operation(builder, operator.add, total, products)
 
 
-def _dot_of_halves(total: Data, *halves: Data) -> Data:
-    return total + sum_of_products(*(half.astype(np.float32) for half in halves))
-
-
-dot2add = elementwise(_dot_of_halves)
+def half_bits(call: Call, source: Typed) -> Registers:
+    """`f32tof16`, whose rounding is open."""
+    bits = call.builder.each(floats.half_bits_toward_zero, source)
+    bits = watching.watched(call.builder, Rounding(precision.of_half_bits), bits, source)
+    return watching.open_if(
+        call.builder, Open.NOT_FINITE, lambda x: ~(np.abs(x) <= LARGEST_HALF), bits, source
+    )
 
 
 def make_double(call: Call, low: Typed, high: Typed) -> Registers:
@@ -110,10 +114,8 @@ def all_equal(call: Call, value: Typed) -> Registers:
 
 
 def read_quad(call: Call, value: Typed, flip: int | Typed, keep: int = 3, square: bool = False) -> Registers:
-    def read(batch: Batch, *operands: Data) -> Data:
-        return waves.read_quad(keep, square or batch.run.kernel.entry.square_quads, batch, *operands)
-
-    return across_lanes(read)(call, value, flip if isinstance(flip, Typed) else word(call.builder, flip))
+    flip = flip if isinstance(flip, Typed) else word(call.builder, flip)
+    return across_lanes(waves.ReadQuad(keep, square))(call, value, flip)
 
 
 def derivative(axis: str, fine: bool) -> Intrinsic:

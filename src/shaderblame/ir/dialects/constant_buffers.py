@@ -8,14 +8,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from shaderblame.hlsl.packing import ROW
 from shaderblame.ir.dialects import clang_resources
-from shaderblame.ir.dialects.common import ROW
 from shaderblame.ir.dialects.llvm import call_intrinsic
 from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.kernel import Site
 from shaderblame.ir.machine.accesses import rearranged
 from shaderblame.ir.semantics.values import Data
 from shaderblame.ir.text.module import Module
-from shaderblame.ir.text.types import I64, Array, DataLayout, Struct, Target, Type, round_up
+from shaderblame.ir.text.types import I64, Array, DataLayout, Struct, TargetType, Type, round_up
 from shaderblame.ir.translate.builder import Builder, Registers, Typed
 from shaderblame.ir.translate.constants import literal
 from shaderblame.ir.translate.dialect import Call
@@ -31,16 +32,16 @@ def members_of_constant_buffers(module: Module, builder: Builder) -> dict[str, R
 
 def _members(builder: Builder, handle: Typed, names: list[str | None]) -> Iterator[tuple[str, Registers]]:
     match handle.type:
-        case Target(_, (Target(_, (Struct(fields),), (_, *offsets)),)) if len(fields) == len(names):
+        case TargetType(_, (TargetType(_, (Struct(fields),), (_, *offsets)),)) if len(fields) == len(names):
             for name, field, offset in zip(names, fields, offsets, strict=True):
                 if name is not None:
                     copy = builder.act(rearranged(offset + _true_offsets(builder.layout, field)), handle.only)
                     yield name, (copy, builder.number(I64, 0))
             return
-        case Target(_, (Struct(fields) as struct,)):
+        case TargetType(_, (Struct(fields) as struct,)):
             placed = zip(fields, builder.layout.offsets(struct), strict=False)
             offsets = [
-                offset for field, offset in placed if not (isinstance(field, Target) and field.is_padding)
+                offset for field, offset in placed if not (isinstance(field, TargetType) and field.is_padding)
             ]
             if len(offsets) == len(names):
                 for name, offset in zip(names, offsets, strict=True):
@@ -57,17 +58,21 @@ def _handle(module: Module, builder: Builder, buffer: str) -> Typed:
         for store in function.instructions():
             if store.opcode == "store" and store.operands[1].value == buffer:
                 call = calls[str(store.operands[0].value)]
-                builder.site = call.text
+                builder.site = Site(call.text)
                 binding = [Typed(type_, literal(builder, type_, str(x))) for type_, x in call.operands[:4]]
                 again = Call(builder, call.variant[1:].strip('"'), call.type, binding)
-                return Typed(call.type, call_intrinsic(clang_resources.INTRINSICS, again))
+                handle = call_intrinsic(
+                    clang_resources.INTRINSICS,
+                    again._replace(resource=buffer.strip('@"').removesuffix(".cb")),
+                )
+                return Typed(call.type, handle)
     raise Unsupported("constant buffer without a binding", buffer)
 
 
 def _true_offsets(layout: DataLayout, type_: Type) -> Data:
     """For each byte of the packed form, its offset in the buffer."""
     match type_:
-        case Target(_, (Struct(fields),), (_, *offsets)):
+        case TargetType(_, (Struct(fields),), (_, *offsets)):
             parts = [
                 offset + _true_offsets(layout, field) for field, offset in zip(fields, offsets, strict=True)
             ]
@@ -82,7 +87,7 @@ def _true_offsets(layout: DataLayout, type_: Type) -> Data:
 
 def _true_size(layout: DataLayout, type_: Type) -> int:
     match type_:
-        case Target(numbers=(size, *_)):
+        case TargetType(numbers=(size, *_)):
             return size
         case Array(element, count):
             return round_up(_true_size(layout, element), ROW) * count

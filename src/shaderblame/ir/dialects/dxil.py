@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from shaderblame.ir.dialects import common
+from shaderblame.ir.dialects import common, dxil_textures
 from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arithmetic, float_function
+from shaderblame.ir.dialects.dxil_opcodes import NAMES
 from shaderblame.ir.dialects.dxil_resources import DxilResources, tagged
 from shaderblame.ir.dialects.llvm import INTRINSICS, call_intrinsic
-from shaderblame.ir.errors import Malformed, Unsupported
-from shaderblame.ir.kernel import Action, Entry, Op
+from shaderblame.ir.errors import MalformedIR, Unsupported
+from shaderblame.ir.kernel import Action, EntryPoint, Op
 from shaderblame.ir.machine import waves
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import Data, signed
@@ -24,21 +25,21 @@ from shaderblame.ir.translate.dialect import Call, Intrinsic
 NUM_THREADS, WAVE_SIZE, WAVE_SIZE_RANGE = 4, 11, 23
 
 
-class Dxil:
+class DxilDialect:
     def __init__(self, module: Module) -> None:
         ((stage, *version),) = module.metadata("!dx.shaderModel")
         if stage != "cs":
             raise Unsupported("not a compute shader")
         name, _, _, resources, properties = module.metadata("!dx.entryPoints")[0]
         if name not in module.functions:
-            raise Malformed("malformed IR", f"the entry point {name} is not defined")
+            raise MalformedIR("malformed IR", f"the entry point {name} is not defined")
         tags = tagged(properties)
         wave_sizes = common.wave_sizes(*tags.get(WAVE_SIZE_RANGE) or tags.get(WAVE_SIZE) or (0,))
         self.main = module.functions[name]
-        self.entry = Entry(tags[NUM_THREADS], wave_sizes, square_quads=version >= [6, 6])
+        self.entry = EntryPoint(tags[NUM_THREADS], wave_sizes, square_quads=version >= [6, 6])
         denormal_mode = self.main.attributes.get("fp32-denorm-mode")
         self.rules = Rules(shifts_wrap=True, keeps_denormals=denormal_mode == "preserve")
-        self.operations = OPERATIONS | DxilResources(resources).operations
+        self.operations = OPERATIONS | dxil_textures.OPERATIONS | DxilResources(resources).operations
 
     def bound_globals(self, builder: Builder) -> dict[str, Registers]:
         return {}
@@ -47,9 +48,9 @@ class Dxil:
         if not call.name.startswith("dx.op."):
             return call_intrinsic(INTRINSICS, call)
         opcode = call.builder.integer(call.arguments[0].only)
-        if opcode not in self.operations:
+        if NAMES.get(opcode) not in self.operations:
             raise Unsupported(f"dx.op.{call.name.split('.')[2]}", f"opcode {opcode} in `{call.builder.site}`")
-        return self.operations[opcode](call, *call.arguments[1:])
+        return self.operations[NAMES[opcode]](call, *call.arguments[1:])
 
     def finish(self, ops: Iterable[Op]) -> None:
         """Every resource has its register already."""
@@ -120,64 +121,84 @@ def _pack(call: Call, mode: Typed, *elements: Typed) -> Registers:
     return regroup(call.builder, tuple(call.builder.apply(narrow, x.only) for x in elements), I8, I32)
 
 
-def _numbered(first: int, *operations: Intrinsic) -> dict[int, Intrinsic]:
-    return dict(enumerate(operations, first))
-
-
-# The numbers are those of docs/DXIL.rst in DirectXShaderCompiler.
-OPERATIONS: dict[int, Intrinsic] = {
-    6: elementwise(floats.ABSOLUTE),
-    7: float_arithmetic(floats.saturate),
-    **_numbered(8, *(elementwise(test) for test in (np.isnan, np.isinf, np.isfinite, floats.is_normal))),
-    **_numbered(
-        12, *map(float_function, ("cos", "sin", "tan", "acos", "asin", "atan", "cosh", "sinh", "tanh"))
-    ),
-    **_numbered(21, *map(float_function, ("exp2", "frac", "log2", "sqrt", "rsqrt"))),
-    **_numbered(26, *map(float_function, ("roundeven", "floor", "ceil", "trunc"))),
-    30: elementwise(integers.reverse_bits),
-    31: elementwise(lambda data: np.bitwise_count(data).astype(np.uint32)),
-    32: elementwise(integers.first_bit_low),
-    33: elementwise(integers.first_bit_from_top),
-    34: elementwise(lambda data: integers.first_bit_from_top(integers.unlike_sign(data))),
-    **_numbered(35, *map(float_arithmetic, (floats.max_number, floats.min_number))),
-    **_numbered(37, *(INTRINSICS[f"llvm.{name}"] for name in ("smax", "smin", "umax", "umin"))),
-    41: elementwise(integers.signed_high_product, operator.mul),
-    42: elementwise(integers.unsigned_high_product, operator.mul),
-    43: elementwise(integers.udiv, integers.urem),
-    44: elementwise(operator.add, integers.OVERFLOWS["uadd"]),
-    45: elementwise(operator.sub, integers.OVERFLOWS["usub"]),
-    46: float_arithmetic(integers.multiply_add),
-    47: float_arithmetic(floats.fused_multiply_add),
-    **dict.fromkeys((48, 49), elementwise(integers.multiply_add)),
-    50: elementwise(integers.masked_sum_of_differences),
-    51: elementwise(integers.extract_bit_field(integers.ASHR.function)),
-    52: elementwise(integers.extract_bit_field(operator.rshift)),
-    53: elementwise(integers.insert_bit_field),
-    **dict.fromkeys((54, 55, 56), float_arithmetic(common.sum_of_products)),
-    80: _barrier,
-    **_numbered(83, *(common.derivative(axis, fine) for fine in (False, True) for axis in "xy")),
-    **_numbered(93, common.dispatch_id, common.group_id, common.id_in_group, common.index_in_group),
-    **_numbered(101, common.make_double, common.split_double),
-    **_numbered(110, across_lanes(waves.is_first_lane), common.lane_index, common.lane_count),
-    **_numbered(
-        113, across_lanes(waves.reduction("or")), across_lanes(waves.reduction("and")), common.all_equal
-    ),
-    116: common.lane_mask(waves.ballot),
-    **_numbered(117, across_lanes(waves.read_lane), across_lanes(waves.read_first_lane)),
-    **_numbered(119, _wave_arithmetic(waves.reduction), _wave_bitwise, _wave_arithmetic(waves.prefix)),
-    122: lambda call, value, member: common.read_quad(call, value, member, keep=0),
-    123: lambda call, value, way: common.read_quad(call, value, call.builder.integer(way.only) + 1),
-    **dict.fromkeys(range(124, 130), _bitcast),
-    **_numbered(130, elementwise(floats.half_bits_toward_zero), elementwise(floats.from_half_bits)),
-    132: elementwise(floats.convert(np.dtype(np.float32))),
-    **_numbered(133, *(elementwise(floats.to_integer(np.dtype(np.uint32), sign)) for sign in (True, False))),
-    **_numbered(135, common.counting(waves.reduction("sum")), common.counting(waves.prefix("sum"))),
-    **_numbered(162, common.dot2add, *(elementwise(integers.dot_of_bytes(sign)) for sign in (True, False))),
-    165: common.lane_mask(waves.match),
-    166: _wave_partitioned_prefix,
-    167: common.counting(waves.partitioned_prefix("sum")),
-    **_numbered(219, _unpack, _pack),
-    221: lambda call: (call.builder.number(I1, 0),),  # A compute shader has no helper lanes.
-    222: _quad_vote,
-    **_numbered(244, _barrier_by_type, _barrier_by_handle),
+FLOAT_FUNCTIONS = {
+    **{name: name.lower() for name in ("Cos", "Sin", "Tan", "Acos", "Asin", "Atan", "Sqrt", "Rsqrt")},
+    **{"Hcos": "cosh", "Hsin": "sinh", "Htan": "tanh", "Exp": "exp2", "Log": "log2", "Frc": "frac"},
+    **{"Round_ne": "roundeven", "Round_ni": "floor", "Round_pi": "ceil", "Round_z": "trunc"},
+}
+OPERATIONS: dict[str, Intrinsic] = {
+    **{name: float_function(function) for name, function in FLOAT_FUNCTIONS.items()},
+    "FAbs": elementwise(floats.ABSOLUTE),
+    "Saturate": float_arithmetic(floats.saturate),
+    "IsNaN": elementwise(np.isnan),
+    "IsInf": elementwise(np.isinf),
+    "IsFinite": elementwise(np.isfinite),
+    "IsNormal": elementwise(floats.is_normal),
+    "FMax": float_arithmetic(floats.max_number),
+    "FMin": float_arithmetic(floats.min_number),
+    "FMad": float_arithmetic(integers.multiply_add),
+    "Fma": float_arithmetic(floats.fused_multiply_add),
+    **dict.fromkeys(("Dot2", "Dot3", "Dot4"), float_arithmetic(floats.sum_of_products)),
+    "Dot2AddHalf": common.dot2add,
+    "Bfrev": elementwise(integers.reverse_bits),
+    "Countbits": elementwise(lambda data: np.bitwise_count(data).astype(np.uint32)),
+    "FirstbitLo": elementwise(integers.first_bit_low),
+    "FirstbitHi": elementwise(integers.first_bit_from_top),
+    "FirstbitSHi": elementwise(lambda data: integers.first_bit_from_top(integers.unlike_sign(data))),
+    "IMax": INTRINSICS["llvm.smax"],
+    "IMin": INTRINSICS["llvm.smin"],
+    "UMax": INTRINSICS["llvm.umax"],
+    "UMin": INTRINSICS["llvm.umin"],
+    "IMul": elementwise(integers.signed_high_product, operator.mul),
+    "UMul": elementwise(integers.unsigned_high_product, operator.mul),
+    "UDiv": elementwise(integers.udiv, integers.urem),
+    "UAddc": elementwise(operator.add, integers.OVERFLOWS["uadd"]),
+    "USubb": elementwise(operator.sub, integers.OVERFLOWS["usub"]),
+    **dict.fromkeys(("IMad", "UMad"), elementwise(integers.multiply_add)),
+    "Msad": elementwise(integers.masked_sum_of_differences),
+    "Ibfe": elementwise(integers.extract_bit_field(integers.ASHR.function)),
+    "Ubfe": elementwise(integers.extract_bit_field(operator.rshift)),
+    "Bfi": elementwise(integers.insert_bit_field),
+    "Dot4AddI8Packed": elementwise(integers.dot_of_bytes(is_signed=True)),
+    "Dot4AddU8Packed": elementwise(integers.dot_of_bytes(is_signed=False)),
+    **{name: _bitcast for name in NAMES.values() if name.startswith("Bitcast")},
+    "MakeDouble": common.make_double,
+    "SplitDouble": common.split_double,
+    "LegacyF32ToF16": common.half_bits,
+    "LegacyF16ToF32": elementwise(floats.from_half_bits),
+    "LegacyDoubleToFloat": elementwise(floats.convert(np.dtype(np.float32))),
+    "LegacyDoubleToSInt32": elementwise(floats.to_integer(np.dtype(np.uint32), True)),
+    "LegacyDoubleToUInt32": elementwise(floats.to_integer(np.dtype(np.uint32), False)),
+    "Unpack4x8": _unpack,
+    "Pack4x8": _pack,
+    "ThreadId": common.dispatch_id,
+    "GroupId": common.group_id,
+    "ThreadIdInGroup": common.id_in_group,
+    "FlattenedThreadIdInGroup": common.index_in_group,
+    "Barrier": _barrier,
+    "BarrierByMemoryType": _barrier_by_type,
+    "BarrierByMemoryHandle": _barrier_by_handle,
+    **{f"DerivCoarse{axis}": common.derivative(axis.lower(), fine=False) for axis in "XY"},
+    **{f"DerivFine{axis}": common.derivative(axis.lower(), fine=True) for axis in "XY"},
+    "WaveIsFirstLane": across_lanes(waves.is_first_lane),
+    "WaveGetLaneIndex": common.lane_index,
+    "WaveGetLaneCount": common.lane_count,
+    "WaveAnyTrue": across_lanes(waves.reduction("or")),
+    "WaveAllTrue": across_lanes(waves.reduction("and")),
+    "WaveActiveAllEqual": common.all_equal,
+    "WaveActiveBallot": common.lane_mask(waves.ballot),
+    "WaveReadLaneAt": across_lanes(waves.read_lane),
+    "WaveReadLaneFirst": across_lanes(waves.read_first_lane),
+    "WaveActiveOp": _wave_arithmetic(waves.reduction),
+    "WaveActiveBit": _wave_bitwise,
+    "WavePrefixOp": _wave_arithmetic(waves.prefix),
+    "WaveAllBitCount": common.counting(waves.reduction("sum")),
+    "WavePrefixBitCount": common.counting(waves.prefix("sum")),
+    "WaveMatch": common.lane_mask(waves.match),
+    "WaveMultiPrefixOp": _wave_partitioned_prefix,
+    "WaveMultiPrefixBitCount": common.counting(waves.partitioned_prefix("sum")),
+    "QuadReadLaneAt": lambda call, value, member: common.read_quad(call, value, member, keep=0),
+    "QuadOp": lambda call, value, way: common.read_quad(call, value, call.builder.integer(way.only) + 1),
+    "QuadVote": _quad_vote,
+    "IsHelperLane": lambda call: (call.builder.number(I1, 0),),  # a compute shader has none
 }

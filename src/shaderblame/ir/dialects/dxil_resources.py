@@ -6,21 +6,26 @@ A handle has the shape of a pointer, two scalars. They hold the region and the s
 import operator
 from typing import Any
 
-from shaderblame.ir.dialects import common
+from shaderblame.hlsl.packing import ROW
+from shaderblame.ir.dialects import common, textures
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.kernel import Register
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW
 from shaderblame.ir.semantics import floats
-from shaderblame.ir.text.types import I1, I32, I64, Float, Scalar, scalars
+from shaderblame.ir.text.types import I1, I32, I64, Float, Int, Scalar, scalars
 from shaderblame.ir.translate import pointers
 from shaderblame.ir.translate.arithmetic import resize
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, dtype_of
 from shaderblame.ir.translate.dialect import Call, Intrinsic
 
 CLASSES = "tubs"
-TYPED, RAW, STRUCTURED, CONSTANT, TEXTURE_BUFFER = 10, 11, 12, 13, 15
+TYPED, RAW, STRUCTURED, CONSTANT, SAMPLER, TEXTURE_BUFFER = 10, 11, 12, 13, 14, 15
+TEXTURE_KINDS = (1, 2, 4, 6, 7)
+"""1D, 2D and 3D, and arrays of the first two."""
 STRIDE_TAG = 1
+NO_STRIDE = 0
+"""It marks the handle of a texture."""
 UNBOUNDED = 0xFFFFFFFF
 ATOMICS = ("add", "and", "or", "xor", "min", "max", "umin", "umax", "xchg")
 
@@ -32,35 +37,46 @@ class DxilResources:
             for table, records in zip(CLASSES, metadata or (), strict=False)
             for record in records or ()
         }
-        self.operations: dict[int, Intrinsic] = {
-            57: self.create_handle,
-            58: _load_constant,
-            59: _load_constant_row,
-            68: _load,
-            69: _store,
-            70: common.update_counter,
-            71: lambda call, status: (resize(call.builder, status.only, I32, I1),),
-            72: _dimensions,
-            78: _atomic,
-            79: _compare_exchange,
-            139: _load,
-            140: _store,
-            216: _annotate,
-            217: _create_from_binding,
-            218: _create_from_heap,
+        self.operations: dict[str, Intrinsic] = {
+            "CreateHandle": self.create_handle,
+            "CreateHandleFromBinding": self.create_from_binding,
+            "CreateHandleFromHeap": _create_from_heap,
+            "AnnotateHandle": _annotate,
+            "CBufferLoad": _load_constant,
+            "CBufferLoadLegacy": _load_constant_row,
+            **dict.fromkeys(("BufferLoad", "RawBufferLoad"), _load),
+            **dict.fromkeys(("BufferStore", "RawBufferStore"), _store),
+            "TextureLoad": _load_texel,
+            "TextureStore": _store_texel,
+            "BufferUpdateCounter": common.update_counter,
+            "CheckAccessFullyMapped": lambda call, status: (resize(call.builder, status.only, I32, I1),),
+            "GetDimensions": _dimensions,
+            "AtomicBinOp": _atomic,
+            "AtomicCompareExchange": _compare_exchange,
         }
 
     def create_handle(
-        self, call: Call, class_: Typed, range_id: Typed, register: Typed, _: Typed
+        self, call: Call, class_: Typed, range_id: Typed, register: Typed, non_uniform: Typed
     ) -> Registers:
         builder = call.builder
         table = CLASSES[builder.integer(class_.only)]
-        _, _, _, space, first, count, *rest = self.records[table, builder.integer(range_id.only)]
-        lookup = Lookup(table, space % 2**32, first % 2**32, count if count > 0 else None)
-        region = _look_up(builder, lookup, register)
+        _, _, name, space, first, count, *rest = self.records[table, builder.integer(range_id.only)]
+        lookup = Lookup(table, space % 2**32, first % 2**32, count if count > 0 else None, name=name)
+        region = _look_up(builder, lookup, register, non_uniform)
         if table not in "tu":
-            return _handle(builder, region, CONSTANT if table == "b" else 0, 0)
+            return _handle(builder, region, CONSTANT if table == "b" else SAMPLER, 0)
         return _handle(builder, region, rest[0], tagged(rest[-1]).get(STRIDE_TAG, 0))
+
+    def create_from_binding(
+        self, call: Call, binding: Typed, register: Typed, non_uniform: Typed
+    ) -> Registers:
+        first, last, space, class_ = map(call.builder.integer, binding.registers)
+        table = CLASSES[class_]
+        names = (r[2] for (own, _), r in self.records.items() if (own, *r[3:5]) == (table, space, first))
+        lookup = Lookup(
+            table, space, first, None if last == UNBOUNDED else last - first + 1, name=next(names, "")
+        )
+        return _look_up(call.builder, lookup, register, non_uniform), call.builder.number(I64, 1)
 
 
 def tagged(metadata: Any) -> dict[int, Any]:
@@ -68,26 +84,26 @@ def tagged(metadata: Any) -> dict[int, Any]:
     return dict(zip(metadata[0::2], metadata[1::2], strict=True)) if metadata else {}
 
 
-def _look_up(builder: Builder, lookup: Lookup, register: Typed) -> Register:
+def _look_up(builder: Builder, lookup: Lookup, register: Typed, non_uniform: Typed) -> Register:
+    lookup.may_diverge = builder.known(non_uniform.only) != 0
     return builder.act(lookup, builder.apply(operator.sub, register.only, builder.number(I32, lookup.first)))
 
 
 def _handle(builder: Builder, region: Register, kind: int, stride: int) -> Registers:
-    if kind in (TYPED, TEXTURE_BUFFER):
-        return common.view_of(builder, region, TYPED_VIEW), builder.number(I64, TYPED_STRIDE)
-    if kind not in (RAW, STRUCTURED, CONSTANT):
-        raise Unsupported("resource that is not a buffer", f"`{builder.site}`")
+    if kind in (TYPED, TEXTURE_BUFFER, *TEXTURE_KINDS):
+        stride = NO_STRIDE if kind in TEXTURE_KINDS else TYPED_STRIDE
+        builder.typed_views.add(view := common.view_of(builder, region, TYPED_VIEW))
+        return view, builder.number(I64, stride)
+    if kind not in (RAW, STRUCTURED, CONSTANT, SAMPLER):
+        raise Unsupported(
+            "kind of resource", f"a cube or multisampled texture, or the like, in `{builder.site}`"
+        )
     return region, builder.number(I64, stride if kind == STRUCTURED else 1)
 
 
-def _create_from_binding(call: Call, binding: Typed, register: Typed, _: Typed) -> Registers:
-    first, last, space, class_ = map(call.builder.integer, binding.registers)
-    lookup = Lookup(CLASSES[class_], space, first, None if last == UNBOUNDED else last - first + 1)
-    return _look_up(call.builder, lookup, register), call.builder.number(I64, 1)
-
-
-def _create_from_heap(call: Call, index: Typed, *_: Typed) -> Registers:
-    return call.builder.act(Lookup(HEAP), index.only), call.builder.number(I64, 1)
+def _create_from_heap(call: Call, index: Typed, _: Typed, non_uniform: Typed) -> Registers:
+    lookup = Lookup(HEAP, may_diverge=call.builder.known(non_uniform.only) != 0)
+    return call.builder.act(lookup, index.only), call.builder.number(I64, 1)
 
 
 def _annotate(call: Call, handle: Typed, properties: Typed) -> Registers:
@@ -95,9 +111,15 @@ def _annotate(call: Call, handle: Typed, properties: Typed) -> Registers:
     return _handle(call.builder, handle.registers[0], kind & 0xFF, stride)
 
 
-def _pointer(builder: Builder, handle: Typed, index: Typed, offset: Typed) -> Registers:
-    """Only a structured buffer has an offset within the element."""
+def _is_texture(builder: Builder, handle: Typed) -> bool:
+    return bool(builder.known(handle.registers[1]) == NO_STRIDE)
+
+
+def _pointer(builder: Builder, handle: Typed, index: Typed, offset: Typed, *more: Typed) -> Registers:
+    """Only a structured buffer has an offset within the element. For a texture, these are coordinates."""
     region, stride = handle.registers
+    if _is_texture(builder, handle):
+        return textures.texel_pointer(builder, region, textures.given(builder, index, offset, *more))
     if (known := builder.known(stride)) is not None:
         start = pointers.scaled(builder, index.only, int(known))
     else:
@@ -107,9 +129,11 @@ def _pointer(builder: Builder, handle: Typed, index: Typed, offset: Typed) -> Re
     return region, pointers.added(builder, start, resize(builder, offset.only, I32, I64))
 
 
-def _in_memory(builder: Builder, scalar: Scalar) -> Scalar:
-    """Without native 16-bit types, a minimum-precision scalar takes 32 bits."""
-    return type(scalar)(32) if scalar.bits == 16 and builder.layout.alignment(scalar) == 4 else scalar
+def _in_memory(builder: Builder, handle: Typed, scalar: Scalar) -> Scalar:
+    """Without native 16-bit types, a minimum-precision scalar takes 32 bits. A typed view converts it."""
+    is_typed = handle.registers[0] in builder.typed_views
+    is_minimal = scalar.bits == 16 and builder.layout.alignment(scalar) == 4
+    return type(scalar)(32) if is_minimal and not (is_typed and isinstance(scalar, Int)) else scalar
 
 
 def _convert(builder: Builder, register: Register, source: Scalar, target: Scalar) -> Register:
@@ -118,8 +142,9 @@ def _convert(builder: Builder, register: Register, source: Scalar, target: Scala
     return resize(builder, register, source, target, signed=True)
 
 
-def _load_scalars(builder: Builder, pointer: Registers, scalar: Scalar, count: int) -> Registers:
-    stored = _in_memory(builder, scalar)
+def _load_scalars(call: Call, handle: Typed, pointer: Registers, count: int) -> Registers:
+    builder, scalar = call.builder, scalars(call.type)[0]
+    stored = _in_memory(builder, handle, scalar)
     places = (pointers.moved(builder, pointer, index * stored.bits // 8) for index in range(count))
     return tuple(
         _convert(builder, pointers.load(builder, stored, place)[0], stored, scalar) for place in places
@@ -127,26 +152,31 @@ def _load_scalars(builder: Builder, pointer: Registers, scalar: Scalar, count: i
 
 
 def _load_constant(call: Call, handle: Typed, offset: Typed, _: Typed) -> Registers:
-    pointer = handle.registers[0], resize(call.builder, offset.only, I32, I64)
-    return _load_scalars(call.builder, pointer, scalars(call.type)[0], 1)
+    return _load_scalars(call, handle, (handle.registers[0], resize(call.builder, offset.only, I32, I64)), 1)
 
 
 def _load_constant_row(call: Call, handle: Typed, row: Typed) -> Registers:
-    pointer = handle.registers[0], pointers.scaled(call.builder, row.only, common.ROW)
-    return _load_scalars(call.builder, pointer, scalars(call.type)[0], len(scalars(call.type)))
+    pointer = handle.registers[0], pointers.scaled(call.builder, row.only, ROW)
+    return _load_scalars(call, handle, pointer, len(scalars(call.type)))
 
 
 def _load(call: Call, handle: Typed, index: Typed, offset: Typed, *_: Typed) -> Registers:
     """Four components, and a status that says that they were mapped. Unused ones are dead code."""
+    pointer = _pointer(call.builder, handle, index, offset)
+    return *_load_scalars(call, handle, pointer, 4), call.builder.number(I32, 1)
+
+
+def _load_texel(call: Call, handle: Typed, mip: Typed, *operands: Typed) -> Registers:
     builder = call.builder
-    components = _load_scalars(builder, _pointer(builder, handle, index, offset), scalars(call.type)[0], 4)
-    return *components, builder.number(I32, 1)
+    place, level, offsets = (textures.given(builder, *part) for part in (operands[:3], [mip], operands[3:]))
+    pointer = textures.texel_pointer(builder, handle.registers[0], place, level, offsets)
+    return *_load_scalars(call, handle, pointer, 4), builder.number(I32, 1)
 
 
-def _store(call: Call, handle: Typed, index: Typed, offset: Typed, *arguments: Typed) -> Registers:
-    builder, components, mask = call.builder, arguments[:4], call.builder.integer(arguments[4].only)
-    pointer, scalar = _pointer(builder, handle, index, offset), components[0].scalar
-    stored = _in_memory(builder, scalar)
+def _store_scalars(builder: Builder, handle: Typed, pointer: Registers, *arguments: Typed) -> Registers:
+    components, mask = arguments[:4], builder.integer(arguments[4].only)
+    scalar = components[0].scalar
+    stored = _in_memory(builder, handle, scalar)
     for position, component in enumerate(components):
         if mask >> position & 1:
             value = Typed(stored, (_convert(builder, component.only, scalar, stored),))
@@ -154,20 +184,27 @@ def _store(call: Call, handle: Typed, index: Typed, offset: Typed, *arguments: T
     return ()
 
 
-def _dimensions(call: Call, handle: Typed, _: Typed) -> Registers:
-    return common.element_count(call.builder, handle.registers[0]), *call.builder.undefined([I32] * 3)
+def _store(call: Call, handle: Typed, *operands: Typed) -> Registers:
+    return _store_scalars(call.builder, handle, _pointer(call.builder, handle, *operands[:2]), *operands[2:])
 
 
-def _atomic(
-    call: Call, handle: Typed, code: Typed, index: Typed, offset: Typed, _: Typed, x: Typed
-) -> Registers:
+def _store_texel(call: Call, handle: Typed, *operands: Typed) -> Registers:
+    return _store_scalars(call.builder, handle, _pointer(call.builder, handle, *operands[:3]), *operands[3:])
+
+
+def _dimensions(call: Call, handle: Typed, mip: Typed) -> Registers:
     builder = call.builder
-    return pointers.atomic(
-        builder, ATOMICS[builder.integer(code.only)], _pointer(builder, handle, index, offset), [x]
-    )
+    if _is_texture(builder, handle):
+        return textures.dimensions(builder, handle.registers[0], textures.given(builder, mip), range(4))
+    return common.element_count(builder, handle.registers[0]), *builder.undefined([I32] * 3)
 
 
-def _compare_exchange(call: Call, handle: Typed, index: Typed, offset: Typed, *arguments: Typed) -> Registers:
+def _atomic(call: Call, handle: Typed, code: Typed, *operands: Typed) -> Registers:
+    name, pointer = ATOMICS[call.builder.integer(code.only)], _pointer(call.builder, handle, *operands[:3])
+    return pointers.atomic(call.builder, name, pointer, operands[3:])
+
+
+def _compare_exchange(call: Call, handle: Typed, *operands: Typed) -> Registers:
     return pointers.atomic(
-        call.builder, "cmpxchg", _pointer(call.builder, handle, index, offset), arguments[1:]
+        call.builder, "cmpxchg", _pointer(call.builder, handle, *operands[:3]), operands[3:]
     )

@@ -10,12 +10,13 @@ import numpy as np
 from shaderblame.ir.dialects import common
 from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arithmetic, float_function
 from shaderblame.ir.machine import waves
+from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics import floats, integers
-from shaderblame.ir.semantics.values import Data, Function, Operation, signed
-from shaderblame.ir.text.types import I16, I32, Float, scalars
-from shaderblame.ir.translate import pointers
-from shaderblame.ir.translate.arithmetic import regroup
-from shaderblame.ir.translate.builder import Registers, Typed
+from shaderblame.ir.semantics.values import Data, Function, Operation
+from shaderblame.ir.text.types import I1, I16, I32, Float, scalars
+from shaderblame.ir.translate import pointers, watching
+from shaderblame.ir.translate.arithmetic import float_operation, regroup
+from shaderblame.ir.translate.builder import Registers, Typed, dtype_of
 from shaderblame.ir.translate.dialect import Call, Intrinsic
 
 Vector = Sequence[Data]
@@ -23,23 +24,38 @@ Vector = Sequence[Data]
 
 def _truth(combine: Operation) -> Intrinsic:
     def lower(call: Call, vector: Typed) -> Registers:
-        truths = call.builder.each(_is_true, vector)
+        truths = _compared(call, vector, "une", "ne")
         return (functools.reduce(functools.partial(call.builder.apply, combine), truths),)
 
     return lower
 
 
-def _is_true(data: Data) -> Data:
-    return data != 0
+def _compared(call: Call, value: Typed, as_float: str, as_integer: str) -> Registers:
+    """With zero."""
+    zero = Typed(value.scalar, (call.builder.number(value.scalar, 0),))
+    if isinstance(value.scalar, Float):
+        return float_operation(call.builder, floats.COMPARISONS[as_float], value, zero)
+    return call.builder.each(integers.COMPARISONS[as_integer], value, zero)
 
 
-def _clamp(maximum: Function, minimum: Function) -> Function:
-    return lambda data, low, high: minimum(maximum(data, low), high)
+def _sign(call: Call, value: Typed) -> Registers:
+    above, below = (Typed(I1, _compared(call, value, f"o{way}", f"s{way}")) for way in ("gt", "lt"))
+    return call.builder.each(lambda a, b: a.astype(np.uint32) - b, above, below)
 
 
-def _sign(data: Data) -> Data:
-    data = data if data.dtype.kind == "f" else signed(data)
-    return (data > 0).astype(np.uint32) - (data < 0)
+def _clamp(intrinsic: Callable[[Function], Intrinsic], maximum: Function, minimum: Function) -> Intrinsic:
+    def lower(call: Call, value: Typed, low: Typed, high: Typed) -> Registers:
+        results = intrinsic(minimum)(call, Typed(value.type, intrinsic(maximum)(call, value, low)), high)
+        return watching.open_if(
+            call.builder, Open.DOMAIN, lambda a, b: maximum(a, b) != b, results, low, high
+        )
+
+    return lower
+
+
+def _power_by_integer(call: Call, base: Typed, exponent: Typed) -> Registers:
+    power = call.builder.each(floats.convert_signed(dtype_of(base.scalar)), exponent)
+    return float_function("pow")(call, base, Typed(base.scalar, power))
 
 
 def _geometric(function: Callable[..., Vector]) -> Intrinsic:
@@ -68,7 +84,7 @@ def _on_all_elements(intrinsic: Intrinsic) -> Intrinsic:
 
 
 def _dot(a: Vector, b: Vector) -> Data:
-    return common.sum_of_products(*a, *b)
+    return floats.sum_of_products(*a, *b)
 
 
 def _normalize(vector: Vector) -> Vector:
@@ -87,9 +103,13 @@ def _refract(incident: Vector, normal: Vector, ratio: Vector) -> Vector:
     return [np.where(k < 0, 0, element) for element in refracted]
 
 
-def _smoothstep(low: Data, high: Data, data: Data) -> Data:
-    t = floats.saturate((data - low) / (high - low))
-    return t * t * (3 - 2 * t)
+def _smoothstep(call: Call, low: Typed, high: Typed, value: Typed) -> Registers:
+    def step(low: Data, high: Data, data: Data) -> Data:
+        t = floats.saturate((data - low) / (high - low))
+        return t * t * (3 - 2 * t)
+
+    results = float_operation(call.builder, step, low, high, value)
+    return watching.open_if(call.builder, Open.DOMAIN, operator.ge, results, low, high)
 
 
 def _width_of_change(call: Call, value: Typed) -> Registers:
@@ -128,11 +148,11 @@ _SHARED: dict[str, Intrinsic] = {
     "flattened.thread.id.in.group": common.index_in_group,
     "all": _truth(integers.AND),
     "any": _truth(integers.OR),
-    "nclamp": float_arithmetic(_clamp(floats.max_number, floats.min_number)),
-    "sclamp": elementwise(_clamp(integers.smax, integers.smin)),
-    "uclamp": elementwise(_clamp(np.maximum, np.minimum)),
+    "nclamp": _clamp(float_arithmetic, floats.max_number, floats.min_number),
+    "sclamp": _clamp(elementwise, integers.smax, integers.smin),
+    "uclamp": _clamp(elementwise, np.maximum, np.minimum),
     "saturate": float_arithmetic(floats.saturate),
-    "sign": elementwise(_sign),
+    "sign": _sign,
     "step": float_arithmetic(lambda edge, data: (~(data < edge)).astype(data.dtype)),
     "lerp": float_arithmetic(lambda a, b, weight: a + weight * (b - a)),
     "degrees": float_arithmetic(lambda data: data * (180 / math.pi)),
@@ -146,7 +166,7 @@ _SHARED: dict[str, Intrinsic] = {
     "firstbitlow": elementwise(integers.first_bit_low),
     **dict.fromkeys(
         ("fdot", "sdot", "udot", "dot2", "dot3", "dot4"),
-        _on_all_elements(float_arithmetic(common.sum_of_products)),
+        _on_all_elements(float_arithmetic(floats.sum_of_products)),
     ),
     "dot4add.i8packed": elementwise(integers.dot_of_bytes(is_signed=True)),
     "dot4add.u8packed": elementwise(integers.dot_of_bytes(is_signed=False)),
@@ -197,7 +217,7 @@ _DIRECTX: dict[str, Intrinsic] = {
     "asdouble": common.make_double,
     "splitdouble": common.split_double,
     "legacyf16tof32": elementwise(floats.from_half_bits),
-    "legacyf32tof16": elementwise(floats.half_bits_toward_zero),
+    "legacyf32tof16": common.half_bits,
 }
 _SPIRV: dict[str, Intrinsic] = {
     "firstbituhigh": elementwise(integers.first_bit_high),
@@ -207,7 +227,7 @@ _SPIRV: dict[str, Intrinsic] = {
     "reflect": _geometric(lambda i, n: [a - 2 * _dot(n, i) * b for a, b in zip(i, n, strict=True)]),
     "refract": _geometric(_refract),
     "faceforward": _geometric(lambda n, i, reference: [np.where(_dot(reference, i) < 0, x, -x) for x in n]),
-    "smoothstep": elementwise(_smoothstep),
+    "smoothstep": _smoothstep,
     **{f"dd{axis}": common.derivative(axis, fine=False) for axis in "xy"},
     "fwidth": _width_of_change,
     "packhalf2x16": _pack_halves,
@@ -218,3 +238,8 @@ INTRINSICS: dict[str, Intrinsic] = {
     **{f"llvm.spv.{name}": intrinsic for name, intrinsic in (_SHARED | _SPIRV).items()},
     "__hlsl_wave_get_lane_index": common.lane_index,
 }
+EXPANDED_FOR_DIRECTX: dict[str, Intrinsic] = {
+    "llvm.atan2": float_arithmetic(floats.expanded_atan2),
+    "llvm.powi": _power_by_integer,
+}
+"""LLVM's own intrinsics, where the DirectX back end makes something else of them than C would."""

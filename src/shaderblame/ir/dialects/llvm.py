@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from shaderblame.ir.dialects import common
 from shaderblame.ir.dialects.common import elementwise, float_arithmetic, float_function
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.kernel import Register
@@ -94,7 +93,7 @@ def _multiply_matrices(call: Call, left: Typed, right: Typed, *shape: Typed) -> 
     rows, inner, columns = (call.builder.integer(extent.only) for extent in shape)
     return tuple(
         call.builder.apply(
-            common.sum_of_products, *left.registers[row::rows], *right.registers[column * inner :][:inner]
+            floats.sum_of_products, *left.registers[row::rows], *right.registers[column * inner :][:inner]
         )
         for column in range(columns)
         for row in range(rows)

@@ -8,8 +8,16 @@ import numpy as np
 
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.machine.batch import Batch
-from shaderblame.ir.machine.memory import Bytes, Memory, Update, exchange
-from shaderblame.ir.machine.resources import FIRST_HANDLE, TYPED_VIEW, VULKAN, BoundResource, Place, TypedView
+from shaderblame.ir.machine.memory import Bytes, Memory, Update, compare_exchange, exchange
+from shaderblame.ir.machine.resources import (
+    FIRST_HANDLE,
+    NAMED,
+    TYPED_VIEW,
+    VULKAN,
+    BoundResource,
+    Place,
+    TypedView,
+)
 from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.semantics.values import (
     UNSIGNED,
@@ -66,9 +74,17 @@ class Load:
 
 
 def store(batch: Batch, region: Value, offset: Value, value: Value, lanes: Lanes | None = None) -> None:
-    offset = batch.defined(offset, "an address")
     for number, holders in by_value(lanes or batch.lanes, batch.defined(region, "an address")):
-        batch.region(number).store(batch, holders, offset, value)
+        batch.region(number).store(batch, holders, batch.defined(offset, "an address"), value)
+    _spoil_if_astray(batch, region, offset)
+
+
+def _spoil_if_astray(batch: Batch, region: Value, offset: Value) -> None:
+    """Only an inspection gets past a write to an undefined address."""
+    for part in (region, offset):
+        if type(part) is Tainted and (astray := batch.lanes.where(part.bits != 0)).count:
+            for number, _ in by_value(astray, data_of(region)):
+                batch.region(number).spoil_all(part.cause._replace(line=part.cause.line or batch.site.line))
 
 
 def discard(batch: Batch, region: Data, _: Data) -> None:
@@ -87,19 +103,17 @@ class Atomic:
         return self.update is compare_exchange
 
     def __call__(self, batch: Batch, region: Value, offset: Value, *operands: Value) -> Value:
-        offset = batch.defined(offset, "an address")
+        address = batch.defined(offset, "an address")
         replaced = gather(
             batch.lanes,
             batch.defined(region, "an address"),
-            lambda number, lanes: batch.region(number).update(batch, lanes, offset, self.update, *operands),
+            lambda number, lanes: batch.region(number).update(batch, lanes, address, self.update, *operands),
         )
+        _spoil_if_astray(batch, region, offset)
+        replaced = inherit(replaced, offset)
         batch.steps += batch.lanes.count
         batch.orderings = {kind: order.after_atomic(batch.lanes) for kind, order in batch.orderings.items()}
         return replaced
-
-
-def compare_exchange(old: int, expected: int, new: int) -> int:
-    return new if old == expected else old
 
 
 def atomic(name: str, bits: int) -> Atomic:
@@ -137,23 +151,25 @@ def _pieces(batch: Batch, length: Value) -> Iterator[tuple[np.dtype, int, Lanes]
         yield dtype, start, batch.lanes.where(length > start)
 
 
+def _moved(offset: Value, distance: int) -> Value:
+    return inherit(data_of(offset) + distance, offset)
+
+
 def copy(
     batch: Batch, region: Value, offset: Value, source: Value, source_offset: Value, length: Value
 ) -> None:
-    offset, source_offset = (batch.defined(value, "an address") for value in (offset, source_offset))
     loaded = [
-        (start, lanes, Load(dtype)(batch, source, source_offset + start, lanes))
+        (start, lanes, Load(dtype)(batch, source, _moved(source_offset, start), lanes))
         for dtype, start, lanes in _pieces(batch, length)
     ]
     for start, lanes, value in loaded:
-        store(batch, region, offset + start, value, lanes)
+        store(batch, region, _moved(offset, start), value, lanes)
 
 
 def fill(batch: Batch, region: Value, offset: Value, byte: Value, length: Value) -> None:
-    offset = batch.defined(offset, "an address")
     for dtype, start, lanes in _pieces(batch, length):
         repeated = data_of(byte).astype(dtype) * (~dtype.type(0) // 0xFF)
-        store(batch, region, offset + start, inherit(repeated, byte), lanes)
+        store(batch, region, _moved(offset, start), inherit(repeated, byte), lanes)
 
 
 @dataclass(slots=True, eq=False)
@@ -168,22 +184,38 @@ class Lookup:
     implicit_order: int | None = None
     """Where the source names no register, the dialect chooses one once it knows which resources are used."""
     padding: Data = None
+    name: str = ""
+    components: int = 0
+    """For a typed resource in Clang's IR, how many its element has. See `TypedView.store`."""
+    may_diverge: bool = True
+    """Whether the index may differ within a wave."""
 
     def __call__(self, batch: Batch, index: Value) -> Value:
-        return inherit(gather(batch.lanes, data_of(index), lambda at, _: self.handle(batch, at)), index)
+        data = data_of(index)
+        handle = inherit(gather(batch.lanes, data, lambda at, _: self.handle(batch, at)), index)
+        if self.may_diverge or not data.ndim:
+            return handle
+        lanes, wave = batch.lanes, batch.threads.wave
+        any_of_wave = np.zeros(wave[-1] + 1, data.dtype)
+        any_of_wave[lanes.pick(wave)] = lanes.pick(data)
+        diverges = lanes.mask & np.isin(wave, wave[lanes.mask & (data != any_of_wave[wave])])
+        kind = "resource index that varies in a wave, without NonUniformResourceIndex"
+        return taint(handle, diverges, Cause(kind, f"`{batch.site}`", batch.site.line))
 
     def handle(self, batch: Batch, index: int) -> Value:
         resources = batch.run.resources
         place = Place(self.table, self.space, self.first + index)
         if self.table == VULKAN:
             place = Place(VULKAN, self.space, self.first, index)
+        if Place(NAMED + self.name, element=index) in resources.handles:
+            place = Place(NAMED + self.name, element=index)
         if self.count is not None and index >= self.count:
-            cause = Cause(
-                "out-of-range index of a resource array", f"{index} of {self.count} in `{batch.site}`"
-            )
+            detail = f"{index} of {self.count} in `{batch.site}`"
+            cause = Cause("out-of-range index of a resource array", detail, batch.site.line)
         elif place in resources.handles:
             if self.padding is not None:
                 resources.padding[resources.resource(resources.handles[place]).buffer] = self.padding
+            resources.components[resources.handles[place]] = self.components
             return np.uint32(resources.handles[place])
         elif self.implicit_order is not None and index == 0:
             raise Unsupported("ambiguous implicit binding", f"nothing is bound at {place}")
@@ -212,19 +244,13 @@ def _bound(batch: Batch, handle: int) -> tuple[BoundResource, Memory]:
 
 def element_count(batch: Batch, handle: int) -> int:
     resource, memory = _bound(batch, handle)
+    if resource.binding.kind.axes:
+        return resource.binding.extent.width
     return memory.size // (
-        TypedView(memory, resource).element_size if handle & TYPED_VIEW else resource.stride or 1
+        TypedView(memory, resource.binding).element_size
+        if handle & TYPED_VIEW
+        else resource.binding.kind.structured * resource.binding.stride or 1
     )
-
-
-def stride_among(candidates: tuple[int, ...]) -> Query:
-    """The view's stride if it is one of them, or else the first."""
-
-    def stride(batch: Batch, handle: int) -> int:
-        declared = _bound(batch, handle)[0].stride
-        return declared if declared in candidates else candidates[0]
-
-    return Query(stride)
 
 
 def rearranged(sources: Data) -> Query:

@@ -6,32 +6,37 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour
-from shaderblame.ir.kernel import Kernel, Scope, Variable
+from shaderblame.ir.kernel import NOWHERE, Kernel, Scope, Variable
 from shaderblame.ir.machine.memory import BUFFER, GROUPSHARED, Bytes, Memory, Nowhere, Region
 from shaderblame.ir.machine.races import Access, Hazard, Ordering, RaceDetector
 from shaderblame.ir.machine.resources import FIRST_HANDLE, Resources
 from shaderblame.ir.machine.threads import Lanes, Threads
-from shaderblame.ir.semantics.values import Data, Tainted, Value, choose, confine, some
+from shaderblame.ir.reading import Branches, Inspection, Open, Reading
+from shaderblame.ir.semantics.values import Cause, Data, Tainted, Value, choose, confine, some, taint
 
 
 @dataclass
-class Run:
+class RunState:
     """One pass over a dispatch."""
 
     kernel: Kernel
     resources: Resources
     specialization: Mapping[int, bytes]
     foreseen: Mapping[str, list[Hazard]]
+    reading: Reading
+    inspection: Inspection
+    is_inspected: bool
     hazards: dict[str, list[Hazard]] = field(default_factory=dict)
     time: int = 0
     """Counts the accesses to memory."""
+    draws: int = 0
 
 
 class Batch:
-    def __init__(self, run: Run, threads: Threads) -> None:
+    def __init__(self, run: RunState, threads: Threads) -> None:
         self.run, self.threads = run, threads
         self.lanes = threads.everyone
-        self.site = ""
+        self.site = NOWHERE
         self.steps = 0.0
         self.orderings = dict.fromkeys((BUFFER, GROUPSHARED), Ordering(threads))
         self.regions: dict[int, Region] = {}
@@ -84,8 +89,45 @@ class Batch:
             return value
         if some(undefined := self.lanes.mask & (value.bits != 0)):
             where = self.describe(self.lanes.first(undefined))
-            raise UndefinedBehaviour(*value.cause.then(f"used as {use} by {where}"))
+            cause = value.cause.then(f"used as {use} by {where}")._replace(
+                line=value.cause.line or self.site.line
+            )
+            if not self.run.is_inspected:
+                raise UndefinedBehaviour(*cause)
+            self.run.inspection.relied_on = self.run.inspection.relied_on or cause
         return value.data
+
+    def condition(self, value: Value) -> Data:
+        """Of a branch or a switch."""
+        data, inspection = self.defined(value, "a branch's condition"), self.run.inspection
+        if type(value) is not Tainted or not some(undefined := self.lanes.mask & (value.bits != 0)):
+            return data
+        inspection.branched_on = inspection.branched_on or value.cause._replace(
+            line=value.cause.line or self.site.line
+        )
+        one = data.dtype.type(1)
+        choices = {Branches.INVERTED: data ^ one, Branches.TAKEN: one, Branches.NOT_TAKEN: one ^ one}
+        return np.where(undefined, choices.get(self.run.reading.branches, data), data)
+
+    def opened(self, value: Value, lanes: Data, kind: Open) -> Value:
+        """The value, undefined in those lanes if the reading leaves that kind of result open."""
+        reading, inspection, event = self.run.reading, self.run.inspection, (kind, self.site.line)
+        if kind not in reading.open or event in reading.exempt:
+            return value
+        inspection.checked.add(event)
+        if not some(lanes := self.lanes.mask & lanes):
+            return value
+        inspection.raised.add(event)
+        return taint(value, lanes, Cause(kind, self.describe(self.lanes.first(lanes)), self.site.line))
+
+    def directions(self) -> Data:
+        """For each lane, the share of its error by which a result moves. Under seed 1 all move up."""
+        seed = self.run.reading.rounding
+        self.run.draws += 1
+        if abs(seed) == 1:
+            return np.full(self.threads.count, float(seed))
+        draws = np.random.default_rng([abs(seed), self.run.draws]).uniform(-0.5, 0.5, self.threads.count)
+        return np.sign(seed) * (draws + np.copysign(0.5, draws))
 
     def synchronise_waves(self) -> None:
         for kind, ordering in self.orderings.items():
@@ -122,11 +164,14 @@ def _check_groups_are_whole(batch: Batch) -> None:
             "barrier in divergent control flow",
             f"{arrived[lane]} of {threads.per_group} threads reach `{batch.site}`, "
             f"but not {threads.describe(threads.identity[lane])}",
+            batch.site.line,
         )
 
 
 def unreachable(batch: Batch) -> None:
-    raise UndefinedBehaviour("unreachable code was reached", batch.describe(batch.lanes.first(np.True_)))
+    raise UndefinedBehaviour(
+        "unreachable code was reached", batch.describe(batch.lanes.first(np.True_)), batch.site.line
+    )
 
 
 def assign(batch: Batch, old: Value, new: Value) -> Value:

@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shaderblame.ir.errors import StepLimit, Unsupported
+from shaderblame.ir.errors import StepLimit, UndefinedBehaviour, Unsupported
 from shaderblame.ir.kernel import Block, Edge, Kernel, Loop, Op, Scope
 from shaderblame.ir.machine.accesses import Atomic
-from shaderblame.ir.machine.batch import Batch, Run, assign, fetch
+from shaderblame.ir.machine.batch import Batch, RunState, assign, fetch
+from shaderblame.ir.machine.open_results import Watch
 from shaderblame.ir.machine.races import Hazard
 from shaderblame.ir.machine.resources import BoundResource, Resources
 from shaderblame.ir.machine.threads import WAVE_SIZES, Lanes, Threads, Triple
-from shaderblame.ir.semantics.values import Operation, Tainted, Value, choose, confine
+from shaderblame.ir.machine.waves import ReadQuad
+from shaderblame.ir.reading import Inspection, Reading
+from shaderblame.ir.semantics.values import Cause, Operation, Tainted, Value, choose, confine
 
 DEFAULT_STEP_LIMIT = 4_000_000
 MAX_THREADS = 1 << 28
@@ -58,26 +61,59 @@ class Executable:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.code: dict[Block, Code] = {}
-        contends = any(type(op.function) is Atomic and op.function.compares for op in kernel.ops())
+        self.numbers = {block: number for number, block in enumerate(kernel.blocks())}
+        actions = [op.function for op in kernel.ops()]
+        contends = any(type(action) is Atomic and action.compares for action in actions)
         self.batch_lanes = CONTENDING_LANES if contends else BATCH_LANES
+        entry, quads = kernel.entry, [action for action in actions if type(action) is ReadQuad]
+        is_even = entry.group_size[0] % 2 == entry.group_size[1] % 2 == 0
+        self.in_squares = is_even and any(entry.square_quads or quad.needs_squares for quad in quads)
 
     def run(self, launch: Launch) -> dict[str, bytes]:
         """The contents of the writable buffers after the dispatch."""
         with np.errstate(all="ignore"):
-            run = self.run_once(launch, {})
+            run = self.run_once(self.start(launch, None, {}), launch)
             results = run.resources.results()
-            return self.run_once(launch, run.hazards).resources.results() if run.hazards else results
+            if not run.hazards:
+                return results
+            return self.run_once(self.start(launch, None, run.hazards), launch).resources.results()
 
-    def run_once(self, launch: Launch, foreseen: Mapping[str, list[Hazard]]) -> Run:
+    def inspect(self, launch: Launch, reading: Reading) -> Inspection:
+        run = self.start(launch, reading, {})
+        with np.errstate(all="ignore"):
+            try:
+                if self.run_once(run, launch).hazards:
+                    self.run_once(run := self.start(launch, reading, run.hazards), launch)
+            except (UndefinedBehaviour, StepLimit) as error:
+                run.inspection.ended_by = Cause(*error.args)
+        inspection = run.inspection
+        inspection.buffers, inspection.undefined = run.resources.contents(), list(run.resources.undefined())
+        return inspection
+
+    def start(
+        self, launch: Launch, reading: Reading | None, foreseen: Mapping[str, list[Hazard]]
+    ) -> RunState:
         resources = Resources(launch.resources, launch.buffers, foreseen)
-        run = Run(self.kernel, resources, launch.specialization, foreseen)
+        inspection = Inspection(blocks=len(self.numbers))
+        return RunState(
+            self.kernel,
+            resources,
+            launch.specialization,
+            foreseen,
+            reading or Reading(),
+            inspection,
+            bool(reading),
+        )
+
+    def run_once(self, run: RunState, launch: Launch) -> RunState:
         for threads in self.batches(launch):
             batch = Batch(run, threads)
             _Walk(self, batch, launch.step_limit).visit(self.kernel.body)
+            run.inspection.steps = max(run.inspection.steps, batch.steps)
             run.hazards.update(
                 {key: races.hazards for key, races in batch.groupshared.items() if races.hazards}
             )
-        for name, memory in resources.memories.items():
+        for name, memory in run.resources.memories.items():
             if memory.races and memory.races.hazards:
                 run.hazards[name] = memory.races.hazards
         return run
@@ -102,7 +138,8 @@ class Executable:
         group_bytes += (len(self.kernel.registers) + 1) * per_group
         at_once = max(1, min(self.batch_lanes // per_group, BATCH_BYTES // max(group_bytes, 1)))
         for first in range(0, groups, at_once):
-            yield _threads(launch.groups, entry.group_size, wave_size, first, min(at_once, groups - first))
+            count = min(at_once, groups - first)
+            yield _threads(launch.groups, entry.group_size, wave_size, first, count, self.in_squares)
 
     def code_of(self, block: Block) -> Code:
         """Made on first use: much of a shader often never runs."""
@@ -152,20 +189,24 @@ class _Walk:
         for register, value in zip(block.parameters, arguments, strict=True):
             registers[register] = value
         steps, cost = self.executable.code_of(block)
+        if batch.run.is_inspected:
+            batch.run.inspection.blocks_run.add(self.executable.numbers[block])
         for step in steps:
             step(registers, batch)
         batch.site = block.site
         batch.steps += cost * self.weight
         if batch.steps > self.step_limit:
             where = batch.describe(batch.lanes.first(np.True_))
-            raise StepLimit("step limit", f"still running after {self.step_limit} steps, at {where}")
+            raise StepLimit(
+                "step limit", f"still running after {self.step_limit} steps, at {where}", block.site.line
+            )
         if block.edges:
             self.branch(block)
 
     def branch(self, block: Block) -> None:
         lanes = self.batch.lanes
         if block.selector is not None:
-            selector = self.batch.defined(self.registers[block.selector], "a branch's condition")
+            selector = self.batch.condition(self.registers[block.selector])
             for edge in block.edges[:-1]:
                 taken = selector if selector.dtype.kind == "b" and edge.case else selector == edge.case
                 if not taken.ndim:
@@ -189,7 +230,7 @@ class _Walk:
 
 
 def _is_arithmetic(op: Op) -> bool:
-    return isinstance(op.function, Operation) or op.function in (assign, fetch)
+    return isinstance(op.function, Operation | Watch) or op.function in (assign, fetch)
 
 
 def _step(op: Op) -> Step:

@@ -9,6 +9,7 @@ import numpy as np
 from shaderblame.ir.errors import UndefinedBehaviour
 from shaderblame.ir.machine.races import Access, Conflict, RaceDetector
 from shaderblame.ir.machine.threads import Lanes
+from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics.values import (
     UNSIGNED,
     Cause,
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 BUFFER, GROUPSHARED = "buffer", "groupshared"
 WIDEST_SCALAR = 8
+MOST_CAUSES = 255
+ABSENT = np.uint64(1 << 63)
+"""The offset of a channel that a format lacks."""
 
 Update = Callable[..., int]
 """From the old value's bits and the operands' to the new value's."""
@@ -46,6 +50,9 @@ class Region(Protocol):
     def update(
         self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value
     ) -> Value: ...
+
+    def spoil_all(self, cause: Cause) -> None:
+        """After a write that could have gone anywhere in it."""
 
 
 class Bytes(dict[np.dtype, Data]):
@@ -76,9 +83,10 @@ class Memory:
     ) -> None:
         self.name, self.kind, self.size, self.bases, self.races = name, kind, size, bases, races
         self.data, self.undefined = data, undefined
-        self.cause: Cause | None = None
-        """Why the undefined bytes stored last are so."""
-        self.changed = False
+        self.causes: list[Cause] = []
+        self.cause_at: Data = None
+        """For each byte that was made undefined, the number of its cause, from 1."""
+        self.changed = self.overrun = False
 
     def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         inside = offset <= self.size - dtype.itemsize
@@ -86,10 +94,16 @@ class Memory:
             return self.read(batch, lanes, offset, dtype)
         value = self.read(batch, lanes.where(inside), offset * inside, dtype)
         value = choose(inside, value, dtype.type(0))
-        if self.kind == BUFFER or not some(outside := lanes.mask & ~inside):
+        if not some(outside := lanes.mask & ~inside):
             return value
+        if self.kind == BUFFER:
+            # Direct3D gives zero, but a compiler may give what the shader stored there before.
+            is_open = self.overrun or batch.run.reading.coarse
+            return batch.opened(value, outside & (offset != ABSENT), Open.BEYOND) if is_open else value
         detail = self.describe(batch, lanes.first(outside), offset)
-        return taint(value, outside, Cause(f"out-of-range read of {self.kind} memory", detail))
+        return taint(
+            value, outside, Cause(f"out-of-range read of {self.kind} memory", detail, batch.site.line)
+        )
 
     def read(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         address = self.address(offset)
@@ -106,9 +120,14 @@ class Memory:
         data = self.data[dtype][address]
         if self.undefined is None or not some(bits := self.undefined[UNSIGNED[dtype.itemsize]][address]):
             return data
-        cause = self.cause or Cause(
-            f"uninitialised {self.kind} memory", self.describe(batch, lanes.first(bits != 0), offset)
-        )
+        lane = lanes.first(bits != 0)
+        start = int(address[lane] if address.ndim else address)
+        if self.causes and (number := self.cause_at[start : start + dtype.itemsize].max()):
+            cause = self.causes[number - 1]
+        else:
+            cause = Cause(
+                f"uninitialised {self.kind} memory", self.describe(batch, lane, offset), batch.site.line
+            )
         return confine(Tainted(data, bits, cause), lanes.mask)
 
     def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
@@ -120,6 +139,7 @@ class Memory:
         address, data, cells = access.addresses, lanes.pick(data), self.data[data.dtype]
         changes = cells[address] != data if self.races else None
         cells[address] = data
+        self.note_store(batch, address, data_of(value).dtype)
         if self.undefined is not None:
             if self.races:
                 changes |= self.undefined[data.dtype][address] != 0
@@ -128,11 +148,22 @@ class Memory:
             cause = value.cause
             if self.kind == BUFFER:
                 cause = cause.then(f"stored to {self.describe(batch, lanes.first(value.bits != 0), offset)}")
+                cause = cause._replace(line=cause.line or batch.site.line)
             self.spoil(address, lanes.pick(value.bits), cause)
         if self.races:
             self.changed = self.changed or some(changes)
             conflict = self.races.write(access, changes) or _overwritten(access, cells[address] != data)
             self.spoil_raced(access, conflict)
+
+    def note_store(self, batch: "Batch", address: Data, dtype: np.dtype) -> None:
+        if self.kind == BUFFER and batch.run.is_inspected:
+            inspection = batch.run.inspection
+            if self.name not in inspection.stored_types:
+                inspection.stored_types[self.name] = np.zeros(self.size, np.uint8)
+                inspection.stored_lines[self.name] = np.zeros(self.size, np.uint32)
+            for byte in range(dtype.itemsize):
+                inspection.stored_types[self.name][address + byte] = 0 if byte else ord(dtype.char)
+                inspection.stored_lines[self.name][address + byte] = batch.site.line
 
     def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
         """An atomic operation, in the order of the lanes. It gives the values that it replaced."""
@@ -142,6 +173,9 @@ class Memory:
         if not lanes.count:
             return replaced
         access = batch.access(self.kind, lanes, self.address(offset), dtype.itemsize)
+        contended = np.zeros_like(lanes.mask)
+        if self.races and Open.ATOMICS in batch.run.reading.open:
+            contended[lanes.index] = self.races.contended(access)
         if self.races:
             self.spoil_raced(access, self.races.update(access, counts=update in (operator.add, operator.sub)))
         offset = offset * lanes.mask
@@ -157,9 +191,12 @@ class Memory:
         cells[list(contents)] = np.array(list(contents.values()), dtype)
         replaced[lanes.index] = np.array(olds, dtype)
         self.changed = True
+        self.note_store(batch, access.addresses, dtype)
+        replaced = batch.opened(replaced, contended, Open.ATOMICS)
         if update is exchange and self.undefined is not None:
             self.undefined[dtype][access.addresses] = 0
-        for operand in operands:
+        # The order of most updates shows only in what they return, but the last exchange stays.
+        for operand in (*operands, *[replaced] * (update in (exchange, compare_exchange))):
             if type(operand) is Tainted:
                 self.spoil(
                     access.addresses, lanes.pick(undefined_lanes(operand)) * ~dtype.type(0), operand.cause
@@ -175,9 +212,16 @@ class Memory:
         inside = offset <= self.size - size
         if every(inside):
             return lanes
-        if self.kind != BUFFER and some(lanes.mask & ~inside):
-            detail = self.describe(batch, lanes.first(~inside), offset)
-            raise UndefinedBehaviour(f"out-of-range write to {self.kind} memory", detail)
+        if some(outside := lanes.mask & ~inside & (offset != ABSENT)):
+            if self.kind != BUFFER:
+                detail = self.describe(batch, lanes.first(outside), offset)
+                raise UndefinedBehaviour(f"out-of-range write to {self.kind} memory", detail, batch.site.line)
+            self.overrun = True
+            if (
+                batch.run.reading.coarse
+                and type(stray := batch.opened(offset, outside, Open.BEYOND)) is Tainted
+            ):
+                self.spoil_all(stray.cause)  # Vulkan lets it land anywhere in the buffer
         return lanes.where(inside)
 
     def spoil(self, address: Data, bits: Data, cause: Cause) -> None:
@@ -185,7 +229,17 @@ class Memory:
             if self.undefined is None:
                 self.undefined = Bytes(len(self.data.array) - WIDEST_SCALAR)
             self.undefined[bits.dtype][address[spoiled]] = bits[spoiled]
-            self.cause = cause
+            if not self.causes:
+                self.cause_at = np.zeros(len(self.data.array), np.uint8)
+            same = (n for n, known in enumerate(self.causes, 1) if known[::2] == cause[::2])
+            if not (number := next(same, 0)):
+                self.causes[MOST_CAUSES - 1 :] = [cause]
+            for byte in range(bits.itemsize):
+                self.cause_at[address[spoiled] + byte] = number or len(self.causes)
+
+    def spoil_all(self, cause: Cause) -> None:
+        address = np.arange(len(self.data.array) - WIDEST_SCALAR)
+        self.spoil(address, np.full(len(address), 0xFF, np.uint8), cause)
 
     def spoil_raced(self, access: Access, conflict: Conflict | None) -> None:
         if conflict:
@@ -199,10 +253,11 @@ class Memory:
             f"data race on {self.kind} memory",
             f"byte {access.addresses[lane] % self.size} of {self.name}: `{access.site}` in {name(who)} "
             f"races with `{conflict.site}` in {name(high if low == who else low)}",
+            access.site.line,
         )
 
     def describe(self, batch: "Batch", lane: int, offset: Data) -> str:
-        byte = int((offset[lane] if offset.ndim else offset).astype(np.int64))
+        byte = int((offset[lane] if offset.ndim else offset).astype(np.int32))
         return f"byte {byte} of {self.name} ({self.size} bytes): {batch.describe(lane)}"
 
 
@@ -210,7 +265,9 @@ class Nowhere:
     """What a null pointer, or a handle that was never created, refers to."""
 
     def cause(self, batch: "Batch", lanes: Lanes) -> Cause:
-        return Cause("use of a null handle or pointer", batch.describe(lanes.first(np.True_)))
+        return Cause(
+            "use of a null handle or pointer", batch.describe(lanes.first(np.True_)), batch.site.line
+        )
 
     def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         return taint(dtype.type(0), lanes.mask, self.cause(batch, lanes))
@@ -221,9 +278,16 @@ class Nowhere:
     def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
         raise UndefinedBehaviour(*self.cause(batch, lanes))
 
+    def spoil_all(self, cause: Cause) -> None:
+        raise UndefinedBehaviour(*cause)
+
 
 def exchange(old: int, new: int) -> int:
     return new
+
+
+def compare_exchange(old: int, expected: int, new: int) -> int:
+    return new if old == expected else old
 
 
 def _overwritten(access: Access, lost: Data) -> Conflict | None:

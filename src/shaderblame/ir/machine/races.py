@@ -13,11 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.kernel import Site
 from shaderblame.ir.machine.threads import Lanes, Threads
 from shaderblame.ir.semantics.values import Data, some
 
 NEVER = np.int64(0)
-MAX_HAZARDS = 64
+MAX_HAZARD_CELLS = 1 << 23
+HAZARD_OVERHEAD_CELLS = 64
 MAX_PENDING_CELLS = 1 << 19
 MAX_PENDING_ACCESSES = 1 << 12
 
@@ -64,7 +67,7 @@ class Access:
     lanes: Lanes
     ordering: Ordering
     time: int
-    site: str
+    site: Site
 
     @cached_property
     def who(self) -> Data:
@@ -194,7 +197,10 @@ class RaceDetector:
         self.reads, self.writes, self.atomics, self.counts = (Footprint(size) for _ in range(4))
         self.last_count = 0
         self.foreseen = foreseen
+        spans = [(h.write.time, h.addresses[0], h.addresses[-1] + h.write.size) for h in foreseen]
+        self.foreseen_spans = np.array(spans, np.int64).reshape(-1, 3).T
         self.hazards: list[Hazard] = []
+        self.hazard_cells = 0
 
     def forget(self) -> None:
         """Everything so far precedes everything to come."""
@@ -211,18 +217,32 @@ class RaceDetector:
             return conflict
         if self.last_count > access.ordering.last_fence and (conflict := self.counts.conflict(access)):
             return conflict
-        later = (hazard.conflict(access) for hazard in self.foreseen if hazard.write.time > access.time)
-        return next(filter(None, later), None)
+        if not self.foreseen:
+            return None
+        (times, starts, ends), addresses = self.foreseen_spans, access.addresses
+        near = (times > access.time) & (starts < addresses.max() + access.size) & (ends > addresses.min())
+        return next(filter(None, (self.foreseen[i].conflict(access) for i in near.nonzero()[0])), None)
 
     def write(self, access: Access, changes: Data) -> Conflict | None:
         readers = self.reads.conflict(access)
-        if readers and (readers := readers.only(changes)) and len(self.hazards) < MAX_HAZARDS:
+        if readers and (readers := readers.only(changes)):
             self.hazards.append(Hazard(access, readers.found))
+            self.hazard_cells += access.lanes.count + HAZARD_OVERHEAD_CELLS
+            if self.hazard_cells > MAX_HAZARD_CELLS:
+                raise Unsupported(
+                    "too many racing writes to follow", f"{len(self.hazards)}, up to `{access.site}`"
+                )
         conflict = self.writes.conflict(access)
         self.writes.add(access)
         if conflict and (conflict := conflict.only(changes)):
             conflict = conflict.only(~_overwrites_its_own(access, conflict))
         return conflict or self.atomics.conflict(access)
+
+    def contended(self, access: Access) -> Data:
+        """For each lane, whether another thread's atomic operation could have come before it or after it."""
+        _, places, counts = np.unique(access.addresses, return_inverse=True, return_counts=True)
+        earlier = self.atomics.conflict(access)
+        return (counts[places] > 1) | (earlier.found if earlier else False)
 
     def update(self, access: Access, counts: bool) -> Conflict | None:
         """Only a count races with a plain read. Sound code peeks at other atomics, and after a fence."""

@@ -1,25 +1,28 @@
 """The buffers of a dispatch, and the regions through which the shader sees them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour, Unsupported
-from shaderblame.ir.machine.memory import BUFFER, Bytes, Memory, Region, Update
+from shaderblame.ir.machine.memory import ABSENT, BUFFER, Bytes, Memory, Region, Update
 from shaderblame.ir.machine.races import Hazard, RaceDetector
 from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.semantics.values import (
     FLOATS,
     UNSIGNED,
+    Cause,
     Data,
     Value,
     choose,
     data_of,
     smear,
-    unsigned,
 )
+from shaderblame.model import Binding
+from shaderblame.model.tests import Masks
 
 if TYPE_CHECKING:
     from shaderblame.ir.machine.batch import Batch
@@ -30,7 +33,7 @@ TYPED_VIEW, COUNTER_VIEW, VIEWS = 1, 2, 4
 """Added to a resource's handle, these give its other regions."""
 TYPED_STRIDE = 32
 """In a typed view, every element has room for four of the widest scalars."""
-HEAP, VULKAN, PUSH = "ResourceDescriptorHeap", "vulkan", "push constants"
+HEAP, VULKAN, PUSH, NAMED = "ResourceDescriptorHeap", "vulkan", "push constants", "the resource named "
 BEYOND = np.uint64(1 << 62)
 
 
@@ -38,7 +41,7 @@ class Place(NamedTuple):
     """Where a resource is bound."""
 
     table: str
-    """`t`, `u` or `b`, or one of `HEAP`, `VULKAN` and `PUSH`."""
+    """`t`, `u`, `b` or `s`; one of `HEAP`, `VULKAN` and `PUSH`; or `NAMED` and a name."""
     space: int = 0
     """Or Vulkan's set."""
     number: int = 0
@@ -56,31 +59,44 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class BoundResource:
+    """One element of a binding."""
+
     buffer: str
     places: tuple[Place, ...]
-    writable: bool = False
-    stride: int = 0
-    """Of a structured buffer."""
-    format: str = "uint32"
-    channels: int = 1
+    binding: Binding
     counter: str | None = None
 
 
 class TypedView:
     """Converts between the shader's scalars and the view's format. 64-bit scalars pass as pairs of words."""
 
-    def __init__(self, memory: Memory, resource: BoundResource) -> None:
-        self.memory, self.format = memory, np.dtype(resource.format)
-        self.element_size = resource.stride or self.format.itemsize * resource.channels
+    def __init__(self, memory: Memory, binding: Binding, components: int = 0) -> None:
+        self.memory, self.binding, self.format = memory, binding, np.dtype(binding.format)
+        self.components = components or binding.channels
+        self.element_size = (
+            binding.kind.structured * binding.stride or self.format.itemsize * binding.channels
+        )
+        self.holds_floats = binding.normalized or self.format.kind == "f"
 
     def locate(self, offset: Data, dtype: np.dtype) -> tuple[Data, np.dtype]:
-        """The offset in the buffer, which is out of range for a channel that the format lacks."""
-        stored = dtype if 8 in (dtype.itemsize, self.format.itemsize) else UNSIGNED[self.format.itemsize]
+        """The offset in the buffer, which is `ABSENT` for a channel that the format lacks."""
+        stored = dtype if 8 in (dtype.itemsize, self.format.itemsize) else self.format
         within = offset % TYPED_STRIDE // dtype.itemsize * stored.itemsize
         located = offset // TYPED_STRIDE * self.element_size + within
-        return np.where(within < self.element_size, located, BEYOND), stored
+        return np.where(within < self.element_size, located, ABSENT), stored
 
-    def resize(self, data: Data, dtype: np.dtype) -> Data:
+    def decoded(self, data: Data, dtype: np.dtype) -> Data:
+        if not self.binding.normalized:
+            return self.resized(data, dtype)
+        return np.maximum(data / np.iinfo(self.format).max, -1).astype(FLOATS[dtype.itemsize]).view(dtype)
+
+    def encoded(self, data: Data, stored: np.dtype) -> Data:
+        if not self.binding.normalized:
+            return self.resized(data, stored)
+        share = np.nan_to_num(data.view(FLOATS[data.itemsize]).astype(np.float32))
+        return np.rint(share.clip(-(stored.kind == "i"), 1) * np.iinfo(stored).max).astype(stored)
+
+    def resized(self, data: Data, dtype: np.dtype) -> Data:
         if data.itemsize == dtype.itemsize:
             return data.view(dtype)
         if self.format.kind == "f":
@@ -89,25 +105,46 @@ class TypedView:
         clamped = data.view(source.dtype).clip(max(source.min, target.min), min(source.max, target.max))
         return clamped.astype(target.dtype).view(dtype)
 
+    @cached_property
+    def texels(self) -> Data:
+        """A row of four numbers for each element of a resource that does not change."""
+        values = (
+            self.memory.data.array[: self.memory.size].view(self.format).reshape(-1, self.binding.channels)
+        )
+        values = self.decoded(values, FLOATS[4]) if self.holds_floats else values
+        rows = np.tile(
+            np.array([0, 0, 0, 1], np.float64 if self.holds_floats else np.int64), (len(values), 1)
+        )
+        rows[:, : self.binding.channels] = values
+        return rows
+
     def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         located, stored = self.locate(offset, dtype)
-        value = smear(lambda data: self.resize(data, dtype), self.memory.load(batch, lanes, located, stored))
-        is_missing_alpha = (located == BEYOND) & (offset % TYPED_STRIDE == 3 * dtype.itemsize)
-        one = (FLOATS if self.format.kind == "f" else UNSIGNED)[dtype.itemsize].type(1)
+        value = smear(lambda data: self.decoded(data, dtype), self.memory.load(batch, lanes, located, stored))
+        is_missing_alpha = (located == ABSENT) & (offset % TYPED_STRIDE == 3 * dtype.itemsize)
+        one = (FLOATS if self.holds_floats else UNSIGNED)[dtype.itemsize].type(1)
         return choose(is_missing_alpha, one.view(dtype), value)
 
     def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
+        """DXIL stores whole elements, so Clang's back end repeats the first component in spare channels."""
+        size = data_of(value).itemsize
         located, stored = self.locate(offset, data_of(value).dtype)
-        self.memory.store(
-            batch, lanes, located, smear(lambda data: self.resize(unsigned(data), stored), value)
-        )
+        encoded = smear(lambda data: self.encoded(data, stored), value)
+        self.memory.store(batch, lanes, located, encoded)
+        for channel in range(self.components, self.binding.channels) if size < 8 else ():
+            start = self.locate(offset - offset % TYPED_STRIDE, data_of(value).dtype)[0]
+            first = self.memory.load(batch, lanes, start, stored)
+            self.memory.store(batch, lanes, start + channel * stored.itemsize, first)
 
     def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
         dtype = data_of(operands[0]).dtype
         located, stored = self.locate(offset, dtype)
-        if stored != dtype:
+        if stored.itemsize != dtype.itemsize:
             raise Unsupported("atomic operation on a converting view", f"{self.memory.name} is {self.format}")
         return self.memory.update(batch, lanes, located, update, *operands)
+
+    def spoil_all(self, cause: Cause) -> None:
+        self.memory.spoil_all(cause)
 
 
 class Resources:
@@ -126,14 +163,18 @@ class Resources:
             for place in resource.places
         }
         names = [name for resource in resources for name in (resource.buffer, resource.counter) if name]
-        self.written = {name for r in resources if r.writable for name in (r.buffer, r.counter) if name}
+        self.written = {
+            name for r in resources if r.binding.kind.writable for name in (r.buffer, r.counter) if name
+        }
         self.memories: dict[str, Memory] = {}
         for name in dict.fromkeys(names):
-            size, contents = len(buffers[name]), np.frombuffer(buffers[name], np.uint8)
+            contents = np.frombuffer(buffers.get(name, b""), np.uint8)  # a static sampler has no buffer
+            size = len(contents)
             races = RaceDetector(size, foreseen.get(name, [])) if name in self.written else None
             self.memories[name] = Memory(name, BUFFER, size, Bytes(size, contents), races=races)
         self.padding: dict[str, Data] = {}
         """The bytes of each element that belong to no member. They may be left undefined."""
+        self.components: dict[int, int] = {}
 
     def resource(self, handle: int) -> BoundResource:
         return self.resources[(handle - FIRST_HANDLE) // VIEWS]
@@ -142,25 +183,29 @@ class Resources:
         resource = self.resource(handle)
         memory = self.memories[resource.buffer]
         if not handle & COUNTER_VIEW:
-            return TypedView(memory, resource) if handle & TYPED_VIEW else memory
+            components = self.components.get(handle & ~TYPED_VIEW, 0)
+            return TypedView(memory, resource.binding, components) if handle & TYPED_VIEW else memory
         if resource.counter is None:
             raise UndefinedBehaviour("use of a missing counter", f"{resource.buffer} is bound without one")
         return self.memories[resource.counter]
 
-    def results(self) -> dict[str, bytes]:
-        for name in sorted(self.written):
-            self.check_defined(self.memories[name])
+    def contents(self) -> dict[str, bytes]:
         memories = (memory for name, memory in self.memories.items() if name in self.written)
         return {memory.name: memory.data.array[: memory.size].tobytes() for memory in memories}
 
-    def check_defined(self, memory: Memory) -> None:
-        if memory.undefined is None or memory.cause is None:
-            return
-        undefined = memory.undefined.array[: memory.size] != 0
-        if memory.name in self.padding:
-            undefined &= ~np.resize(self.padding[memory.name], memory.size)
-        if undefined.any():
-            extent = (
-                f"{undefined.sum()} bytes of {memory.name}, from byte {undefined.argmax()}, are undefined"
-            )
-            raise UndefinedBehaviour(memory.cause.kind, f"{memory.cause.detail}; {extent}")
+    def undefined(self) -> Iterator[tuple[Cause, Masks]]:
+        for memory in (self.memories[name] for name in sorted(self.written)):
+            if memory.undefined is not None:
+                undefined = memory.undefined.array[: memory.size] != 0
+                if memory.name in self.padding:
+                    undefined &= ~np.resize(self.padding[memory.name], memory.size)
+                for number, cause in enumerate(memory.causes, 1):
+                    if (mask := undefined & (memory.cause_at[: memory.size] == number)).any():
+                        yield cause, {memory.name: mask}
+
+    def results(self) -> dict[str, bytes]:
+        for cause, masks in self.undefined():
+            ((name, mask),) = masks.items()
+            extent = f"{mask.sum()} bytes of {name}, from byte {mask.argmax()}, are undefined"
+            raise UndefinedBehaviour(cause.kind, f"{cause.detail}; {extent}")
+        return self.contents()

@@ -44,13 +44,15 @@ def coordinate(flat: Data, extents: Triple, axis: int) -> Data:
 
 @dataclass(frozen=True)
 class Threads:
-    """Consecutive groups. Waves are consecutive threads of a group, in the order of `SV_GroupIndex`."""
+    """Consecutive groups. Waves are consecutive lanes of a group, and quads of a wave."""
 
     grid: Triple
     group_size: Triple
     wave_size: int
     first_group: int
     groups: int
+    in_squares: bool = False
+    """Whether four consecutive lanes are a square of threads. Else they follow `SV_GroupIndex`."""
 
     @cached_property
     def per_group(self) -> int:
@@ -78,13 +80,23 @@ class Threads:
         return self.lane // self.per_group
 
     @cached_property
-    def index_in_group(self) -> Data:
+    def lane_in_group(self) -> Data:
         return self.lane % self.per_group
+
+    @cached_property
+    def index_in_group(self) -> Data:
+        return self.thread_at(self.lane_in_group)
+
+    def thread_at(self, lane: Data) -> Data:
+        if not self.in_squares:
+            return lane
+        (row, column), width = divmod(lane // 4, self.group_size[0] // 2), self.group_size[0]
+        return (2 * row + lane // 2 % 2) * width + 2 * column + lane % 2
 
     @cached_property
     def slot(self) -> Data:
         """The lane's number if every wave were full."""
-        return self.group * self.slots_per_group + self.index_in_group
+        return self.group * self.slots_per_group + self.lane_in_group
 
     @cached_property
     def wave(self) -> Data:
@@ -113,5 +125,5 @@ class Threads:
 
     def describe(self, identity: int) -> str:
         group, index = divmod(int(identity), self.slots_per_group)
-        thread_id = tuple(coordinate(index, self.group_size, axis) for axis in range(3))
+        thread_id = tuple(coordinate(self.thread_at(index), self.group_size, axis) for axis in range(3))
         return f"thread {thread_id} of group {tuple(coordinate(group, self.grid, axis) for axis in range(3))}"

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -141,7 +142,9 @@ def _read(batch: Batch, value: Value, lane: Data, exists: Data = np.True_) -> Va
         result = confine(Tainted(result, np.broadcast_to(value.bits, len(mask))[lane], value.cause), mask)
     if not some(absent := mask & ~(exists & mask[lane])):
         return result
-    return taint(result, absent, Cause("read of an inactive lane", batch.describe(absent.argmax())))
+    return taint(
+        result, absent, Cause("read of an inactive lane", batch.describe(absent.argmax()), batch.site.line)
+    )
 
 
 def _read_in_group(batch: Batch, value: Value, index: Data, exists: Data = np.True_) -> Value:
@@ -153,7 +156,7 @@ def _read_in_group(batch: Batch, value: Value, index: Data, exists: Data = np.Tr
 
 def read_lane(batch: Batch, value: Value, lane: Value) -> Value:
     threads, index = batch.threads, data_of(lane).astype(np.int64)
-    start = threads.index_in_group - threads.index_in_wave
+    start = threads.lane_in_group - threads.index_in_wave
     return inherit(_read_in_group(batch, value, start + index, index < threads.wave_size), lane)
 
 
@@ -161,11 +164,14 @@ def read_first_lane(batch: Batch, value: Value) -> Value:
     return read_lane(batch, value, _first_active(batch))
 
 
-def read_quad(keep: int, square: bool, batch: Batch, value: Value, flip: Value) -> Value:
+@dataclass(frozen=True, slots=True)
+class ReadQuad:
     """From the member of the quad whose number is this lane's, masked by `keep`, exclusive-or `flip`."""
-    (width, height, _), index = batch.threads.group_size, batch.threads.index_in_group
-    row = width if square and width % 2 == 0 and height % 2 == 0 else 2
-    x, y = index % 2, index // row % 2
-    member = (x + 2 * y) & keep ^ data_of(flip).astype(np.int64)
-    source = index + (member % 2 - x) + (member // 2 - y) * row
-    return inherit(_read_in_group(batch, value, source, member < 4), flip)
+
+    keep: int
+    needs_squares: bool
+
+    def __call__(self, batch: Batch, value: Value, flip: Value) -> Value:
+        lane = batch.threads.lane_in_group
+        member = lane % 4 & self.keep ^ data_of(flip).astype(np.int64)
+        return inherit(_read_in_group(batch, value, lane - lane % 4 + member, member < 4), flip)

@@ -55,6 +55,24 @@ def flush_denormal(data: Data) -> Data:
     return data * (abs(data) >= SMALLEST_NORMAL)
 
 
+def is_denormal(data: Data) -> Data:
+    """Of the one width in which Direct3D may flush it."""
+    return (data.itemsize == 4) & (data != 0) & (abs(data) < SMALLEST_NORMAL)
+
+
+def sum_of_products(*factors: Data) -> Data:
+    """Of the first half's elements with the second half's."""
+    half = len(factors) // 2
+    return functools.reduce(operator.add, map(operator.mul, factors[:half], factors[half:]))
+
+
+def expanded_atan2(y: Data, x: Data) -> Data:
+    """As DXC and the DirectX back end both write it. It differs from C's where an operand is zero."""
+    angle, pi = FUNCTIONS["atan"](y / x), x.dtype.type(np.pi)
+    turn = np.where(y >= 0, pi, -pi)
+    return np.where((x > 0) | np.isnan(x + y), angle, np.where(x == 0, turn / 2, angle + turn))
+
+
 def in_double(function: Function) -> Function:
     """Rounding a double's result hides the differences between maths libraries."""
     return lambda *operands: function(*(x.astype(np.float64) for x in operands)).astype(operands[0].dtype)
@@ -84,6 +102,11 @@ FUNCTIONS: dict[str, Function] = {
     "round": round_half_away,
     **dict.fromkeys(("roundeven", "rint", "nearbyint"), np.rint),
 }
+OUTSIDE_DOMAIN: dict[Function, Function] = {
+    FUNCTIONS["pow"]: lambda x, y: (x < 0) | ((x == 0) & (y <= 0)),
+    **dict.fromkeys((FUNCTIONS["atan2"], expanded_atan2), lambda x, y: (x == 0) & (y <= 0)),
+}
+"""Where a result may be finite, and yet is not defined."""
 
 
 def _extreme(ufunc: Function, merge_signs: Function) -> Function:

@@ -27,11 +27,12 @@ class Cause(NamedTuple):
 
     kind: str
     detail: str = ""
+    line: int = 0
 
     def then(self, fate: str) -> "Cause":
         """With the latest thing that happened to the value."""
         origin = self.detail.partition(FATE)[0]
-        return Cause(self.kind, (origin or "no further detail") + FATE + fate)
+        return self._replace(detail=(origin or "no further detail") + FATE + fate)
 
 
 @dataclass(slots=True, eq=False)

@@ -61,6 +61,8 @@ class Global(NamedTuple):
 class Module:
     metadata: Callable[[str], tuple[Any, ...]]
     """A named node, or (), as nested tuples of integers, strings and None."""
+    lines: Callable[[str], tuple[int, ...]]
+    """Where an instruction comes from: its line in the shader, then those of the calls inlined around it."""
     triple: str = ""
     layout: DataLayout = field(default_factory=DataLayout)
     globals: dict[str, Global] = field(default_factory=dict)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from shaderblame.ir.errors import Malformed
+from shaderblame.ir.errors import MalformedIR
 from shaderblame.ir.text.instructions import TERMINATORS, read_instruction
 from shaderblame.ir.text.module import Function, Global, Instruction, Module, Parameter
 from shaderblame.ir.text.reader import Reader
@@ -13,6 +13,8 @@ from shaderblame.ir.text.types import VOID, DataLayout, Int, Type
 DEFINITION = re.compile(r'^(%"[^"]*"|%\S+|!\S+|attributes #\d+|target \w+) = (?:type )?(.*)', re.MULTILINE)
 ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
 LABEL = re.compile(r'; <label>:(\d+)|("[^"]*"|[-\w.$]+):')
+LOCATION = re.compile(r"!dbg (!\d+)")
+DEBUG_FIELD = re.compile(r'(\w+): ("[^"]*"|!?\w+)')
 DEBUG_RECORD = re.compile(r"#dbg_|(?:tail )?call void @llvm\.(?:dbg\.|experimental\.noalias\.)")
 
 
@@ -34,6 +36,7 @@ class _Parser:
     def module(self) -> Module:
         module = Module(
             metadata=lambda name: self.node(self.reader(self.definitions.get(name, "!{}"))),
+            lines=lambda text: self.lines_of(found[1]) if (found := LOCATION.search(text)) else (),
             triple=self.definitions.get("target triple", "").strip('"'),
             layout=DataLayout(self.definitions.get("target datalayout", "").strip('"')),
         )
@@ -45,13 +48,24 @@ class _Parser:
                 variable = self.global_variable(self.reader(line))
                 module.globals[variable.name] = variable
         if not module.functions:
-            raise Malformed("malformed IR", "it defines no function")
+            raise MalformedIR("malformed IR", "it defines no function")
         return module
+
+    def lines_of(self, location: str) -> tuple[int, ...]:
+        """Those in the compiler's own headers are left out."""
+
+        def fields(node: str) -> dict[str, str]:
+            return dict(DEBUG_FIELD.findall(self.definitions.get(node, "")))
+
+        place = fields(location)
+        file = fields(fields(place.get("scope", "")).get("file", "")).get("filename", "")
+        line = int(place.get("line", 0)) if file.endswith('.hlsl"') else 0
+        return (line,) * bool(line) + (self.lines_of(place["inlinedAt"]) if "inlinedAt" in place else ())
 
     def named_type(self, name: str) -> Type:
         if name not in self.types:
             if name not in self.definitions:
-                raise Malformed("malformed IR", f"the type {name} is not defined")
+                raise MalformedIR("malformed IR", f"the type {name} is not defined")
             self.types[name] = VOID  # A struct may point to itself.
             self.types[name] = self.reader(self.definitions[name]).type()
         return self.types[name]
@@ -67,7 +81,7 @@ class _Parser:
             return reader.take()[2:-1]
         if reader.peek().startswith("!"):
             if (name := reader.take()) not in self.definitions:
-                raise Malformed("malformed IR", f"the metadata {name} is not defined")
+                raise MalformedIR("malformed IR", f"the metadata {name} is not defined")
             return self.node(self.reader(self.definitions[name]))
         type_, value = reader.operand()
         is_number = isinstance(type_, Int) and isinstance(value, str) and value.lstrip("-").isdecimal()
@@ -113,7 +127,7 @@ class _Parser:
             if line == "}" and function.blocks and not block:
                 return
             if line == "}" or (block and LABEL.match(line)):
-                raise Malformed("malformed IR", f"block {label} of {function.name} has no terminator")
+                raise MalformedIR("malformed IR", f"block {label} of {function.name} has no terminator")
             if labelled := LABEL.match(line):
                 label = f"%{labelled[1] or labelled[2]}"
             elif line and not line.startswith(";") and not DEBUG_RECORD.match(line):
@@ -121,7 +135,7 @@ class _Parser:
                 if block[-1].opcode in TERMINATORS:
                     function.blocks[label] = block
                     label, block = f"unreachable {len(function.blocks)}", []
-        raise Malformed("malformed IR", f"it ends inside {function.name}")
+        raise MalformedIR("malformed IR", f"it ends inside {function.name}")
 
     def whole_statement(self, line: str) -> str:
         if line.startswith("switch ") and "]" not in line:

@@ -14,7 +14,7 @@ from shaderblame.ir.text.types import (
     Int,
     Pointer,
     Struct,
-    Target,
+    TargetType,
     Type,
     Vector,
     scalars,
@@ -159,7 +159,7 @@ class Reader:
                 return Vector(element, count) if token == "<" else Array(element, count)
         return self.named_type(token) if token.startswith("%") else Int(int(token[1:]))
 
-    def target_type(self) -> Target:
+    def target_type(self) -> TargetType:
         self.expect("(")
         name, types, numbers = self.take().strip('"'), [], []
         while self.accept(","):
@@ -168,7 +168,7 @@ class Reader:
             else:
                 numbers.append(self.number())
         self.expect(")")
-        return Target(name, tuple(types), tuple(numbers))
+        return TargetType(name, tuple(types), tuple(numbers))
 
     def operand(self) -> Operand:
         return self.value(self.type())

@@ -43,7 +43,7 @@ class Struct:
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class TargetType:
     """`target("name", types..., numbers...)`: a resource's handle, padding, or a layout."""
 
     name: str
@@ -65,7 +65,7 @@ class Void:
 
 
 Scalar: TypeAlias = Int | Float
-Type: TypeAlias = Int | Float | Pointer | Vector | Array | Struct | Target | Void
+Type: TypeAlias = Int | Float | Pointer | Vector | Array | Struct | TargetType | Void
 
 I1, I8, I16, I32, I64 = (Int(bits) for bits in (1, 8, 16, 32, 64))
 VOID = Void()
@@ -74,6 +74,8 @@ VOID = Void()
 def scalars(type_: Type) -> tuple[Scalar, ...]:
     """What a value is made of. A handle is a memory region's number; a pointer adds an offset to that."""
     match type_:
+        case Int(bits) if bits > 64:
+            return I64, *scalars(Int(bits - 64))
         case Int() | Float():
             return (type_,)
         case Pointer():
@@ -85,7 +87,7 @@ def scalars(type_: Type) -> tuple[Scalar, ...]:
             return each * count
         case Struct(fields):
             return tuple(scalar for field in fields for scalar in scalars(field))
-        case Target() if not type_.is_padding:
+        case TargetType() if not type_.is_padding:
             return (I32,)
     return ()
 
@@ -133,7 +135,7 @@ class DataLayout:
                 return self.alignment(element)
             case Struct(fields, packed):
                 return 1 if packed else max(map(self.alignment, fields), default=1)
-            case Target() if type_.is_padding:
+            case TargetType() if type_.is_padding:
                 return 1
         return self.pointer_size
 
@@ -148,9 +150,9 @@ class DataLayout:
                 return self.size(element) * count
             case Struct():
                 return round_up(self.offsets(type_)[-1], self.alignment(type_))
-            case Target() if type_.is_padding:
+            case TargetType() if type_.is_padding:
                 return type_.numbers[0]
-            case Target() if type_.is_layout:
+            case TargetType() if type_.is_layout:
                 raise Unsupported("ambiguous layout", f"the size of a {type_.name} type is not defined")
         return self.pointer_size
 
@@ -172,6 +174,8 @@ class DataLayout:
             case Struct(fields):
                 for field, offset in zip(fields, self.offsets(type_), strict=False):
                     yield from self.parts(field, start + offset)
+            case Int(bits) if bits > 64:
+                yield from ((start + 8 * index, piece) for index, piece in enumerate(scalars(type_)))
             case Vector(Int(bits)) if bits % 8:
                 yield start, type_
             case Vector(element, count) | Array(element, count):

@@ -12,6 +12,7 @@ from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import FREEZE, SELECT, Cause, Function, Operation, move_bits, taint
 from shaderblame.ir.text.module import Instruction
 from shaderblame.ir.text.types import I64, Array, Float, Int, Pointer, Scalar, Struct, Type, round_up, scalars
+from shaderblame.ir.translate import watching
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns, dtype_of, scalar_of
 
 Lowering = Callable[..., Registers]
@@ -67,9 +68,13 @@ def integer_operation(
 def float_operation(builder: Builder, function: Function, *operands: Typed) -> Registers:
     """As in Direct3D, a 32-bit denormal is zero, both in an operand and in the result."""
     if builder.rules.keeps_denormals or operands[0].scalar != Float(32):
-        return builder.each(function, *operands)
-    results = builder.each(function, *(Typed(x.type, _flushed(builder, x.registers)) for x in operands))
-    return results if function in floats.COMPARISONS.values() else _flushed(builder, results)
+        results = builder.each(function, *operands)
+    else:
+        results = builder.each(function, *(Typed(x.type, _flushed(builder, x.registers)) for x in operands))
+        results = results if function in floats.COMPARISONS.values() else _flushed(builder, results)
+    if not isinstance(operands[0].scalar, Float):
+        return results
+    return watching.float_results(builder, function, results, *operands)
 
 
 def _flushed(builder: Builder, registers: Registers) -> Registers:
@@ -114,12 +119,13 @@ def _address(region: np.ndarray, offset: np.ndarray) -> np.ndarray:
 
 def _integer_arithmetic(builder: Builder, instruction: Instruction, *operands: Typed) -> Registers:
     opcode = instruction.opcode
-    return integer_operation(builder, INTEGER_ARITHMETIC[opcode], opcode in ("sdiv", "srem"), *operands)
+    results = integer_operation(builder, INTEGER_ARITHMETIC[opcode], opcode in ("sdiv", "srem"), *operands)
+    return watching.integer_results(builder, opcode, results, *operands)
 
 
 def _shift(builder: Builder, instruction: Instruction, source: Typed, amount: Typed) -> Registers:
     scalar = amount.scalar
-    if builder.rules.shifts_wrap:
+    if builder.rules.shifts_wrap and scalar.bits in (16, 32, 64):
         amounts = builder.each(
             integers.AND, amount, Typed(scalar, (builder.number(scalar, scalar.bits - 1),))
         )
@@ -147,15 +153,17 @@ def _resize(builder: Builder, instruction: Instruction, source: Typed) -> Regist
 
 def _to_float(builder: Builder, instruction: Instruction, source: Typed) -> Registers:
     dtype = dtype_of(scalar_of(instruction.type))
-    if instruction.opcode == "sitofp":
-        return builder.each(floats.convert_signed(dtype), widened(builder, source, signed=True))
-    return builder.each(floats.convert(dtype), source)
+    if is_signed := instruction.opcode == "sitofp":
+        source = widened(builder, source, signed=True)
+    results = builder.each((floats.convert_signed if is_signed else floats.convert)(dtype), source)
+    return watching.converted_to_float(builder, is_signed, results, source)
 
 
 def _to_integer(builder: Builder, instruction: Instruction, source: Typed) -> Registers:
-    target = scalar_of(instruction.type)
-    convert = floats.to_integer(dtype_of(container(target)), instruction.opcode == "fptosi")
-    return tuple(resize(builder, whole, container(target), target) for whole in builder.each(convert, source))
+    target, is_signed = scalar_of(instruction.type), instruction.opcode == "fptosi"
+    wholes = builder.each(floats.to_integer(dtype_of(container(target)), is_signed), source)
+    results = tuple(resize(builder, whole, container(target), target) for whole in wholes)
+    return watching.converted_to_integer(builder, target, is_signed, results, source)
 
 
 def _bitcast(builder: Builder, instruction: Instruction, source: Typed) -> Registers:
@@ -165,7 +173,7 @@ def _bitcast(builder: Builder, instruction: Instruction, source: Typed) -> Regis
 
 
 def _checked_index(builder: Builder, index: Typed, count: int) -> Register:
-    cause = Cause("out-of-range index of a vector", f"`{builder.site}`")
+    cause = Cause("out-of-range index of a vector", f"`{builder.site}`", builder.site.line)
     return builder.apply(lambda at: taint(at, at >= count, cause), widened(builder, index, False).only)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shaderblame.ir.errors import Unsupported
-from shaderblame.ir.kernel import Action, Block, Op, Register, Scope, Variable
+from shaderblame.ir.kernel import NOWHERE, Action, Block, Op, Register, Scope, Site, Variable
 from shaderblame.ir.semantics.values import (
     BOOL,
     FLOATS,
@@ -47,6 +47,9 @@ class Rules:
 
     shifts_wrap: bool = False
     keeps_denormals: bool = False
+    inspected: bool = False
+    """Whether actions watch the arithmetic, so that a `Reading` can change it."""
+    marked_lines: frozenset[int] = frozenset()
 
 
 def scalar_of(type_: Type) -> Scalar:
@@ -74,11 +77,12 @@ class Builder:
         """Those known to hold no denormal."""
         self.handles: set[Register] = set()
         """Those known to name a resource, and so no variable."""
+        self.typed_views: set[Register] = set()
         self.variables: dict[int, Variable] = {}
         self.constants: dict[tuple[np.dtype, bytes], Register] = {}
         self.computed: dict[tuple[Block, Operation | Function, Registers], Register] = {}
         self.block = Block()
-        self.site = ""
+        self.site: Site = NOWHERE
 
     def register(self, constant: Value = None) -> Register:
         if len(self.registers) >= MAX_REGISTERS:
@@ -101,7 +105,7 @@ class Builder:
         return self.constant(dtype_of(scalar).type(wrapped))
 
     def undefined(self, scalars: Iterable[Scalar], kind: str = "undefined value") -> Registers:
-        cause = Cause(kind, f"from `{self.site}`")
+        cause = Cause(kind, f"from `{self.site}`", self.site.line)
         return tuple(self.register(taint(dtype_of(scalar).type(0), np.True_, cause)) for scalar in scalars)
 
     def is_undefined(self, register: Register) -> bool:

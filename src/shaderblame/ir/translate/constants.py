@@ -6,7 +6,7 @@ import numpy as np
 
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.semantics.values import UNSIGNED, Data
-from shaderblame.ir.text.types import Float, Type, scalars
+from shaderblame.ir.text.types import Int, Type, scalars
 from shaderblame.ir.translate.builder import Builder, Registers, dtype_of
 
 
@@ -17,10 +17,11 @@ def literal(builder: Builder, type_: Type, token: str) -> Registers:
     if token in ("zeroinitializer", "null", "none", "false"):
         return tuple(builder.number(scalar, 0) for scalar in made_of)
     try:
+        if isinstance(type_, Int):
+            number = 1 if token == "true" else int(token)
+            return tuple(builder.number(piece, number >> 64 * i) for i, piece in enumerate(made_of))
         (scalar,) = made_of
-        if isinstance(scalar, Float):
-            return (builder.constant(float_literal(dtype_of(scalar), token)),)
-        return (builder.number(scalar, 1 if token == "true" else int(token)),)
+        return (builder.constant(float_literal(dtype_of(scalar), token)),)
     except (ValueError, OverflowError, struct.error):
         raise Unsupported("unreadable IR", f"the constant {token[:40]} in `{builder.site[:200]}`") from None
 

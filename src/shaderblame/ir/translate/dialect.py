@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
-from shaderblame.ir.kernel import Entry, Op
+from shaderblame.ir.kernel import EntryPoint, Op
 from shaderblame.ir.text.module import Function
 from shaderblame.ir.text.types import Type
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
@@ -16,6 +16,8 @@ class Call(NamedTuple):
     name: str
     type: Type
     arguments: list[Typed]
+    resource: str = ""
+    """The name of the one whose handle it creates, if the call gives that."""
 
 
 Intrinsic = Callable[..., Registers]
@@ -24,7 +26,7 @@ Intrinsic = Callable[..., Registers]
 
 class Dialect(Protocol):
     main: Function
-    entry: Entry
+    entry: EntryPoint
     rules: Rules
 
     def bound_globals(self, builder: Builder) -> dict[str, Registers]:

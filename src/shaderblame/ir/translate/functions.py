@@ -1,16 +1,17 @@
 """Walks the entry function, inlining every call."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
-from shaderblame.ir.errors import CONFUSION, Malformed, Unsupported
-from shaderblame.ir.kernel import Block, Edge, Kernel, Scope, Variable
+from shaderblame.ir.errors import CONFUSION, MalformedIR, Unsupported
+from shaderblame.ir.kernel import Block, Edge, Kernel, Scope, Site, Variable
 from shaderblame.ir.machine.batch import unreachable
 from shaderblame.ir.semantics.values import data_of, undefined_bits
 from shaderblame.ir.text.module import Function, Global, Instruction, Module, Operand
-from shaderblame.ir.text.types import I64, Array, Type, scalars
-from shaderblame.ir.translate import arithmetic, pointers
+from shaderblame.ir.text.types import I64, Array, Float, Int, Type, element_of, scalars
+from shaderblame.ir.translate import arithmetic, pointers, watching, wide
 from shaderblame.ir.translate.builder import Builder, Registers, Typed
 from shaderblame.ir.translate.constants import literal
 from shaderblame.ir.translate.dialect import Call, Dialect
@@ -24,12 +25,16 @@ GROUPSHARED_SPACE = 3
 LOWERINGS = arithmetic.LOWERINGS | pointers.LOWERINGS
 
 
-def translate(module: Module, dialect: Dialect) -> Kernel:
-    builder = Builder(module.layout, dialect.rules)
+def translate(module: Module, dialect: Dialect, marked_lines: frozenset[int] | None = None) -> Kernel:
+    """With a set of lines, even an empty one, the kernel is for inspections."""
+    rules = replace(
+        dialect.rules, inspected=marked_lines is not None, marked_lines=marked_lines or frozenset()
+    )
+    builder = Builder(module.layout, rules)
     start = builder.block
     try:
         with np.errstate(all="ignore"):
-            _Frame(_Globals(module, dialect, builder), dialect.main, depth=0, token=None).inline([])
+            _Frame(_Globals(module, dialect, builder), dialect.main, 0, None, ()).inline([])
     except CONFUSION as error:
         raise Unsupported("unreadable IR", f"`{builder.site[:200]}` gave {error!r:.200}") from error
     blocks = reverse_postorder(start, lambda block: (edge.target for edge in block.edges))
@@ -65,12 +70,15 @@ class _Globals:
     def compute(self, instruction: Instruction, operands: list[Typed]) -> Registers:
         if instruction.opcode not in LOWERINGS:
             raise Unsupported(f"instruction {instruction.opcode}", f"`{self.builder.site}`")
+        computes = instruction.opcode not in ("load", "store", "select", "freeze")
+        if computes and any(map(wide.is_wide, (instruction.type, *(x.type for x in operands)))):
+            return wide.lower(self.builder, instruction, *operands)
         return LOWERINGS[instruction.opcode](self.builder, instruction, *operands)
 
     def pointer_to(self, name: str) -> Registers:
         if name not in self.pointers:
             if name not in self.module.globals:
-                raise Malformed("malformed IR", f"{name} is not a variable, in `{self.builder.site}`")
+                raise MalformedIR("malformed IR", f"{name} is not a variable, in `{self.builder.site}`")
             self.pointers[name] = self.builder.declare(self.variable(self.module.globals[name]))
         return self.pointers[name]
 
@@ -80,7 +88,8 @@ class _Globals:
         if declared.initializer is None and not shared:
             raise Unsupported("external variable", f"nothing says where {declared.name} is bound")
         variable = self.uninitialised(declared.name, scope, declared.type)
-        if declared.initializer is None or declared.initializer.value in ("undef", "poison"):
+        # No device has to honour the initialiser of groupshared memory.
+        if shared or declared.initializer is None or declared.initializer.value in ("undef", "poison"):
             return variable
         if declared.initializer.value == "zeroinitializer":
             return variable._replace(initial=bytes(variable.size))
@@ -103,7 +112,9 @@ class _Globals:
 class _Frame:
     """One call of a function. `token` is the header of the loop whose convergence token the call names."""
 
-    def __init__(self, shared: _Globals, function: Function, depth: int, token: Block | None) -> None:
+    def __init__(
+        self, shared: _Globals, function: Function, depth: int, token: Block | None, callers: tuple[int, ...]
+    ) -> None:
         if depth > MAX_CALL_DEPTH:
             raise Unsupported("calls nested too deeply", f"more than {MAX_CALL_DEPTH}, at {function.name}")
         if function.name not in shared.slot_plans:
@@ -113,7 +124,7 @@ class _Frame:
         self.values: dict[str, Registers] = {}
         self.slots: dict[str, Alias] = {}
         self.blocks: dict[str, Block] = {}
-        self.entry_token = token
+        self.entry_token, self.callers = token, callers
         self.tokens: dict[str, Block | None] = {}
         self.returns: list[tuple[Block, Registers]] = []
 
@@ -132,15 +143,31 @@ class _Frame:
             *body, terminator = self.instructions(label)
             for instruction in body:
                 if instruction.opcode != "phi":
-                    builder.site = instruction.text
-                    self.values[instruction.result] = self.lower(instruction)
-            builder.site = builder.block.site = terminator.text
+                    builder.site = self.site(instruction)
+                    is_marked = self.is_marked(instruction)
+                    self.values[instruction.result] = self.lower(instruction, is_marked)
+            builder.site = builder.block.site = self.site(terminator)
             self.terminate(label, terminator)
         return self.join_returns()
 
+    def site(self, instruction: Instruction) -> Site:
+        site = Site(instruction.text)
+        if self.builder.rules.inspected:
+            site.lines = self.shared.module.lines(instruction.text) + self.callers
+        return site
+
+    def is_marked(self, instruction: Instruction) -> bool:
+        """What a marked line loads, stores and calls, and what its callees store outside themselves."""
+        marked, lines = self.builder.rules.marked_lines, self.builder.site.lines
+        if marked.isdisjoint(lines):
+            return False
+        if instruction.opcode == "store":
+            return str(instruction.operands[1].value) not in self.slots or lines[0] in marked
+        return lines[0] in marked
+
     def instructions(self, label: str) -> list[Instruction]:
         if label not in self.function.blocks:
-            raise Malformed("malformed IR", f"{self.function.name} has no block {label}")
+            raise MalformedIR("malformed IR", f"{self.function.name} has no block {label}")
         return self.function.blocks[label]
 
     def phis(self, label: str) -> list[Instruction]:
@@ -161,16 +188,25 @@ class _Frame:
         if not (isinstance(value, str) and value.startswith("%")):
             return Typed(type_, self.shared.constant(operand))
         if value not in self.values:
-            raise Malformed("malformed IR", f"{value} is not defined before `{self.builder.site}`")
+            raise MalformedIR("malformed IR", f"{value} is not defined before `{self.builder.site}`")
         return Typed(type_, self.values[value])
 
     def allocate(self, name: str, type_: Type) -> Registers:
         return self.builder.declare(self.shared.uninitialised(name, Scope.THREAD, type_))
 
-    def lower(self, instruction: Instruction) -> Registers:
+    def lower(self, instruction: Instruction, is_marked: bool) -> Registers:
         opcode, operands = instruction.opcode, instruction.operands
+
+        def value(typed: Typed) -> Typed:
+            is_number = isinstance(element_of(typed.type), Int | Float)
+            return (
+                Typed(typed.type, watching.marked(self.builder, typed)) if is_marked and is_number else typed
+            )
+
         if opcode == "call":
-            return self.call(instruction)
+            site, results = self.builder.site, self.call(instruction)
+            self.builder.site = site
+            return value(Typed(instruction.type, results)).registers
         if opcode == "alloca" and instruction.result in self.plan:
             self.slots[instruction.result] = self.plan[instruction.result](self.builder, instruction.type)
             return ()
@@ -179,10 +215,14 @@ class _Frame:
             return self.allocate(instruction.result, Array(instruction.type, count))
         if opcode in ("load", "store") and isinstance(name := operands[-1].value, str) and name in self.slots:
             if opcode == "load":
-                return self.slots[name].load()
-            self.slots[name].store(self.operand(operands[0]).registers)
+                return value(Typed(instruction.type, self.slots[name].load())).registers
+            self.slots[name].store(value(self.operand(operands[0])).registers)
             return ()
-        return self.shared.compute(instruction, [self.operand(operand) for operand in operands])
+        inputs = [self.operand(operand) for operand in operands]
+        if opcode == "store":
+            inputs[0] = value(inputs[0])
+        results = self.shared.compute(instruction, inputs)
+        return value(Typed(instruction.type, results)).registers if opcode == "load" else results
 
     def call(self, instruction: Instruction) -> Registers:
         callee, token = instruction.variant, self.tokens.get(instruction.token)
@@ -197,7 +237,9 @@ class _Frame:
             return ()
         arguments = [self.operand(operand) for operand in instruction.operands]
         if function := self.shared.module.functions.get(callee):
-            return _Frame(self.shared, function, self.depth + 1, token).inline(arguments)
+            return _Frame(self.shared, function, self.depth + 1, token, self.builder.site.lines).inline(
+                arguments
+            )
         if token is not None and token not in self.builder.block.anchors:
             self.builder.block.anchors.append(token)
         return self.shared.dialect.call(
@@ -225,8 +267,8 @@ class _Frame:
         arguments: Registers = ()
         for phi in self.phis(target):
             if source not in phi.labels:
-                raise Malformed("malformed IR", f"`{phi.text}` has no value for {source}")
-            self.builder.site = phi.text
+                raise MalformedIR("malformed IR", f"`{phi.text}` has no value for {source}")
+            self.builder.site = self.site(phi)
             arguments += self.operand(phi.operands[phi.labels.index(source)]).registers
         return Edge(self.block(target), arguments)
 

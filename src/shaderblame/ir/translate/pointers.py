@@ -10,6 +10,7 @@ from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.kernel import Register
 from shaderblame.ir.machine import accesses
 from shaderblame.ir.machine.batch import Barrier
+from shaderblame.ir.machine.resources import BEYOND
 from shaderblame.ir.semantics.values import Data, Function, signed
 from shaderblame.ir.text.module import Instruction
 from shaderblame.ir.text.types import I8, I64, Array, Int, Pointer, Scalar, Struct, Type, Vector, scalars
@@ -27,6 +28,21 @@ def _scaling(stride: int, is_signed: bool) -> Function:
 
 def scaled(builder: Builder, index: Register, stride: int, is_signed: bool = False) -> Register:
     return builder.apply(_scaling(stride, is_signed), index)
+
+
+def element_offset(builder: Builder, index: Register, stride: int) -> Register:
+    """An element beyond what a pointer can reach stays out of range, whatever is added to its address."""
+    return builder.apply(_far_beyond, scaled(builder, index, stride))
+
+
+def _far_beyond(offset: Data) -> Data:
+    return np.where(offset >> 32, BEYOND, offset)[()]
+
+
+@functools.cache
+def _wrapping_sum(bits: int) -> Function:
+    low = np.uint64((1 << bits) - 1)
+    return lambda offset, step: offset & ~low | (offset + step) & low
 
 
 def added(builder: Builder, offset: Register, other: Register) -> Register:
@@ -109,7 +125,7 @@ def barrier(builder: Builder, waits: bool, groupshared: bool, buffers: bool) -> 
 def _element_pointer(builder: Builder, instruction: Instruction, base: Typed, *indices: Typed) -> Registers:
     if not isinstance(base.type, Pointer) or any(isinstance(index.type, Vector) for index in indices):
         raise Unsupported("vector of pointers", f"`{builder.site}`")
-    region, offset = base.registers
+    (region, start), offset = base.registers, builder.number(I64, 0)
     type_: Type = Array(instruction.type, 0)
     for index in indices:
         if isinstance(type_, Struct):
@@ -125,7 +141,9 @@ def _element_pointer(builder: Builder, instruction: Instruction, base: Typed, *i
         else:
             raise Unsupported("ambiguous layout", f"`{builder.site}`")
         offset = added(builder, offset, step)
-    return region, offset
+    if builder.known(offset) == 0:
+        return region, start
+    return region, builder.apply(_wrapping_sum(8 * builder.layout.pointer_size), start, offset)
 
 
 def _compare_exchange(

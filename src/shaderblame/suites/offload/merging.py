@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shaderblame.model import Binding, Buffers, Check, Dispatch, Mismatch, Test
+from shaderblame.model.tests import Masks
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,13 +14,18 @@ class CheckOfRun:
     prefix: str
     check: Check
 
-    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
-        own = {
+    def own(self, buffers: Buffers) -> Buffers:
+        return {
             name.removeprefix(self.prefix): buffers[name] for name in buffers if name.startswith(self.prefix)
         }
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        return {self.prefix + name: mask for name, mask in self.check.wrong_bytes(self.own(buffers)).items()}
+
+    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
         return [
             replace(mismatch, buffer=self.prefix + mismatch.buffer, log=self.prefix + mismatch.log)
-            for mismatch in self.check.mismatches(own)
+            for mismatch in self.check.mismatches(self.own(buffers))
         ]
 
 

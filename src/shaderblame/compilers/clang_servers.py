@@ -1,0 +1,163 @@
+"""Keep Clang running from one shader to the next, with its default header precompiled.
+
+Most of a plain compile goes on starting Clang and on parsing `hlsl.h`. A server is one Clang with many
+inputs. Each is a named pipe, so it waits there for the next shader, and opens the one after once it has
+written the output. Where there are no named pipes, a process takes one shader and only the header is shared.
+"""
+
+import atexit
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from shaderblame.compilers.base import OUTPUT, SOURCE, environment, run_compiler
+from shaderblame.compilers.signatures import compile_failure
+from shaderblame.isolation import Limits, run_program
+from shaderblame.isolation.watchdog import death, watched
+from shaderblame.model import Shader
+
+Job = tuple[str, ...]
+"""A `clang -cc1` command with no input and no output."""
+
+INPUTS = 100
+IDLE_KEPT = 4
+ACTIONS = ("-S", "-emit-llvm", "-emit-obj")
+NOT_FOR_THE_HEADER = (*ACTIONS, "-disable-llvm-passes", "-disable-llvm-verifier", "-debug-info-kind")
+# A server that waits at a pipe would outlive a killed run, so a shell ends it when our end of stdin closes.
+WITH_ITS_PARENT = 'exec 3<&0; (read line <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
+
+
+class Server:
+    def __init__(self, job: Job) -> None:
+        self.job, self.folder = job, Path(tempfile.mkdtemp(dir=POOL.folder()))
+        self.inputs = [self.folder / f"{number}.hlsl" for number in range(INPUTS + 1)]
+        for pipe in self.inputs:
+            os.mkfifo(pipe)
+        command = [word for word in job if word != "-disable-free"]
+        with (self.folder / "messages").open("wb") as messages:
+            self.process = subprocess.Popen(
+                ["/bin/sh", "-c", WITH_ITS_PARENT, "sh", *command, "-x", "hlsl", *self.inputs],
+                cwd=self.folder,
+                env=environment(self.folder),
+                stdin=subprocess.PIPE,
+                stdout=messages,
+                stderr=messages,
+                start_new_session=True,
+            )
+        self.used = 0
+        self.pipe: int | None = None
+        self.released: list[int] = []
+        self.mourner = threading.Thread(target=self.release_on_exit, daemon=True)
+        self.mourner.start()
+
+    def release_on_exit(self) -> None:
+        """Opening a pipe waits for a reader, which a dead Clang never will be."""
+        self.process.wait()
+        with suppress(OSError):
+            for pipe in self.inputs[self.used : self.used + 2]:
+                self.released.append(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK))
+
+    def compile(self, source: str, limits: Limits) -> bytes | None:
+        """None if it failed and does not say why."""
+        with watched(self.process.pid, limits):
+            pipe = os.open(self.inputs[self.used], os.O_WRONLY) if self.pipe is None else self.pipe
+            self.pipe = None
+            with suppress(BrokenPipeError), os.fdopen(pipe, "wb") as stream:
+                stream.write(source.encode())
+            self.pipe = os.open(self.inputs[self.used + 1], os.O_WRONLY)
+        outputs = [self.folder / f"{self.used}{suffix}" for suffix in (".ll", ".o")]
+        self.used += 1
+        if output := next((path for path in outputs if path.exists()), None):
+            code = output.read_bytes()
+            output.unlink()
+            return code
+        messages, status = (self.folder / "messages").read_text(errors="replace"), self.process.poll()
+        if status and status < 0:
+            raise death(status, messages)
+        if messages:
+            raise compile_failure(status or 1, messages)
+        return None
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.mourner.join()
+        if self.process.stdin:
+            self.process.stdin.close()
+        for descriptor in filter(None, (self.pipe, *self.released)):
+            os.close(descriptor)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.idle: list[Server] = []
+        self.headers: dict[tuple[Job, str], Path | None] = {}
+        self.scratch: Path | None = None
+        self.lock, self.header_lock = threading.RLock(), threading.Lock()
+        atexit.register(self.close)
+
+    def folder(self) -> Path:
+        with self.lock:
+            self.scratch = self.scratch or Path(tempfile.mkdtemp(prefix="shaderblame-"))
+            return self.scratch
+
+    def header(self, job: Job, build: str) -> Path | None:
+        """None if this Clang cannot precompile it."""
+        job = tuple(word for word in job if not word.startswith(NOT_FOR_THE_HEADER))
+        with self.header_lock:
+            if (job, build) not in self.headers:
+                (empty := self.folder() / f"{len(self.headers)}.hlsl").touch()
+                header = empty.with_suffix(".pch")
+                status, _ = run_program([*job, "-emit-pch", "-o", header, "-x", "hlsl", empty], Limits())
+                self.headers[job, build] = None if status else header
+            return self.headers[job, build]
+
+    def take(self, job: Job) -> Server:
+        with self.lock:
+            server = next((server for server in reversed(self.idle) if server.job == job), None)
+            if server:
+                self.idle.remove(server)
+        return server or Server(job)
+
+    def give_back(self, server: Server) -> None:
+        with self.lock:
+            self.idle.append(server)
+            surplus = server if server.used == INPUTS else self.idle[0] if self.idle[IDLE_KEPT:] else None
+            if surplus:
+                self.idle.remove(surplus)
+        if surplus:
+            surplus.close()
+
+    def close(self) -> None:
+        with self.lock:
+            while self.idle:
+                self.idle.pop().close()
+            if self.scratch:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch, self.headers = None, {}
+
+
+POOL = Pool()
+
+
+def compile_with(job: Job, build: str, shader: Shader, limits: Limits) -> bytes | None:
+    """None where only the plain command can tell. Raises a `Fault`, or `Died`."""
+    if not (header := POOL.header(job, build)):
+        return None
+    job = (*job, "-include-pch", str(header))
+    defines = "".join(f"#define {name} {value}\n" for name, value in shader.defines)
+    source = f'{defines}#line 1 "{SOURCE}"\n{shader.source}'
+    if not hasattr(os, "mkfifo"):
+        return run_compiler([*job, "-o", OUTPUT, "-x", "hlsl", SOURCE], source, limits)[0]
+    server, code = POOL.take(job), None
+    try:
+        code = server.compile(source, limits)
+    finally:
+        POOL.give_back(server) if code else server.close()  # after an error, Clang writes no more output
+    return code

@@ -1,0 +1,102 @@
+"""In an inspection, marks the results that the language leaves open."""
+
+import re
+
+import numpy as np
+
+from shaderblame.ir.machine.open_results import OpenIf, Rounding, Watch
+from shaderblame.ir.reading import Open
+from shaderblame.ir.semantics import floats, integers, precision
+from shaderblame.ir.semantics.values import Data, Function, signed
+from shaderblame.ir.text.types import Scalar
+from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns
+
+FAST_MATH = re.compile(r" (?:fast|nnan|ninf) |@dx\.op\.")
+NEVER_ROUNDED = (floats.min_number, floats.max_number, floats.saturate, *floats.COMPARISONS.values())
+
+
+def watched(builder: Builder, watch: Watch, results: Registers, *operands: Typed) -> Registers:
+    if not builder.rules.inspected:
+        return results
+    rows = columns(Typed(operands[0].type, results), *operands)
+    return tuple(builder.act(watch, *row) for row in rows)  # type: ignore[arg-type]
+
+
+def open_if(
+    builder: Builder, kind: Open, condition: Function, results: Registers, *operands: Typed
+) -> Registers:
+    return watched(builder, OpenIf(kind, condition), results, *operands)
+
+
+def integer_results(builder: Builder, opcode: str, results: Registers, *operands: Typed) -> Registers:
+    if operands[0].scalar.bits not in (16, 32, 64):
+        return results
+    if opcode in integers.WRAPPING:
+        overflows = integers.OVERFLOWS[f"s{opcode}"]
+        return (
+            open_if(builder, Open.OVERFLOW, overflows, results, *operands)
+            if " nsw " in builder.site
+            else results
+        )
+    results = open_if(builder, Open.DIVISION, lambda _, b: b == 0, results, *operands)
+    if opcode.startswith("s"):
+        results = open_if(builder, Open.OVERFLOW, _quotient_overflows, results, *operands)
+    if opcode == "srem":
+        results = open_if(builder, Open.REMAINDER, lambda a, b: signed(a | b) < 0, results, *operands)
+    return results
+
+
+def _quotient_overflows(a: Data, b: Data) -> Data:
+    return (signed(b) == -1) & (a != 0) & (a == -a)
+
+
+def float_results(builder: Builder, function: Function, results: Registers, *operands: Typed) -> Registers:
+    if not builder.rules.inspected:
+        return results
+
+    def any_value(test: Function) -> Function:
+        def condition(*data: Data) -> Data:
+            values = (x for x in (*data, function(*data)) if x.dtype.kind == "f")
+            return np.any(np.broadcast_arrays(*map(test, values)), axis=0)
+
+        return condition
+
+    if function not in NEVER_ROUNDED:
+        cancels = function in (floats.sum_of_products, integers.multiply_add)
+        results = watched(builder, Rounding(precision.bound_of(function, cancels)), results, *operands)
+    if not builder.rules.keeps_denormals:
+        results = open_if(builder, Open.DENORMAL, any_value(floats.is_denormal), results, *operands)
+    is_fast = bool(FAST_MATH.search(builder.site)) and "dx.precise" not in builder.site
+    results = open_if(
+        builder, Open.NOT_FINITE, any_value(lambda x: is_fast & ~np.isfinite(x)), results, *operands
+    )
+    if outside := floats.OUTSIDE_DOMAIN.get(function):
+        results = open_if(builder, Open.DOMAIN, outside, results, *operands)
+    return results
+
+
+def converted_to_integer(
+    builder: Builder, target: Scalar, is_signed: bool, results: Registers, source: Typed
+) -> Registers:
+    low, high = (
+        (-(2.0 ** (target.bits - 1)), 2.0 ** (target.bits - 1)) if is_signed else (0, 2.0**target.bits)
+    )
+
+    def does_not_fit(data: Data) -> Data:
+        whole = np.trunc(data.astype(np.float64))
+        return ~((whole >= low) & (whole < high))
+
+    return open_if(builder, Open.CONVERSION, does_not_fit, results, source)
+
+
+def converted_to_float(builder: Builder, is_signed: bool, results: Registers, source: Typed) -> Registers:
+    def error(coarse: bool, result: Data, data: Data) -> Data:
+        return precision.of_conversion(coarse, result, signed(data) if is_signed else data)
+
+    results = watched(builder, Rounding(error), results, source)
+    result = Typed(source.type, results)
+    return open_if(builder, Open.NOT_FINITE, lambda data: ~np.isfinite(data), results, result)
+
+
+def marked(builder: Builder, value: Typed) -> Registers:
+    return open_if(builder, Open.MARKED, lambda _: np.True_, value.registers, value)
