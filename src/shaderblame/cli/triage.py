@@ -15,28 +15,30 @@ from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.runner.survey import survey
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
-from shaderblame.triage.pipeline import Triage, investigate
-from shaderblame.triage.reproducers import Reducer
+from shaderblame.triage.pipeline import Budget, Investigation, Triage
 
 
-def reducer_for(job: Job, baseline_name: str, seconds_each: float, budget: float) -> Reducer:
+def investigation_of(job: Job, baseline_name: str, budget: Budget) -> Investigation:
     baseline = find_compiler(baseline_name)
-    setup = Setup(job.runner, job.compiler, baseline, reference_if_available(job.devices, baseline))
-    return Reducer(setup, seconds_each, budget)
-
-
-def examine(job: Job, reducer: Reducer, journal: Journal[Result] | None = None) -> tuple[Triage, TriageFile]:
-    baseline = reducer.setup.baseline
 
     def command_for(failure: Failure) -> str:
         only = sorted(failure.names) if len(failure.names) < len(failure.result.shaders) else []
         return job.command(failure.case.name, failure.device.name, only, baseline)
 
+    reference = reference_if_available(job.devices, baseline)
+    return Investigation(
+        Setup(job.runner, job.compiler, baseline, reference, tuple(job.compilers[1:])), budget, command_for
+    )
+
+
+def examine(
+    job: Job, reducer: Investigation, journal: Journal[Result] | None = None
+) -> tuple[Triage, TriageFile]:
+    baseline = reducer.setup.baseline
     trials = [Trial(case, job.compiler, device) for device in job.devices for case in job.cases]
     results = survey(job.runner, f"Running {job.compiler.name}", trials, journal)
-    investigation = investigate(
-        reducer, list(zip(trials, results, strict=True)), job.compilers[1:], command_for
-    )
+    reducer.add(list(zip(trials, results, strict=True)))
+    investigation = reducer.conclusion()
     return investigation, TriageFile(
         suite=job.suite_record,
         compilers=list(dict.fromkeys(map(compiler_record, [job.compiler, baseline, *job.compilers[1:]]))),
@@ -58,7 +60,7 @@ def triage_suite(
 ) -> int:
     known, reducer, journal = (
         read_known(known_file),
-        reducer_for(job, baseline, seconds_each, budget),
+        investigation_of(job, baseline, Budget(seconds_each, budget)),
         job.journal(),
     )
     check_writable(out / "triage.json", junit)
@@ -86,7 +88,7 @@ def triage_suite(
 
 def locate_test(job: Job, baseline: str) -> int:
     job.only_case()
-    investigation, run = examine(job, reducer_for(job, baseline, 0, 0))
+    investigation, run = examine(job, investigation_of(job, baseline, Budget()))
     status = conclude(run.under_test(), read_known(None))
     for unblamed in run.unblamed:
         print(f"Not blamed on {unblamed.device}: {unblamed.reason}")
@@ -102,7 +104,7 @@ def locate_test(job: Job, baseline: str) -> int:
 
 def reduce_test(job: Job, baseline: str, out: Path, seconds: float) -> int:
     job.only_case()
-    reducer = reducer_for(job, baseline, seconds, float("inf"))
+    reducer = investigation_of(job, baseline, Budget(seconds, float("inf")))
     check_writable(out / "triage.json")
     investigation, run = examine(job, reducer)
     write_bundle(out, run, investigation.all_details)

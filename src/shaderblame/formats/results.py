@@ -9,7 +9,7 @@ import msgspec
 from shaderblame import __version__
 from shaderblame.files import read_text, write_atomically
 from shaderblame.model import Result, UsageError, Verdict
-from shaderblame.model.findings import Finding, Unblamed
+from shaderblame.model.findings import Finding, FuzzRecord, Refusal, Unblamed
 
 FORMAT = 1
 TOOL = f"shaderblame {__version__}"
@@ -50,6 +50,9 @@ class ResultFile(msgspec.Struct, kw_only=True):
 class TriageFile(ResultFile, kw_only=True):
     findings: list[Finding]
     unblamed: list[Unblamed]
+    date: str = ""
+    porting: list[Refusal] = []
+    fuzz: FuzzRecord | None = None
 
 
 class Header(msgspec.Struct):

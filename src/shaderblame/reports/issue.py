@@ -28,7 +28,7 @@ def shell(words: Sequence[str]) -> str:
     )
 
 
-def minimal_case(reproducer: Reproducer) -> Iterator[str]:
+def minimal_case(reproducer: Reproducer, command: Sequence[str]) -> Iterator[str]:
     result = reproducer.result
     yield (
         "## Minimal shader"
@@ -36,7 +36,7 @@ def minimal_case(reproducer: Reproducer) -> Iterator[str]:
         else "## Reduced shader (the time budget ended the reduction)"
     )
     yield block(reproducer.source, "hlsl")
-    yield block(shell(reproducer.compile_command), "sh")
+    yield block(shell(command), "sh")
     values = (
         " `Ref` is the expected value, from the baseline's build, and `DML` the actual one."
         if result.mismatches
@@ -113,6 +113,6 @@ def issue(details: FindingDetails, run: TriageFile) -> str:
     finding = details.finding
     parts = [f"# {finding.title}"]
     if details.reproducer:
-        parts += minimal_case(details.reproducer)
+        parts += minimal_case(details.reproducer, details.compile_command)
     parts += [*stage(details), *versions(finding, run), *failures(details)]
     return "\n\n".join(parts) + "\n"

@@ -124,9 +124,7 @@ class ClusterRunner(Runner):
                     worker for worker, build in builds.items() if build == compiler.identity
                 ]
                 if others := len(workers) - len(self.compiling[key]):
-                    say(
-                        f"{others} Dask workers lack this build of {compiler.name}, and compile nothing."
-                    )
+                    say(f"{others} Dask workers lack this build of {compiler.name}, and compile nothing.")
         return [worker for worker in self.compiling[key] if worker in workers]
 
     def portable(self, case: Case, features: Features) -> Case:

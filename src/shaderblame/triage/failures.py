@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from shaderblame.compilers import Compiler
-from shaderblame.compilers.prebuilt import Prebuilt
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.model import Case, Fault, Features, Plan, Result, Shader, Target, Test, UsageError, Verdict
 from shaderblame.runner import Runner, Trial
@@ -71,6 +70,8 @@ class Setup:
     suspect: Compiler
     baseline: Compiler
     reference: DeviceSpec | None
+    others: tuple[Compiler, ...] = ()
+    """Further compilers at hand."""
 
     def retry(self, failure: Failure, compiler: Compiler, device: DeviceSpec | None = None) -> Result:
         """The same experiment, with another compiler for the accused shaders."""
@@ -81,7 +82,7 @@ class Setup:
 
 def reference_if_available(devices: Sequence[DeviceSpec], baseline: Compiler) -> DeviceSpec | None:
     """A folder of SPIR-V gives it nothing to run, and an offline machine has no way to read DXIL."""
-    if isinstance(baseline, Prebuilt) and not any(baseline.folder.glob("*.dxil")):
+    if not baseline.from_source and not any(device.is_reference for device in devices):
         return None
     with suppress(UsageError):
         return find_device(next((device.name for device in devices if device.is_reference), "reference"))

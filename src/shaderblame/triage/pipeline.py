@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from shaderblame import cache
 from shaderblame.compilers import Compiler
+from shaderblame.devices import DeviceSpec
 from shaderblame.formats import taef_writer
-from shaderblame.model import Result, Verdict
+from shaderblame.model import Case, Result, Verdict
 from shaderblame.model.findings import Finding, FindingDetails, Unblamed
 from shaderblame.progress import track
 from shaderblame.runner import Trial
@@ -43,30 +45,63 @@ def judge_failures(
     return {key: heard[key] for key in results}
 
 
-def investigate(
-    reducer: Reducer,
-    surveyed: Sequence[tuple[Trial, Result]],
-    others: Sequence[Compiler],
-    command_for: Callable[[Failure], str],
-) -> Triage:
-    setup = reducer.setup
-    judged_failures = judge_failures(
-        setup, [(trial, result) for trial, result in surveyed if result.verdict.failed]
-    )
-    results = {(result.test, result.device): result for _, result in surveyed}
-    results |= {key: judged.result for key, judged in judged_failures.items()}
-    suspects = locate_culprits(setup, (a for judged in judged_failures.values() for a in judged.failures))
-    groups = group_by_cause(suspects, reducer)
-    controls = [
-        judged.baseline_result
-        for judged in judged_failures.values()
-        if setup.baseline.name != setup.suspect.name
-    ]
-    return Triage(
-        [*results.values(), *controls],
-        [Unblamed(*key, judged.excuse) for key, judged in judged_failures.items() if judged.excuse],
-        [write_up(setup, group, list(results.values()), others, command_for) for group in groups],
-    )
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Seconds for reductions. With none, nothing is reduced."""
+
+    each: float = 0
+    total: float = 0
+
+
+class Investigation:
+    """Takes results as they come, and keeps one finding for each cause."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        budget: Budget,
+        command_for: Callable[[Failure], str] = lambda failure: "",
+        on_finding: Callable[[FindingDetails], None] = lambda details: None,
+    ) -> None:
+        """`on_finding` hears of each as soon as it is known. More tests may join it later."""
+        self.setup, self.command_for, self.on_finding = setup, command_for, on_finding
+        self.reducer = Reducer(setup, budget.each, budget.total)
+        self.triage = Triage([], [], [])
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C ended a reduction. The conclusion is then still whole."""
+        return self.reducer.interrupted
+
+    def learn(self, id: str, reproducer: Case, device: DeviceSpec) -> bool:
+        """Of a known bug: its failures get that id, and need no reduction. False if it no longer fails."""
+        return self.setup.runner.run(Trial(reproducer, self.setup.suspect, device)).verdict.failed
+
+    def add(self, surveyed: Sequence[tuple[Trial, Result]]) -> dict[str, list[str]]:
+        """By test, the ids of the findings that its failures belong to. Any thread may call this."""
+        setup = self.setup
+        judged = judge_failures(
+            setup, [(trial, result) for trial, result in surveyed if result.verdict.failed]
+        )
+        results = {(result.test, result.device): result for _, result in surveyed}
+        results |= {key: one.result for key, one in judged.items()}
+        culprits = locate_culprits(setup, (a for one in judged.values() for a in one.failures))
+        self.triage.results.extend(results.values())
+        if setup.baseline.name != setup.suspect.name:
+            self.triage.results.extend(one.baseline_result for one in judged.values())
+        self.triage.unblamed.extend(Unblamed(*key, one.excuse) for key, one in judged.items() if one.excuse)
+        ids = defaultdict(list)
+        for group in group_by_cause(culprits, self.reducer):
+            details = write_up(setup, group, list(results.values()), setup.others, self.command_for)
+            self.triage.all_details.append(details)
+            self.on_finding(details)
+            for test in details.finding.tests:
+                ids[test].append(details.finding.id)
+        return ids
+
+    def conclusion(self) -> Triage:
+        """Of all that has been added so far. Miscompiles come first."""
+        return self.triage
 
 
 def write_up(
@@ -96,6 +131,10 @@ def write_up(
     verdicts = {setup.suspect.name: witness.result.verdict, setup.baseline.name: Verdict.PASS}
     verdicts |= {other.name: setup.retry(witness, other).verdict for other in others}
     finding = Finding(
+        id=cache.key(
+            first.kind, location.stage, first.signature, sorted(reduced.construct) if reduced else first.name
+        )[:10],
+        compiler=setup.suspect.name,
         kind=first.kind,
         title=title(first.kind, sorted(map(sorted, templates.values())), tests),
         shaders=sorted(examples),
@@ -121,4 +160,7 @@ def write_up(
         location.evidence,
         reduced.reproducer if reduced else None,
         ir,
+        witness.shaders[0].source,
+        witness.result,
+        setup.suspect.command(witness.shaders[0], witness.target),
     )

@@ -123,8 +123,7 @@ class Reducer:
         failure = replace(
             original, case=configured, shaders=case.plan(configured.features).shaders, result=result
         )
-        command = setup.suspect.command(shader, original.target)
-        reproducer = Reproducer(shader.source, text, result, command, finished)
+        reproducer = Reproducer(test, text, result, finished)
         curable = suspect.kind is FindingKind.MISCOMPILE and finished
         cures = (LaneByLane(setup.suspect, name) for name in called_intrinsics(shader.source) if curable)
         cure = next((cure for cure in cures if setup.retry(failure, cure).verdict is Verdict.PASS), None)
