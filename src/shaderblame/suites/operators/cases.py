@@ -34,7 +34,8 @@ class OperatorCase:
         family = self.family
         before, after = copies_around(family.variants[self.variant], self.turn)
         shaders = before and before.shader, family.shaders[self.variant], after and after.shader
-        return Plan(tuple(dict.fromkeys(shader for shader in shaders if shader)))
+        used = tuple(dict.fromkeys(shader for shader in shaders if shader))
+        return Plan(used, well_defined=isinstance(self.origin, str))
 
     def build(self, features: Features) -> Test:
         family, draw = self.family, Draw(self.name, self.seed)
