@@ -27,6 +27,10 @@ class DeclaredResource:
     """None for a `cbuffer` block."""
     type: Type
 
+    @property
+    def name(self) -> str:
+        return self.symbol.name if self.symbol else self.declaration.text.partition("cbuffer ")[2].split()[0]
+
     def slot(self, pattern: re.Pattern[str]) -> tuple[int, int] | None:
         found = pattern.search(self.declaration.text)
         return found and (int(found[1]), int(found[2] or 0))
@@ -34,6 +38,8 @@ class DeclaredResource:
     def is_bound_by(self, binding: Binding) -> bool:
         if binding.kind is not self.kind:
             return False
+        if binding.variable:
+            return binding.variable == self.name
         if self.slot(REGISTER) and binding.register is not None:
             return self.slot(REGISTER) == (binding.register, binding.space)
         slot = self.slot(VULKAN_BINDING) or self.slot(REGISTER)

@@ -130,11 +130,17 @@ class ExpectedTensor:
         bad = out_of_tolerance(self.values, actual, self.tolerance)
         return bad if self.ignored is None else bad & ~self.ignored
 
-    def wrong_bytes(self, buffers: Buffers) -> Masks:
-        size = len(buffers[self.buffer])
+    def bytes_of(self, chosen: NDArray, size: int) -> Masks:
         scalars = np.zeros(size // self.values.itemsize, bool)
-        scalars[self.offsets()[self.rejected(self.actual(buffers))]] = True
+        scalars[self.offsets()[chosen]] = True
         return {self.buffer: byte_mask(scalars, self.values.itemsize, size)}
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        return self.bytes_of(self.rejected(self.actual(buffers)), len(buffers[self.buffer]))
+
+    def heeded(self, buffers: Buffers) -> Masks:
+        chosen = np.ones(self.values.shape, bool) if self.ignored is None else ~self.ignored
+        return self.bytes_of(chosen, len(buffers[self.buffer]))
 
     def mismatches(self, buffers: Buffers) -> list[Mismatch]:
         bad = self.rejected(actual := self.actual(buffers))

@@ -12,7 +12,7 @@ from shaderblame.ir.kernel import EntryPoint, Op
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import PUSH
-from shaderblame.ir.semantics.values import SELECT, Data
+from shaderblame.ir.semantics.values import Data
 from shaderblame.ir.text.module import Module
 from shaderblame.ir.text.types import I32, I64
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
@@ -64,16 +64,10 @@ class ClangDialect:
         return variable.initial.rstrip(b"\0").decode() if variable and variable.initial else ""
 
     def finish(self, ops: Iterable[Op]) -> None:
-        ops = list(ops)
-        clang_resources.assign_implicit_bindings(
-            [op.function for op in ops if isinstance(op.function, Lookup)]
-        )
-        # A mark may reach its handle through memory, and the back end undoes the optimiser's merging of
-        # handles. So an index must be uniform only where neither can have happened.
-        computed = {op.output for op in ops if op.function is not SELECT}
-        for op in ops:
-            if isinstance(op.function, Lookup):
-                op.function.may_diverge |= self.marks_non_uniform or op.inputs[0] not in computed
+        lookups = [op.function for op in ops if isinstance(op.function, Lookup)]
+        clang_resources.assign_implicit_bindings(lookups)
+        for lookup in lookups:  # a mark may reach its handle through memory
+            lookup.may_diverge |= self.marks_non_uniform
 
 
 def _specialization_constant(call: Call, identifier: Typed, default: Typed) -> Registers:

@@ -10,9 +10,10 @@ from shaderblame.hlsl.packing import ROW
 from shaderblame.ir.dialects import common, textures
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.kernel import Register
-from shaderblame.ir.machine.accesses import Lookup
+from shaderblame.ir.machine.accesses import Lookup, Query, holds_signed
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW
 from shaderblame.ir.semantics import floats
+from shaderblame.ir.semantics.values import SELECT
 from shaderblame.ir.text.types import I1, I32, I64, Float, Int, Scalar, scalars
 from shaderblame.ir.translate import pointers
 from shaderblame.ir.translate.arithmetic import resize
@@ -136,10 +137,16 @@ def _in_memory(builder: Builder, handle: Typed, scalar: Scalar) -> Scalar:
     return type(scalar)(32) if is_minimal and not (is_typed and isinstance(scalar, Int)) else scalar
 
 
-def _convert(builder: Builder, register: Register, source: Scalar, target: Scalar) -> Register:
+def _convert(builder: Builder, handle: Typed, register: Register, source: Scalar, target: Scalar) -> Register:
     if isinstance(target, Float) and source != target:
         return builder.apply(floats.convert(dtype_of(target)), register)
-    return resize(builder, register, source, target, signed=True)
+    if source.bits >= target.bits:
+        return resize(builder, register, source, target)
+    # DXIL does not say whether a minimum-precision integer is signed, so the buffer's format decides.
+    is_signed = resize(builder, builder.act(Query(holds_signed), handle.registers[0]), I32, I1)
+    return builder.apply(
+        SELECT, is_signed, *(resize(builder, register, source, target, x) for x in (True, False))
+    )
 
 
 def _load_scalars(call: Call, handle: Typed, pointer: Registers, count: int) -> Registers:
@@ -147,7 +154,8 @@ def _load_scalars(call: Call, handle: Typed, pointer: Registers, count: int) -> 
     stored = _in_memory(builder, handle, scalar)
     places = (pointers.moved(builder, pointer, index * stored.bits // 8) for index in range(count))
     return tuple(
-        _convert(builder, pointers.load(builder, stored, place)[0], stored, scalar) for place in places
+        _convert(builder, handle, pointers.load(builder, stored, place)[0], stored, scalar)
+        for place in places
     )
 
 
@@ -179,7 +187,7 @@ def _store_scalars(builder: Builder, handle: Typed, pointer: Registers, *argumen
     stored = _in_memory(builder, handle, scalar)
     for position, component in enumerate(components):
         if mask >> position & 1:
-            value = Typed(stored, (_convert(builder, component.only, scalar, stored),))
+            value = Typed(stored, (_convert(builder, handle, component.only, scalar, stored),))
             pointers.store(builder, pointers.moved(builder, pointer, position * stored.bits // 8), value)
     return ()
 

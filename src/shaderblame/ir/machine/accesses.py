@@ -253,6 +253,10 @@ def element_count(batch: Batch, handle: int) -> int:
     )
 
 
+def holds_signed(batch: Batch, handle: int) -> int:
+    return not _bound(batch, handle)[0].binding.format.startswith("u")
+
+
 def rearranged(sources: Data) -> Query:
     """A read-only copy of a resource, with each byte taken from the offset in `sources`."""
 

@@ -1,14 +1,16 @@
 """Walks the entry function, inlining every call."""
 
 import itertools
+import operator
 from dataclasses import replace
 
 import numpy as np
 
 from shaderblame.ir.errors import CONFUSION, MalformedIR, Unsupported
-from shaderblame.ir.kernel import Block, Edge, Kernel, Scope, Site, Variable
+from shaderblame.ir.kernel import Block, Edge, Kernel, Op, Scope, Site, Variable
+from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import unreachable
-from shaderblame.ir.semantics.values import data_of, undefined_bits
+from shaderblame.ir.semantics.values import SELECT, Operation, data_of, undefined_bits
 from shaderblame.ir.text.module import Function, Global, Instruction, Module, Operand
 from shaderblame.ir.text.types import I64, Array, Float, Int, Type, element_of, scalars
 from shaderblame.ir.translate import arithmetic, pointers, watching, wide
@@ -40,8 +42,28 @@ def translate(module: Module, dialect: Dialect, marked_lines: frozenset[int] | N
     blocks = reverse_postorder(start, lambda block: (edge.target for edge in block.edges))
     remove_idle_discards(builder, blocks)
     remove_dead_code(builder, blocks)
-    dialect.finish(op for block in blocks for op in block.ops)
+    dialect.finish(ops := [op for block in blocks for op in block.ops])
+    _let_merged_handles_diverge(builder, ops)
     return Kernel(dialect.entry, nest(blocks, builder.mutable), builder.registers, builder.variables)
+
+
+def _let_merged_handles_diverge(builder: Builder, ops: list[Op]) -> None:
+    """Optimisers turn a choice between handles into a choice between indices, which no source could mark."""
+    producers = {op.output: op for op in ops}
+
+    def is_choice(register: int) -> bool:
+        if (op := producers.get(register)) is None or op.function is SELECT:
+            return True
+        varying = [operand for operand in op.inputs if builder.known(operand) is None]
+        return (
+            isinstance(op.function, Operation)
+            and len(varying) == 1
+            and (op.function.function in (operator.add, operator.sub) and is_choice(varying[0]))
+        )
+
+    for op in ops:
+        if isinstance(op.function, Lookup):
+            op.function.may_diverge |= is_choice(op.inputs[0])
 
 
 class _Globals:
