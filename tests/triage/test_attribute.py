@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shaderblame.triage.attribute import Attribution, Excuse, attribute
-from shaderblame.triage.locate import first_bad
 
 SHADERS = [f"s{i}" for i in range(40)]
 shader_sets = st.frozensets(st.sampled_from(SHADERS[::3]), min_size=1, max_size=3)
@@ -48,10 +47,3 @@ def test_a_periodic_failure_is_flaky(period):
 def test_random_failures_blame_nobody(rate):
     rng = random.Random(1)
     assert not any(attribute(SHADERS, lambda chosen: rng.random() < rate).causes for _ in range(1000))
-
-
-@given(st.lists(st.booleans(), max_size=60))
-def test_first_bad_finds_a_step_from_good_to_bad(middle):
-    bad = [False, *middle, True]
-    step = first_bad(len(bad) - 1, bad.__getitem__)
-    assert bad[step] and not bad[step - 1]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol, Self, runtime_checkable
 
+from shaderblame.compilers.passes import PassRun, Step, Stop
 from shaderblame.compilers.signatures import compile_failure
 from shaderblame.isolation import Limits, run_program
 from shaderblame.model import Binary, Features, Shader, Target
@@ -57,7 +58,11 @@ class Staged(Compiler, Protocol):
 
     def before_back_end(self, target: Target) -> Self: ...
 
-    def after_back_end_pass(self, target: Target, name: str) -> Self: ...
+    def stopped(self, target: Target, stop: Stop) -> Self:
+        """At a pass of the optimiser or the back end, wherever that comes in each shader's pipeline."""
+
+    def verifying(self) -> Self:
+        """A stopped compiler, too, refuses IR that LLVM's verifier rejects."""
 
     def with_lines(self) -> Self:
         """Instructions say which line they come from."""
@@ -65,11 +70,17 @@ class Staged(Compiler, Protocol):
     def from_ir(self) -> Self:
         """A shader's source is IR, which takes the place of the front end's."""
 
-    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
+    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[PassRun]:
         """The optimiser's optional passes, in the order in which they run on this shader."""
 
-    def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[tuple[str, str]]:
+    def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[Step]:
         """Each of the back end's passes over IR, and the module that it leaves."""
+
+    def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
+        """The one that is running when the back end crashes or gives an error."""
+
+    def complaint_about(self, module: str, shader: Shader, target: Target, limits: Limits) -> str:
+        """Why LLVM's parser or verifier rejects some IR of this shader. Empty if neither does."""
 
     def breaking_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
         """The optimiser's first pass whose output the IR verifier rejects."""

@@ -11,7 +11,16 @@ from shaderblame import cache
 from shaderblame.compilers import clang_servers
 from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, run_in_scratch, shader_options
 from shaderblame.compilers.identity import build_identity, shared_libraries
-from shaderblame.compilers.signatures import BROKEN_IR
+from shaderblame.compilers.passes import (
+    PassRun,
+    Step,
+    Stop,
+    read_failing_pass,
+    read_ir_passes,
+    read_runs,
+    read_steps,
+)
+from shaderblame.compilers.signatures import BROKEN_IR, first_error
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, UsageError, Verdict
 from shaderblame.toolchains import pinned
@@ -19,8 +28,8 @@ from shaderblame.toolchains import pinned
 FIRST_WITH_EXTENSION_OPTION = 22
 VERIFY = "-fverify-intermediate-code"
 QUIET = ("-Xclang", "-w", "-fno-crash-diagnostics")
-DUMP = re.compile(r"^\*\*\* IR Dump After .*?\(([\w-]+)\) \*\*\*.*\n", re.MULTILINE)
-FIRST_MACHINE_PASS = "irtranslator"
+FRONT_END_ONLY = ("-Xclang", "-disable-llvm-passes")
+REMEMBERED = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,31 +48,39 @@ class Clang:
     options: tuple[str, ...] = ()
     ir_target: Target | None = None
     """If set, the output is the IR for this target, whichever device will run it."""
-    last_pass: str = ""
-    """Of the back end."""
+    stop: Stop | None = None
+    pass_limit: int | None = None
     reads_ir: bool = False
     features: ClassVar[Features] = frozenset({"Clang"})
     from_source: ClassVar[bool] = True
 
     @property
     def identity(self) -> str:
-        stage = self.options, self.ir_target, self.last_pass, self.reads_ir
-        return cache.key(self.build, stage) if any(stage) else self.build
+        stage = self.options, self.ir_target, self.stop, self.pass_limit, self.reads_ir
+        return cache.key(self.build, repr(stage)) if any(stage) else self.build
 
     def with_options(self, *options: str) -> Self:
         return replace(self, options=self.options + options)
 
     def after_front_end(self, target: Target) -> Self:
-        return self.before_back_end(target).with_options("-Xclang", "-disable-llvm-passes")
+        return self.before_back_end(target).with_options(*FRONT_END_ONLY)
 
     def after_passes(self, target: Target, count: int) -> Self:
-        return self.before_back_end(target).with_options("-mllvm", f"-opt-bisect-limit={count}")
+        return replace(self, ir_target=target, pass_limit=count)
 
     def before_back_end(self, target: Target) -> Self:
         return replace(self, ir_target=target)
 
-    def after_back_end_pass(self, target: Target, name: str) -> Self:
-        return replace(self, ir_target=target, last_pass=name)
+    def stopped(self, target: Target, stop: Stop) -> Self:
+        return replace(self, ir_target=target, stop=stop)
+
+    def verifying(self) -> Self:
+        if FRONT_END_ONLY[1] in self.options:  # that would turn the verifier off too
+            at = self.options.index(FRONT_END_ONLY[1])
+            return replace(
+                self, options=(*self.options[: at - 1], *self.options[at + 1 :], VERIFY), pass_limit=0
+            )
+        return self.with_options(VERIFY)
 
     def with_lines(self) -> Self:
         return self.with_options("-Xclang", "-debug-info-kind=line-tables-only")
@@ -76,6 +93,8 @@ class Clang:
 
     def arguments(self, shader: Shader, target: Target) -> list[str]:
         options = [*shader_options(shader, self.ir_target or target), *self.options]
+        if self.pass_limit is not None:
+            options += ["-mllvm", f"-opt-bisect-limit={self.pass_limit}"]
         if (self.ir_target or target) is Target.SPIRV and self.major >= FIRST_WITH_EXTENSION_OPTION:
             options.append("-fspv-extension=DXC")  # else it uses extensions that drivers lack
         output = ["-Xclang", "-emit-llvm", "-Fc"] if self.form(target) is Form.LLVM_IR else ["-Fo"]
@@ -97,7 +116,7 @@ class Clang:
             return self.driver_job(shader, target, *QUIET, *options)
         if not (job := self.inner_job(shader, target, *QUIET, *options)):
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} does not say how it calls its front end")
-        return [*job, "-o", OUTPUT, "-x", "ir", SOURCE]
+        return [str(self.path), *job[1:], "-o", OUTPUT, "-x", "ir", SOURCE]
 
     def messages(self, shader: Shader, target: Target, limits: Limits, *options: str) -> str:
         """Whether or not it finishes."""
@@ -122,11 +141,11 @@ class Clang:
                     return output
             return run_compiler(self.invocation(shader, target, *options), shader.source, limits)[0]
 
-        if self.ir_target and self.last_pass:
-            steps = replace(self, ir_target=None, last_pass="").back_end_steps(shader, self.ir_target, limits)
-            if self.last_pass not in dict(steps):
-                raise Fault(Verdict.UNSUPPORTED, f"the back end does not get through {self.last_pass}")
-            return Binary(Form.LLVM_IR, dict(steps)[self.last_pass].encode())
+        if self.ir_target and self.stop:
+            return self.up_to(self.stop, shader, self.ir_target, limits, quickly)
+        if quickly and self.ir_target and self.pass_limit is not None and not self.reads_ir:
+            compiler, shader = self.past_front_end(shader, self.ir_target, limits)
+            return compiler.compile(shader, target, limits)
         if self.ir_target:
             return Binary(Form.LLVM_IR, code())
         if target is Target.SPIRV and target not in self.back_ends:
@@ -138,6 +157,25 @@ class Clang:
                 raise
             return Binary(self.form(target), code(), True, (fault.detail, fault.signature))
 
+    def up_to(self, stop: Stop, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
+        whole = replace(self, ir_target=None, stop=None)
+        steps = whole.back_end_steps(shader, target, limits) if stop.run.in_back_end else ()
+        runs = [step.run for step in steps] if stop.run.in_back_end else whole.passes(shader, target, limits)
+        if (count := stop.passes_to_run(runs)) is None:
+            whole.before_back_end(target).verified(shader, target, limits, quickly)  # it may say why
+            raise Fault(Verdict.UNSUPPORTED, f"{self.name} does not get through {stop.run.name}")
+        if steps and count:
+            return Binary(Form.LLVM_IR, steps[count - 1].module.encode())
+        build = whole.before_back_end(target) if steps else whole.after_passes(target, count)
+        return build.verified(shader, target, limits, quickly)
+
+    def past_front_end(self, shader: Shader, target: Target, limits: Limits) -> tuple[Self, Shader]:
+        """The same job, from the front end's IR where it can be. Parsing the headers is most of a compile."""
+        front_end = replace(self, ir_target=target, stop=None, pass_limit=None)
+        if self.reads_ir or self.is_launcher or not (ir := front_end_ir(front_end, shader, target, limits)):
+            return self, shader
+        return self.from_ir(), replace(shader, source=ir, defines=())
+
     def can_serve(self, shader: Shader) -> bool:
         """A define could change the headers, and LLVM counts bisected passes over a whole process."""
         in_headers = words_in(self.headers, self.build)
@@ -145,21 +183,36 @@ class Clang:
             self.is_launcher
             or self.reads_ir
             or any(name.partition("(")[0] in in_headers for name, _ in shader.defines)
-            or any("bisect" in option for option in self.options)
+            or self.pass_limit is not None
         )
 
-    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
-        messages = self.after_passes(target, -1).messages(shader, target, limits)
-        return re.findall(r"^BISECT: running pass \(\d+\) (.+?) on ", messages, re.MULTILINE)
+    def messages_past_front_end(self, shader: Shader, target: Target, limits: Limits, *options: str) -> str:
+        compiler, shader = self.past_front_end(shader, target, limits)
+        return compiler.messages(shader, target, limits, *options)
 
-    def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[tuple[str, str]]:
+    @functools.lru_cache(REMEMBERED)  # noqa: B019
+    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[PassRun]:
+        return read_runs(self.after_passes(target, -1).messages_past_front_end(shader, target, limits))
+
+    @functools.lru_cache(REMEMBERED)  # noqa: B019
+    def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[Step]:
         if target not in self.back_ends:
             return []
-        listing = self.messages(shader, target, limits, "-mllvm", "-debug-pass=Arguments")
-        arguments = " ".join(re.findall(r"Pass Arguments:(.*)", listing)).partition(FIRST_MACHINE_PASS)[0]
-        names = ",".join(dict.fromkeys(re.findall(r" -([\w-]+)", arguments)))
-        options = "-mllvm", f"-print-after={names}", "-mllvm", "-print-module-scope"
-        return read_dumps(self.messages(shader, target, limits, *options))
+        listing = self.messages_past_front_end(shader, target, limits, "-mllvm", "-debug-pass=Arguments")
+        options = f"-print-after={','.join(read_ir_passes(listing))}", "-mllvm", "-print-module-scope"
+        return read_steps(self.messages_past_front_end(shader, target, limits, "-mllvm", *options))
+
+    def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
+        options = "-mllvm", "-debug-pass=Executions"
+        return read_failing_pass(self.messages_past_front_end(shader, target, limits, *options))
+
+    def complaint_about(self, module: str, shader: Shader, target: Target, limits: Limits) -> str:
+        reader = self.from_ir().after_passes(target, 0).verifying()
+        try:
+            reader.compile(replace(shader, source=module), target, limits)
+        except Fault as fault:
+            return first_error(fault.detail) if fault.verdict.failed else ""
+        return ""
 
     def breaking_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
         options = VERIFY, "-Xclang", "-llvm-verify-each"
@@ -177,13 +230,17 @@ class Clang:
         return run_compiler(job, shader.source, limits)[0].decode(errors="replace")
 
 
-def read_dumps(text: str) -> list[tuple[str, str]]:
-    """A pass over functions prints the module after each of them, and the last print counts."""
-    _, *parts = DUMP.split(text)
-    steps: list[tuple[str, str]] = []
-    for name, module in zip(parts[::2], parts[1::2], strict=True):
-        steps[len(steps) - (bool(steps) and steps[-1][0] == name) :] = [(name, module)]
-    return steps
+@functools.lru_cache(REMEMBERED)
+def front_end_ir(clang: Clang, shader: Shader, target: Target, limits: Limits) -> str:
+    """With the order of each value's uses, on which some passes depend. Empty if it cannot be had."""
+    if not clang.inner_job(shader, target, *QUIET):
+        return ""
+    options = *FRONT_END_ONLY, "-Xclang", "-emit-llvm-uselists"
+    try:
+        ir = clang.with_options(*options).compile_quickly(shader, target, limits).code.decode()
+    except (Fault, Died, UnicodeError):
+        return ""
+    return re.sub(r"(?m)^source_filename = .*", f'source_filename = "{SOURCE}"', ir)
 
 
 @functools.lru_cache

@@ -23,6 +23,7 @@ CRASH_HANDLING = re.compile(
     r"|abort|g?signal|raise|pthread_kill|libc\.so"
 )
 BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
+VERIFIER = "IR verifier: "
 BROKEN_IR = re.compile(r"Broken (?:module|function) found")
 SHORT_OF_MEMORY = re.compile(r"(?i)out of memory|bad_alloc|cannot allocate memory|allocation failed")
 KILLED = re.compile(r"(?m)\bKilled\b|\bTerminated$")
@@ -90,7 +91,7 @@ def crash(messages: str, ending: str) -> Fault:
     if broken := BROKEN_IR.search(messages):
         complaint = next(iter(messages[: broken.start()].strip().splitlines()), "")
         detail = "\n".join([*messages[: broken.start()].splitlines()[:DETAIL_LINES], broken[0]])
-        return Fault(Verdict.INVALID, detail, f"IR verifier: {generalise(complaint)}")
+        return Fault(Verdict.INVALID, detail, f"{VERIFIER}{generalise(complaint)}")
     detail = abridge(messages) or f"the compiler {ending}"
     signature = "out of memory" if SHORT_OF_MEMORY.search(messages) else crash_signature(messages, ending)
     return Fault(Verdict.COMPILER_CRASH, detail, signature)

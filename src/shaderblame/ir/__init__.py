@@ -36,11 +36,14 @@ __all__ = [
     "load",
 ]
 
+SPIRV_MERGE = re.compile(r"@llvm\.spv\.\w+\.merge")
 CALL_OF_CLANG = re.compile(r"(?m)^  .*call .*@\"?llvm\.dx\.")
 
 
 def load(text: str, marked_lines: frozenset[int] | None = None) -> Executable:
     """From disassembled DXIL, or from Clang's IR. With a set of lines, even an empty one, for inspections."""
+    if SPIRV_MERGE.search(text) and "@llvm.spv.wave" in text and "convergencectrl" not in text:
+        raise Unsupported("waves that reconverge at merge blocks", "the convergence tokens are gone")
     try:
         module = parse(text)
         # The DirectX back end writes DXIL's metadata some passes before it lowers Clang's intrinsics.

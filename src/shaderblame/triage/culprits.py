@@ -98,7 +98,7 @@ def locate_culprits(setup: Setup, failures: Iterable[Failure]) -> list[Culprit]:
         located, like = [], None
         for key in keys:
             located.append((key, location := locate(setup, subjects[key], like)))
-            like = location if location.passes else like
+            like = location if location.runs else like
         return located
 
     located = (pair for _, pairs in setup.runner.map(locate_run, runs) for pair in pairs)

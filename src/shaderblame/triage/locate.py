@@ -1,131 +1,255 @@
-"""Find the first stage of Clang whose output is wrong, by running each stage's IR on the reference device."""
+"""Find the first stage whose output is wrong: the front end, a pass, or what is left of the back end."""
 
+import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from shaderblame.compilers.clang import Clang
+from shaderblame.compilers import Compiler, Staged
+from shaderblame.compilers.disassembly import disassembly
+from shaderblame.compilers.passes import PassRun, Stop, plain_name
 from shaderblame.compilers.signatures import crashing_pass
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Form, Shader, Target, Verdict
+from shaderblame.triage.boundary import boundary
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.location import (
+    BACK_END,
+    FRONT_END,
+    Location,
+    breaks_verifier,
+    guilty_build,
+    runs_wrongly,
+    sound_build,
+    stage_device,
+    unknown,
+)
 
-FRONT_END, BACK_END = "frontend", "backend"
-
-
-@dataclass(frozen=True, slots=True)
-class Location:
-    stage: str | None
-    evidence: str
-    passes: int | None = None
-    """For an optimiser pass, how many have run once it has."""
-    later_runs: int = 0
-    """How often that pass runs again. In a similar shader, this finds the same place in the pipeline."""
-
-    def guess(self, passes: Sequence[str]) -> list[int]:
-        runs = [count for count, name in enumerate(passes, 1) if name == self.stage]
-        return [count - step for count in runs[::-1][self.later_runs :][:1] for step in (0, 1)]
-
-
-class Unreadable(Exception):
-    pass
-
-
-def first_bad(count: int, is_bad: Callable[[int], bool], guesses: Sequence[int] = ()) -> int:
-    """Given that 0 is good and `count` is bad, a step that turns good into bad."""
-    good, bad = 0, count
-    while bad - good > 1:
-        middle = next((guess for guess in guesses if good < guess < bad), (good + bad) // 2)
-        good, bad = (good, middle) if is_bad(middle) else (middle, bad)
-    return bad
+__all__ = [
+    "BACK_END",
+    "FRONT_END",
+    "Location",
+    "guilty_build",
+    "locate",
+    "sound_build",
+    "stage_device",
+    "stage_ir",
+]
+Judge = Callable[[Any], bool | None]
+"""Whether a build has the fault. None if it cannot tell."""
 
 
 def locate(setup: Setup, failure: Failure, like: Location | None = None) -> Location:
     """The search starts at `like`, where a similar shader goes wrong."""
-    clang, verdict = setup.suspect, failure.result.verdict
-    if verdict is Verdict.COMPILER_CRASH and (name := crashing_pass(failure.result.detail)):
-        return Location(name, "The compiler's stack dump names this pass.")
-    if not isinstance(clang, Clang):
+    if not isinstance(setup.suspect, Staged):
+        if name := crashing_pass(failure.result.detail):
+            return Location(name, "The compiler's stack dump names this pass.")
         return Location(None, "Only a Clang that is at hand can be stopped at a stage.")
+    search = Search(setup, setup.suspect, failure, like)
     try:
-        if not failure.builds and verdict is not Verdict.INVALID:
-            return locate_failed_build(setup, clang, failure.shaders[0], failure.target)
-        return locate_by_running(setup, clang, failure, like)
-    except (Unreadable, Fault, Died) as reason:
-        return Location(None, f"The stage is unknown: {str(reason).splitlines()[0]}")
+        if runs_wrongly(failure):
+            return search.wrong_code()
+        if failure.result.verdict is Verdict.INVALID and not breaks_verifier(failure):
+            return search.invalid_output()
+        return search.failed_build()
+    except (Fault, Died) as reason:
+        return unknown(reason)
 
 
-def locate_failed_build(setup: Setup, clang: Clang, shader: Shader, target: Target) -> Location:
-    def builds(compiler: Clang) -> bool:
+@dataclass(frozen=True)
+class Search:
+    setup: Setup
+    compiler: Staged
+    failure: Failure
+    like: Location | None
+
+    @property
+    def shader(self) -> Shader:
+        return self.failure.shaders[0]
+
+    @property
+    def target(self) -> Target:
+        return self.failure.target
+
+    def verdict(self, build: Compiler) -> Verdict:
+        device = stage_device(self.setup, self.failure)
+        return self.setup.retry(self.failure, build, device).verdict if device else Verdict.UNSUPPORTED
+
+    def fails_test(self, build: Staged) -> bool | None:
+        """Reaching our own step limit says nothing of the IR."""
+        return {Verdict.PASS: False, Verdict.WRONG: True, Verdict.UNDEFINED: True}.get(self.verdict(build))
+
+    def fails_to_build(self, build: Staged) -> bool | None:
         try:
-            return bool(setup.runner.compile(compiler, shader, target))
-        except Fault:
-            return False
+            build = build.verifying() if breaks_verifier(self.failure) else build
+            self.setup.runner.compile(build, self.shader, self.target)
+        except Fault as fault:
+            return True if fault.verdict is self.failure.result.verdict else None
+        return False
 
-    if not builds(clang.after_front_end(target)):
-        return Location(FRONT_END, "It fails with every LLVM pass turned off.")
-    if builds(clang.before_back_end(target)):
-        return Location(BACK_END, "The front end and the optimiser finish without error.")
-    return Location(None, "The front end finishes, and the optimiser does not.")
-
-
-def locate_by_running(setup: Setup, clang: Clang, failure: Failure, like: Location | None) -> Location:
-    target, verdict = failure.target, failure.result.verdict
-    if not setup.reference:
-        raise Unreadable("the reference device is not available")
-
-    def is_bad(compiler: Clang) -> bool:
-        result = setup.retry(failure, compiler, setup.reference)
-        if result.verdict not in (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED, Verdict.TIMEOUT):
-            raise Unreadable(f"running a stage's IR gave {result.verdict}: {result.detail}")
-        return result.verdict is not Verdict.PASS
-
-    if failure.result.form is not Form.LLVM_IR and not is_bad(clang.before_back_end(target)):
-        return Location(BACK_END, "The optimised IR passes the test on the reference device.")
-    if verdict is Verdict.INVALID:
-        raise Unreadable("the optimised IR fails the test too, which may be another bug")
-    if (
-        not failure.device.is_reference
-        and setup.retry(failure, setup.baseline, setup.reference).verdict.failed
-    ):
-        raise Unreadable("the baseline's build does not pass on the reference device")
-    if is_bad(clang.after_front_end(target)):
-        return Location(
-            FRONT_END, "With every LLVM pass turned off, the IR already fails on the reference device."
+    def wrong_code(self) -> Location:
+        compiler, failure, target = self.compiler, self.failure, self.target
+        if not stage_device(self.setup, failure):
+            return unknown("the reference device is not available")
+        if failure.device.is_reference and failure.result.verdict is Verdict.TIMEOUT:
+            return unknown("the run reached the reference device's step limit, which blames no stage")
+        if not failure.device.is_reference and self.verdict(self.setup.baseline).failed:
+            return unknown("the baseline's build does not pass on the reference device")
+        fails: Judge = functools.cache(self.fails_test)
+        if self.like and self.like.runs[:1] and not self.like.runs[1:] and not failure.shaders[1:]:
+            search = self.in_back_end if self.like.in_back_end else self.in_optimiser
+            if location := search(fails, only_as_before=True):
+                return location
+        optimised = failure.result.form is Form.LLVM_IR or fails(compiler.before_back_end(target))
+        if optimised is False:
+            return self.in_back_end(fails) or unknown("the back end's passes cannot be listed")
+        front_end = fails(compiler.after_front_end(target))
+        if front_end:
+            evidence = "With every LLVM pass turned off, the IR already fails on the reference device."
+            return Location(FRONT_END, evidence)
+        if not optimised:
+            return unknown("the reference device cannot run the optimised IR to its end")
+        if failure.shaders[1:]:
+            return unknown("passes cannot be counted over several shaders")
+        return self.in_optimiser(fails) or unknown(
+            "the front end's IR passes, but no one optional pass turns IR that passes into IR that fails"
+            if front_end is False
+            else "the reference device cannot run the front end's IR to its end"
         )
-    if len(failure.shaders) > 1:
-        raise Unreadable("the front end's IR passes, and passes cannot be counted over several shaders")
-    passes = clang.passes(failure.shaders[0], target, setup.runner.limits)
-    count = first_bad(
-        len(passes),
-        lambda count: is_bad(clang.after_passes(target, count)),
-        like.guess(passes) if like else (),
-    )
-    if count <= 1 and is_bad(clang.after_passes(target, 0)):
-        raise Unreadable("the front end's IR passes, and fails after the passes that cannot be turned off")
-    evidence = (
-        f"On the reference device the IR passes with -opt-bisect-limit={count - 1}, and fails with {count}."
-    )
-    return Location(passes[count - 1], evidence, count, passes[count:].count(passes[count - 1]))
+
+    def guesses(self, runs: Sequence[PassRun]) -> list[int]:
+        stops = [Stop(run, after) for run in (self.like.runs if self.like else ()) for after in (True, False)]
+        return [count for stop in stops if (count := stop.passes_to_run(runs)) is not None]
+
+    def in_optimiser(self, fails: Judge, only_as_before: bool = False) -> Location | None:
+        runs = self.compiler.passes(self.shader, self.target, self.setup.runner.limits)
+
+        def fails_after(count: int) -> bool | None:
+            return fails(self.compiler.after_passes(self.target, count))
+
+        guesses = self.guesses(runs)
+        if only_as_before and not (guesses and fails_after(guesses[0]) and fails_after(guesses[1]) is False):
+            return None
+        good, bad = boundary(len(runs), fails_after, guesses)
+        if bad != good + 1 or fails_after(good) is not False or not fails_after(bad):
+            return None
+        what = "On the reference device the IR passes" if runs_wrongly(self.failure) else "It builds"
+        evidence = f"{what} with -opt-bisect-limit={good}, and fails with {bad}."
+        return Location(runs[good].name, evidence, (runs[good],), bad)
+
+    def in_back_end(self, fails: Judge, only_as_before: bool = False) -> Location | None:
+        """Given that the optimised IR passes."""
+        steps = self.compiler.back_end_steps(self.shader, self.target, self.setup.runner.limits)
+        if self.like and only_as_before and not any(step.run.name == self.like.stage for step in steps):
+            return None
+        # A pass that changes nothing cannot be at fault.
+        runs = [step.run for i, step in enumerate(steps) if not i or step.module != steps[i - 1].module]
+
+        def fails_after(count: int) -> bool | None:
+            if not count:
+                return fails(self.compiler.before_back_end(self.target))
+            return fails(self.compiler.stopped(self.target, Stop(runs[count - 1], after=True)))
+
+        guesses = self.guesses(runs)
+        if only_as_before and not (guesses and fails_after(guesses[0]) and fails_after(guesses[1]) is False):
+            return None
+        good, bad = boundary(len(runs) + 1, fails_after, guesses, patience=len(runs))
+        passing = f"the IR after {runs[good - 1].name}" if good else "the optimised IR"
+        evidence = f"On the reference device {passing} passes"
+        if bad > len(runs):
+            driver = "" if self.failure.device.is_reference else ", or in the driver"
+            return Location(
+                BACK_END, f"{evidence}. The fault is later in the back end{driver}.", (), None, True
+            )
+        evidence += f", and the IR after {runs[bad - 1].name} fails."
+        if bad > good + 1:
+            evidence += f" It cannot run the IR after {', '.join(run.name for run in runs[good : bad - 1])}."
+        stage = runs[good].name if bad == good + 1 else BACK_END
+        return Location(stage, evidence, tuple(runs[good:bad]), None, True)
+
+    def invalid_output(self) -> Location:
+        """No validator reads the IR between the back end's passes."""
+        if self.verdict(self.compiler.before_back_end(self.target)) is Verdict.UNDEFINED:
+            return unknown("the optimised IR has undefined behaviour, which may be why the output is invalid")
+        evidence = (
+            "LLVM's verifier accepts the optimised IR, and the validator rejects the back end's output."
+        )
+        return self.leaving_broken_ir() or Location(BACK_END, evidence, in_back_end=True)
+
+    def failed_build(self) -> Location:
+        compiler, target, limits = self.compiler, self.target, self.setup.runner.limits
+        fails: Judge = functools.cache(self.fails_to_build)
+        named = crashing_pass(self.failure.result.detail)
+        if fails(compiler.before_back_end(target)) is False:
+            if location := self.leaving_broken_ir():
+                return location
+            hangs = self.failure.result.verdict is Verdict.TIMEOUT
+            name = named or (None if hangs else compiler.failing_back_end_pass(self.shader, target, limits))
+            evidence = "The front end and the optimiser finish without error."
+            evidence += " This pass of the back end is running when it fails." * bool(name)
+            return Location(name or BACK_END, evidence, in_back_end=True)
+        if fails(compiler.after_front_end(target)):
+            return Location(FRONT_END, "It fails with every LLVM pass turned off.")
+        if breaks_verifier(self.failure):
+            named = compiler.breaking_pass(self.shader, target, limits)
+        location = None if self.failure.result.verdict is Verdict.TIMEOUT else self.in_optimiser(fails)
+        if not named:
+            return location or unknown("the front end finishes, and the optimiser does not")
+        if breaks_verifier(self.failure):
+            evidence = "With -Xclang -llvm-verify-each, LLVM's verifier first fails after this pass."
+        else:
+            evidence = "The compiler's stack dump names this pass."
+        if location and plain_name(location.runs[0].name) == plain_name(named):
+            return replace(location, stage=named, evidence=f"{evidence} {location.evidence}")
+        return Location(named, evidence)
+
+    def leaving_broken_ir(self) -> Location | None:
+        """A pass of the back end that breaks the module often makes a later one crash."""
+        if self.failure.result.verdict is Verdict.TIMEOUT:
+            return None
+        steps = self.compiler.back_end_steps(self.shader, self.target, self.setup.runner.limits)
+
+        @functools.cache
+        def complaint(module: str) -> str:
+            return self.compiler.complaint_about(module, self.shader, self.target, self.setup.runner.limits)
+
+        # A crash can cut the last module short.
+        steps = steps[:-1]
+        if not steps or not complaint(steps[-1].module):
+            return None
+        optimised = self.setup.runner.compile(
+            self.compiler.before_back_end(self.target), self.shader, self.target
+        )
+        if complaint(optimised.code.decode(errors="replace")):
+            return None
+        step = next(step for step in steps if complaint(step.module))
+        evidence = f"This is the first pass of the back end to leave invalid IR: {complaint(step.module)}"
+        return Location(step.run.name, evidence, (step.run,), None, True)
 
 
 def stage_ir(setup: Setup, failure: Failure, location: Location) -> dict[str, str]:
-    """The IR that shows the fault, by file name: that which enters the stage, and that which leaves it."""
-    clang, target = setup.suspect, failure.target
-    if not isinstance(clang, Clang):
-        return {}
-    if location.passes:
-        stages = {
-            "before.ll": clang.after_passes(target, location.passes - 1),
-            "after.ll": clang.after_passes(target, location.passes),
-        }
-    elif location.stage == FRONT_END:
-        stages = {"frontend.ll": clang.after_front_end(target), "optimised.ll": clang.before_back_end(target)}
-    else:
-        stages = {"optimised.ll": clang.before_back_end(target)}
-    try:
-        return {
-            name: setup.runner.compile(stage, failure.shaders[0], target).code.decode(errors="replace")
-            for name, stage in stages.items()
-        }
-    except Fault:
-        return {}
+    """What enters the guilty stage and what leaves it, by file name. The last is the compiler's output."""
+    compiler, target = setup.suspect, failure.target
+    builds: dict[str, Compiler] = {}
+    if isinstance(compiler, Staged):
+        if location.runs:
+            builds["before.ll"] = compiler.stopped(target, Stop(location.runs[0], after=False))
+            builds["after.ll"] = compiler.stopped(target, Stop(location.runs[-1], after=True))
+        if location.passes:
+            builds["before.ll"] = compiler.after_passes(target, location.passes - 1)
+            builds["after.ll"] = compiler.after_passes(target, location.passes)
+        if not location.runs and not location.in_back_end:
+            builds["frontend.ll"] = compiler.after_front_end(target)
+        if not location.runs and location.stage != FRONT_END:
+            builds["optimised.ll"] = compiler.before_back_end(target)
+    if location.in_back_end or not location.stage:
+        builds["output.spvasm" if target is Target.SPIRV else "output.ll"] = compiler
+    texts, runner = {}, setup.runner.afresh()
+    for name, build in builds.items():
+        try:
+            binary = runner.compile(build, failure.shaders[0], target, lenient=True)
+        except Fault:
+            continue
+        if build is not compiler or binary.form is not Form.LLVM_IR:
+            texts[name] = disassembly(binary, setup.runner.limits)
+    return {name: text for name, text in texts.items() if text}

@@ -15,7 +15,9 @@ ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
 LABEL = re.compile(r'; <label>:(\d+)|("[^"]*"|[-\w.$]+):')
 LOCATION = re.compile(r"!dbg (!\d+)")
 DEBUG_FIELD = re.compile(r'(\w+): ("[^"]*"|!?\w+)')
-DEBUG_RECORD = re.compile(r"#dbg_|(?:tail )?call void @llvm\.(?:dbg\.|experimental\.noalias\.)")
+ANNOTATION = re.compile(
+    r"#dbg_|(?:tail )?call void (?:\(\.\.\.\) )?@llvm\.(?:dbg\.|experimental\.noalias\.|spv\.\w+\.merge)"
+)
 
 
 def parse(text: str) -> Module:
@@ -130,7 +132,7 @@ class _Parser:
                 raise MalformedIR("malformed IR", f"block {label} of {function.name} has no terminator")
             if labelled := LABEL.match(line):
                 label = f"%{labelled[1] or labelled[2]}"
-            elif line and not line.startswith(";") and not DEBUG_RECORD.match(line):
+            elif line and not line.startswith(";") and not ANNOTATION.match(line):
                 block.append(read_instruction(self.reader(self.whole_statement(line))))
                 if block[-1].opcode in TERMINATORS:
                     function.blocks[label] = block

@@ -1,0 +1,71 @@
+"""Where a fault arises, and the builds that stop on either side of that place."""
+
+from dataclasses import dataclass
+
+from shaderblame.compilers import Compiler, Staged
+from shaderblame.compilers.passes import PassRun, Stop
+from shaderblame.compilers.signatures import VERIFIER
+from shaderblame.devices import DeviceSpec
+from shaderblame.model import Verdict
+from shaderblame.triage.failures import Failure, Setup
+
+FRONT_END, BACK_END = "frontend", "backend"
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    stage: str | None
+    evidence: str
+    runs: tuple[PassRun, ...] = ()
+    """The guilty pass. There are several where the IR between them cannot be judged."""
+    passes: int | None = None
+    """For a pass of the optimiser, how many have run in this shader once it has."""
+    in_back_end: bool = False
+
+
+def unknown(reason: object) -> Location:
+    return Location(None, f"The stage is unknown: {str(reason).splitlines()[0]}.")
+
+
+def breaks_verifier(failure: Failure) -> bool:
+    return failure.result.verdict is Verdict.INVALID and failure.result.signature.startswith(VERIFIER)
+
+
+def runs_wrongly(failure: Failure) -> bool:
+    return failure.builds and failure.result.verdict is not Verdict.INVALID
+
+
+def stage_device(setup: Setup, failure: Failure) -> DeviceSpec | None:
+    """The device that can run a stopped compiler's IR."""
+    return failure.device if failure.device.is_reference else setup.reference
+
+
+def guilty_build(setup: Setup, failure: Failure, location: Location) -> Compiler | None:
+    """Stopped just after the guilty stage, for this shader or a similar one."""
+    if not isinstance(setup.suspect, Staged) or not location.stage:
+        return None
+    return stopped_after(setup.suspect, failure, location)
+
+
+def stopped_after(compiler: Staged, failure: Failure, location: Location) -> Staged:
+    if location.in_back_end and not runs_wrongly(failure):
+        return compiler
+    if location.runs:
+        compiler = compiler.stopped(failure.target, Stop(location.runs[-1], after=True))
+    elif location.stage == FRONT_END:
+        compiler = compiler.after_front_end(failure.target)
+    elif not location.in_back_end:
+        compiler = compiler.before_back_end(failure.target)
+    return compiler.verifying() if breaks_verifier(failure) else compiler
+
+
+def sound_build(setup: Setup, failure: Failure, location: Location) -> Compiler | None:
+    """Stopped just before the guilty stage. Nothing comes before the front end."""
+    compiler, target = setup.suspect, failure.target
+    if not isinstance(compiler, Staged) or location.stage in (None, FRONT_END):
+        return None
+    if location.runs:
+        compiler = compiler.stopped(target, Stop(location.runs[0], after=False))
+    else:
+        compiler = (compiler.before_back_end if location.in_back_end else compiler.after_front_end)(target)
+    return compiler.verifying() if breaks_verifier(failure) else compiler
