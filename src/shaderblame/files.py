@@ -3,10 +3,14 @@
 import codecs
 import io
 import os
+import shutil
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
+
+Content = bytes | str | Iterator[bytes]
+DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 
 def open_text(path: Path) -> TextIO:
@@ -21,15 +25,35 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def write_atomically(path: Path, content: bytes | str | Iterator[bytes]) -> None:
+def chunks(content: Content) -> Iterator[bytes]:
+    content = content.encode() if isinstance(content, str) else content
+    return iter([content]) if isinstance(content, bytes) else content
+
+
+def write_atomically(path: Path, content: Content) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
     try:
         with partial.open("wb") as file:
-            content = content.encode() if isinstance(content, str) else content
-            file.writelines([content] if isinstance(content, bytes) else content)
+            file.writelines(chunks(content))
+        if path.is_file():
+            shutil.copymode(path, partial)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_stream(path: Path) -> bool:
+    """A FIFO, a device, or an open descriptor such as `/dev/stdout`."""
+    return path.exists() and not path.is_dir() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS)
+
+
+def write_output(path: Path, content: Content) -> None:
+    """To a file that the user named: through a link or a stream, which stays what it is."""
+    if is_stream(path):
+        with path.open("ab") as file:
+            file.writelines(chunks(content))
+    else:
+        write_atomically(path.resolve() if path.is_symlink() else path, content)

@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
-from rich import progress as bars
-from rich.console import Console
-
 T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 15
 
@@ -21,30 +18,38 @@ def say(message: str) -> None:
 def activity(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yields `update(note, done=0)`."""
     started = printed = time.monotonic()
-    text = bars.TextColumn("{task.description}", markup=False)
-    columns = (
-        text,
-        bars.BarColumn(),
-        bars.TextColumn("{task.fields[note]}", markup=False),
-        bars.TimeElapsedColumn(),
-    )
-    live = sys.stderr.isatty()
-    display = bars.Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not live, redirect_stdout=False
-    )
-    task = display.add_task(title, total=total, note="")
+    latest = ""
 
     def update(note: str, done: int = 0) -> None:
-        nonlocal printed
-        display.update(task, note=note, completed=done)
-        if not live and time.monotonic() - printed > SECONDS_BETWEEN_LINES:
+        nonlocal printed, latest
+        latest = note
+        if draw:
+            draw(note, done)
+        elif time.monotonic() - printed > SECONDS_BETWEEN_LINES:
             printed = time.monotonic()
             say(f"{title}: {note}")
 
-    with display if live else nullcontext():
+    with bar(title, total) if sys.stderr.isatty() else nullcontext() as draw:
         yield update
-    outcome = f"{display.tasks[0].fields['note']} ({time.monotonic() - started:.1f} s)"
-    say(f"{title}: {outcome.lstrip()}")
+    say(f"{title}: " + f"{latest} ({time.monotonic() - started:.1f} s)".lstrip())
+
+
+@contextmanager
+def bar(title: str, total: int | None) -> Iterator[Callable[[str, int], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[note]}", markup=False),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as display:
+        task = display.add_task(title, total=total, note="")
+        yield lambda note, done: display.update(task, note=note, completed=done)
 
 
 def track(title: str, items: Iterable[T], total: int) -> Iterator[T]:

@@ -40,13 +40,13 @@ def test_a_full_disk_is_named_and_leaves_the_old_results_whole(tmp_path):
 
     for number in range(40):
         write_test_file(tmp_path / f"suite/{number}.test")
-    (results := tmp_path / "results.json").write_text("old")
+    (results := tmp_path / "results.json").write_text(old := '{"suite": {}}')
     arguments = "run", "suite", "--compiler", "dxc", "--json", results
     done = shaderblame(
         *arguments, cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
     )
     assert done.returncode == 2 and f"{results}: File too large" in done.stderr
-    assert results.read_text() == "old" and sorted(p.name for p in tmp_path.iterdir()) == [
+    assert results.read_text() == old and sorted(p.name for p in tmp_path.iterdir()) == [
         "results.json",
         "suite",
     ]

@@ -13,7 +13,9 @@ def test_only_our_own_untouched_files_are_replaced_or_removed(tmp_path):
     publish(tmp_path, {"index.html": "new", "triage.json": "new", "b/again.md": "new"})
     ours = dict.fromkeys(["index.html", "triage.json", "b/again.md"], "new")
     theirs = dict.fromkeys(["b/edited.md", "b/again.kept-1.md", "notes.txt", "triage.kept-1.json"], "mine")
-    assert contents(tmp_path) == ours | theirs and not (tmp_path / "a").exists()
+    (earlier,) = (tmp_path / "earlier").iterdir()
+    kept = {f"earlier/{earlier.name}/{name}": "old" for name in ("a/stale.md", "index.html")}
+    assert contents(tmp_path) == ours | theirs | kept and not (tmp_path / "a").exists()
 
 
 def test_a_ledger_cannot_reach_outside_its_folder(tmp_path):

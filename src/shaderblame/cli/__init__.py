@@ -13,7 +13,10 @@ INTERRUPTED = 130
 
 def guarded(command: Callable[[], object]) -> None:
     """Turn what users can cause into a message and an exit status."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job cleans up as Ctrl-C does
+    # A cancelled CI job and a closed terminal clean up as Ctrl-C does. `nohup` keeps its meaning.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,14 +1,19 @@
-"""Every command and its options."""
+"""Every command and its own options. Each calls one job of `api`, and prints what that returns."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from shaderblame import __version__
+from shaderblame import __version__, api
+from shaderblame.api import options as defaults
 from shaderblame.cli import options as o
+from shaderblame.cli import printing
 from shaderblame.model import Target
+from shaderblame.progress import say
+from shaderblame.wording import count
 
 app = Typer(rich_markup_mode=None, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -32,133 +37,135 @@ def shaderblame(
 
 
 @app.command()
+@o.sharing(o.selection, o.placement, o.limits)
 def triage(
     suites: o.Suites = None,
     compilers: o.CompilerNames = None,
-    baseline: o.Baseline = "dxc",
-    devices: o.Devices = None,
-    names: o.Names = None,
+    baseline: o.Baseline = defaults.DEFAULT_BASELINE,
+    out: o.OutFolder = o.DEFAULT_OUT,
     no_reduce: Annotated[
         bool, Option("--no-reduce", help="Stop once the shaders and stages are known.")
     ] = False,
-    out: o.OutFolder = o.DEFAULT_OUT,
-    jobs: o.Jobs = None,
-    seed: o.Seed = 0,
-    reduce_seconds: o.ReduceSeconds = o.DEFAULT_REDUCE_SECONDS,
-    budget: Annotated[float, Option(min=1, metavar="SECONDS", help="The budget for all reductions.")] = 600,
+    reduce_seconds: o.ReduceSeconds = defaults.DEFAULT_REDUCE_SECONDS,
+    budget: Annotated[
+        float, Option(min=1, metavar="SECONDS", help="The budget for all reductions.")
+    ] = defaults.DEFAULT_BUDGET,
     known: o.KnownFile = None,
     junit: o.JunitFile = None,
-    timeout: o.Timeout = o.DEFAULT_TIMEOUT,
-    memory: o.Memory = o.DEFAULT_MEMORY,
-    scheduler: o.Scheduler = None,
+    **options: Any,
 ) -> None:
     """Do the whole job: from tests to one issue a bug."""
-    from shaderblame.cli.setup import prepare
-    from shaderblame.cli.triage import triage_suite
-
-    with prepare(suites, names, seed, compilers, devices, jobs, timeout, memory, scheduler) as job:
-        raise Exit(triage_suite(job, baseline, out, reduce_seconds, 0 if no_reduce else budget, known, junit))
+    report = api.triage(
+        suites,
+        compilers,
+        baseline=baseline,
+        out=out,
+        reduce_seconds=reduce_seconds,
+        budget=0 if no_reduce else budget,
+        known=known,
+        junit=junit,
+        on_finding=printing.print_finding,
+        **options,
+    )
+    raise Exit(printing.print_report(report))
 
 
 @app.command()
+@o.sharing(o.selection, o.placement, o.limits)
 def run(
     suites: o.Suites = None,
-    compiler: o.CompilerName = o.DEFAULT_COMPILER,
-    devices: o.Devices = None,
-    names: o.Names = None,
+    compiler: o.CompilerName = defaults.DEFAULT_COMPILER,
     json: o.JsonFile = None,
     junit: o.JunitFile = None,
-    jobs: o.Jobs = None,
-    seed: o.Seed = 0,
     shard: Annotated[str, Option(metavar="I/N", help="Run the I-th of N parts, for `merge`.")] = "1/1",
     known: o.KnownFile = None,
     only: Annotated[
         list[str] | None,
         Option(metavar="SHADER", help="Build all other shaders with the baseline. Repeatable."),
     ] = None,
-    baseline: o.Baseline = "dxc",
-    timeout: o.Timeout = o.DEFAULT_TIMEOUT,
-    memory: o.Memory = o.DEFAULT_MEMORY,
-    scheduler: o.Scheduler = None,
+    baseline: o.Baseline = defaults.DEFAULT_BASELINE,
+    **options: Any,
 ) -> None:
     """Compile and run tests, and compare the results."""
-    from shaderblame.cli.run import run_suite
-    from shaderblame.cli.setup import prepare
-
-    with prepare(suites, names, seed, [compiler], devices, jobs, timeout, memory, scheduler) as job:
-        raise Exit(run_suite(job, shard, only or [], baseline, known, json, junit))
+    results = api.run(
+        suites,
+        compiler,
+        shard=shard,
+        only=only,
+        baseline=baseline,
+        known=known,
+        json=json,
+        junit=junit,
+        **options,
+    )
+    printing.print_logs_of(results)
+    raise Exit(printing.print_results(results))
 
 
 @app.command()
+@o.sharing(o.selection, o.placement, o.limits)
 def locate(
     suites: o.Suites = None,
-    names: o.OneName = None,
     compilers: o.CompilerNames = None,
-    baseline: o.Baseline = "dxc",
-    devices: o.Devices = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = None,
+    baseline: o.Baseline = defaults.DEFAULT_BASELINE,
+    **options: Any,
 ) -> None:
     """Find the shader and the stage that break one test."""
-    from shaderblame.cli.setup import prepare
-    from shaderblame.cli.triage import locate_test
-
-    with prepare(suites, names, seed, compilers, devices, jobs) as job:
-        raise Exit(locate_test(job, baseline))
+    raise Exit(printing.print_location(api.locate(suites, compilers, baseline=baseline, **options)))
 
 
 @app.command()
+@o.sharing(o.selection, o.placement, o.limits)
 def reduce(
     suites: o.Suites = None,
-    names: o.OneName = None,
     compilers: o.CompilerNames = None,
-    baseline: o.Baseline = "dxc",
-    devices: o.Devices = None,
+    baseline: o.Baseline = defaults.DEFAULT_BASELINE,
     out: o.OutFolder = o.DEFAULT_OUT,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = None,
-    reduce_seconds: o.ReduceSeconds = o.DEFAULT_REDUCE_SECONDS,
+    reduce_seconds: o.ReduceSeconds = defaults.DEFAULT_REDUCE_SECONDS,
+    **options: Any,
 ) -> None:
     """Shrink one failing test to a minimal reproducer."""
-    from shaderblame.cli.setup import prepare
-    from shaderblame.cli.triage import reduce_test
-
-    with prepare(suites, names, seed, compilers, devices, jobs) as job:
-        raise Exit(reduce_test(job, baseline, out, reduce_seconds))
+    report = api.reduce(
+        suites, compilers, baseline=baseline, out=out, reduce_seconds=reduce_seconds, **options
+    )
+    for details in report.all_details:
+        if details.reproducer:
+            print(details.reproducer.source)
+    raise Exit(printing.print_report(report))
 
 
 @app.command("compile")
+@o.sharing(o.selection, o.limits)
 def compile_(
     target: Annotated[Target, Option(help="The kind of binary.")],
     out: o.OutFolder,
     suites: o.Suites = None,
-    compiler: o.CompilerName = o.DEFAULT_COMPILER,
-    names: o.Names = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = None,
-    timeout: o.Timeout = o.DEFAULT_TIMEOUT,
+    compiler: o.CompilerName = defaults.DEFAULT_COMPILER,
+    **options: Any,
 ) -> None:
     """Build a folder of binaries, to run elsewhere."""
-    from shaderblame.cli.artifacts import compile_suite
-
-    raise Exit(compile_suite(suites or [], names or [], seed, compiler, target, out, jobs, timeout))
+    built = api.compile(suites, compiler, target=target, out=out, **options)
+    if any(file.suffix == ".ll" for file in built.files):
+        say(
+            f"{compiler} has no DirectX back end, so these are .ll files: the IR that the back end would get."
+        )
+    raise Exit(
+        printing.print_artifacts(built, "Not built", f"{count(len(built.files), 'shader')} built in {out}")
+    )
 
 
 @app.command()
+@o.sharing(o.selection, o.limits)
 def export(
     out: o.OutFolder,
     suites: o.Suites = None,
-    names: o.Names = None,
-    baseline: o.Baseline = "dxc",
-    seed: o.Seed = 0,
-    jobs: o.Jobs = None,
+    baseline: o.Baseline = defaults.DEFAULT_BASELINE,
+    **options: Any,
 ) -> None:
     """Write each dispatch as an offload-test-suite file."""
-    from shaderblame.cli.artifacts import export_suite
-    from shaderblame.cli.setup import prepare
-
-    with prepare(suites, names, seed, [baseline], None, jobs) as job:
-        raise Exit(export_suite(job, out))
+    exported = api.export(suites, out=out, baseline=baseline, **options)
+    outcome = f"{count(len(exported.files), 'file')} written in {out}"
+    raise Exit(printing.print_artifacts(exported, "Not exported", outcome))
 
 
 class Listing(StrEnum):
@@ -169,16 +176,16 @@ class Listing(StrEnum):
 
 
 @app.command("list")
-def list_(what: Listing, suites: o.Suites = None, names: o.Names = None, seed: o.Seed = 0) -> None:
+@o.sharing(o.selection)
+def list_(what: Listing, suites: o.Suites = None, **selection: Any) -> None:
     """Name the tests, shaders, compilers or devices."""
-    from shaderblame.cli import listing
-
-    if what is Listing.COMPILERS:
-        listing.compilers()
-    elif what is Listing.DEVICES:
-        listing.devices()
+    if what in (Listing.TESTS, Listing.SHADERS):
+        print(*(api.list_tests if what is Listing.TESTS else api.list_shaders)(suites, **selection), sep="\n")
     else:
-        listing.suite(suites or [], names or [], seed, shaders=what is Listing.SHADERS)
+        for name, description in (
+            api.list_compilers if what is Listing.COMPILERS else api.list_devices
+        )().items():
+            print(f"{name:24} {description}" if sys.stdout.isatty() else name)
 
 
 @app.command()
@@ -189,9 +196,7 @@ def merge(
     known: o.KnownFile = None,
 ) -> None:
     """Combine the result files of shards and machines."""
-    from shaderblame.cli.run import merge_files
-
-    raise Exit(merge_files(files, known, json, junit))
+    raise Exit(printing.print_results(api.merge(files, known=known, json=json, junit=junit)))
 
 
 @app.command()
@@ -221,12 +226,20 @@ def blame(
     ] = None,
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="The limit for one run of the command.")
-    ] = 600,
+    ] = defaults.DEFAULT_HARNESS_TIMEOUT,
 ) -> None:
     """Find the guilty shaders under an outside harness, such as TE.exe."""
-    from shaderblame.cli.external import blame_shaders
-
-    raise Exit(blame_shaders(good, suspect, install, tests, commands, uses, out, timeout))
+    report = api.blame(
+        good=good,
+        suspect=suspect,
+        install=install,
+        tests=tests,
+        commands=commands,
+        uses=uses,
+        out=out,
+        timeout=timeout,
+    )
+    raise Exit(printing.print_report(report))
 
 
 @app.command()
@@ -235,6 +248,4 @@ def logs(
     json: o.JsonFile = None,
 ) -> None:
     """Read TAEF logs, and compare them across devices."""
-    from shaderblame.cli.external import read_logs
-
-    raise Exit(read_logs(files, json))
+    raise Exit(printing.print_log_comparison(api.logs(files, json=json)))

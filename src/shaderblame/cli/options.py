@@ -1,9 +1,13 @@
 """Arguments that several commands take."""
 
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from shaderblame.api.options import DEFAULT_MEMORY, DEFAULT_TIMEOUT
 
 COMPILERS = "dxc, clang-21, clang-22, clang-23, the path of a clang or dxc, or a folder of prebuilt binaries."
 
@@ -11,7 +15,7 @@ Suites = Annotated[
     list[str] | None,
     Argument(
         metavar="[SUITE]...",
-        help="core (the default), operators, a .test file, or a folder of tests.",
+        help="core (the default), operators, random, a shader, a .test file, or a folder of them.",
         show_default=False,
     ),
 ]
@@ -37,12 +41,7 @@ Devices = Annotated[
 Names = Annotated[
     list[str] | None, Option("--name", metavar="GLOB", help="Only the tests whose name matches. Repeatable.")
 ]
-OneName = Annotated[
-    list[str] | None, Option("--name", metavar="GLOB", help="The test, where the suite has several.")
-]
-Seed = Annotated[
-    int, Option("--seed", min=0, metavar="N", help="Draw other shapes and data for operator tests.")
-]
+Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="Draw other shapes, data and programs.")]
 Jobs = Annotated[
     int | None,
     Option("--jobs", "-j", min=1, max=1024, metavar="N", help="Parallel workers. [default: one a core]"),
@@ -71,8 +70,55 @@ ReduceSeconds = Annotated[
     float, Option("--reduce-seconds", min=1, metavar="SECONDS", help="The budget for one reduction.")
 ]
 
-DEFAULT_COMPILER = "clang-21"
 DEFAULT_OUT = Path("shaderblame-out")
-DEFAULT_TIMEOUT = 60.0
-DEFAULT_MEMORY = 4096
-DEFAULT_REDUCE_SECONDS = 120.0
+Command = Callable[..., None]
+
+
+def repeatable(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=f"{help} Repeatable.")
+
+
+def selection(
+    names: Names = None,
+    seed: Seed = 0,
+    count: Annotated[
+        int, Option(min=1, max=1_000_000, metavar="N", help="How many programs `random` makes.")
+    ] = 100,
+    include_folders: Annotated[
+        list[Path] | None, repeatable("-I", "DIR", "Where a shader's includes are.")
+    ] = None,
+    defines: Annotated[
+        list[str] | None, repeatable("-D", "NAME[=VALUE]", "Define a macro in a shader.")
+    ] = None,
+    entries: Annotated[
+        list[str] | None, repeatable("-E", "ENTRY", "A shader's entry point, if not all.")
+    ] = None,
+    profile: Annotated[
+        str | None,
+        Option("-T", metavar="PROFILE", help="A shader's profile. [default: the lowest that works]"),
+    ] = None,
+    flags: Annotated[
+        list[str] | None,
+        repeatable("--flag", "OPTION", "Another option of DXC for a shader: --flag '-HV 2018'."),
+    ] = None,
+) -> None: ...
+
+
+def placement(devices: Devices = None, scheduler: Scheduler = None) -> None: ...
+
+
+def limits(
+    jobs: Jobs = None, timeout: Timeout = DEFAULT_TIMEOUT, memory: Memory = DEFAULT_MEMORY
+) -> None: ...
+
+
+def sharing(*groups: Command) -> Callable[[Command], Command]:
+    """Give a command the options of these groups. It gets their values in its `**options`."""
+
+    def extend(command: Command) -> Command:
+        parameters = [p for function in (command, *groups) for p in signature(function).parameters.values()]
+        named = [p for p in parameters if p.kind is not Parameter.VAR_KEYWORD]
+        command.__signature__ = signature(command).replace(parameters=named)  # type: ignore[attr-defined]
+        return command
+
+    return extend

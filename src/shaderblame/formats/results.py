@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from shaderblame import __version__
-from shaderblame.files import read_text, write_atomically
+from shaderblame.files import open_text, read_text, write_output
 from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FuzzRecord, Refusal, Unblamed
 
@@ -41,6 +42,9 @@ class ResultFile(msgspec.Struct, kw_only=True):
     compilers: list[CompilerRecord]
     """The compiler under test comes first."""
     devices: list[DeviceRecord]
+    only: list[str] = []
+    """After `run --only`, the shaders that the first compiler built. The second built the others."""
+    merged: bool = False
     results: list[Result]
 
     def under_test(self) -> list[Result]:
@@ -53,10 +57,13 @@ class TriageFile(ResultFile, kw_only=True):
     date: str = ""
     porting: list[Refusal] = []
     fuzz: FuzzRecord | None = None
+    test_runs: int = 0
+    """How often `blame` ran the harness."""
 
 
 class Header(msgspec.Struct):
     format: int
+    findings: msgspec.Raw = msgspec.Raw()
 
 
 def to_json(document: object) -> bytes:
@@ -64,15 +71,24 @@ def to_json(document: object) -> bytes:
 
 
 def write_json(path: Path, document: object) -> None:
-    write_atomically(path, to_json(document))
+    write_output(path, to_json(document))
+
+
+def fields_of(path: Path) -> set[str]:
+    """Of a JSON object. Any other file has none."""
+    with open_text(path) as file, suppress(msgspec.DecodeError, RecursionError):
+        if (start := file.read(100)).lstrip().startswith("{"):
+            return set(msgspec.json.decode(start + file.read(), type=dict[str, msgspec.Raw]))
+    return set()
 
 
 def read_results(path: Path) -> ResultFile:
     text = read_text(path)
     try:
-        if (version := msgspec.json.decode(text, type=Header).format) != FORMAT:
-            raise UsageError(f"{path} has format {version}, and {TOOL} reads format {FORMAT}")
-        file = msgspec.json.decode(text, type=ResultFile)
+        header = msgspec.json.decode(text, type=Header)
+        if header.format != FORMAT:
+            raise UsageError(f"{path} has format {header.format}, and {TOOL} reads format {FORMAT}")
+        file = msgspec.json.decode(text, type=TriageFile if header.findings else ResultFile)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a result file of `run --json` or `triage`: {error}") from None
     if not file.compilers:

@@ -1,0 +1,154 @@
+"""From names to the things that they name."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from shaderblame import cache
+from shaderblame.api.options import (
+    DEFAULT_BASELINE,
+    DEFAULT_COMPILER,
+    DEFAULT_MEMORY,
+    DEFAULT_TIMEOUT,
+    Name,
+    Names,
+    Options,
+    Selection,
+    check_keywords,
+    listed,
+)
+from shaderblame.compilers import PINNED, Compiler, find_compiler
+from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
+from shaderblame.isolation import Limits, command_line
+from shaderblame.model import Case, Result, UsageError
+from shaderblame.runner import Runner
+from shaderblame.runner.journal import Journal, journal_for
+from shaderblame.suites import BUILT_IN, SuiteOptions, load_cases
+
+DEFAULTS = SuiteOptions()
+
+
+@dataclass
+class Job:
+    runner: Runner
+    suites: Sequence[str]
+    options: SuiteOptions
+    cases: list[Case]
+    compilers: list[Compiler]
+    baseline_name: str
+    devices: list[DeviceSpec]
+
+    @property
+    def compiler(self) -> Compiler:
+        return self.compilers[0]
+
+    @cached_property
+    def baseline(self) -> Compiler:
+        """Only a job that needs it fetches it."""
+        return find_compiler(self.baseline_name)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [Path(suite) for suite in self.suites if suite not in BUILT_IN]
+
+    @cached_property
+    def suite_record(self) -> SuiteRecord:
+        digest = cache.key(sorted((case.name, case.digest) for case in self.cases))
+        return SuiteRecord(tuple(self.suites), self.options.seed, len(self.cases), digest)
+
+    @property
+    def device_records(self) -> list[DeviceRecord]:
+        return [DeviceRecord(device.name, self.runner.info(device).description) for device in self.devices]
+
+    def journal(self, *more: object) -> Journal[Result]:
+        return journal_for(
+            Result, self.suite_record, self.compiler.identity, self.device_records, self.runner.limits, *more
+        )
+
+    def only_case(self) -> Case:
+        if len(self.cases) != 1:
+            raise UsageError(f"this command takes one test, not {len(self.cases)}. Choose one with --name.")
+        return self.cases[0]
+
+    def command(
+        self, test: str, device: str, only: Sequence[str] = (), compiler: Compiler | None = None
+    ) -> str:
+        """The command that repeats one trial, from any folder."""
+        suites = [suite if suite in BUILT_IN else str(Path(suite).absolute()) for suite in self.suites]
+        words = ["shaderblame", "run", *suites, "--compiler", portable(compiler or self.compiler)]
+        words += ["--device", device, "--name", test, *option_words(self.options)]
+        words += [word for shader in only for word in ("--only", shader)]
+        words += ["--baseline", portable(self.baseline)] if self.baseline_name != DEFAULT_BASELINE else []
+        return command_line(words)
+
+
+def option_words(options: SuiteOptions) -> list[str]:
+    values: dict[str, Sequence[object]] = {
+        "--seed": [options.seed] * (options.seed != DEFAULTS.seed),
+        "--count": [options.count] * (options.count != DEFAULTS.count),
+        "-I": [folder.absolute() for folder in options.include_folders],
+        "-D": options.defines,
+        "-E": options.entries,
+        "-T": listed(options.profile),
+        "--flag": options.flags,
+    }
+    return [word for option, some in values.items() for value in some for word in (option, str(value))]
+
+
+def portable(compiler: Compiler) -> str:
+    path = Path(compiler.name).expanduser()
+    return str(path.absolute()) if compiler.name not in PINNED and path.exists() else compiler.name
+
+
+def compiler_record(compiler: Compiler) -> CompilerRecord:
+    return CompilerRecord(compiler.name, compiler.version, compiler.identity)
+
+
+def suite_options(selection: Selection) -> SuiteOptions:
+    folders = tuple(map(Path, listed(selection.get("include_folders"))))
+    if missing := [folder for folder in folders if not folder.is_dir()]:
+        raise UsageError(f"-I {missing[0]}: there is no such folder")
+    return SuiteOptions(
+        seed=selection.get("seed", DEFAULTS.seed),
+        count=selection.get("count", DEFAULTS.count),
+        include_folders=folders,
+        defines=listed(selection.get("defines")),
+        entries=listed(selection.get("entries")),
+        profile=selection.get("profile"),
+        flags=listed(selection.get("flags")),
+    )
+
+
+def select(suites: Names, selection: Selection) -> list[Case]:
+    check_keywords(selection, Options)
+    return load_cases(listed(suites), listed(selection.get("names")), suite_options(selection))
+
+
+def limits_of(options: Options) -> Limits:
+    return Limits(options.get("timeout", DEFAULT_TIMEOUT), options.get("memory", DEFAULT_MEMORY) << 20)
+
+
+def open_runner(options: Options) -> tuple[Runner, list[DeviceSpec]]:
+    names = dict.fromkeys(listed(options.get("devices")) or ["reference"])
+    if scheduler := options.get("scheduler"):
+        from shaderblame.runner.cluster import REMOTE, ClusterRunner
+
+        devices = [DeviceSpec(name, REMOTE, is_reference=name.startswith("reference")) for name in names]
+        return ClusterRunner(scheduler, options.get("jobs"), limits_of(options)), devices
+    return Runner(options.get("jobs"), limits_of(options)), [find_device(name) for name in names]
+
+
+@contextmanager
+def prepare(suites: Names, compilers: Names, baseline: Name, options: Options) -> Iterator[Job]:
+    cases = select(suites, options)
+    runner, devices = open_runner(options)
+    with closing(runner):
+        found = [find_compiler(name) for name in dict.fromkeys(listed(compilers) or [DEFAULT_COMPILER])]
+        for device in devices:
+            runner.info(device)
+        cache.prune()
+        suites = listed(suites) or ("core",)
+        yield Job(runner, suites, suite_options(options), cases, found, str(baseline), devices)

@@ -1,0 +1,45 @@
+"""`list`."""
+
+import shutil
+from contextlib import closing, suppress
+from itertools import product
+from typing import Unpack
+
+from shaderblame.api.job import select
+from shaderblame.api.options import Names, Selection
+from shaderblame.compilers import PINNED
+from shaderblame.isolation import Died, Limits, Workers
+from shaderblame.model import Target, UsageError
+from shaderblame.suites import shaders_of
+from shaderblame.toolchains import pinned, store
+
+
+def list_tests(suites: Names = None, **selection: Unpack[Selection]) -> list[str]:
+    return [case.name for case in select(suites, selection)]
+
+
+def list_shaders(suites: Names = None, **selection: Unpack[Selection]) -> list[str]:
+    cases, builds = select(suites, selection), product(("DXC", "Clang"), Target)
+    shaders = (shader for make, target in builds for shader in shaders_of(cases, target, frozenset({make})))
+    return list(dict.fromkeys(shader.name for shader in shaders))
+
+
+def list_compilers() -> dict[str, str]:
+    """Each name with a description."""
+    own = filter(None, map(shutil.which, ("clang", "clang-dxc", "dxc")))
+    return {name: pinned_state(name) for name in PINNED} | dict.fromkeys(own, "on the PATH")
+
+
+def list_devices() -> dict[str, str]:
+    """Each name with a description."""
+    from shaderblame.devices.vulkan import system_device_names
+
+    devices = {"reference": "DXIL and LLVM IR on the CPU, with checks", "lavapipe": pinned_state("lavapipe")}
+    with closing(Workers()) as workers, suppress(UsageError, Died):
+        devices |= {f"vulkan:{name}": "the system's" for name in workers.call(Limits(), system_device_names)}
+    return devices
+
+
+def pinned_state(name: str) -> str:
+    folder = pinned.folder_name(name)
+    return f"pinned {folder}, {'fetched' if store.is_fetched(folder) else 'fetched on first use'}"

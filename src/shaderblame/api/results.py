@@ -1,0 +1,77 @@
+"""Results, what they mean for the job, and the files that hold them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from shaderblame.api.options import Name
+from shaderblame.formats.results import ResultFile, read_results, write_json
+from shaderblame.model import MALFORMED, Result
+from shaderblame.reports.known import Known
+
+
+class Status(IntEnum):
+    """The command's exit status."""
+
+    NOTHING_FOUND = 0
+    FOUND = 1
+    NOT_DONE = 2
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Results(Sequence[Result]):
+    """Those of the compiler under test: one for each test and device."""
+
+    file: ResultFile
+    known: Known = field(default_factory=Known)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return self.file.under_test()
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.results[index]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    @property
+    def new_failures(self) -> list[Result]:
+        return self.known.new_failures(self.results)
+
+    @property
+    def malformed(self) -> list[Result]:
+        return [result for result in self if result.signature == MALFORMED]
+
+    @property
+    def why_nothing_ran(self) -> str:
+        """Empty if a test ran, or if none was to: a shard may be empty."""
+        if not self or any(result.ran for result in self):
+            return ""
+        example = (self.malformed or self.results)[0]
+        return f"no test could run. {example.test}: {example.detail or example.verdict}"
+
+    @property
+    def status(self) -> Status:
+        if self.why_nothing_ran:
+            return Status.NOT_DONE
+        return Status.FOUND if self.new_failures or self.malformed else Status.NOTHING_FOUND
+
+    def save(self, json: Name | None = None, junit: Name | None = None) -> None:
+        if json:
+            write_json(Path(json), self.file)
+        if junit:
+            from shaderblame.reports.junit import write_junit
+
+            write_junit(Path(junit), self.results, self.known, self.why_nothing_ran)
+
+
+def read_known(path: Name | None) -> Known:
+    return Known(read_results(Path(path)).under_test() if path else ())

@@ -1,0 +1,77 @@
+"""`run`."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Unpack
+
+from shaderblame.api.job import Job, compiler_record, prepare
+from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options, listed
+from shaderblame.api.results import Results, read_known
+from shaderblame.api.targets import JUNIT, RESULTS, check_targets
+from shaderblame.formats.results import ResultFile
+from shaderblame.model import Case, Fault, UsageError
+from shaderblame.runner import Trial
+from shaderblame.runner.survey import survey
+
+SHARD_BLOCK = 8
+
+
+def run(
+    suites: Names = None,
+    compiler: Name = DEFAULT_COMPILER,
+    *,
+    shard: str = "1/1",
+    only: Names = None,
+    baseline: Name = DEFAULT_BASELINE,
+    known: Name | None = None,
+    json: Name | None = None,
+    junit: Name | None = None,
+    **options: Unpack[Options],
+) -> Results:
+    """Compile and run tests, and compare their outputs with what they expect."""
+    check_targets({RESULTS: json, JUNIT: junit}, listed(suites))
+    known_state, suspects = read_known(known), frozenset(listed(only))
+    with prepare(suites, compiler, baseline, options) as job:
+        cases = take_shard(job.cases, shard)
+        check_shaders_exist(job, suspects)
+        other = job.baseline if suspects else None
+        trials = [
+            Trial(case, job.compiler, device, other, suspects) for device in job.devices for case in cases
+        ]
+        journal = job.journal(shard, other and other.identity)
+        file = ResultFile(
+            suite=job.suite_record,
+            compilers=[compiler_record(one) for one in (job.compiler, other) if one],
+            devices=job.device_records,
+            only=sorted(suspects),
+            results=survey(job.runner, f"Running {job.compiler.name}", trials, journal),
+        )
+    results = Results(file, known_state)
+    results.save(json, junit)
+    journal.finish()
+    return results
+
+
+def take_shard(cases: Sequence[Case], shard: str) -> list[Case]:
+    """Neighbours share shaders, so shards are dealt in blocks."""
+    parts = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise UsageError(f"--shard {shard!r} is not I/N with 1 <= I <= N")
+    index, count = int(parts[1]) - 1, int(parts[2])
+    block = max(1, min(SHARD_BLOCK, len(cases) // (count * SHARD_BLOCK)))
+    names = sorted(case.name for case in cases)
+    mine = {name for place, name in enumerate(names) if place // block % count == index}
+    return [case for case in cases if case.name in mine]
+
+
+def check_shaders_exist(job: Job, missing: frozenset[str]) -> None:
+    for device in job.devices:
+        for case in job.cases:
+            if not missing:
+                return
+            with suppress(Fault):
+                plan = case.plan(job.runner.features(job.compiler, device))
+                missing -= {shader.name for shader in plan.shaders}
+    if missing:
+        raise UsageError(f"--only {min(missing)}: no chosen test uses that shader")

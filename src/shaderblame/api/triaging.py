@@ -1,0 +1,125 @@
+"""`triage`, and its steps for one test: `locate` and `reduce`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Unpack
+
+from shaderblame.api.job import Job, prepare
+from shaderblame.api.options import (
+    DEFAULT_BASELINE,
+    DEFAULT_BUDGET,
+    DEFAULT_COMPILER,
+    DEFAULT_REDUCE_SECONDS,
+    Name,
+    Names,
+    Options,
+    listed,
+)
+from shaderblame.api.reporting import Report, report_folder, triage_file, write_report
+from shaderblame.api.results import Results, read_known
+from shaderblame.api.targets import JUNIT, check_targets
+from shaderblame.formats.results import TriageFile
+from shaderblame.model import Result
+from shaderblame.model.findings import FindingDetails
+from shaderblame.reports.known import Known
+from shaderblame.runner import Trial
+from shaderblame.runner.journal import Journal
+from shaderblame.runner.survey import survey
+from shaderblame.triage.failures import Failure, Setup, reference_if_available
+from shaderblame.triage.pipeline import Budget, Investigation
+
+OnFinding = Callable[[FindingDetails], None]
+
+
+def ignore(details: FindingDetails) -> None:
+    pass
+
+
+def triage(
+    suites: Names = None,
+    compiler: Names = DEFAULT_COMPILER,
+    *,
+    baseline: Name = DEFAULT_BASELINE,
+    out: Name | None = None,
+    reduce_seconds: float = DEFAULT_REDUCE_SECONDS,
+    budget: float = DEFAULT_BUDGET,
+    known: Name | None = None,
+    junit: Name | None = None,
+    on_finding: OnFinding = ignore,
+    **options: Unpack[Options],
+) -> Report:
+    """From tests to one finding a bug. Further compilers are tried on each. A budget of 0 reduces nothing."""
+    check_targets({JUNIT: junit}, listed(suites))
+    known_state = read_known(known)
+    with prepare(suites, compiler, baseline, options) as job:
+        folder, journal = report_folder(out, job.inputs), job.journal()
+        investigation = investigation_of(job, Budget(reduce_seconds, budget), on_finding)
+        report = write_report(investigate(job, investigation, known_state, folder, journal), junit)
+    if not report.interrupted:
+        journal.finish()
+    return report
+
+
+def locate(
+    suites: Names = None,
+    compiler: Names = DEFAULT_COMPILER,
+    *,
+    baseline: Name = DEFAULT_BASELINE,
+    **options: Unpack[Options],
+) -> Report:
+    """Find the shader and the stage that break one test."""
+    with prepare(suites, compiler, baseline, options) as job:
+        job.only_case()
+        return investigate(job, investigation_of(job, Budget()), Known())
+
+
+def reduce(
+    suites: Names = None,
+    compiler: Names = DEFAULT_COMPILER,
+    *,
+    baseline: Name = DEFAULT_BASELINE,
+    out: Name | None = None,
+    reduce_seconds: float = DEFAULT_REDUCE_SECONDS,
+    **options: Unpack[Options],
+) -> Report:
+    """Shrink one failing test to a minimal reproducer."""
+    with prepare(suites, compiler, baseline, options) as job:
+        job.only_case()
+        folder = report_folder(out, job.inputs)
+        investigation = investigation_of(job, Budget(reduce_seconds, float("inf")))
+        return write_report(investigate(job, investigation, Known(), folder))
+
+
+def investigation_of(job: Job, budget: Budget, on_finding: OnFinding = ignore) -> Investigation:
+    def command_for(failure: Failure) -> str:
+        only = sorted(failure.names) if len(failure.names) < len(failure.result.shaders) else []
+        return job.command(failure.case.name, failure.device.name, only)
+
+    reference = reference_if_available(job.devices, job.baseline)
+    setup = Setup(job.runner, job.compiler, job.baseline, reference, tuple(job.compilers[1:]))
+    return Investigation(setup, budget, command_for, on_finding)
+
+
+def investigate(
+    job: Job,
+    investigation: Investigation,
+    known: Known,
+    folder: Path | None = None,
+    journal: Journal[Result] | None = None,
+) -> Report:
+    trials = [Trial(case, job.compiler, device) for device in job.devices for case in job.cases]
+    results = survey(job.runner, f"Running {job.compiler.name}", trials, journal)
+    investigation.add(list(zip(trials, results, strict=True)))
+    conclusion = investigation.conclusion()
+    file = triage_file(job, conclusion)
+    mark_known(file, known)
+    return Report(file, conclusion.all_details, known, folder, investigation.interrupted)
+
+
+def mark_known(file: TriageFile, known: Known) -> None:
+    failures = [result for result in Results(file) if result.verdict.failed]
+    old = {(result.test, result.device) for result in failures if known.covers(result)}
+    new = {(result.test, result.device) for result in failures} - old
+    for finding in file.findings:
+        own = {(test, device) for test in finding.tests for device in finding.devices}
+        finding.known |= bool(own & old) and not own & new

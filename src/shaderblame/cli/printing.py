@@ -1,0 +1,153 @@
+"""What the jobs return, for a terminal. A function that ends a command returns its exit status."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import median
+from typing import TYPE_CHECKING
+
+from shaderblame.api.results import Results, Status
+from shaderblame.formats import taef_writer
+from shaderblame.formats.results import tally
+from shaderblame.model import Result, UsageError, Verdict
+from shaderblame.model.findings import FindingDetails
+from shaderblame.progress import say
+from shaderblame.wording import count
+
+if TYPE_CHECKING:
+    from shaderblame.api.artifacts import Artifacts
+    from shaderblame.api.external import LogComparison
+    from shaderblame.api.reporting import Report
+    from shaderblame.harness.log_comparison import FailingTest
+
+NAMES_SHOWN = 20
+
+
+def print_some(heading: str, lines: Sequence[str], most: int | None = NAMES_SHOWN) -> None:
+    if lines:
+        print(f"{heading} ({len(lines)}):", *lines[:most], sep="\n  ")
+        if most and len(lines) > most:
+            print(f"  and {len(lines) - most} more")
+
+
+def print_logs_of(results: Results) -> None:
+    for device in results.file.devices:
+        print(f"{results.file.compilers[0].version} on {device.name}: {device.description}\n")
+        print(*taef_writer.log([result for result in results if result.device == device.name]), "", sep="\n")
+
+
+def print_results(results: Results) -> Status:
+    for compiler, device in dict.fromkeys((result.compiler, result.device) for result in results):
+        own = [result for result in results if result.device == device]
+        expected = sum(result.expected_failure and result.verdict.failed for result in own)
+        note = f" (XFAIL expects {expected} of the failures)" if expected else ""
+        print(f"{compiler} on {device}: {tally(own)}{note}")
+    print_what_passes_show(results)
+    print_some("Device-specific failures", device_specific(results))
+    print_some(
+        "Passed despite XFAIL",
+        [f"{r.test} on {r.device}" for r in results if r.surprising and not r.verdict.failed],
+    )
+    print_changes(results)
+    print_some("Malformed tests", list(dict.fromkeys(result.detail for result in results.malformed)))
+    if results.why_nothing_ran:
+        raise UsageError(results.why_nothing_ran)
+    return results.status
+
+
+def print_what_passes_show(results: Results) -> None:
+    if unchecked := {r.test for r in results if r.checks_nothing and r.verdict is Verdict.PASS}:
+        print(
+            f"{count(len(unchecked), 'test')} {'check' if len(unchecked) > 1 else 'checks'} nothing, "
+            f"such as {min(unchecked)}. `triage` compares such a test's outputs with the baseline's."
+        )
+    if shares := {r.test: r.coverage for r in results if r.coverage is not None and r.ran}:
+        least = min(shares, key=shares.__getitem__)
+        print(
+            f"Coverage of drawn inputs: {median(shares.values()):.0%} of blocks"
+            + (f" at the median, {shares[least]:.0%} in {least}" if len(shares) > 1 else "")
+        )
+
+
+def print_changes(results: Results) -> None:
+    known, new = results.known, results.new_failures
+    if known.verdicts:
+        print_some(
+            "Fixed", [f"{r.test} on {r.device}: was {known.before(r)}" for r in known.fixed(results)], None
+        )
+        print_some("New failures", [f"{r.test} on {r.device}: {r.verdict}" for r in new], None)
+        if not results.status:
+            print("No new failures.")
+
+
+def device_specific(results: Sequence[Result]) -> list[str]:
+    fails: dict[str, list[str]] = defaultdict(list)
+    passes: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        if result.ran:
+            (fails if result.verdict.failed else passes)[result.test].append(result.device)
+    return [
+        f"{test}: fails on {', '.join(devices)}; passes on {', '.join(passes[test])}"
+        for test, devices in fails.items()
+        if test in passes
+    ]
+
+
+def print_finding(details: FindingDetails) -> None:
+    """As soon as it is known."""
+    say(f"Found: {details.finding.title}")
+
+
+def print_report(report: "Report") -> Status:
+    from shaderblame.reports.bundle import print_summary
+
+    print_results(report.results)
+    if report.file.test_runs:
+        print(f"{report.file.test_runs} test runs")
+    if report.folder:
+        print_summary(report.folder, report.file)
+    return report.status
+
+
+def print_location(report: "Report") -> Status:
+    from shaderblame.reports.ir_excerpts import excerpts
+
+    print_results(report.results)
+    for unblamed in report.unblamed:
+        print(
+            f"Not blamed on {unblamed.device}: {unblamed.reason}", *filter(None, [unblamed.line]), sep="\n  "
+        )
+    for details in report.all_details:
+        finding = details.finding
+        print(f"\n{finding.kind}: {', '.join(finding.shaders)}", *filter(None, [finding.line]), sep="\n")
+        print(f"stage: {finding.stage or 'unknown'}\n{details.stage_evidence}")
+        print(*(f"{name}: {verdict}" for name, verdict in finding.compilers.items()), sep="\n")
+        for caption, _, text in excerpts(details.ir):
+            print(f"\n{caption}:\n{text}")
+    return report.status
+
+
+def print_artifacts(artifacts: "Artifacts", heading: str, outcome: str) -> Status:
+    faults = artifacts.faults
+    print_some(heading, [f"{name}: {f.verdict}: {f.signature or f.detail}" for name, f in faults.items()])
+    counts = Counter(fault.verdict for fault in faults.values())
+    print(outcome, *(f"{number} {verdict}" for verdict, number in counts.items()), sep=", ")
+    return artifacts.status
+
+
+def print_log_comparison(logs: "LogComparison") -> Status:
+    for log, counts in logs.counts.items():
+        print(f"{log}: {', '.join(f'{counts[v]} {v}' for v in Verdict if counts[v]) or 'no tests'}")
+    several = len(logs.counts) > 1
+    consistent = [f"{f.test}  {logs.descriptions[f.test]}".rstrip() for f in logs.failures if f.consistent]
+    print_some(f"Consistent across all {len(logs.counts)} logs" if several else "Failures", consistent, None)
+    print_some("Not consistent", [f"{f.test}  {spread(f)}" for f in logs.failures if not f.consistent], None)
+    return logs.status
+
+
+def spread(failure: "FailingTest") -> str:
+    parts = (
+        f"{verdict or 'not named'} in {', '.join(logs)}"
+        for verdict in (*Verdict, None)
+        if (logs := [log for log, found in failure.verdicts.items() if found is verdict])
+    )
+    return "; ".join(parts)
