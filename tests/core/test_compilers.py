@@ -11,7 +11,6 @@ from shaderblame.devices import find_device
 from shaderblame.isolation import Limits
 from shaderblame.model import Fault, Shader, Target, UsageError, Verdict
 from shaderblame.runner import Runner, Trial
-from shaderblame.suites.includes import inline_includes
 from shaderblame.toolchains import pinned
 
 CASE = chain_case("step", [map_shader("step", "x + STEP")], [1, 2, 3, 4], [2, 3, 4, 5])
@@ -113,20 +112,6 @@ def test_a_cache_that_cannot_be_written_only_costs_time(runner, tmp_path, monkey
     assert runner.compile(
         find_compiler("dxc"), map_shader("uncached", "x * 77"), Target.DXIL
     ).code.startswith(b"DXBC")
-
-
-def test_included_files_are_part_of_the_source(runner, tmp_path):
-    (tmp_path / "inner").mkdir()
-    (tmp_path / "inner/a.h").write_text(
-        '#pragma once\n#include "../b.h"\n#include "a.h"\nuint f() { return STEP; }'
-    )
-    verdicts = []
-    for step in (1, 2):
-        (tmp_path / "b.h").write_text(f"#define STEP {step}\r\n", encoding="utf-16")
-        prelude = inline_includes('#include "inner/a.h"\n#include "inner/a.h"\n', tmp_path / "main.hlsl")
-        case = chain_case("t", [map_shader("s", "x + f()", prelude=prelude)], [1, 2, 3, 4], [2, 3, 4, 5])
-        verdicts.append(runner.run(Trial(case, find_compiler("dxc"), find_device("lavapipe"))).verdict)
-    assert verdicts == [Verdict.PASS, Verdict.WRONG]
 
 
 def test_things_that_are_not_compilers(tmp_path):

@@ -15,7 +15,7 @@ from shaderblame.suites.offload.script import read_parts
 def files(runner, tmp_path):
     def write(text=NEGATE, target=Target.DXIL):
         (shader,) = case_of(text).plan(DIRECTX).shaders
-        (tmp_path / "p.yaml").write_text(read_parts(text)["pipeline.yaml"].text)
+        (tmp_path / "p.yaml").write_text(read_parts(text, "t")["pipeline.yaml"].text)
         (tmp_path / "s.o").write_bytes(runner.compile(find_compiler("dxc"), shader, target).code)
         return [str(tmp_path / "p.yaml"), str(tmp_path / "s.o")]
 

@@ -8,6 +8,7 @@ from typing import Protocol, Self, runtime_checkable
 
 from shaderblame.compilers.passes import PassRun, Step, Stop
 from shaderblame.compilers.signatures import compile_failure
+from shaderblame.hlsl.directives import sealed
 from shaderblame.isolation import Limits, run_program
 from shaderblame.model import Binary, Features, Shader, Target
 
@@ -112,7 +113,7 @@ def run_in_scratch(command: Sequence[str], source: str, limits: Limits) -> tuple
     """The exit status, the output file and the messages. The folder takes whatever a crash leaves behind."""
     with tempfile.TemporaryDirectory(prefix="shaderblame-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
-        (folder / SOURCE).write_text(source, encoding="utf-8")
+        (folder / SOURCE).write_text(sealed(source), encoding="utf-8")
         status, messages = run_program(command, limits, folder, environment(folder))
         if "No space left on device" in messages:  # our trouble, and no fault of the compiler
             raise OSError(f"no space left on the device that holds {folder.parent}")

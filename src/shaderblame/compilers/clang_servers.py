@@ -17,6 +17,7 @@ from pathlib import Path
 
 from shaderblame.compilers.base import OUTPUT, SOURCE, environment, run_compiler
 from shaderblame.compilers.signatures import compile_failure
+from shaderblame.hlsl.directives import sealed
 from shaderblame.isolation import Limits, run_program
 from shaderblame.isolation.watchdog import death, watched
 from shaderblame.model import Shader
@@ -68,7 +69,7 @@ class Server:
             pipe = os.open(self.inputs[self.used], os.O_WRONLY) if self.pipe is None else self.pipe
             self.pipe = None
             with suppress(BrokenPipeError), os.fdopen(pipe, "wb") as stream:
-                stream.write(source.encode())
+                stream.write(sealed(source).encode())
             self.pipe = os.open(self.inputs[self.used + 1], os.O_WRONLY)
         outputs = [self.folder / f"{self.used}{suffix}" for suffix in (".ll", ".o")]
         self.used += 1

@@ -45,7 +45,10 @@ class ReferenceDevice:
     def __init__(self, wave_size: int = 32, step_limit: int = ir.DEFAULT_STEP_LIMIT) -> None:
         self.wave_size, self.step_limit = wave_size, step_limit
         self.info = DeviceInfo(
-            f"shaderblame reference device (wave size {wave_size})", Target.DXIL, FEATURES, wave_size
+            f"shaderblame reference device (wave size {wave_size})",
+            Target.DXIL,
+            FEATURES | {f"DefaultWaveSize_{wave_size}"},
+            wave_size,
         )
 
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:

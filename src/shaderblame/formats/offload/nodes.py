@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import yaml
 
 from shaderblame.formats.offload import scalars
@@ -26,6 +27,12 @@ class Numbers(NamedTuple):
 
     text: str
     line: int
+    wanted: bool
+    """False where only its length matters."""
+
+    @property
+    def length(self) -> int:
+        return self.text.count(",") + (not self.text.rstrip().endswith(","))
 
     def nodes(self) -> "list[Node]":
         lines = enumerate(self.text.split("\n"), self.line)
@@ -110,11 +117,17 @@ class Fields:
         return read(self[key]) if key in self else None
 
 
-def lacks_a_comma(text: str) -> bool:
-    return " " in " ".join(text.split()).replace(", ", ",").replace(" ,", ",")
+def has_plain_commas(text: str) -> bool:
+    """Whether there is one after each word, but perhaps the last, and none elsewhere."""
+    characters = np.frombuffer(text.encode(), np.uint8)
+    commas = characters == ord(",")
+    in_word = (characters > ord(" ")) & ~commas
+    starts = in_word & ~np.concatenate([[False], in_word[:-1]])
+    order = commas[commas | starts]
+    return bool(order.size and not order[::2].any() and order[1::2].all())
 
 
-def first_document(text: str, first_line: int = 1) -> Node:
+def first_document(text: str, first_line: int = 1, with_data: bool = True) -> Node:
     def compose(event: Any, depth: int) -> Node:
         line = first_line + event.start_mark.line
         if isinstance(event, yaml.ScalarEvent):
@@ -129,7 +142,10 @@ def first_document(text: str, first_line: int = 1) -> Node:
         if isinstance(event, yaml.SequenceStartEvent):
             first = children[0].value if children else None
             return Node(
-                line, Numbers(lists[first], line) if isinstance(first, str) and first in lists else children
+                line,
+                Numbers(lists[first], line, with_data)
+                if isinstance(first, str) and first in lists
+                else children,
             )
         mapping = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
@@ -144,7 +160,7 @@ def first_document(text: str, first_line: int = 1) -> Node:
 
     def stand_in(found: re.Match[str]) -> str:
         in_comment = "#" in text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-        if in_comment or lacks_a_comma(found[2]):
+        if in_comment or not has_plain_commas(found[2]):
             return found[0]
         lists[name := f"{STAND_IN}{len(lists)}"] = found[2]
         return f"{found[1]}[{name}" + "\n" * found[2].count("\n") + " ]"

@@ -32,12 +32,14 @@ RAY_KEYS = ("AccelerationStructures", "RayTracingPipelineConfig", "HitGroups", "
 Buffers = dict[str, Buffer]
 
 
-def read_pipeline(text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES) -> Pipeline:
+def read_pipeline(
+    text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES, with_data: bool = True
+) -> Pipeline:
     """Raises `Malformed`, or an `unsupported` fault for all but compute shaders.
 
-    `room` is the number of bytes that FillSize may ask for.
+    `room` is the number of bytes that FillSize may ask for. Without data, long lists are only counted.
     """
-    root = first_document(text, first_line)
+    root = first_document(text, first_line, with_data)
     require_compute(root)
     with root.fields() as fields:
         shaders = fields["Shaders"]
@@ -121,6 +123,8 @@ def read_groups(node: Node) -> tuple[int, int, int]:
 
 
 def read_data(node: Node, format: str) -> bytes:
+    if isinstance(node.value, Numbers) and not node.value.wanted:
+        return bytes(node.value.length * scalars.scalar_size(format))
     if isinstance(node.value, Numbers) and (data := scalars.parse_all(node.value.text, format)) is not None:
         return data
     return b"".join([item.parsed(scalars.parse, format) for item in node.items()])

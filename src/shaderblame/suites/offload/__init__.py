@@ -1,17 +1,16 @@
 """Test files of LLVM's offload-test-suite as cases."""
 
 import hashlib
-import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shaderblame.files import open_text
 from shaderblame.formats.offload.errors import Malformed
 from shaderblame.formats.offload.nodes import LARGEST_TEXT
-from shaderblame.model import MALFORMED, Case, Fault, Features, Plan, Test, Verdict
+from shaderblame.model import MALFORMED, Fault, Features, Plan, Test, Verdict
+from shaderblame.suites.folders import files_under, shader_names
 from shaderblame.suites.offload.interpreter import interpret
 from shaderblame.suites.offload.script import Directive, Script
 
@@ -29,18 +28,24 @@ class OffloadCase:
     text: str
     folder_rules: tuple[Directive, ...] = ()
     unreadable: str = ""
+    plans: dict[Features, Plan] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(repr((self.text, self.folder_rules)).encode()).hexdigest()
 
     def plan(self, features: Features) -> Plan:
-        with self.script(features) as script:
-            return Plan(interpret(script, self.shader_name)[0], script.expects_failure())
+        """The data is read by `build` alone, in a worker that the time limit can stop."""
+        if features not in self.plans:
+            with self.script(features) as script:
+                shaders, test = interpret(script, self.name, self.shader_name, with_data=False)
+                unchecked = bool(test.dispatches) and not test.checks
+                self.plans[features] = Plan(shaders, script.expects_failure(), checks_nothing=unchecked)
+        return self.plans[features]
 
     def build(self, features: Features) -> Test:
         with self.script(features) as script:
-            return interpret(script, self.shader_name)[1]
+            return interpret(script, self.name, self.shader_name, with_data=True)[1]
 
     @contextmanager
     def script(self, features: Features) -> Iterator[Script]:
@@ -69,25 +74,10 @@ def read_case(path: Path, name: str, shader_name: str) -> OffloadCase:
     return OffloadCase(name, shader_name, text, rules)
 
 
-def shader_names(test_names: list[str]) -> list[str]:
-    """Safe as file names, and distinct even where case is ignored."""
-    stems = [re.sub(r"\.(test|yaml)$", "", name)[-200:] for name in test_names]
-    stems = [re.sub(r"(?a)[^\w.+-]", "-", stem).strip(".-") or "shader" for stem in stems]
-    uses = Counter(stem.casefold() for stem in stems)
-    return [
-        stem
-        if uses[stem.casefold()] == 1
-        else f"{stem}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
-        for stem, name in zip(stems, test_names, strict=True)
-    ]
-
-
-def load(path: Path) -> list[Case]:
+def load(path: Path) -> list[OffloadCase]:
     if not path.is_dir():
         return [read_case(path, path.name, shader_names([path.name])[0])]
-    files = (file for suffix in ("test", "yaml") for file in path.rglob(f"*.{suffix}"))
-    found = (file.relative_to(path) for file in files if file.is_file() or not file.exists())
-    names = sorted(file.as_posix() for file in found if "Inputs" not in file.parts)
+    names = [name for name in files_under(path) if name.lower().endswith((".test", ".yaml"))]
     cases = map(read_case, [path / name for name in names], names, shader_names(names))
     # A YAML file with no RUN line is some other tool's, or a pipeline on its own.
-    return [case for case in cases if case.name.endswith(".test") or "RUN:" in case.text or case.unreadable]
+    return [c for c in cases if c.name.lower().endswith(".test") or "RUN:" in c.text or c.unreadable]

@@ -1,5 +1,6 @@
 """A `%dxc_target` command as a shader. Only options known to be harmless reach a compiler."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -7,8 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shaderblame.formats.offload.errors import Malformed, unsupported
+from shaderblame.hlsl.directives import includes
 from shaderblame.model import Shader, UsageError
-from shaderblame.suites.includes import INCLUDE, inline_includes
+from shaderblame.suites.includes import File, with_includes
 from shaderblame.suites.offload.commands import Command
 from shaderblame.suites.offload.script import Part
 
@@ -66,21 +68,30 @@ def named_file(word: str, files: Mapping[str, Part], line: int) -> Part:
     raise unsupported(f"line {line} reads {word}, which is outside the test file")
 
 
-def self_contained(name: str, folders: list[str], files: Mapping[str, Part], line: int) -> str:
+def self_contained(
+    shader: Shader, name: str, folders: list[str], files: Mapping[str, Part], line: int
+) -> Shader:
+    """Its lines are those of the test file."""
     root = Path("/parts").resolve()  # never touched: it only anchors relative names
-    texts = {root / key: part.text for key, part in files.items()}
+    parts = {root / key: File(root / key, text, label, first) for key, (first, text, label) in files.items()}
+    folded = {str(path).casefold(): part for path, part in parts.items()}
+
+    def find(folder: Path, name: str) -> File | None:
+        path = os.path.normpath(folder / name)
+        return parts.get(Path(path)) or folded.get(path.casefold())
+
     if outside := [folder for folder in folders if not folder.startswith("%t")]:
         raise unsupported(f"line {line} includes from {outside[0]}, which is outside the test file")
+    named_file(name, files, line)
     try:
-        source = inline_includes(
-            named_file(name, files, line).text, root / name, [root / folder for folder in folders], texts.get
+        shader = with_includes(
+            shader, parts[root / posixpath.normpath(name)], [root / f for f in folders], find
         )
-    except (UsageError, RecursionError, ValueError):
+    except (UsageError, ValueError):
         raise Malformed(line, f"the files that {name} includes are too large or too deep") from None
-    for included in INCLUDE.findall(source):
-        if re.search(r"^[/\\]|:|\.\.", included):
-            raise unsupported(f"the shader includes {included}, which is outside the test file")
-    return source
+    if any(re.search(r"^[/\\]|:|\.\.", include.file) for include in includes(shader.source)):
+        raise unsupported("the shader includes a file that is outside the test file")
+    return shader
 
 
 def read_compile(command: Command, files: Mapping[str, Part], name: str) -> tuple[Shader, str]:
@@ -95,10 +106,10 @@ def read_compile(command: Command, files: Mapping[str, Part], name: str) -> tupl
         raise Malformed(command.line, "-T, -E and -D each take a name")
     if not profile.startswith("cs_"):
         raise unsupported(f"the profile {profile} is not that of a compute shader")
-    source = self_contained(values[""][0], values["I"], files, command.line)
     pairs = tuple(
         (define[1], "1" if define[2] is None else define[2].replace("%%", "%"))
         for define in defines
         if define
     )
-    return Shader(name, source, pairs, tuple(flags), profile, entry), values["Fo"][0]
+    shader = Shader(name, "", pairs, tuple(flags), profile, entry)
+    return self_contained(shader, values[""][0], values["I"], files, command.line), values["Fo"][0]

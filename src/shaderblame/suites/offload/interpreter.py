@@ -22,14 +22,19 @@ NOT_JUDGED = ("obj2yaml",)
 KNOWN = ("split-file", "%dxc_target", "%offloader", *NOT_JUDGED)
 
 
-def interpret(script: Script, shader_name: str) -> tuple[tuple[Shader, ...], Test]:
+def interpret(
+    script: Script, name: str, shader_name: str, with_data: bool
+) -> tuple[tuple[Shader, ...], Test]:
+    """Without data, long lists of numbers are only counted, and read as zeros."""
     pipes = [pipe for run in script.run_lines() for pipe in read_pipes(run)]
     if len(pipes) > MOST_COMMANDS:
         raise Malformed(pipes[MOST_COMMANDS][0].line, f"a file may run {MOST_COMMANDS} commands at most")
-    files = split_files(script, pipes)
+    files = split_files(script, name, pipes)
     # Pipelines are read first, because they tell best why a graphics test cannot run.
     runs = [command for command, *_ in pipes if command.program == "%offloader"]
-    pipelines = {run: try_to_read(run, files, MOST_FILLED_BYTES // len(runs)) for run in runs}
+    pipelines = {
+        run: try_to_read(run, files, MOST_FILLED_BYTES // len(runs), with_data or run.negated) for run in runs
+    }
     require_known(pipes)
     if not runs:
         raise unsupported("no RUN line calls %offloader")
@@ -38,8 +43,8 @@ def interpret(script: Script, shader_name: str) -> tuple[tuple[Shader, ...], Tes
     binaries, tests = {}, []
     for command, *filters in pipes:
         if command.program == "%dxc_target":
-            name = f"{shader_name}@{len(shaders) + 1}" if shaders else shader_name
-            shader, output = read_compile(command, files, name)
+            numbered = f"{shader_name}@{len(shaders) + 1}" if shaders else shader_name
+            shader, output = read_compile(command, files, numbered)
             shaders.append(shader)
             binaries[output] = shader
         elif command.program == "%offloader":
@@ -76,16 +81,17 @@ def inputs_of(command: Command) -> list[str]:
     return [word for word in command.arguments if not word.startswith("-")]
 
 
-def split_files(script: Script, pipes: list[Pipe]) -> dict[str, Part]:
+def split_files(script: Script, file: str, pipes: list[Pipe]) -> dict[str, Part]:
     """By the names that RUN lines give them."""
-    files = {"%s": Part(1, script.text)}
+    files = {"%s": Part(1, script.text, file)}
     for command, *_ in pipes:
         if command.program == "split-file":
             inputs = inputs_of(command)
             if len(inputs) != 2 or inputs[0] != "%s" or not inputs[1].startswith("%t"):
                 raise Malformed(command.line, "write split-file %s %t")
             files |= {
-                f"{inputs[1].rstrip('/')}/{name}": part for name, part in read_parts(script.text).items()
+                f"{inputs[1].rstrip('/')}/{name}": part
+                for name, part in read_parts(script.text, file).items()
             }
     return files
 
@@ -98,12 +104,14 @@ def require_known(pipes: list[Pipe]) -> None:
             raise unsupported(f"line {first.line} checks what {first.program} says, not what a shader does")
 
 
-def try_to_read(offloader: Command, files: dict[str, Part], room: int) -> Pipeline | Malformed:
+def try_to_read(
+    offloader: Command, files: dict[str, Part], room: int, with_data: bool
+) -> Pipeline | Malformed:
     if not (inputs := inputs_of(offloader)):
         raise Malformed(offloader.line, "%offloader needs a pipeline and a shader")
     part = named_file(inputs[0], files, offloader.line)
     try:
-        return read_pipeline(part.text, part.first_line, room)
+        return read_pipeline(part.text, part.first_line, room, with_data)
     except Malformed as error:
         if not offloader.negated:
             raise

@@ -30,13 +30,15 @@ class Directive(NamedTuple):
 class Part(NamedTuple):
     first_line: int
     text: str
+    file: str
+    """The name of the test file."""
 
 
 def read_directives(text: str) -> list[Directive]:
     directives: list[Directive] = []
     unfinished: dict[str, Directive] = {}
     for number, line in enumerate(text.split("\n"), 1):
-        if not (match := DIRECTIVE.search(line)):
+        if not ((":" in line or "END." in line) and (match := DIRECTIVE.search(line))):
             continue
         if not (keyword := match[1]):
             break
@@ -53,7 +55,7 @@ def read_directives(text: str) -> list[Directive]:
     return directives
 
 
-def read_parts(text: str) -> dict[str, Part]:
+def read_parts(text: str, file: str) -> dict[str, Part]:
     before, *pieces = MARKER.split(text)
     parts, line = {}, before.count("\n") + 1
     for title, body in zip(pieces[::2], pieces[1::2], strict=True):
@@ -64,7 +66,7 @@ def read_parts(text: str) -> dict[str, Part]:
             )
         if name in parts:
             raise Malformed(line, f"there are two parts named {name}")
-        parts[name] = Part(line + 1, body)
+        parts[name] = Part(line + 1, body, file)
         line += 1 + body.count("\n")
     return parts
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shaderblame.model import Shader
 from shaderblame.suites.operators.elements import Element, elements
-from shaderblame.suites.operators.templates import FAMILIES, read_template
+from shaderblame.suites.operators.templates import FAMILIES, from_template
 from shaderblame.suites.operators.variant import Variant
 
 CARRIERS = {
@@ -39,15 +39,15 @@ def identity_variant(
 
 
 @cache
-def identity_source() -> str:
-    return read_template(FAMILIES / "identity.hlsl")
+def identity_template() -> Shader:
+    return from_template(FAMILIES / "identity.hlsl")
 
 
 @cache
 def copy_of(addressing: str, rank: int, itemsize: int) -> Copy:
     carrier = CARRIERS[itemsize]
     variant = identity_variant(addressing, rank if addressing == "Strided" else 4, carrier, carrier)
-    return Copy(variant, variant.shader(identity_source()))
+    return Copy(variant, variant.shader(identity_template()))
 
 
 def copies_around(variant: Variant, turn: int) -> tuple[Copy | None, Copy | None]:

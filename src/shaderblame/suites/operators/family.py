@@ -15,9 +15,9 @@ from types import ModuleType
 
 from shaderblame.files import read_text
 from shaderblame.model import Fault, Shader, UsageError
-from shaderblame.suites.operators.copies import identity_source
+from shaderblame.suites.operators.copies import identity_template
 from shaderblame.suites.operators.draft import Draft
-from shaderblame.suites.operators.templates import FAMILIES, PACKAGE, read_template
+from shaderblame.suites.operators.templates import FAMILIES, PACKAGE, from_template, names_files_by_macros
 from shaderblame.suites.operators.variant import Variant, check_name
 
 Origin = str | Path
@@ -51,30 +51,33 @@ def load_family(origin: Origin, digest: str = "") -> Family:
         return LOADED[origin, digest]
     script = FAMILIES / f"{origin}.py" if isinstance(origin, str) else origin
     with blaming(script):
-        template = script.with_suffix(".hlsl")
-        if not template.is_file():
-            raise ValueError(f"its template, {template.name}, is missing")
-        source = identity_source() if origin == "identity" else read_template(template)
-        text = read_text(script)
-        found = hashlib.sha256("\0".join((package_digest(), text, source)).encode()).hexdigest()
+        path = script.with_suffix(".hlsl")
+        if not path.is_file():
+            raise ValueError(f"its template, {path.name}, is missing")
+        text, template = read_text(script), from_template(path)
+        if isinstance(origin, str):
+            module = importlib.import_module(f"{__package__}.families.{origin}")
+        else:
+            module = run(script, text)
+        variants = checked_variants(module)
+        shaders = tuple(variant.shader(template) for variant in variants)
+        if names_files_by_macros(path):  # a variant's defines may then choose the file
+            shaders = tuple(from_template(path, shader) for shader in shaders)
+        found = digest_of(package_digest(), text, *dict.fromkeys(shader.source for shader in shaders))
         if digest and digest != found:
             raise ValueError("the family changed while its tests were running")
-        if (origin, found) not in LOADED:
-            built_in = f"{__package__}.families.{origin}"
-            module = (
-                importlib.import_module(built_in) if isinstance(origin, str) else run(script, text, found)
-            )
-            variants = checked_variants(module)
-            shaders = tuple(variant.shader(source) for variant in variants)
-            LOADED[origin, found] = Family(
-                origin, script, module.NAME, found, variants, shaders, module.build
-            )
-    return LOADED[origin, found]
+    family = Family(origin, script, module.NAME, found, variants, shaders, module.build)
+    return LOADED.setdefault((origin, found), family)
 
 
-def run(script: Path, text: str, digest: str) -> ModuleType:
+def digest_of(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
+
+
+@cache
+def run(script: Path, text: str) -> ModuleType:
     """Not an import: that would leave bytecode in the user's folder, and could serve it stale."""
-    module = ModuleType(f"shaderblame_family_{digest[:16]}")
+    module = ModuleType(f"shaderblame_family_{digest_of(str(script), text)[:16]}")
     module.__file__ = str(script)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     exec(compile(text, script, "exec"), module.__dict__)
@@ -99,7 +102,7 @@ def checked_variants(module: ModuleType) -> tuple[Variant, ...]:
 def package_digest() -> str:
     """Any of this code may shape a test's data, and any test may dispatch Identity."""
     texts = [read_text(path) for path in sorted(PACKAGE.rglob("*.py"), key=lambda path: path.parts)]
-    return hashlib.sha256("\0".join((*texts, identity_source())).encode()).hexdigest()
+    return digest_of(*texts, identity_template().source)
 
 
 @contextmanager

@@ -3,12 +3,22 @@
 from pathlib import Path
 
 from shaderblame.files import read_text
-from shaderblame.suites.includes import inline_includes
+from shaderblame.model import Shader
+from shaderblame.suites.includes import File, Finder, has_computed_includes, on_disk, with_includes
 
 PACKAGE = Path(__file__).parent
 FAMILIES = PACKAGE / "families"
 INCLUDES = PACKAGE / "include"
+WITHOUT_DEFINES = Shader("template", "")
 
 
-def read_template(path: Path) -> str:
-    return inline_includes(read_text(path), path, [INCLUDES])
+def from_template(path: Path, shader: Shader = WITHOUT_DEFINES) -> Shader:
+    return with_includes(shader, *search_from(path))
+
+
+def names_files_by_macros(path: Path) -> bool:
+    return has_computed_includes(*search_from(path))
+
+
+def search_from(path: Path) -> tuple[File, list[Path], Finder]:
+    return File(path.resolve(), read_text(path), path.name), [INCLUDES], on_disk(path.parent, INCLUDES)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Variant:
     def __getitem__(self, setting: str) -> Any:
         return self.settings[setting]
 
-    def shader(self, source: str) -> Shader:
+    def shader(self, template: Shader) -> Shader:
         defines = {"THREADS": str(self.threads), "RANK": str(self.rank)}
         for key, value in {"IN": self.input, "OUT": self.output, **self.settings}.items():
             if isinstance(value, Element):
@@ -68,4 +68,7 @@ class Variant:
             if not key.isidentifier():
                 raise ValueError(f"a setting of {self.name} gives the define {key!r}, which is no identifier")
         narrow = ["-enable-16bit-types"] if any(value.endswith("16_t") for value in defines.values()) else []
-        return Shader(self.name, source, tuple(defines.items()), ("-fvk-use-dx-layout", *narrow), "cs_6_2")
+        flags = "-fvk-use-dx-layout", *narrow
+        return replace(
+            template, name=self.name, defines=tuple(defines.items()), flags=flags, profile="cs_6_2"
+        )

@@ -1,0 +1,65 @@
+"""The directives that read files, in every spelling that a preprocessor takes."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SPLICE = r"(?:(?:\\|\?\?/)[^\S\r\n]*+(?:\r\n|\n\r?|\r))"
+
+
+def spliced(word: str) -> str:
+    """A backslash may end a line even inside a token."""
+    return f"{SPLICE}*+".join(map(re.escape, word))
+
+
+BLOCK_COMMENT = rf"{spliced('/*')}[\s\S]*?(?:{spliced('*/')}|\Z)"
+BLANKS = rf"(?:[^!-~\r\n]|\\[uU][0-9a-fA-F]{{4,8}}|{SPLICE}|(?>{BLOCK_COMMENT}))*+"
+HASH = rf"(?:#|{spliced('%:')}|\?\?=)"
+NAMES = "|".join(map(spliced, ("include_next", "include", "import", "embed", "__include_macros")))
+READING = rf"{HASH}{BLANKS}(?P<name>{NAMES})(?!{SPLICE}*+[0-9A-Za-z_])"
+LINE_COMMENT = rf"{spliced('//')}(?:{SPLICE}|.)*+"
+REST = rf"(?:{SPLICE}|(?>{BLOCK_COMMENT})|(?!//).)*+"
+SCAN = re.compile(
+    rf"""^(?P<indent>{BLANKS}){READING}{BLANKS}(?:["<](?P<file>[^">\n]+)[">]|(?P<macro>{REST}))"""
+    rf"|^{BLANKS}{HASH}{BLANKS}(?P<condition>if|el|endif)"
+    rf"""|{BLOCK_COMMENT}|{LINE_COMMENT}|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])'|{SPLICE}""",
+    re.MULTILINE,
+)
+
+
+class Include(NamedTuple):
+    start: int
+    end: int
+    file: str
+    macro: str
+    """Where it names no file, the text that must expand to one."""
+    branches: tuple[int, ...]
+    """Where each `#if` or `#else` that it stands under starts."""
+
+
+def includes(source: str) -> Iterator[Include]:
+    """On both sides of every `#if`, and outside comments."""
+    branches: list[int] = []
+    for found in SCAN.finditer(source):
+        if condition := found["condition"]:
+            branches[len(branches) - (condition != "if") :] = [found.start()] * (condition != "endif")
+        elif re.sub(SPLICE, "", found["name"] or "") in ("include", "import"):
+            start = found.end("indent") if found["indent"].strip(" \t") else found.start()
+            file = re.sub(SPLICE, "", found["file"] or "")
+            yield Include(start, found.end(), file, found["macro"] or "", tuple(branches))
+
+
+def sealed(source: str) -> str:
+    """With an error for each directive that would read a file. Suites have inlined all that may be read.
+
+    It does not ask what is a comment or a string, so no compiler can see a directive where it saw none.
+    """
+
+    def refused(found: re.Match[str]) -> str:
+        before = found[0][: found.start("name") - found.start()]
+        return before + "error cannot find the included file" + "\\\n" * found["name"].count("\n")
+
+    count = 1
+    while count:  # what follows one # as a comment can hold another
+        source, count = re.subn(READING, refused, source)
+    return source

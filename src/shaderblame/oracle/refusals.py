@@ -1,0 +1,111 @@
+"""Why Clang refuses a shader that DXC builds: by intent, for want of a feature, or by mistake."""
+
+import re
+from typing import NamedTuple
+
+from shaderblame.model.findings import RefusalKind
+
+INTENDED, MISSING, BUG = RefusalKind.INTENDED, RefusalKind.MISSING, RefusalKind.BUG
+WAIT = "Clang does not have it yet. Keep these shaders on DXC, or write them without it."
+REPORT = "DXC accepts this, and no intended difference explains the error. Report it to llvm-project."
+ERROR_START = re.compile(r"(?m)^(?=.*\berror: )")
+
+TYPES = (
+    r"(?:RW|RasterizerOrdered|Feedback)?Texture\w+|Sampler\w*State|TextureBuffer|ConstantBuffer"
+    r"|(?:RW|RasterizerOrdered|Append|Consume)?(?:Structured|ByteAddress)?Buffer"
+    r"|Ray(?:Query|Desc|tracingAccelerationStructure)|min1[026](?:float|u?int)\w*|u?int8_t4_packed"
+    r"|dword\w*|(?:Input|Output)Patch|(?:Point|Line|Triangle)Stream"
+)
+KEYWORDS = (
+    r"precise|globallycoherent|reordercoherent|[us]norm|row_major|column_major|uniform|shared|tbuffer"
+    r"|interface|nointerpolation|noperspective|linear|centroid|sample|point|line|triangle"
+)
+INTRINSICS = (
+    r"Wave[A-Z]\w+|Quad[A-Z]\w+|Interlocked[A-Z]\w+|\w+MemoryBarrier\w*|(?:Resource|Sampler)DescriptorHeap"
+    r"|NonUniformResourceIndex|IsHelperLane|CheckAccessFullyMapped|D3DCOLORtoUBYTE4|AddUint64|Barrier"
+    r"|dd[xy](?:_coarse|_fine)?|fwidth|f(?:16tof32|32tof16)|dot(?:2add|4add_\w+)|(?:un)?pack_\w+|msad4"
+    r"|as(?:double|u?int(?:16)?|float(?:16)?)|is(?:nan|inf|finite)|firstbit(?:high|low)|mul|transpose"
+    r"|determinant|sincos|modf|frexp|ldexp|fma|fmod|refract|reflect|faceforward|lit|dst|clip|smoothstep"
+    r"|select|and|or|printf|abort|RAY_FLAG_\w+|vk"
+)
+
+
+class Rule(NamedTuple):
+    pattern: str
+    kind: RefusalKind
+    cause: str
+    """It may use the pattern's groups."""
+    advice: str = WAIT
+
+
+# The first that fits decides. A cause is intended only where HLSL 202x, as Clang defines it, says so.
+RULES = (
+    Rule(
+        r"call to (?:member function )?'[\w:]+' is ambiguous",
+        INTENDED,
+        "ambiguous overload",
+        "Clang resolves overloads as C++ does. Give the arguments one type: pow(x, 2.0), not pow(x, 2).",
+    ),
+    Rule(
+        r"non-const lvalue reference|cannot bind non-lvalue argument",
+        INTENDED,
+        "an out argument that is no variable",
+        "Pass a variable of the parameter's type.",
+    ),
+    Rule(
+        r"no viable overloaded '='.*marked const|'this' argument .* is not marked const",
+        INTENDED,
+        "a method that is not const, called on a constant",
+        "Clang has const methods as C++ does. Call it on a copy.",
+    ),
+    Rule(
+        r"(?:unknown type name|use of undeclared identifier) '(?:technique\w*|pass|sampler_state|compile)'",
+        INTENDED,
+        "the syntax of the Effects framework",
+        "DXC ignores it, and Clang does not parse it. Remove it.",
+    ),
+    Rule(
+        rf"(?:unknown type name|no template named|undeclared identifier) '({TYPES})'", MISSING, r"the type \1"
+    ),
+    Rule(rf"(?:undefined template|incomplete type) '(?:hlsl::)?({TYPES})\b", MISSING, r"this form of \1"),
+    Rule(
+        r"use of (?:alias|class) template '(\w+)' requires template arguments",
+        MISSING,
+        r"\1 with no template arguments",
+        "Write the arguments out, as in Texture2D<float4> or matrix<float, 4, 4>.",
+    ),
+    Rule(rf"(?:unknown type name|undeclared identifier) '({KEYWORDS})'", MISSING, r"the keyword \1"),
+    Rule(rf"use of undeclared identifier '({INTRINSICS})'", MISSING, r"the intrinsic \1"),
+    Rule(
+        rf"no matching function for call to '({INTRINSICS}|[a-z]\w+)'[\s\S]*hlsl_\w+\.(?:h|inc):",
+        MISSING,
+        r"an overload of \1",
+    ),
+    Rule(rf"no member named '(\w+)' in '(?:const )?(?:hlsl::)?({TYPES})\b", MISSING, r"the method \2::\1"),
+    Rule(rf"type '(?:const )?(?:hlsl::)?({TYPES})\b.* does not provide a subscript", MISSING, r"[] on \1"),
+    Rule(
+        r"no matching member function for call to '(Load\d?|Store\d?|Sample\w*|Gather\w*|GetDimensions)'",
+        MISSING,
+        r"an overload of the method \1",
+    ),
+    Rule(r"member reference base type '.*(?:matrix<|\dx\d)", MISSING, "members of matrices, such as _m00"),
+    Rule(
+        r"attribute '(SV_\w+)' only applies to",
+        MISSING,
+        "a system value of another type than uint",
+        "Declare the parameter as uint, uint2 or uint3.",
+    ),
+    Rule(r"unknown HLSL semantic '(\w+)'", MISSING, r"the semantic \1"),
+    Rule(r"(?:unknown argument|unsupported option):? '([^']+)'", MISSING, r"the option \1"),
+    Rule(r"(.*(?:not (?:yet )?(?:supported|implemented)|unsupported|unimplemented).*)", MISSING, r"\1"),
+)
+
+
+def classify(message: str, signature: str) -> tuple[RefusalKind, str, str]:
+    """The kind, the cause and advice, by the first error and its notes. Later errors may follow from it."""
+    first = next((part for part in ERROR_START.split(message) if "error: " in part), message)
+    error = first.partition("error: ")[2] or first
+    for rule in RULES:
+        if (found := re.search(rule.pattern, error)) and "\n" not in error[: found.start()]:
+            return rule.kind, found.expand(rule.cause)[:200], rule.advice
+    return BUG, signature, REPORT
