@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterator
@@ -23,6 +24,18 @@ def open_text(path: Path) -> TextIO:
 def read_text(path: Path) -> str:
     with open_text(path) as file:
         return file.read()
+
+
+def without_home(text: str) -> str:
+    """`~` for the home folder, in plain text or JSON: result files are published, and it names the user."""
+    home = Path.home()
+    forms = "|".join(map(re.escape, {str(home), home.as_posix(), str(home).replace("\\", "\\\\")}))
+    start = r"(?:(?<![\w.~-])|(?<=\W-[A-Za-z])|(?<=\\[nt]))"  # also after -I, and after an escape of JSON
+    return (
+        re.sub(rf"(?=[/\\]|\w:){start}(?:{forms})(?![\w.-])", "~", text)
+        if home.name and home.name in text
+        else text
+    )
 
 
 def chunks(content: Content) -> Iterator[bytes]:

@@ -13,15 +13,22 @@ runs = (folder / "runs").read_text().splitlines()
 if len(runs) == rules.get("stall_at"):
     (folder / "stalled").touch()
     time.sleep(5)
+if len(runs) == rules.get("rebuild_at"):
+    (folder / "install/s1.cso").write_text("rebuilt")
 
 
 def suspect(shader):
-    return (folder / "install" / f"{shader}.cso").read_text().startswith("suspect")
+    return (folder / rules.get("loads", "install") / f"{shader}.cso").read_text().startswith("suspect")
 
 
+for shader in rules.get("reads", []):
+    suspect(shader)
 causes = rules["causes"].get(test, []) + rules["causes"].get(f"{test}@{device}", [])
 failed = any(all(map(suspect, cause)) for cause in causes)
 failed |= test in rules.get("flaky", []) and runs.count(test) % 2 == 1
+if rules.get("crashes_late"):
+    print(f"StartGroup: {test}\nEndGroup: {test} [Passed]")
+    sys.exit(139 * failed)
 if not rules.get("taef", True):
     sys.exit(failed)
 print(f"StartGroup: {test}\nEndGroup: {test} [{'Failed' if failed else 'Passed'}]")

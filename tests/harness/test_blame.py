@@ -1,9 +1,12 @@
 import json
 import shlex
+import shutil
 import signal
 import sys
+import tracemalloc
 from pathlib import Path
 
+import psutil
 import pytest
 from support import posix_only, shaderblame, start, wait_until
 
@@ -30,10 +33,11 @@ class Runner:
         (folder / "install/TE.dll").write_text("not a shader")
         (folder / "tests.txt").write_text("\r\n\r\n".join(tests), encoding="utf-16", newline="")
         (folder / "rules.json").write_text(json.dumps(rules))
+        shutil.copy(HARNESS, folder)
         self.before = snapshot(folder / "install")
 
     def arguments(self, devices=("gpu",)):
-        command = shlex.join([sys.executable, "-SE", str(HARNESS), str(self.folder)])
+        command = shlex.join([sys.executable, "-SE", str(self.folder / HARNESS.name), str(self.folder)])
         commands = [
             word
             for device in devices
@@ -106,7 +110,7 @@ def test_uses_saves_runs_and_cannot_mislead(tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_an_interrupted_search_restores_and_resumes(tmp_path, name):
     rules = {"causes": {"a": [["s40"]], "b": [["s40"]]}}
     (tmp_path / "clean").mkdir()
@@ -115,9 +119,10 @@ def test_an_interrupted_search_restores_and_resumes(tmp_path, name):
     runner = Runner(tmp_path, 64, "abc", **rules, stall_at=12)
     interrupted = start(*runner.arguments(), cwd=tmp_path)
     wait_until((tmp_path / "stalled").exists)
+    (harness,) = psutil.Process(interrupted.pid).children()
     interrupted.send_signal(getattr(signal, name))
     assert "Traceback" not in interrupted.communicate()[1] and interrupted.returncode not in (0, 1)
-    assert runner.restored == (name != "SIGKILL")
+    assert name == "SIGKILL" or (runner.restored and not harness.is_running())
     assert runner.blame().returncode == 1
     assert runner.culprits == clean.culprits == {("s40",): ["a", "b"]}
     assert runner.restored and runner.runs == clean.runs + 1
@@ -141,11 +146,103 @@ def test_an_error_midway_restores_the_install_folder(tmp_path):
     assert done.returncode == 2 and "Traceback" not in done.stderr and runner.runs == 1 and runner.restored
 
 
+def killed_midway(runner):
+    process = start(*runner.arguments(), cwd=runner.folder)
+    wait_until((runner.folder / "stalled").exists)
+    for each in (*psutil.Process(process.pid).children(), process)[::-1]:
+        each.kill()
+    process.communicate()
+
+
+@pytest.mark.parametrize("run", [1, 5])
+def test_a_shader_that_is_rebuilt_during_the_run_is_kept_and_misleads_nothing(tmp_path, run):
+    runner = Runner(tmp_path, 4, ["a"], causes={"a": [["s1"]]}, rebuild_at=run)
+    assert runner.blame().returncode == 1 and runner.culprits == {("s1",): ["a"]}
+    assert [path.read_text() for path in sorted(tmp_path.glob("install/*.cso"))] == [
+        "rebuilt",
+        "install 2",
+        "install 3",
+    ]
+
+
+def test_a_subfolder_that_is_removed_after_a_kill_is_restored(tmp_path):
+    runner = Runner(tmp_path, 4, ["a"], causes={"a": [["s1"]]}, stall_at=1)
+    for side in ("good", "suspect", "install"):
+        (tmp_path / side / "sub").mkdir()
+        (tmp_path / side / "sub/deep.cso").write_text(side)
+    killed_midway(runner)
+    shutil.rmtree(tmp_path / "install/sub")
+    assert runner.blame().returncode == 1 and (tmp_path / "install/sub/deep.cso").read_text() == "install"
+
+
+def test_a_failure_to_restore_says_that_suspect_shaders_are_still_installed(tmp_path):
+    runner = Runner(tmp_path, 4, ["a"], causes={"a": [["s1"]]}, stall_at=1)
+    killed_midway(runner)
+    (blocked := tmp_path / "install/s2.cso").unlink()
+    (blocked / "in the way").mkdir(parents=True)
+    done = runner.blame()
+    assert done.returncode == 2 and "suspect shaders are still installed" in done.stderr
+    shutil.rmtree(blocked)
+    assert runner.blame().returncode == 1 and runner.restored
+
+
+def test_the_runs_of_a_harness_that_has_been_edited_since_are_dropped(tmp_path):
+    runner = Runner(tmp_path, 4, "abc", causes={"a": [["s1"]]}, stall_at=3)
+    script = tmp_path / HARNESS.name
+    script.write_text(HARNESS.read_text().replace("failed = any(", "failed = False and any("))
+    killed_midway(runner)
+    script.write_text(HARNESS.read_text())
+    assert runner.blame().returncode == 1 and runner.culprits == {("s1",): ["a"]}
+
+
+def test_a_crash_after_passed_is_a_failure(tmp_path):
+    runner = Runner(tmp_path, 4, ["a"], causes={"a": [["s1"]]}, crashes_late=True)
+    assert runner.blame().returncode == 1 and runner.culprits == {("s1",): ["a"]}
+
+
+def test_a_shader_that_the_suspect_lacks_is_no_pass(tmp_path):
+    runner = Runner(tmp_path, 4, ["a"], causes={"a": [["s1"]]})
+    (tmp_path / "suspect/s1.cso").unlink()
+    done = runner.blame()
+    assert done.returncode == 2 and "lacks 1 shader of good, such as s1.cso" in done.stderr
+
+
+@pytest.mark.parametrize(("loads", "status"), [("install", 0), ("good", 2)])
+def test_passes_count_only_if_the_harness_loads_the_install_folder(tmp_path, loads, status):
+    runner = Runner(tmp_path, 4, "ab", causes={}, reads=["s1"], loads=loads)
+    (tmp_path / "good/notes.txt").write_text("no shader, so the suspect need not have it")
+    done = runner.blame()
+    assert (
+        done.returncode == status and ("--install is not" in done.stderr) == bool(status) and runner.restored
+    )
+
+
+def test_where_reads_leave_no_trace_a_missing_shader_shows_what_the_harness_loads(tmp_path, monkeypatch):
+    from shaderblame import api
+
+    monkeypatch.setattr("shaderblame.harness.installation.Installation.were_read", lambda self: False)
+    runner = Runner(tmp_path, 4, "ab", causes={}, reads=["s1"])
+    folders = {side: tmp_path / side for side in ("good", "suspect", "install")}
+    report = api.blame(**folders, tests=tmp_path / "tests.txt", commands=runner.arguments()[-1])
+    assert report.status == 0 and runner.runs == 3 and runner.restored
+
+
+def test_a_harness_that_prints_for_ever_takes_bounded_memory():
+    harness = parse_command(shlex.join([sys.executable, "-c", "while 1: print('x' * 9999)", "{test}"]), 1)
+    tracemalloc.start()
+    run = harness.run("a", seconds=1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert run.verdict is Verdict.TIMEOUT and peak < 40 << 20
+
+
 @pytest.mark.parametrize(
     ("status", "output", "verdict"),
     [
         (0, "EndGroup: a [Failed]", Verdict.WRONG),
-        (1, "Summary: Total=1, Passed=1, Failed=0", Verdict.PASS),
+        (0, "Summary: Total=1, Passed=1, Failed=0", Verdict.PASS),
+        (1, "Summary: Total=1, Passed=1, Failed=0", Verdict.DEVICE_ERROR),
+        (0, "EndGroup: a [Passed]\nEndGroup: b [Blocked]", Verdict.UNSUPPORTED),
         (0, "Summary: Total=0, Passed=0, Failed=0", Verdict.UNSUPPORTED),
         (1, "StartGroup: a\nEndGroup: a [Blocked]", Verdict.UNSUPPORTED),
         (5, "StartGroup: a", Verdict.DEVICE_ERROR),

@@ -20,6 +20,7 @@ SAVINGS = {
     "plain": lambda text: text.encode(),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "bom": lambda text: text.encode("utf-8-sig"),
+    "web page": lambda text: text.replace(" ", "\xa0").encode(),
     "ci": lambda text: re.sub("(?m)^", "2025-10-06T21:14:03.1234567Z ", text).encode(),
     "markdown": lambda text: ("```\n" + re.sub("(?m)^", "> ", text) + "\n```\n").encode(),
 }
@@ -126,6 +127,35 @@ def test_consistency_across_devices(tmp_path):
         ("c", False, "flaky", "wrong"),
     ]
     assert len(report["results"]) == 7 and report["results"][0]["rows"][0]["offset"] == 7
+
+
+def summary(total, passed=0, failed=0, blocked=0, unrun=0, skipped=0):
+    counts = f"Passed={passed}, Failed={failed}, Blocked={blocked}, Not Run={unrun}, Skipped={skipped}"
+    return f"Summary: Total={total}, {counts}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words"),
+    [
+        (group("a", "Passed") + group("b", "Skipped") + summary(2, 1, skipped=1), 0, "1 pass, 1 skipped"),
+        (summary(5, 2, failed=3), 1, "3 failures that it does not name"),
+        (group("a", "Blocked") + summary(1, blocked=1), 2, "no test that ran"),
+        (group("a", "Passed") + group("b", "Blocked") + summary(2, 1, blocked=1), 2, "1 blocked test"),
+        (group("a", "Passed") + group("b", "Passed"), 2, "cut short"),
+        (group("a", "Passed") + group("b", "Passed") + summary(1, 1), 2, "cut short"),
+        (summary(3, 1, unrun=2), 2, "2 tests that did not run"),
+    ],
+)
+def test_only_a_whole_log_of_passes_is_green(tmp_path, text, status, words):
+    (tmp_path / "log").write_text(text)
+    done = shaderblame("logs", tmp_path / "log")
+    assert done.returncode == status and words in done.stdout + done.stderr
+
+
+def test_non_breaking_spaces_keep_the_count():
+    text = group("a", "Failed", "Error: 3 / 8 (37.5%) of elements were found to be above tolerance.")
+    (entry,) = LogReader(text.replace(" ", "\xa0").splitlines())
+    assert (entry.mismatched, entry.elements) == (3, 8)
 
 
 def test_a_file_that_is_no_log(tmp_path):

@@ -13,16 +13,18 @@ from shaderblame.api.options import DEFAULT_HARNESS_TIMEOUT, Name, Names, listed
 from shaderblame.api.reporting import Report, now, report_folder, write_report
 from shaderblame.api.results import Status
 from shaderblame.api.targets import check_targets, json_kind
-from shaderblame.files import read_text, write_output
+from shaderblame.files import read_text, without_home, write_output
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, TriageFile
 from shaderblame.harness.blame import SUSPECT, Blame
 from shaderblame.harness.command import Run, parse_command
-from shaderblame.harness.installation import Installation, check_apart, pair_up
+from shaderblame.harness.installation import Installation
 from shaderblame.harness.log_comparison import FailingTest, Logs
+from shaderblame.harness.pairing import check_apart, pair_up, unbuilt
 from shaderblame.model import UsageError, Verdict
 from shaderblame.progress import say
 from shaderblame.reports.known import Known
 from shaderblame.runner.journal import journal_for
+from shaderblame.wording import count
 
 
 def read_test_names(path: Path) -> list[str]:
@@ -68,12 +70,12 @@ def blame(
         ]
         say(f"{len(differing)} of {len(swaps)} shaders differ.")
         journal = journal_for(Run, builds, installation.folder, folder and folder.resolve(), timeout)
-        if journal.earlier:
-            say(f"Resuming an interrupted run: {len(journal.earlier)} test runs are kept.")
         installation.take_over(swaps)
         search = Blame(installation, journal, differing, used, timeout)
         search.examine(harnesses, names)
 
+    if missing := unbuilt(swaps):
+        search.gaps.append(f"{suspect} lacks {count(len(missing), 'shader')} of {good}, such as {missing[0]}")
     all_details = search.all_details()
     file = TriageFile(
         suite=SuiteRecord((Path(tests).name,), 0, len(names), cache.key(sorted(names))),
@@ -87,6 +89,7 @@ def blame(
         unblamed=search.unblamed,
         date=now(),
         test_runs=search.runs.total(),
+        gaps=search.gaps,
     )
     report = write_report(Report(file, all_details, Known(), folder))
     journal.finish()
@@ -100,10 +103,14 @@ class LogComparison:
     failures: list[FailingTest]
     descriptions: dict[str, str]
     """By failing test, a few words on its first failure."""
+    gaps: list[str]
+    """Why a log does not show that its other tests passed."""
 
     @property
     def status(self) -> Status:
-        return Status(bool(self.failures))
+        if any(verdict.failed for counts in self.counts.values() for verdict in +counts):
+            return Status.FOUND
+        return Status.NOT_DONE if self.gaps else Status.NOTHING_FOUND
 
 
 def logs(files: Names, *, json: Name | None = None) -> LogComparison:
@@ -115,5 +122,5 @@ def logs(files: Names, *, json: Name | None = None) -> LogComparison:
             read.add(Path(name))
         failures = read.failures()
         if json:
-            write_output(Path(json), read.json(failures))
-    return LogComparison(read.counts, failures, read.failed)
+            write_output(Path(json), (without_home(part.decode()).encode() for part in read.json(failures)))
+    return LogComparison(read.counts, failures, read.failed, read.gaps)

@@ -43,7 +43,8 @@ class Report:
     def status(self) -> Status:
         if self.interrupted:
             return Status.INTERRUPTED
-        return self.results.status or Status(any(not finding.known for finding in self.findings))
+        found = self.results.status or Status(any(not finding.known for finding in self.findings))
+        return found or (Status.NOT_DONE if self.file.gaps else Status.NOTHING_FOUND)
 
 
 def report_folder(out: Name | None, inputs: Iterable[Path] = ()) -> Path | None:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from shaderblame.model import UsageError
 
@@ -32,7 +33,8 @@ def guarded(command: Callable[[], object]) -> None:
 
 
 def fail(message: str) -> None:
-    print(f"shaderblame: error: {message}", file=sys.stderr)
+    with suppress(OSError):  # the terminal may have closed
+        print(f"shaderblame: error: {message}", file=sys.stderr)
     sys.exit(2)
 
 

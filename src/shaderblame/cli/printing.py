@@ -29,6 +29,13 @@ def print_some(heading: str, lines: Sequence[str], most: int | None = NAMES_SHOW
             print(f"  and {len(lines) - most} more")
 
 
+def with_gaps(gaps: Sequence[str], status: Status) -> Status:
+    if gaps and status is Status.NOT_DONE:
+        raise UsageError("; ".join(gaps))
+    print_some("Not shown", gaps, None)
+    return status
+
+
 def print_logs_of(results: Results) -> None:
     for device in results.file.devices:
         print(f"{results.file.compilers[0].version} on {device.name}: {device.description}\n")
@@ -105,7 +112,7 @@ def print_report(report: "Report") -> Status:
         print(f"{report.file.test_runs} test runs")
     if report.folder:
         print_summary(report.folder, report.file)
-    return report.status
+    return with_gaps(report.file.gaps, report.status)
 
 
 def print_location(report: "Report") -> Status:
@@ -141,7 +148,7 @@ def print_log_comparison(logs: "LogComparison") -> Status:
     consistent = [f"{f.test}  {logs.descriptions[f.test]}".rstrip() for f in logs.failures if f.consistent]
     print_some(f"Consistent across all {len(logs.counts)} logs" if several else "Failures", consistent, None)
     print_some("Not consistent", [f"{f.test}  {spread(f)}" for f in logs.failures if not f.consistent], None)
-    return logs.status
+    return with_gaps(logs.gaps, logs.status)
 
 
 def spread(failure: "FailingTest") -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from shaderblame import __version__
-from shaderblame.files import open_text, read_text, write_output
+from shaderblame.files import open_text, read_text, without_home, write_output
 from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FuzzRecord, Refusal, Unblamed
 
@@ -59,6 +59,8 @@ class TriageFile(ResultFile, kw_only=True):
     fuzz: FuzzRecord | None = None
     test_runs: int = 0
     """How often `blame` ran the harness."""
+    gaps: list[str] = []
+    """What `blame` could not put to the test."""
 
 
 class Header(msgspec.Struct):
@@ -67,7 +69,8 @@ class Header(msgspec.Struct):
 
 
 def to_json(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    text = msgspec.json.format(msgspec.json.encode(document), indent=1).decode()
+    return without_home(text).encode() + b"\n"
 
 
 def write_json(path: Path, document: object) -> None:
@@ -83,7 +86,7 @@ def fields_of(path: Path) -> set[str]:
 
 
 def read_results(path: Path) -> ResultFile:
-    text = read_text(path)
+    text = without_home(read_text(path))
     try:
         header = msgspec.json.decode(text, type=Header)
         if header.format != FORMAT:

@@ -34,6 +34,7 @@ HOST_FAILURE = re.compile(
 )
 TOTALS = re.compile(r"(\w[\w ]*)=(\d+)")
 DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\0")
+UNUSUAL_SPACE = re.compile(r"[^\S\r\n]")
 TIMED_OUT = "0x800705b4"
 VERDICTS = {"Passed": Verdict.PASS, "Failed": Verdict.WRONG, "Blocked": Verdict.UNSUPPORTED}
 
@@ -133,6 +134,9 @@ class LogReader:
         self.totals: dict[str, int] = {}
         self.open: Entry | None = None
         self.listing = False
+        self.unsummed = 0
+        """How many groups no Summary line has counted. At the end, any means that the log was cut short."""
+        self.groups = 0
         self.reported: set[str] = set()
         """The last word of each non-passing test's name in this run, which its summary names again."""
 
@@ -140,17 +144,21 @@ class LogReader:
         for line in self.lines:
             if "\x1b" in line or "\0" in line:
                 line = DECORATION.sub("", line)
+            if not line.isascii():
+                line = UNUSUAL_SPACE.sub(" ", line)
             if found := LINE.search(line):
                 yield from self.read(found[1], found[2].rstrip())
             elif self.listing and (listed := OUTCOME.match(line)) and listed[1].strip():
                 yield from self.mention(Entry(listed[1].split()[-1]), listed[2])
         yield from self.end(None)
+        self.unsummed += self.groups
 
     def read(self, keyword: str, text: str) -> Iterator[Entry]:
         if keyword == "StartGroup":
             yield from self.end(None)
             self.open, self.listing = Entry(text) if text else None, False
         elif keyword == "EndGroup":
+            self.groups += 1
             if outcome := OUTCOME.match(text):
                 if self.open and self.open.test != outcome[1]:
                     yield from self.end(None)
@@ -169,7 +177,10 @@ class LogReader:
             yield from self.end(None)
             self.listing = text.startswith("Non-passing")
         if text.startswith("Total="):
-            self.totals |= {name: self.totals.get(name, 0) + int(n) for name, n in TOTALS.findall(text)}
+            totals = {name: int(n) for name, n in TOTALS.findall(text)}
+            self.totals |= {name: self.totals.get(name, 0) + n for name, n in totals.items()}
+            self.unsummed += max(0, self.groups - totals.get("Total", 0))
+            self.groups = 0
             self.reported.clear()
 
     def end(self, outcome: str | None) -> Iterator[Entry]:

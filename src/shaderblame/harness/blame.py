@@ -3,19 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from shaderblame import cache
 from shaderblame.harness.command import Harness, Run
-from shaderblame.harness.installation import Installation
-from shaderblame.model import Result, Verdict
+from shaderblame.harness.installation import Installation, Spoilt, stamp
+from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FindingDetails, FindingKind, Unblamed
-from shaderblame.progress import track
+from shaderblame.progress import say, track
 from shaderblame.runner.journal import Journal
 from shaderblame.triage.attribute import Excuse, Shaders, Undecided, attribute
 from shaderblame.triage.titles import title
+from shaderblame.wording import count
 
 SUSPECT = "suspect"
+ATTEMPTS = 3
 
 
 class Proof(NamedTuple):
@@ -36,20 +41,62 @@ class Blame:
     proofs: dict[Shaders, list[Proof]] = field(default_factory=lambda: defaultdict(list))
     results: list[Result] = field(default_factory=list)
     unblamed: list[Unblamed] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    """Why the passes show less than they seem to."""
+    harness_files: set[Path] = field(default_factory=set)
+    readers: set[Harness] = field(default_factory=set)
+    """Those that the file system saw read an installed shader."""
 
-    def run(self, harness: Harness, test: str, suspects: Shaders) -> Run:
+    def resume(self) -> None:
+        """Drop the runs of a harness that has changed since."""
+        stamps = {item for run in self.journal.earlier.values() for item in run.harness_files.items()}
+        if changed := [name for name, before in stamps if stamp(Path(name)) != before]:
+            say(f"Starting afresh: {min(changed)} has changed since the interrupted run.")
+            self.journal.earlier.clear()
+            self.journal.finish()
+        elif self.journal.earlier:
+            say(f"Resuming an interrupted run: {len(self.journal.earlier)} test runs are kept.")
+
+    def run(self, harness: Harness, test: str, suspects: Shaders | Spoilt) -> Run:
         """The search is deterministic, so after an interruption it replays from the journal."""
-        experiment = cache.key(harness, test, sorted(suspects))
+        mix = suspects.name if isinstance(suspects, Spoilt) else sorted(suspects)
+        experiment = cache.key(harness, test, mix)
         self.runs[experiment] += 1
         key = f"{experiment}-{self.runs[experiment]}"
         if key not in self.journal.earlier:
-            self.installation.install(suspects)
-            self.journal.earlier[key] = harness.run(test, self.seconds)
+            self.journal.earlier[key] = self.run_undisturbed(harness, test, suspects)
             self.journal.record(key, self.journal.earlier[key])
+        if self.journal.earlier[key].read_shaders:
+            self.readers.add(harness)
         return self.journal.earlier[key]
+
+    def run_undisturbed(self, harness: Harness, test: str, suspects: Shaders | Spoilt) -> Run:
+        """A run during which someone rewrote a shader says nothing about ours."""
+        for _ in range(ATTEMPTS):
+            self.installation.install(suspects)
+            if watching := harness not in self.readers:
+                self.installation.forget_reads()
+            before = {path: stamp(path) for path in self.harness_files}
+            run = harness.run(test, self.seconds)
+            if not (rebuilt := self.installation.keep_rebuilt()):
+                read = not watching or self.installation.were_read()
+                steady = {str(path): found for path, found in before.items() if stamp(path) == found}
+                return msgspec.structs.replace(run, read_shaders=read, harness_files=steady)
+            say(f"{rebuilt[0]} was rebuilt during the run. That build will be put back at the end.")
+        raise UsageError(f"something keeps rewriting {rebuilt[0]} in --install, so no shader can be swapped")
+
+    def loads_installed_shaders(self, harness: Harness, passes: Sequence[str]) -> bool:
+        return harness in self.readers or any(
+            self.run(harness, test, spoilt).verdict is not Verdict.PASS
+            for spoilt in Spoilt
+            for test in passes
+        )
 
     def examine(self, harnesses: Sequence[Harness], tests: Sequence[str]) -> None:
         everything = frozenset(self.shaders)
+        self.harness_files = {path for h in harnesses for path in h.files(self.installation.folder)}
+        self.harness_files -= set(self.installation.paths.values())
+        self.resume()
         trials = [(harness, test) for harness in harnesses for test in tests]
         firsts = {
             trial: self.run(*trial, everything)
@@ -70,6 +117,18 @@ class Blame:
             )
             if excuse:
                 self.unblamed.append(Unblamed(test, harness.device, excuse))
+        if blocked := [result.test for result in self.results if result.verdict is Verdict.UNSUPPORTED]:
+            self.gaps.append(
+                f"the harness did not run {count(len(set(blocked)), 'test')}, such as {blocked[0]}"
+            )
+        proven = {proof.harness for proofs in self.proofs.values() for proof in proofs}
+        for harness in (harness for harness in harnesses if harness not in proven):
+            passes = [test for test in tests if firsts[harness, test].verdict is Verdict.PASS]
+            if passes and not self.loads_installed_shaders(harness, passes):
+                self.gaps.append(
+                    f"the tests pass on {harness.device} even with no shader in {self.installation.folder}, "
+                    "so --install is not the folder that the harness loads"
+                )
 
     def explain(self, harness: Harness, test: str, first: Run) -> str | None:
         """Record the test's causes, or return why it blames nobody."""
@@ -82,6 +141,8 @@ class Blame:
             return run.verdict.failed
 
         try:
+            if first.verdict is Verdict.TIMEOUT and fails(frozenset()):  # each repeat would wait as long
+                return Excuse.BASELINE_FAILS
             attribution = attribute(self.shaders, fails, self.proofs, likely=self.uses.get(test, ()))
         except Undecided as reason:
             return str(reason)

@@ -5,7 +5,9 @@ import re
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -14,12 +16,17 @@ from shaderblame.isolation import Died, Ending, Limits, command_line, run_progra
 from shaderblame.model import UsageError, Verdict
 
 PLACEHOLDER = "{test}"
-OUTPUT_KEPT = 6000
+OUTPUT_READ, OUTPUT_KEPT = 4 << 20, 6000
+CODE_SUFFIXES = {".bat", ".cmd", ".dll", ".exe", ".ps1", ".py", ".sh", ".so"}
 
 
 class Run(msgspec.Struct, frozen=True):
     verdict: Verdict
     output: str = ""
+    read_shaders: bool = False
+    """Whether the file system has seen the harness read an installed shader, in this run or before."""
+    harness_files: dict[str, tuple[int, int, int] | None] = {}
+    """Their stamps, but for those that changed during the run, which are the harness's output."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,26 +40,40 @@ class Harness:
     def command(self, test: str) -> str:
         return command_line(self.arguments(test))
 
+    def files(self, install: Path) -> set[Path]:
+        """Those that the command names, and the programs and libraries that it may load."""
+        pieces = {piece for word in self.words[1:] for piece in (word, *re.split(r"[\s;&|'\"=:]+", word))}
+        named = {Path(piece).absolute() for piece in pieces if os.path.isfile(piece)}  # noqa: PTH113 (no error)
+        named.add(Path(shutil.which(self.words[0]) or self.words[0]).absolute())
+        for folder in {Path.cwd(), install, *(path.parent for path in named)}:
+            with suppress(OSError):
+                named |= {path for path in folder.iterdir() if path.suffix.lower() in CODE_SUFFIXES}
+        return named
+
     def run(self, test: str, seconds: float) -> Run:
         try:
-            status, output = run_program(self.arguments(test), Limits(seconds, sys.maxsize))
+            status, output = run_program(self.arguments(test), Limits(seconds, sys.maxsize), kept=OUTPUT_READ)
         except Died as death:
             verdict = Verdict.TIMEOUT if death.ending is Ending.TIMEOUT else Verdict.DEVICE_ERROR
             return Run(verdict, f"{death.output[-OUTPUT_KEPT:]}\nThe command {death.reason}.".lstrip())
         verdict = judge(status, output)
+        if verdict is Verdict.DEVICE_ERROR:
+            output += f"\nThe command exited with status {status}."
         return Run(verdict, "" if verdict is Verdict.PASS else output.replace("\0", "")[-OUTPUT_KEPT:])
 
 
 def judge(status: int, output: str) -> Verdict:
-    """TAEF's word counts before the exit status, which wrappers often lose."""
+    """A failure in TAEF's words counts whatever the exit status, which wrappers often lose."""
     reader = LogReader(output.splitlines())
     verdicts = [entry.verdict for entry in reader]
     if failed := [verdict for verdict in verdicts if verdict.failed]:
         return failed[0]
     if reader.totals.get("Failed"):
         return Verdict.WRONG
+    if Verdict.UNSUPPORTED in verdicts or reader.totals.get("Blocked"):
+        return Verdict.UNSUPPORTED
     if Verdict.PASS in verdicts or reader.totals.get("Passed"):
-        return Verdict.PASS
+        return Verdict.DEVICE_ERROR if status else Verdict.PASS
     if verdicts or reader.totals or "No test cases were executed" in output:
         return (
             Verdict.SKIPPED

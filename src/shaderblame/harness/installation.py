@@ -1,12 +1,11 @@
 """Swap shaders in the folder that a harness loads, and always put that folder back."""
 
 import hashlib
+import os
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import permutations
+from enum import Enum, auto
 from pathlib import Path
 
 import msgspec
@@ -14,65 +13,45 @@ from filelock import FileLock, Timeout
 
 from shaderblame import cache
 from shaderblame.files import write_atomically
+from shaderblame.harness.pairing import Swap, digest
 from shaderblame.model import UsageError
 from shaderblame.progress import say
 from shaderblame.toolchains.store import cache_root
 
 RECORD, ORIGINALS = "record.json", "originals"
+EMPTY = hashlib.sha256(b"").hexdigest()
+Stamp = tuple[int, int, int] | None
 
 
-def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+class Spoilt(Enum):
+    """In place of any build, to see whether a harness notices."""
 
-
-@dataclass(frozen=True, slots=True)
-class Swap:
-    """One file of a shader."""
-
-    name: str
-    """Its path in the install folder."""
-    good: Path
-    suspect: Path
-    digests: tuple[str, str]
-
-
-def files_by_stem(folder: Path) -> dict[str, list[Path]]:
-    found = defaultdict(list)
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and not path.name.startswith(".") and path.name != "shaderblame.json":
-            found[path.stem].append(path)
-    return found
-
-
-def pair_up(good: Path, suspect: Path) -> dict[str, list[Swap]]:
-    """By shader. One that the suspect compiler did not build stays good throughout."""
-    goods, suspects = files_by_stem(good), files_by_stem(suspect)
-    if not goods.keys() & suspects.keys():
-        raise UsageError(f"{good} and {suspect} have no shader's name in common")
-    if strays := suspects.keys() - goods.keys():
-        say(f"{len(strays)} files of {suspect} have no good version, and are left out: {min(strays)}, ...")
-
-    def swap(path: Path) -> Swap:
-        name, rivals = path.relative_to(good), suspects.get(path.stem, [])
-        renamed = len(rivals) == len(goods[path.stem]) == 1
-        rival = suspect / name if suspect / name in rivals else rivals[0] if renamed else path
-        return Swap(name.as_posix(), path, rival, (digest(path), digest(rival)))
-
-    return {shader: list(map(swap, paths)) for shader, paths in goods.items()}
-
-
-def check_apart(**folders: Path) -> None:
-    for (a, inner), (b, outer) in permutations(folders.items(), 2):
-        if inner.resolve() == outer.resolve() or (
-            a == "install" and inner.resolve().is_relative_to(outer.resolve())
-        ):
-            raise UsageError(f"--{a} must not be, or lie in, the folder of --{b}. Give a copy.")
+    REMOVED = auto()
+    EMPTIED = auto()
 
 
 class Record(msgspec.Struct):
     ours: dict[str, tuple[str, str]]
     """Each file that may be replaced, and the digests of what we put there."""
     new_folders: list[str]
+
+
+def stamp(path: Path) -> Stamp:
+    """It changes when the file is written."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def copy(source: Path, target: Path) -> None:
+    """Atomically, with its times and mode. A link stays a link."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = target.with_name(f".{target.name}.copied.partial")
+    staged.unlink(missing_ok=True)
+    shutil.copy2(source, staged, follow_symlinks=False)
+    staged.replace(target)
 
 
 class Installation:
@@ -82,7 +61,9 @@ class Installation:
         self.folder = folder.resolve()
         self.backup = self.folder.with_name(f".{self.folder.name}.shaderblame-backup")
         self.shaders: Mapping[str, list[Swap]] = {}
+        self.paths: dict[str, Path] = {}
         self.installed: dict[str, str] = {}
+        self.stamps: dict[str, Stamp] = {}
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -93,63 +74,112 @@ class Installation:
         with lock:
             if self.backup.exists():
                 say(f"Restoring {self.folder}, which an earlier run could not.")
-                self.restore(keep_changed=True)
+                self.restore_or_explain()
             try:
                 yield
             finally:
-                self.restore(keep_changed=False)
+                self.restore_or_explain()
 
     def take_over(self, shaders: Mapping[str, list[Swap]]) -> None:
-        self.shaders = shaders
         swaps = [swap for files in shaders.values() for swap in files]
-        for swap in swaps:
-            if (path := self.folder / swap.name).is_symlink() or path.exists():
-                (self.backup / ORIGINALS / swap.name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path, self.backup / ORIGINALS / swap.name, follow_symlinks=False)
-        parents = {
-            parent
-            for swap in swaps
-            for parent in Path(swap.name).parents
-            if not (self.folder / parent).exists()
-        }
-        record = Record({swap.name: swap.digests for swap in swaps}, sorted(map(str, parents), reverse=True))
+        self.shaders, self.paths = shaders, {swap.name: self.folder / swap.name for swap in swaps}
+        for name, path in self.paths.items():
+            self.stamps[name] = stamp(path)
+            if path.is_symlink() or path.exists():
+                copy(path, self.backup / ORIGINALS / name)
+        parents = {parent for name in self.paths for parent in Path(name).parents}
+        new = sorted((str(parent) for parent in parents if not (self.folder / parent).exists()), reverse=True)
+        record = Record({swap.name: swap.digests for swap in swaps}, new)
         write_atomically(self.backup / RECORD, msgspec.json.encode(record))  # nothing has changed before this
 
-    def install(self, suspects: frozenset[str]) -> None:
+    def keep_if_rebuilt(self, name: str) -> bool:
+        """A file that someone else has written becomes the original. Also true of one that was removed."""
+        path, before = self.paths[name], self.stamps[name]
+        self.stamps[name] = now = stamp(path)
+        if now == before or (now and digest(path) == self.installed.get(name)):
+            return False
+        if now:
+            copy(path, self.backup / ORIGINALS / name)
+        self.installed.pop(name, None)
+        return True
+
+    def keep_rebuilt(self) -> list[str]:
+        return [name for name in self.paths if self.keep_if_rebuilt(name)]
+
+    def were_read(self) -> bool:
+        """Since `forget_reads`. Some file systems never tell, and on Windows a virus scanner reads all."""
+        return os.name == "posix" and any(path.stat().st_atime_ns for path in self.present())
+
+    def forget_reads(self) -> None:
+        for path in self.present():
+            os.utime(path, ns=(0, path.stat().st_mtime_ns))
+
+    def present(self) -> list[Path]:
+        return [self.paths[name] for name, found in self.stamps.items() if found]
+
+    def install(self, suspects: frozenset[str] | Spoilt) -> None:
         for shader, swaps in self.shaders.items():
             for swap in swaps:
-                if self.installed.get(swap.name) != (wanted := swap.digests[shader in suspects]):
-                    # This leaves a link's target as it is, and is quicker than a rename over the file.
-                    (self.folder / swap.name).unlink(missing_ok=True)
-                    write_atomically(
-                        self.folder / swap.name,
-                        (swap.suspect if shader in suspects else swap.good).read_bytes(),
-                    )
-                    self.installed[swap.name] = wanted
+                if isinstance(suspects, Spoilt):
+                    self.put(swap.name, EMPTY if suspects is Spoilt.EMPTIED else "")
+                else:
+                    source = swap.suspect if shader in suspects else swap.good
+                    self.put(swap.name, swap.digests[shader in suspects], source)
 
-    def restore(self, keep_changed: bool) -> None:
-        """With `keep_changed`, a file that someone has put there since is newer than our copy."""
+    def put(self, name: str, wanted: str, source: Path | None = None) -> None:
+        """With no digest, the file is removed."""
+        if self.installed.get(name) == wanted:
+            return
+        content, path = source.read_bytes() if source else b"", self.paths[name]
+        if source and hashlib.sha256(content).hexdigest() != wanted:
+            raise UsageError(f"{source} changed during the run. Run the command again.")
+        self.keep_if_rebuilt(name)
+        self.installed[name] = wanted
+        path.unlink(missing_ok=True)  # this leaves a link's target as it is
+        if wanted:
+            write_atomically(path, content)
+        self.stamps[name] = stamp(path)
+
+    def restore_or_explain(self) -> None:
+        try:
+            if self.installed:
+                with suppress(OSError, KeyboardInterrupt):
+                    self.keep_rebuilt()
+            while True:
+                with suppress(KeyboardInterrupt):  # a closing terminal sends more than one signal
+                    return self.restore()
+        except (OSError, msgspec.DecodeError) as error:
+            raise UsageError(
+                f"suspect shaders are still installed in {self.folder}, which could not be restored: "
+                f"{error}. The originals are in {self.backup / ORIGINALS}, and the next `blame` tries again."
+            ) from None
+
+    def restore(self) -> None:
         if (self.backup / RECORD).exists():
             record = msgspec.json.decode((self.backup / RECORD).read_bytes(), type=Record)
+            errors = []
             for name, ours in record.ours.items():
-                path, original = self.folder / name, self.backup / ORIGINALS / name
-                if keep_changed and path.is_file() and digest(path) not in ours:
-                    continue
-                if original.is_symlink() or original.exists():
-                    staged = path.with_name(f".{path.name}.restored.partial")
-                    staged.unlink(missing_ok=True)
-                    shutil.copy2(original, staged, follow_symlinks=False)
-                    staged.replace(path)
-                else:
-                    path.unlink(missing_ok=True)
+                try:
+                    self.restore_file(name, ours)
+                except OSError as error:  # the others can still be put back
+                    errors.append(error)
             for partial in self.folder.rglob(".*.partial"):
-                if (
-                    partial.with_name(partial.name[1:].rsplit(".", 2)[0]).relative_to(self.folder).as_posix()
-                    in record.ours
-                ):
+                whole = partial.with_name(partial.name[1:].rsplit(".", 2)[0])
+                if whole.relative_to(self.folder).as_posix() in record.ours:
                     partial.unlink()
+            if errors:
+                raise errors[0]
             for folder in record.new_folders:
                 with suppress(OSError):
                     (self.folder / folder).rmdir()
             (self.backup / RECORD).unlink()
         shutil.rmtree(self.backup, ignore_errors=True)
+
+    def restore_file(self, name: str, ours: tuple[str, str]) -> None:
+        path, original = self.folder / name, self.backup / ORIGINALS / name
+        if path.is_file() and digest(path) not in (*ours, EMPTY):
+            return  # someone has put it there since, so it is newer than our copy
+        if original.is_symlink() or original.exists():
+            copy(original, path)
+        else:
+            path.unlink(missing_ok=True)

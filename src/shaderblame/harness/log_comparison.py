@@ -11,6 +11,9 @@ import msgspec
 from shaderblame.formats.results import FORMAT, TOOL
 from shaderblame.formats.taef_log import Entry, LogReader, file_lines
 from shaderblame.model import UsageError, Verdict
+from shaderblame.wording import count
+
+SUMMED = {Verdict.PASS: "Passed", Verdict.UNSUPPORTED: "Blocked", Verdict.SKIPPED: "Skipped"}
 
 
 class FailingTest(msgspec.Struct):
@@ -33,6 +36,7 @@ class Logs:
     counts: dict[str, Counter[Verdict]] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     """Each failing test, with a few words on its first failure."""
+    gaps: list[str] = field(default_factory=list)
 
     def add(self, path: Path) -> None:
         reader, counts = LogReader(file_lines(path)), self.counts.setdefault(str(path), Counter())
@@ -44,7 +48,11 @@ class Logs:
                 self.failed.setdefault(entry.test, describe(entry))
         if not counts and not reader.totals:
             raise UsageError(f"{path} is not a TAEF log: it has no StartGroup, EndGroup or Summary line")
-        counts[Verdict.PASS] = max(counts[Verdict.PASS], reader.totals.get("Passed", 0))
+        unnamed = max(0, reader.totals.get("Failed", 0) - sum(counts[v] for v in counts if v.failed))
+        counts[Verdict.WRONG] += unnamed
+        for verdict, word in SUMMED.items():
+            counts[verdict] = max(counts[verdict], reader.totals.get(word, 0))
+        self.gaps += [f"{path} {gap}" for gap in gaps(reader, counts, unnamed)]
 
     def lines(self) -> Iterator[bytes]:
         self.spool.seek(0)
@@ -66,10 +74,27 @@ class Logs:
 
     def json(self, failures: Sequence[FailingTest]) -> Iterator[bytes]:
         head = {"format": FORMAT, "tool": TOOL, "logs": list(self.counts), "failures": failures}
+        head["gaps"] = self.gaps
         yield msgspec.json.encode(head)[:-1] + b',"results":[\n'
         for place, line in enumerate(self.lines()):
             yield b"," + line if place else line
         yield b"]}\n"
+
+
+def gaps(reader: LogReader, counts: Counter[Verdict], unnamed: int) -> Iterator[str]:
+    """What keeps a log from showing that the tests which it does not name as failures passed."""
+    totals = reader.totals
+    unrun = totals.get("Total", 0) - sum(totals.get(word, 0) for word in (*SUMMED.values(), "Failed"))
+    if unnamed:
+        yield f"counts {count(unnamed, 'failure')} that it does not name"
+    if counts[Verdict.UNSUPPORTED]:
+        yield f"has {count(counts[Verdict.UNSUPPORTED], 'blocked test')}"
+    if reader.unsummed:
+        yield f"is cut short: no Summary line counts {reader.unsummed} of its tests"
+    if unrun > 0:
+        yield f"has {count(unrun, 'test')} that did not run"
+    if not any(counts[verdict] for verdict in Verdict if verdict.failed or verdict is Verdict.PASS):
+        yield "shows no test that ran"
 
 
 def combine(earlier: Verdict | None, later: Verdict) -> Verdict:
