@@ -114,7 +114,8 @@ def export(
     faults = {}
     with prepare(suites, baseline, baseline, options) as job:
         check_writable(out / "any.test")
-        for case, outcome in track("Exporting", job.runner.map(files_of, job.cases), len(job.cases)):
+        cases = job.ready(job.cases)
+        for case, outcome in track("Exporting", job.runner.map(files_of, cases), len(cases)):
             if isinstance(outcome, Fault):
                 faults[case.name] = outcome
             elif clash := files.keys() & outcome.keys():

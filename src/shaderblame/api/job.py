@@ -68,6 +68,14 @@ class Job:
             Result, self.suite_record, self.compiler.identity, self.device_records, self.runner.limits, *more
         )
 
+    def ready(self, cases: Sequence[Case], add_checks: bool = False) -> list[Case]:
+        """Bare shaders get inputs and checks. With `add_checks`, files that check nothing get checks."""
+        if not self.inputs:
+            return list(cases)
+        from shaderblame.suites.preparation import prepared
+
+        return prepared(cases, self.runner, self.compiler, lambda: self.baseline, self.devices, add_checks)
+
     def only_case(self) -> Case:
         if len(self.cases) != 1:
             raise UsageError(f"this command takes one test, not {len(self.cases)}. Choose one with --name.")

@@ -35,11 +35,12 @@ def run(
     with prepare(suites, compiler, baseline, options) as job:
         cases = take_shard(job.cases, shard)
         check_shaders_exist(job, suspects)
+        cases = job.ready(cases)
         other = job.baseline if suspects else None
         trials = [
             Trial(case, job.compiler, device, other, suspects) for device in job.devices for case in cases
         ]
-        journal = job.journal(shard, other and other.identity)
+        journal = job.journal(shard, job.baseline_name, other and other.identity)
         file = ResultFile(
             suite=job.suite_record,
             compilers=[compiler_record(one) for one in (job.compiler, other) if one],

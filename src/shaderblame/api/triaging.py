@@ -21,10 +21,12 @@ from shaderblame.api.targets import JUNIT, check_targets
 from shaderblame.formats.results import TriageFile
 from shaderblame.model import Result
 from shaderblame.model.findings import FindingDetails
+from shaderblame.oracle.refusals import by_cause
 from shaderblame.reports.known import Known
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.runner.survey import survey
+from shaderblame.suites.preparation import refused_shader
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
 from shaderblame.triage.pipeline import Budget, Investigation
 
@@ -52,7 +54,7 @@ def triage(
     check_targets({JUNIT: junit}, listed(suites))
     known_state = read_known(known)
     with prepare(suites, compiler, baseline, options) as job:
-        folder, journal = report_folder(out, job.inputs), job.journal()
+        folder, journal = report_folder(out, job.inputs), job.journal(job.baseline.identity)
         investigation = investigation_of(job, Budget(reduce_seconds, budget), on_finding)
         report = write_report(investigate(job, investigation, known_state, folder, journal), junit)
     if not report.interrupted:
@@ -107,11 +109,17 @@ def investigate(
     folder: Path | None = None,
     journal: Journal[Result] | None = None,
 ) -> Report:
-    trials = [Trial(case, job.compiler, device) for device in job.devices for case in job.cases]
+    cases = job.ready(job.cases, add_checks=True)
+    trials = [Trial(case, job.compiler, device) for device in job.devices for case in cases]
     results = survey(job.runner, f"Running {job.compiler.name}", trials, journal)
-    investigation.add(list(zip(trials, results, strict=True)))
+    surveyed = [
+        (*pair, refused_shader(job.runner, job.baseline, *pair)) for pair in zip(trials, results, strict=True)
+    ]
+    investigation.add([(trial, result) for trial, result, shader in surveyed if not shader])
     conclusion = investigation.conclusion()
     file = triage_file(job, conclusion)
+    refused = [(shader, result) for _, result, shader in surveyed if shader]
+    file.results, file.porting = [*(result for _, result in refused), *file.results], by_cause(refused)
     mark_known(file, known)
     return Report(file, conclusion.all_details, known, folder, investigation.interrupted)
 

@@ -10,7 +10,9 @@ from shaderblame.formats import taef_writer
 from shaderblame.formats.results import tally
 from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.findings import FindingDetails
+from shaderblame.model.verdicts import NOT_COMPARED
 from shaderblame.progress import say
+from shaderblame.reports.porting import porting_lines
 from shaderblame.wording import count
 
 if TYPE_CHECKING:
@@ -67,6 +69,8 @@ def print_what_passes_show(results: Results) -> None:
             f"{count(len(unchecked), 'test')} {'check' if len(unchecked) > 1 else 'checks'} nothing, "
             f"such as {min(unchecked)}. `triage` compares such a test's outputs with the baseline's."
         )
+    if left := [r for r in results if r.verdict is Verdict.UNSUPPORTED and r.detail.startswith(NOT_COMPARED)]:
+        print_some("Not compared", [f"{r.test}: {r.detail.removeprefix(NOT_COMPARED)}" for r in left])
     if shares := {r.test: r.coverage for r in results if r.coverage is not None and r.ran}:
         least = min(shares, key=shares.__getitem__)
         print(
@@ -108,6 +112,8 @@ def print_report(report: "Report") -> Status:
     from shaderblame.reports.bundle import print_summary
 
     print_results(report.results)
+    for line in porting_lines(report.file.compilers[0].name, report.file.porting):
+        print(line)
     if report.file.test_runs:
         print(f"{report.file.test_runs} test runs")
     if report.folder:

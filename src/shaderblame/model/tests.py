@@ -80,6 +80,8 @@ class Test:
     buffers: Buffers
     dispatches: tuple[Dispatch, ...]
     checks: tuple[Check, ...]
+    from_baseline: bool = False
+    """Whether its expected values are the baseline's outputs."""
 
 
 @dataclass(frozen=True, slots=True)

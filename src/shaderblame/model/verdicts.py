@@ -4,6 +4,8 @@ from enum import StrEnum
 
 MALFORMED = "malformed test"
 """The signature of a test file that cannot be read. It is `unsupported`, yet it fails the job."""
+NOT_COMPARED = "not compared: "
+"""How the detail starts where a bare shader is `unsupported`."""
 
 
 class Verdict(StrEnum):

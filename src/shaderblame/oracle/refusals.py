@@ -1,13 +1,16 @@
 """Why Clang refuses a shader that DXC builds: by intent, for want of a feature, or by mistake."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from shaderblame.model.findings import RefusalKind
+from shaderblame.model import Result, Shader, SourceLine
+from shaderblame.model.findings import Refusal, RefusalKind
 
 INTENDED, MISSING, BUG = RefusalKind.INTENDED, RefusalKind.MISSING, RefusalKind.BUG
 WAIT = "Clang does not have it yet. Keep these shaders on DXC, or write them without it."
 REPORT = "DXC accepts this, and no intended difference explains the error. Report it to llvm-project."
+PLACE = re.compile(r"shader\.hlsl:(\d+):\d+: (?:fatal )?error: (.*)")
 ERROR_START = re.compile(r"(?m)^(?=.*\berror: )")
 
 TYPES = (
@@ -109,3 +112,22 @@ def classify(message: str, signature: str) -> tuple[RefusalKind, str, str]:
         if (found := re.search(rule.pattern, error)) and "\n" not in error[: found.start()]:
             return rule.kind, found.expand(rule.cause)[:200], rule.advice
     return BUG, signature, REPORT
+
+
+def first_error(shader: Shader, messages: str) -> tuple[str, SourceLine | None]:
+    """With its place in the author's files."""
+    if found := PLACE.search(messages):
+        return found[2], shader.line(int(found[1]))
+    line = messages.partition("\n")[0]
+    return line.partition("error: ")[2] or line, None
+
+
+def by_cause(refused: Iterable[tuple[Shader, Result]]) -> list[Refusal]:
+    """The commonest first."""
+    refusals: dict[tuple[RefusalKind, str], Refusal] = {}
+    for shader, result in refused:
+        kind, cause, advice = classify(result.detail, result.signature)
+        first = Refusal(kind, cause, advice, [], *first_error(shader, result.detail))
+        if result.test not in (tests := refusals.setdefault((kind, cause), first).tests):
+            tests.append(result.test)
+    return sorted(refusals.values(), key=lambda refusal: -len(refusal.tests))

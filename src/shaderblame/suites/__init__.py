@@ -1,4 +1,4 @@
-"""Suites make tests: the built-in operators, a user's own families, and offload-test-suite files."""
+"""Suites make tests: the built-in operators, own families, offload-test-suite files and bare shaders."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -33,16 +33,24 @@ def load_suite(name: str, options: SuiteOptions) -> Sequence[Case]:
         return operators.built_in(name, options.seed)
     path = Path(name)
     if not path.exists():
-        raise UsageError(f"unknown suite {name!r}. Give core, operators, a .test file, or a folder of tests.")
+        raise UsageError(
+            f"unknown suite {name!r}. Give core, operators, random, a shader, a .test file, or a folder."
+        )
     own = operators.own(path, options.seed)
     if own and not path.is_dir():
         return own
 
-    from shaderblame.suites import offload
+    from shaderblame.suites import bare, offload
 
-    if cases := [*own, *offload.load(path)]:
+    if not path.is_dir() and not offload.is_test(path):
+        return bare.load_file(path, options)
+    tests = offload.load(path)
+    shaders = (
+        bare.load_folder(path, [test.name for test in tests], options) if path.is_dir() and not own else []
+    )
+    if cases := [*own, *tests, *shaders]:
         return cases
-    raise UsageError(f"{name} holds no .test file and no operator family")
+    raise UsageError(f"{name} holds no compute shader, no .test file and no operator family")
 
 
 def load_cases(

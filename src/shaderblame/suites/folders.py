@@ -8,6 +8,14 @@ from pathlib import Path
 
 from shaderblame.model import UsageError
 
+NOT_SEARCHED = ("Inputs", ".git")
+
+
+def is_report(folder: Path) -> bool:
+    return (folder / "triage.json").is_file() and any(
+        (folder / n).exists() for n in ("findings", ".shaderblame-files.json")
+    )
+
 
 def files_under(folder: Path) -> list[str]:
     """Sorted, and relative to it. Links are followed, and a folder is listed once, by its own name first."""
@@ -25,7 +33,9 @@ def files_under(folder: Path) -> list[str]:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(name for name in folders if name not in ("Inputs", ".git"))  # as lit does
+            folders[:] = sorted(
+                name for name in folders if name not in NOT_SEARCHED and not is_report(Path(parent, name))
+            )
             starts += (path for name in folders if (path := Path(parent, name)).is_symlink())
             paths = (Path(parent, name) for name in files)
             names += (

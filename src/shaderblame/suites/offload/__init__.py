@@ -1,6 +1,7 @@
 """Test files of LLVM's offload-test-suite as cases."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -72,6 +73,13 @@ def read_case(path: Path, name: str, shader_name: str) -> OffloadCase:
     folder = f"{path.resolve().parent.as_posix()}/"
     rules = tuple(rule for under, rule in FOLDER_RULES.items() if f"/{under}/" in folder)
     return OffloadCase(name, shader_name, text, rules)
+
+
+def is_test(path: Path) -> bool:
+    """A file of any other suffix is one if it has a RUN line that calls the offloader."""
+    if path.suffix.lower() in (".test", ".yaml") or not path.is_file():
+        return True
+    return bool(re.search(r"RUN:.*%offloader", read_case(path, "", "").text))
 
 
 def load(path: Path) -> list[OffloadCase]:

@@ -1,0 +1,149 @@
+"""Find inputs on which the baseline's build is defined and reaches much of the shader."""
+
+import zlib
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderblame.compilers import Compiler
+from shaderblame.devices import DeviceSpec
+from shaderblame.formats.offload.errors import unsupported
+from shaderblame.ir.reading import Inspection
+from shaderblame.model import Fault, FixedCase, Target, Test, Verdict
+from shaderblame.model.tests import union, without
+from shaderblame.oracle.expectations import expectations, stored_bytes
+from shaderblame.oracle.literal import strict
+from shaderblame.runner import Runner, Trial
+from shaderblame.suites.bare.cases import BareCase
+from shaderblame.suites.bare.inputs import STYLES, Drawing
+from shaderblame.suites.bare.interface import interface_of
+
+FEWEST_DRAWS, MOST_DRAWS, PATIENCE = 2, 24, 3
+"""The search ends when so many usable draws in a row have reached no new block."""
+STEP_LIMITS = (150_000, 1_500_000)
+"""The second is for a shader that never ends within the first."""
+STEP_BUDGET = 300_000
+TOO_LONG, NOTHING = "runs too long", "writes nothing"
+
+
+class Draw(NamedTuple):
+    test: Test
+    inspection: Inspection
+    compared: int
+    """Bytes."""
+
+
+@dataclass(slots=True)
+class Search:
+    """The suspect runs on every usable draw. The first that it fails, or else the best, becomes the test."""
+
+    runner: Runner
+    case: BareCase
+    compiler: Compiler
+    baseline: Compiler
+    device: DeviceSpec
+    reference: DeviceSpec
+    passed: list[Draw] = field(default_factory=list)
+    reached: set[int] = field(default_factory=set)
+    obstacles: Counter[str] = field(default_factory=Counter)
+    steps: float = 0
+
+    def run(self) -> tuple[Test, float]:
+        """With the share of blocks that the draws reached. Raises a `Fault`."""
+        case, interface, idle = self.case, interface_of(self.case.shader), 0
+        varies = any(slot.element_size for slot in interface.slots)
+        for number in range(MOST_DRAWS if varies else 1):
+            patient = not self.passed and self.obstacles[TOO_LONG] == len(STYLES)
+            self.reference = replace(
+                self.reference, step_limit=max(STEP_LIMITS[patient], self.reference.step_limit or 0)
+            )
+            random = np.random.default_rng(
+                [case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number]
+            )
+            parent = max(self.passed, key=merit).test if self.passed and number >= len(STYLES) else None
+            test = Drawing(case.shader, interface, case.settings, STYLES[number % len(STYLES)], random).test(
+                parent
+            )
+            before = len(self.reached)
+            if failed := self.attempt(test):
+                return failed.test, len(self.reached) / failed.inspection.blocks
+            idle = 0 if len(self.reached) > before else idle + 1
+            if self.obstacles[TOO_LONG] > len(STYLES) + 1 and not self.passed:
+                break
+            if len(self.passed) >= FEWEST_DRAWS and (
+                len(self.reached) == self.passed[0].inspection.blocks
+                or idle >= PATIENCE
+                or self.steps > STEP_BUDGET
+            ):
+                break
+        for draw in sorted(self.passed, key=merit, reverse=True):
+            if checked := draw if draw.test.checks else self.checked(draw):
+                return checked.test, len(self.reached) / draw.inspection.blocks
+        obstacle = self.obstacles.most_common(1)[0][0]
+        raise unsupported(f"on the inputs that were drawn, the baseline's build {obstacle}")
+
+    def attempt(self, test: Test) -> Draw | None:
+        """The draw, with its checks, if the suspect fails it."""
+        draw = self.inspected(test)
+        if draw and not self.gives_same_bytes(draw):
+            draw = self.checked(draw)
+        if not draw:
+            return None
+        self.reached |= draw.inspection.blocks_run
+        if draw.test.checks:
+            trial = Trial(FixedCase(self.case.name, draw.test), self.compiler, self.device)
+            if self.runner.run(trial).verdict is not Verdict.PASS:
+                return draw
+        self.passed.append(draw)
+        return None
+
+    def inspected(self, test: Test) -> Draw | None:
+        reading = strict(self.runner.info(self.device).target is Target.SPIRV)
+        try:
+            (found,) = self.runner.inspect(test, self.baseline, self.reference, [reading])
+        except Fault as fault:
+            if fault.verdict is not Verdict.TIMEOUT:
+                raise unsupported(f"the baseline's build cannot be run: {fault}") from None
+            self.obstacles[TOO_LONG] += 1
+            return None
+        self.steps += found.steps
+        defined = without(stored_bytes(test, found), union(*(masks for _, masks in found.undefined)))
+        if defined and not found.ended_by:
+            return Draw(test, found, sum(int(mask.sum()) for mask in defined.values()))
+        cause = found.ended_by or next((cause for cause, _ in found.undefined), None)
+        self.obstacles[
+            NOTHING if not cause else TOO_LONG if cause.kind == "step limit" else undefined(cause.kind)
+        ] += 1
+        return None
+
+    def gives_same_bytes(self, draw: Draw) -> bool:
+        """Then no tolerance is needed, and working one out costs several runs."""
+        with suppress(Fault):
+            if not draw.inspection.relied_on:
+                outputs = self.runner.outputs(draw.test, self.compiler, self.device)
+                return all(outputs[name] == data for name, data in draw.inspection.buffers.items())
+        return False
+
+    def checked(self, draw: Draw) -> Draw | None:
+        try:
+            expected = expectations(self.runner, draw.test, self.baseline, self.device, self.reference)
+        except Fault as fault:
+            self.obstacles[f"cannot be run on {self.device.name}: {fault}"] += 1
+            return None
+        if expected.compared <= 0:
+            self.obstacles[undefined(expected.causes[0].kind) if expected.causes else NOTHING] += 1
+            return None
+        return Draw(
+            replace(draw.test, checks=expected.checks, from_baseline=True), draw.inspection, expected.compared
+        )
+
+
+def merit(draw: Draw) -> tuple[int, int]:
+    return len(draw.inspection.blocks_run), draw.compared
+
+
+def undefined(kind: str) -> str:
+    return f"has no defined result: {kind}"
