@@ -4,11 +4,12 @@ from collections import Counter
 from pathlib import Path
 
 from shaderblame.api.options import Name, Names, listed
-from shaderblame.api.results import Results, read_known
+from shaderblame.api.results import Results
 from shaderblame.api.targets import JUNIT, RESULTS, check_targets
 from shaderblame.files import is_stream
 from shaderblame.formats.results import ResultFile, read_results
 from shaderblame.model import UsageError
+from shaderblame.reports.known import read_known
 from shaderblame.reports.merge import merged
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from shaderblame.api.job import Job, compiler_record
@@ -27,6 +28,9 @@ class Report:
     interrupted: bool = False
     """Whether Ctrl-C cut the reductions short."""
 
+    def __post_init__(self) -> None:
+        self.known.mark(self.findings, self.results)
+
     @property
     def findings(self) -> list[Finding]:
         return self.file.findings
@@ -35,7 +39,7 @@ class Report:
     def unblamed(self) -> list[Unblamed]:
         return self.file.unblamed
 
-    @property
+    @cached_property
     def results(self) -> Results:
         return Results(self.file, self.known)
 
@@ -43,8 +47,7 @@ class Report:
     def status(self) -> Status:
         if self.interrupted:
             return Status.INTERRUPTED
-        found = self.results.status or Status(any(not finding.known for finding in self.findings))
-        return found or (Status.NOT_DONE if self.file.gaps else Status.NOTHING_FOUND)
+        return self.results.status or (Status.NOT_DONE if self.file.gaps else Status.NOTHING_FOUND)
 
 
 def report_folder(out: Name | None, inputs: Iterable[Path] = ()) -> Path | None:
@@ -75,6 +78,6 @@ def triage_file(job: Job, triage: Triage) -> TriageFile:
 
 def write_report(report: Report, junit: Name | None = None) -> Report:
     if report.folder:
-        write_bundle(report.folder, report.file, report.all_details)
+        write_bundle(report.folder, report.file, report.all_details, report.results.changes)
     report.results.save(junit=junit)
     return report

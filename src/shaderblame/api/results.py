@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from shaderblame.api.options import Name
-from shaderblame.formats.results import ResultFile, read_results, write_json
+from shaderblame.formats.results import ResultFile, TriageFile, write_json
 from shaderblame.model import MALFORMED, Result
+from shaderblame.reports.changes import Changes
 from shaderblame.reports.known import Known
 
 
@@ -42,9 +43,15 @@ class Results(Sequence[Result]):
     def __iter__(self) -> Iterator[Result]:
         return iter(self.results)
 
+    @cached_property
+    def changes(self) -> Changes:
+        return self.known.compare(
+            self.results, self.file.findings if isinstance(self.file, TriageFile) else ()
+        )
+
     @property
     def new_failures(self) -> list[Result]:
-        return self.known.new_failures(self.results)
+        return list(self.changes.new)
 
     @property
     def malformed(self) -> list[Result]:
@@ -62,7 +69,7 @@ class Results(Sequence[Result]):
     def status(self) -> Status:
         if self.why_nothing_ran:
             return Status.NOT_DONE
-        return Status.FOUND if self.new_failures or self.malformed else Status.NOTHING_FOUND
+        return Status.FOUND if self.changes.failed or self.malformed else Status.NOTHING_FOUND
 
     def save(self, json: Name | None = None, junit: Name | None = None) -> None:
         if json:
@@ -70,8 +77,4 @@ class Results(Sequence[Result]):
         if junit:
             from shaderblame.reports.junit import write_junit
 
-            write_junit(Path(junit), self.results, self.known, self.why_nothing_ran)
-
-
-def read_known(path: Name | None) -> Known:
-    return Known(read_results(Path(path)).under_test() if path else ())
+            write_junit(Path(junit), self.results, self.changes, self.why_nothing_ran)

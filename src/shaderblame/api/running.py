@@ -6,11 +6,13 @@ from contextlib import suppress
 from typing import Unpack
 
 from shaderblame.api.job import Job, compiler_record, prepare
+from shaderblame.api.known import await_chosen, try_reproducers
 from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options, listed
-from shaderblame.api.results import Results, read_known
+from shaderblame.api.results import Results
 from shaderblame.api.targets import JUNIT, RESULTS, check_targets
 from shaderblame.formats.results import ResultFile
 from shaderblame.model import Case, Fault, UsageError
+from shaderblame.reports.known import read_known
 from shaderblame.runner import Trial
 from shaderblame.runner.survey import survey
 
@@ -35,6 +37,9 @@ def run(
     with prepare(suites, compiler, baseline, options) as job:
         cases = take_shard(job.cases, shard)
         check_shaders_exist(job, suspects)
+        await_chosen(known_state, job, options.get("names"), cases)
+        if not known_state.results:  # else its tests show what is fixed
+            try_reproducers(known_state, job)
         cases = job.ready(cases)
         other = job.baseline if suspects else None
         trials = [

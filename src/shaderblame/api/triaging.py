@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from shaderblame.api.job import Job, prepare
+from shaderblame.api.known import await_chosen, try_reproducers
 from shaderblame.api.options import (
     DEFAULT_BASELINE,
     DEFAULT_BUDGET,
@@ -16,13 +17,11 @@ from shaderblame.api.options import (
     listed,
 )
 from shaderblame.api.reporting import Report, report_folder, triage_file, write_report
-from shaderblame.api.results import Results, read_known
 from shaderblame.api.targets import JUNIT, check_targets
-from shaderblame.formats.results import TriageFile
 from shaderblame.model import Result
 from shaderblame.model.findings import FindingDetails
 from shaderblame.oracle.refusals import by_cause
-from shaderblame.reports.known import Known
+from shaderblame.reports.known import Known, read_known
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.runner.survey import survey
@@ -56,6 +55,8 @@ def triage(
     with prepare(suites, compiler, baseline, options) as job:
         folder, journal = report_folder(out, job.inputs), job.journal(job.baseline.identity)
         investigation = investigation_of(job, Budget(reduce_seconds, budget), on_finding)
+        await_chosen(known_state, job, options.get("names"))
+        try_reproducers(known_state, job, investigation)
         report = write_report(investigate(job, investigation, known_state, folder, journal), junit)
     if not report.interrupted:
         journal.finish()
@@ -120,14 +121,4 @@ def investigate(
     file = triage_file(job, conclusion)
     refused = [(shader, result) for _, result, shader in surveyed if shader]
     file.results, file.porting = [*(result for _, result in refused), *file.results], by_cause(refused)
-    mark_known(file, known)
     return Report(file, conclusion.all_details, known, folder, investigation.interrupted)
-
-
-def mark_known(file: TriageFile, known: Known) -> None:
-    failures = [result for result in Results(file) if result.verdict.failed]
-    old = {(result.test, result.device) for result in failures if known.covers(result)}
-    new = {(result.test, result.device) for result in failures} - old
-    for finding in file.findings:
-        own = {(test, device) for test in finding.tests for device in finding.devices}
-        finding.known |= bool(own & old) and not own & new

@@ -11,6 +11,7 @@ from shaderblame import __version__, api
 from shaderblame.api import options as defaults
 from shaderblame.cli import options as o
 from shaderblame.cli import printing
+from shaderblame.cli.accept import accept
 from shaderblame.model import Target
 from shaderblame.progress import say
 from shaderblame.wording import count
@@ -68,6 +69,9 @@ def triage(
         **options,
     )
     raise Exit(printing.print_report(report))
+
+
+app.command()(accept)
 
 
 @app.command()

@@ -63,7 +63,10 @@ JunitFile = Annotated[
     Path | None, Option("--junit", dir_okay=False, metavar="FILE", help="Write the results as JUnit XML.")
 ]
 KnownFile = Annotated[
-    Path | None, Option("--known", metavar="FILE", help="Earlier results. Only new failures give status 1.")
+    Path | None,
+    Option(
+        "--known", metavar="FILE", help="Earlier results, or known bugs. Only new failures give status 1."
+    ),
 ]
 OutFolder = Annotated[Path, Option("--out", file_okay=False, metavar="DIR", help="The folder to write to.")]
 ReduceSeconds = Annotated[

@@ -80,14 +80,13 @@ def print_what_passes_show(results: Results) -> None:
 
 
 def print_changes(results: Results) -> None:
-    known, new = results.known, results.new_failures
-    if known.verdicts:
-        print_some(
-            "Fixed", [f"{r.test} on {r.device}: was {known.before(r)}" for r in known.fixed(results)], None
-        )
-        print_some("New failures", [f"{r.test} on {r.device}: {r.verdict}" for r in new], None)
-        if not results.status:
-            print("No new failures.")
+    changes = results.changes
+    for heading, lines in changes.lists().items():
+        print_some(heading, lines, None)
+    if changes.not_compared:
+        print(f"Not compared: {count(changes.not_compared, 'earlier result')}, of tests not chosen now.")
+    if changes.compared and not results.status:
+        print("No new failures.")
 
 
 def device_specific(results: Sequence[Result]) -> list[str]:
@@ -109,7 +108,7 @@ def print_finding(details: FindingDetails) -> None:
 
 
 def print_report(report: "Report") -> Status:
-    from shaderblame.reports.bundle import print_summary
+    from shaderblame.reports.summary import summary
 
     print_results(report.results)
     for line in porting_lines(report.file.compilers[0].name, report.file.porting):
@@ -117,7 +116,8 @@ def print_report(report: "Report") -> Status:
     if report.file.test_runs:
         print(f"{report.file.test_runs} test runs")
     if report.folder:
-        print_summary(report.folder, report.file)
+        known_bugs = None if report.known.results else report.known.path
+        print(*summary(report.folder, report.file, known_bugs), sep="\n")
     return with_gaps(report.file.gaps, report.status)
 
 
@@ -134,7 +134,7 @@ def print_location(report: "Report") -> Status:
         print(f"\n{finding.kind}: {', '.join(finding.shaders)}", *filter(None, [finding.line]), sep="\n")
         print(f"stage: {finding.stage or 'unknown'}\n{details.stage_evidence}")
         print(*(f"{name}: {verdict}" for name, verdict in finding.compilers.items()), sep="\n")
-        for caption, _, text in excerpts(details.ir):
+        for caption, _, text in excerpts(details.ir, finding.instruction):
             print(f"\n{caption}:\n{text}")
     return report.status
 

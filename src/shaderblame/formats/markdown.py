@@ -2,6 +2,9 @@
 
 import re
 
+CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+MARKUP = re.compile(r"[\\`*<~]|(?<=\])[(\[:]|&(?=#?\w+;)|(?<!\w)_|^[#>]")
+
 
 def ticks(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
@@ -15,3 +18,18 @@ def code(text: str) -> str:
 def block(text: str, language: str = "") -> str:
     fence = ticks(text, 3)
     return "\n".join([fence + language, text.strip("\n"), fence])
+
+
+def spans(text: str) -> list[str]:
+    """Plain text and code by turns."""
+    pieces = CODE_SPAN.split(text)
+    del pieces[1::3]
+    return [
+        piece[1:-1] if n % 2 and piece[0] == piece[-1] == " " else piece for n, piece in enumerate(pieces)
+    ]
+
+
+def prose(text: str) -> str:
+    """One line, whose only markup is its code spans."""
+    pieces = enumerate(spans(" ".join(text.splitlines())))
+    return "".join(code(piece) if n % 2 else MARKUP.sub(r"\\\g<0>", piece) for n, piece in pieces)

@@ -1,45 +1,48 @@
-"""The output folder of `triage` and `blame`, and the summary that points to it."""
+"""The output folder of `triage`, `fuzz` and `blame`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from shaderblame.formats.results import TriageFile, to_json
 from shaderblame.model.findings import FindingDetails
+from shaderblame.reports.changes import Changes
 from shaderblame.reports.folder import publish
 from shaderblame.reports.issue import issue
 from shaderblame.reports.page import page
-from shaderblame.wording import count
+from shaderblame.reports.porting import PORTING_FILE, porting_markdown
+from shaderblame.reports.presentation import Presentation, present
+from shaderblame.reports.privacy import public
 
-TESTS_SHOWN = 3
+
+def name_files(details: FindingDetails, folder: str) -> None:
+    finding, regression = details.finding, details.regression_test
+    finding.issue = f"{folder}/issue.md"
+    finding.reproducer = f"{folder}/reproducer.test" if details.reproducer else None
+    finding.regression_test = f"{folder}/regression{regression.suffix}" if regression else None
 
 
-def write_bundle(out: Path, run: TriageFile, all_details: Sequence[FindingDetails]) -> None:
+def finding_files(shown: Presentation) -> dict[str, str]:
+    """By their names in the finding's folder."""
+    files = {"issue.md": issue(shown), "reproducer.test": shown.test_file}
+    files["shader.hlsl"] = shown.source and shown.source + "\n"
+    if regression := shown.details.regression_test:
+        files[f"regression{regression.suffix}"] = public(regression.text)
+    files |= {name: public(text) for name, text in shown.details.ir.items()}
+    return {name: text for name, text in files.items() if text}
+
+
+def write_bundle(
+    out: Path, run: TriageFile, all_details: Sequence[FindingDetails], changes: Changes | None = None
+) -> None:
     files: dict[str, str | bytes] = {}
-    issues = []
+    findings = []
     for number, details in enumerate(all_details, 1):
-        finding = details.finding
-        folder = f"findings/{number:02d}-{finding.kind}"
-        finding.issue = f"{folder}/issue.md"
-        if details.reproducer:
-            finding.reproducer = f"{folder}/reproducer.test"
-            files |= {
-                finding.reproducer: details.reproducer.test_file,
-                f"{folder}/shader.hlsl": details.reproducer.source,
-            }
-        issues.append(issue(details, run))
-        files |= {finding.issue: issues[-1]} | {f"{folder}/{name}": text for name, text in details.ir.items()}
-    publish(out, files | {"index.html": page(run, all_details, issues), "triage.json": to_json(run)})
-
-
-def print_summary(out: Path, run: TriageFile) -> None:
-    for reason, number in Counter(unblamed.reason for unblamed in run.unblamed).most_common():
-        tests = [unblamed.test for unblamed in run.unblamed if unblamed.reason == reason]
-        shown = ", ".join(tests[:TESTS_SHOWN]) + (", ..." if tests[TESTS_SHOWN:] else "")
-        print(f"Not blamed, {count(number, 'failure')}: {reason}\n   {shown}")
-    print(f"\n{count(len(run.findings), 'finding')}")
-    for number, finding in enumerate(run.findings, 1):
-        facts = [count(len(finding.shaders), "shader"), f"stage {finding.stage or 'unknown'}"]
-        facts += ["known"] * finding.known + [finding.signature[:100]] * bool(finding.signature)
-        print(f"{number:2}. {finding.title}\n    {'; '.join(facts)}\n    {out / finding.issue}")
-    print(f"\nReport: {out / 'index.html'}")
+        name_files(details, folder := f"findings/{number:02d}-{details.finding.kind}")
+        own = finding_files(shown := present(details, run))
+        files |= {f"{folder}/{name}": text for name, text in own.items()}
+        findings.append((shown, own))
+    if run.porting:
+        files[PORTING_FILE] = public(porting_markdown(run.compilers[0].name, run.porting))
+    publish(
+        out, files | {"index.html": page(run, findings, changes or Changes()), "triage.json": to_json(run)}
+    )

@@ -1,118 +1,82 @@
 """One Markdown issue a finding: first what a compiler engineer needs, then the form of the manual reports."""
 
-import shlex
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from functools import cache
+from html import escape
 
-from shaderblame.formats.markdown import block, code
-from shaderblame.formats.results import TriageFile
-from shaderblame.formats.taef_writer import explanation
-from shaderblame.model import Form
-from shaderblame.model.findings import Finding, FindingDetails, FindingKind, Reproducer
-from shaderblame.reports.ir_excerpts import excerpts
+import jinja2
+
+from shaderblame.formats import markdown
+from shaderblame.formats.results import TOOL
+from shaderblame.reports.presentation import Presentation, published
+from shaderblame.reports.privacy import public
+from shaderblame.reports.values import Input, Output
 from shaderblame.wording import count, join
 
-MOST_NAMES = 200
+GITHUB_LIMIT = 65_536
+ROOMS = (30_000, 12_000, 5_000, 2_000, 500, 100)
+"""Characters for each piece of text. The first at which the issue fits is used."""
+LINE_ROOM = 400
 
 
-def name_block(names: Sequence[str]) -> str:
-    rest = [f"... and {len(names) - MOST_NAMES} more in triage.json"] if names[MOST_NAMES:] else []
-    return block("\n".join([*names[:MOST_NAMES], *rest]))
+def value_table(inputs: Sequence[Input], outputs: Sequence[Output]) -> str:
+    """Aligned text, which survives any name."""
+    rows = []
+    for each in inputs:
+        rest = f" ... ({each.total} in all)" if each.total > len(each.values) else ""
+        rows.append((f"input {each.name} ({each.type})", ", ".join(each.values) + rest))
+    for name, first, expected, actual, wrong, total in outputs:
+        widths = [max(len(a), len(b)) for a, b in zip(expected, actual, strict=False)]
+        partial = len(expected) < total
+        span = f"[{first}..{first + len(expected) - 1}]" if partial else ""
+        for label, side in (("expected", expected), ("actual", actual)):
+            rows.append((f"{label:8} {name}{span}", ", ".join(map(str.rjust, side, widths))))
+        rows += [("", f"({wrong} of {total} elements are wrong)")] * partial
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:{width}}  {numbers}" for label, numbers in rows)
 
 
-def shell(words: Sequence[str]) -> str:
-    """An issue is public, so the home folder is written `~`."""
-    home = f"{Path.home()}/"
-    return " ".join(
-        "~/" + shlex.quote(w.removeprefix(home)) if w.startswith(home) else shlex.quote(w) for w in words
+def clip(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    kept = text[:room].rpartition("\n")[0] or text[:room]
+    return f"{kept}\n[{count(len(text) - len(kept), 'character')} left out]"
+
+
+@cache
+def template(room: int) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("shaderblame.reports"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    line_room = min(room, LINE_ROOM)
+    environment.filters |= {
+        "block": lambda text, language="": markdown.block(clip(text, room), language),
+        "code": lambda text: markdown.code(clip(str(text), line_room)),
+        "prose": lambda text: markdown.prose(clip(text, 4 * line_room)),
+        "html": lambda text: escape(" ".join(clip(text, line_room).split())),
+        "few": lambda items: list(items)[: max(3, room // 1000)],
+        "count": count,
+        "and": join,
+    }
+    return environment.get_template("issue.md.jinja")
 
 
-def minimal_case(reproducer: Reproducer, command: Sequence[str]) -> Iterator[str]:
-    result = reproducer.result
-    yield (
-        "## Minimal shader"
-        if reproducer.finished
-        else "## Reduced shader (the time budget ended the reduction)"
-    )
-    yield block(reproducer.source, "hlsl")
-    yield block(shell(command), "sh")
-    values = (
-        " `Ref` is the expected value, from the baseline's build, and `DML` the actual one."
-        if result.mismatches
-        else ""
-    )
-    outcome = f"passes with the baseline, and is `{result.verdict}` on {code(result.device)}"
-    yield f"`reproducer.test`, beside this file, {outcome}.{values}"
-    yield block("\n".join(explanation(result)).replace(f"{Path.home()}/", "~/"))
-
-
-def stage(details: FindingDetails) -> Iterator[str]:
-    finding = details.finding
-    if details.stage_evidence:
-        yield f"## Stage: {code(finding.stage)}" if finding.stage else "## Stage"
-        yield details.stage_evidence if finding.stage else block(details.stage_evidence)
-    if finding.stage == "backend" and finding.kind in (
-        FindingKind.MISCOMPILE,
-        FindingKind.DEVICE_ERROR,
-        FindingKind.TIMEOUT,
-    ):
-        yield "The binary is valid, so a driver bug that only this binary meets would look the same."
-    for caption, language, text in excerpts(details.ir):
-        yield f"<details><summary>{caption}</summary>\n\n{block(text, language)}\n\n</details>"
-
-
-def versions(finding: Finding, run: TriageFile) -> Iterator[str]:
-    yield "## Versions"
-    lines = [
-        f"- {code(compiler.name)}, {code(compiler.version)}: `{finding.compilers[compiler.name]}`"
-        for compiler in run.compilers
-        if compiler.name in finding.compilers
-    ]
-    lines += [
-        f"- {code(d.name)}: {code(d.description)}"
-        for d in run.devices
-        if d.name in finding.devices + finding.passes_on
-    ]
-    yield "\n".join([*lines, f"- {run.tool}"])
-    ran_ir = (r.form is Form.LLVM_IR for r in run.under_test() if r.device in finding.devices)
-    if any(ran_ir):
-        yield "This Clang has no DirectX back end. What ran is the IR that the back end would get."
-
-
-def where(finding: Finding) -> str:
-    devices = join(map(code, finding.devices))
-    if finding.passes_on:
-        return f"specific to {devices} (they pass on {join(map(code, finding.passes_on))})"
-    return f"consistent across the devices {devices}" if finding.devices[1:] else f"on {devices}"
-
-
-def failures(details: FindingDetails) -> Iterator[str]:
-    finding = details.finding
-    verb = "is" if len(finding.tests) == 1 else "are"
-    shaders = "shaders" if finding.shaders[1:] else "shader"
-    yield "## Failures"
-    subject = f"{count(len(finding.tests), 'test failure')} {where(finding)}"
-    yield f"{subject} {verb} confirmed to be caused by the following {shaders}:"
-    yield name_block(finding.shaders)
-    if finding.together:
-        yield "These fail a test only together:"
-        yield name_block([" + ".join(names) for names in finding.together])
-    if finding.signature:
-        yield f"Signature: {code(finding.signature)}"
-    if finding.evidence:
-        yield "Why this is one finding:"
-        yield "\n".join(f"- {line}" for line in finding.evidence)
-    yield "One failed test per shader:"
-    yield name_block([details.examples[shader] for shader in finding.shaders])
-    yield "## Sample Reproduction"
-    yield block(f"> {details.sample_command}\n{details.sample_log.replace(f'{Path.home()}/', '~/')}")
-
-
-def issue(details: FindingDetails, run: TriageFile) -> str:
-    finding = details.finding
-    parts = [f"# {finding.title}"]
-    if details.reproducer:
-        parts += minimal_case(details.reproducer, details.compile_command)
-    parts += [*stage(details), *versions(finding, run), *failures(details)]
-    return "\n\n".join(parts) + "\n"
+def issue(shown: Presentation) -> str:
+    table = value_table(shown.inputs, shown.outputs) if shown.inputs or shown.outputs else ""
+    regression = shown.details.regression_test
+    for room in ROOMS:
+        text = template(room).render(
+            it=shown,
+            finding=shown.finding,
+            table=table,
+            regression=regression,
+            regression_text=regression and public(regression.text),
+            passes_with=published(regression and regression.passes_with),
+            tool=TOOL,
+        )
+        if len(text.encode()) < GITHUB_LIMIT:
+            break
+    return text + "\n"

@@ -1,29 +1,169 @@
-"""An earlier result file as the known state: only what is new fails the job."""
+"""What `--known` names: earlier results, or bugs that people have accepted."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from os import PathLike
+from pathlib import Path
 
+from shaderblame.files import read_text
+from shaderblame.formats.known_bugs import KnownBug, parse_known_bugs
+from shaderblame.formats.results import TOOL, ResultFile, TriageFile, read_results
 from shaderblame.model import Result, Verdict
+from shaderblame.model.findings import Finding
+from shaderblame.reports.changes import Changes, same_values, worsening
+
+Key = tuple[str, str]
+"""A test and a device. The compiler is the thing that changes from night to night."""
 
 
+def key(result: Result) -> Key:
+    return result.test, result.device
+
+
+def keys(finding: Finding) -> list[Key]:
+    return [(test, device) for test in finding.tests for device in finding.devices]
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+@dataclass
 class Known:
-    """Results match by test and device. The compiler is the thing that changes from night to night."""
+    path: Path | None = None
+    bugs: list[KnownBug] = field(default_factory=list)
+    results: dict[Key, Result] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    avoided: Mapping[str, list[list[str]]] = field(default_factory=dict)
+    """As `FuzzRecord.avoided`."""
+    awaited: set[Key] = field(default_factory=set)
+    """The earlier results that this run should have too."""
+    seed: int = 0
+    same_inputs: bool = True
+    same_tool: bool = True
+    still_fails: dict[str, bool] = field(default_factory=dict)
+    """By id, for the bugs whose reproducers have been run."""
 
-    def __init__(self, earlier: Iterable[Result] = ()) -> None:
-        self.verdicts = {(result.test, result.device): result.verdict for result in earlier}
+    def choose(self, globs: Sequence[str], devices: Collection[str], elsewhere: Set[str], seed: int) -> None:
+        """A test is not missed if `--name` or `--device` leaves it out, or if it is in another shard."""
+        self.same_inputs = seed == self.seed
+        self.awaited = {
+            (test, device)
+            for test, device in self.awaited
+            if device in devices and test not in elsewhere and (not globs or matches(test, globs))
+        }
 
-    def before(self, result: Result) -> Verdict | None:
-        return self.verdicts.get((result.test, result.device))
+    def worsening(self, result: Result) -> str | None:
+        """Empty where the failure is known, and None where nothing is known of the test."""
+        if any(bug.shows_on(result.device) and matches(result.test, bug.tests) for bug in self.bugs):
+            return ""
+        before = self.results.get(key(result))
+        return worsening(before, result, self.same_inputs, self.same_tool) if before else None
 
-    def covers(self, result: Result) -> bool:
-        """A test that now fails in another way is a new failure. One that was flaky may go either way."""
-        before = self.before(result)
-        unsteady = {before, result.verdict} <= {Verdict.FLAKY, Verdict.WRONG, Verdict.DEVICE_ERROR}
-        return before is result.verdict or (unsteady and Verdict.FLAKY in (before, result.verdict))
+    def was_there(self, finding: Finding, results: Mapping[Key, Result]) -> bool:
+        """With no ids to go by, a finding is known if one of its tests fails exactly as it did."""
+        places = set(keys(finding)) & self.results.keys() & results.keys()
+        if self.findings:
+            # Without ids, every pass of a back end was `backend`.
+            stages = {finding.stage, None, *(["backend"] if finding.stage != "frontend" else [])}
+            alike = (f for f in self.findings if not f.id and (f.stage in stages or not finding.stage))
+            places &= {place for earlier in alike for place in keys(earlier)}
+        return any(
+            now.verdict.failed
+            and not worsening(before, now, self.same_inputs, self.same_tool)
+            and (not self.same_inputs or same_values(before, now))
+            for before, now in ((self.results[place], results[place]) for place in places)
+        )
 
-    def new_failures(self, results: Sequence[Result]) -> list[Result]:
-        return [result for result in results if result.surprising and not self.covers(result)]
+    def mark(self, findings: Iterable[Finding], results: Iterable[Result] = ()) -> None:
+        bugs, by_key = {bug.id: bug for bug in self.bugs if bug.id}, {key(r): r for r in results}
+        for finding in findings:
+            if bug := bugs.get(finding.id):
+                finding.note, finding.url = bug.note, bug.url
+            finding.known = bool(bug) or self.was_there(finding, by_key)
 
-    def fixed(self, results: Sequence[Result]) -> list[Result]:
-        return [
-            r for r in results if r.verdict is Verdict.PASS and (before := self.before(r)) and before.failed
-        ]
+    def compare(self, results: Sequence[Result], findings: Sequence[Finding] = ()) -> Changes:
+        """Of the results of the compiler under test. This marks the known findings too."""
+        self.mark(findings, results)
+        now = {key(result): result for result in results}
+        changes = Changes(bool(self.path), self.new(results, findings), [f for f in findings if not f.known])
+        for k, before in self.results.items():
+            if not (result := now.get(k)) and k not in self.awaited:
+                changes.not_compared += 1
+            elif before.ran and not (result and result.ran):
+                changes.lost[k] = f"was {before.verdict}, is {result.verdict if result else 'absent'}"
+            elif before.verdict.failed and result and result.verdict is Verdict.PASS:
+                changes.fixed.append(before)
+        seen = {finding.id for finding in findings}
+        passing = {key(before) for before in changes.fixed}
+        failures = {f.id: [k for k in keys(f) if k in self.results] for f in self.findings}
+        for bug in (bug for bug in self.bugs if bug.id and bug.id not in seen):
+            tests = [k for k in failures.get(bug.id, []) if self.results[k].verdict.failed]
+            tests_pass = bool(tests) and not bug.baseline and passing.issuperset(tests)
+            if not self.still_fails.get(bug.id, not tests_pass):
+                changes.fixed_bugs.append(bug)
+            elif bug.id not in self.still_fails and not self.results:
+                changes.unseen_bugs.append(bug)
+        return changes
+
+    def new(self, results: Sequence[Result], findings: Sequence[Finding]) -> dict[Result, str]:
+        """Where findings explain a result, they decide."""
+        explaining = defaultdict(list)
+        for finding in findings:
+            for k in keys(finding):
+                explaining[k].append(finding)
+        new = {}
+        for result in results:
+            own = [
+                finding
+                for finding in explaining.get(key(result), [])
+                if result.verdict.failed or finding.compiler not in ("", result.compiler)
+            ]
+            if unknown := [finding.id for finding in own if not finding.known]:
+                new[result] = f"new finding {', '.join(unknown)}".strip()
+            elif result.surprising and not own and (remark := self.worsening(result)) != "":
+                new[result] = remark or ""
+        return new
+
+
+def bug_of(finding: Finding, run: ResultFile, folder: Path) -> KnownBug:
+    """`folder` holds the run's triage.json."""
+    reproducer = folder / finding.reproducer if finding.reproducer else None
+    return KnownBug(
+        finding.id,
+        finding.title,
+        finding.note,
+        finding.url,
+        reproducer if reproducer and reproducer.is_file() else None,
+        finding.kind,
+        tuple(finding.devices),
+        baseline=finding.compiler not in ("", run.compilers[0].name),
+    )
+
+
+def is_result_file(path: Path, text: str) -> bool:
+    return path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+
+
+def read_known(name: str | PathLike[str] | None, generated: bool = False) -> Known:
+    """Where tests are `generated` anew for each run, none is missed."""
+    if not name:
+        return Known()
+    text = read_text(path := Path(name))
+    if not is_result_file(path, text):
+        return Known(path, parse_known_bugs(text, path))
+    run = read_results(path)
+    findings, fuzz = (run.findings, run.fuzz) if isinstance(run, TriageFile) else ([], None)
+    results = {key(result): result for result in run.under_test()}
+    return Known(
+        path,
+        [bug_of(finding, run, path.parent) for finding in findings if finding.id],
+        results,
+        findings,
+        fuzz.avoided if fuzz else {},
+        set() if generated or fuzz else set(results),
+        run.suite.seed,
+        same_tool=run.tool == TOOL and all(finding.id for finding in findings),
+    )

@@ -1,70 +1,141 @@
-"""`index.html`: one file, which holds its data as JSON and makes only the rows on show."""
+"""`index.html`: one file, which holds its data as JSON and makes only what is on show."""
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from importlib.resources import files
-from string import Template
 from typing import Any
 
+import jinja2
 import msgspec
 
+from shaderblame.formats.markdown import spans
 from shaderblame.formats.results import TriageFile
-from shaderblame.formats.taef_writer import explanation
-from shaderblame.model import Result, Verdict
-from shaderblame.model.findings import FindingDetails
-from shaderblame.reports.ir_excerpts import excerpts
+from shaderblame.model import Verdict
+from shaderblame.reports.changes import Changes
+from shaderblame.reports.page.highlighting import highlight
+from shaderblame.reports.page.matrix import matrix, output
+from shaderblame.reports.presentation import Presentation, published
 
-LOG_BYTES = 4 << 20
-"""Past this much, failures keep their picture, and their text is in triage.json only."""
-VERDICTS = list(Verdict)
-
-
-def tensors(result: Result) -> list[tuple]:
-    return [
-        (m.buffer, m.sizes, m.mismatched, m.elements, m.error_map) for m in result.mismatches if m.error_map
-    ]
+SCRIPTS = ("elements", "view", "outputs", "findings", "overview", "matrix", "start")
+LARGEST_IR_FILE = 64 << 10
+"""Larger ones are in the folder only."""
 
 
-def matrix(run: TriageFile) -> dict[str, Any]:
-    columns = {key: i for i, key in enumerate(dict.fromkeys((r.compiler, r.device) for r in run.results))}
-    rows: dict[str, list] = {}
-    texts: dict[str, int] = {"": 0}
-    room = LOG_BYTES
-    for result in run.results:
-        cell: Any = VERDICTS.index(result.verdict)
-        if result.verdict is not Verdict.PASS:
-            text = "\n".join(explanation(result))
-            if text not in texts and room > 0:
-                texts[text], room = len(texts), room - len(text)
-            cell = cell, texts.get(text, 0), tensors(result)
-        rows.setdefault(result.test, [None] * len(columns))[columns[result.compiler, result.device]] = cell
-    return {"verdicts": VERDICTS, "columns": list(columns), "rows": list(rows.items()), "texts": list(texts)}
-
-
-def card(details: FindingDetails, issue: str) -> dict[str, Any]:
-    reproducer = details.reproducer
+def card(key: str, shown: Presentation, own_files: Mapping[str, str]) -> dict[str, Any]:
+    finding, details = shown.finding, shown.details
+    result = details.reproducer.result if details.reproducer else details.result
     return {
-        "finding": details.finding,
-        "issue": issue,
-        "stageEvidence": details.stage_evidence,
-        "source": reproducer and reproducer.source,
-        "values": "\n".join(explanation(reproducer.result)) if reproducer else details.sample_log,
-        "command": details.sample_command,
-        "ir": excerpts(details.ir),
+        "key": key,
+        "finding": msgspec.structs.replace(finding, tests=[]),
+        "title": spans(finding.title.removeprefix("[HLSL] ")),
+        "ofBaseline": shown.of_baseline,
+        "source": highlight(shown.source, "hlsl") if shown.source else None,
+        "sourceIs": shown.source_is,
+        "guiltyLine": shown.guilty_line,
+        "groups": shown.groups,
+        "inputs": shown.inputs,
+        "outputs": [output(m) for m in result.mismatches if m.elements] if result else [],
+        "message": shown.message,
+        "warnings": shown.warnings,
+        "stageEvidence": spans(shown.stage_evidence),
+        "driverMayBeAtFault": shown.driver_may_be_at_fault,
+        "evidence": list(map(spans, finding.evidence)),
+        "versions": shown.versions,
+        "commands": "\n".join(filter(None, (shown.compile_command, shown.run_command))),
+        "sample": f"> {shown.sample_command}\n{shown.sample_log}",
+        "ir": [(caption, language, highlight(text, language)) for caption, language, text in shown.ir],
+        "links": {
+            "Search for duplicates": shown.search_link,
+            "Compiler Explorer": shown.explorer_link,
+            f"New issue in {shown.project.repository}": shown.project.new_issue,
+        },
+        "files": {
+            name: text
+            for name, text in own_files.items()
+            if name not in details.ir or len(text) <= LARGEST_IR_FILE
+        },
     }
 
 
-def page(run: TriageFile, all_details: Sequence[FindingDetails], issues: Sequence[str]) -> str:
+def page_data(
+    run: TriageFile, findings: Sequence[tuple[Presentation, Mapping[str, str]]], changes: Changes
+) -> dict[str, Any]:
+    row_of = {test: row for row, test in enumerate(dict.fromkeys(result.test for result in run.results))}
+    sets: dict[str, dict[str, Any]] = {}
+
+    def add_set(key: str, label: str, tests: Iterable[str]) -> str:
+        """Tests that the matrix can be narrowed to."""
+        key += "+" * sum(other.rstrip("+") == key for other in sets)
+        sets[key] = {"label": label, "rows": sorted({row_of[test] for test in tests if test in row_of})}
+        return key
+
+    cards = [
+        card(
+            add_set(shown.finding.id or str(number), f"Finding {number}", shown.details.finding.tests),
+            shown,
+            own,
+        )
+        for number, (shown, own) in enumerate(findings, 1)
+    ]
+    by_reason = defaultdict(list)
+    for each in run.unblamed:
+        by_reason[each.reason].append(each)
+    reasons = [
+        {
+            "key": add_set(f"unblamed-{number}", f"Not blamed {number}", (each.test for each in failures)),
+            "reason": spans(published(reason)),
+            "lines": {row_of[f.test]: published(f.line) for f in failures if f.line and f.test in row_of},
+        }
+        for number, (reason, failures) in enumerate(sorted(by_reason.items(), key=lambda i: -len(i[1])), 1)
+    ]
+    porting = [
+        {
+            "key": add_set(f"porting-{number}", f"Porting {number}", refusal.tests),
+            "refusal": published(msgspec.structs.replace(refusal, tests=[])),
+            "cause": spans(published(refusal.cause)),
+            "advice": spans(published(refusal.advice)),
+        }
+        for number, refusal in enumerate(run.porting, 1)
+    ]
+    own = run.under_test()
+    add_set(
+        "unchecked", "Check nothing", (r.test for r in own if r.checks_nothing and r.verdict is Verdict.PASS)
+    )
+    add_set("uncovered", "Partly covered", (r.test for r in own if r.coverage is not None and r.coverage < 1))
+    add_set("new", "New failures", (result.test for result in changes.new if changes.compared))
+    notices = changes.lists() | {"New failures": [], "Not put to the test": run.gaps}
+    return {
+        "tool": run.tool,
+        "date": run.date or datetime.now(UTC).isoformat(timespec="seconds"),
+        "suite": published(run.suite),
+        "compilers": published(run.compilers),
+        "devices": published(run.devices),
+        "compared": changes.compared or any(finding.known for finding in run.findings),
+        "changes": published({heading: lines for heading, lines in notices.items() if lines}),
+        "cards": cards,
+        "reasons": reasons,
+        "porting": porting,
+        "fuzz": run.fuzz,
+        "sets": list(sets.items()),
+        **matrix(run, row_of),
+    }
+
+
+def page(
+    run: TriageFile, findings: Sequence[tuple[Presentation, Mapping[str, str]]], changes: Changes
+) -> str:
+    """Each finding comes with its files."""
+
     def asset(name: str) -> str:
         return (files(__name__) / name).read_text(encoding="utf-8")
 
-    data = {"tool": run.tool, "suite": run.suite, "compilers": run.compilers, "devices": run.devices}
-    data |= {"cards": list(map(card, all_details, issues)), "unblamed": run.unblamed, **matrix(run)}
-    script = asset("page.js")
-    return Template(asset("page.html")).substitute(
+    script = '"use strict";\n' + "\n".join(asset(f"{name}.js") for name in SCRIPTS)
+    return jinja2.Template(asset("page.html.jinja")).render(
         style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+        data=msgspec.json.encode(page_data(run, findings, changes)).decode().replace("<", "\\u003c"),
     )

@@ -1,0 +1,87 @@
+"""Known bugs: whether they still show, and `accept`, which adds to them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from shaderblame.api.job import Job
+from shaderblame.api.options import Name, Names, listed
+from shaderblame.files import read_text, write_output
+from shaderblame.formats.known_bugs import KnownBug, parse_known_bugs, with_bugs
+from shaderblame.formats.results import TriageFile, read_results
+from shaderblame.model import MALFORMED, Case, UsageError, Verdict
+from shaderblame.model.findings import Finding, FindingKind
+from shaderblame.progress import track
+from shaderblame.reports.known import Known, bug_of, is_result_file
+from shaderblame.runner import Trial
+from shaderblame.suites import load_cases
+from shaderblame.triage.pipeline import Investigation
+
+
+def await_chosen(known: Known, job: Job, globs: Names, in_shard: Iterable[Case] | None = None) -> None:
+    elsewhere = {case.name for case in job.cases} - {case.name for case in in_shard or ()}
+    devices = [device.name for device in job.devices]
+    known.choose(listed(globs), devices, set() if in_shard is None else elsewhere, job.options.seed)
+
+
+def try_reproducers(known: Known, job: Job, investigation: Investigation | None = None) -> None:
+    """Before the first results go to the investigation, which then knows these bugs by their ids."""
+    bugs = [bug for bug in known.bugs if bug.reproducer and (investigation or not bug.baseline)]
+    for bug in track("Trying known bugs", bugs, len(bugs)):
+        case, compiler = load_cases([str(bug.reproducer)])[0], job.baseline if bug.baseline else job.compiler
+        devices = [device for device in job.devices if bug.shows_on(device.name)]
+        results = {device: job.runner.run(Trial(case, compiler, device)) for device in devices}
+        for device, result in results.items():
+            if result.signature == MALFORMED:
+                raise UsageError(f"the reproducer of the known bug {bug.id} is malformed: {result.detail}")
+            steady = result.verdict.failed and result.verdict is not Verdict.FLAKY
+            if steady and bug.kind in (None, FindingKind.of(result.verdict)):
+                known.still_fails[bug.id] = True
+                if investigation and not bug.baseline:
+                    investigation.learn(bug.id, case, device)
+        everywhere = len(devices) >= max(len(bug.devices), 1)
+        if everywhere and all(result.verdict is Verdict.PASS for result in results.values()):
+            known.still_fails[bug.id] = False
+
+
+def accept(ids: Names = None, *, report: Name, known: Name, note: str = "", url: str = "") -> list[KnownBug]:
+    """Add findings of a report's folder to a file of known bugs, and return those that it lacked.
+
+    With no ids, all are added. Their reproducers go into a folder that is named after the file.
+    """
+    source, file = Path(report) / "triage.json" if Path(report).is_dir() else Path(report), Path(known)
+    if not isinstance(run := read_results(source), TriageFile):
+        raise UsageError(f"{source} holds no findings. Give the folder that `triage` or `fuzz` wrote.")
+    text = read_text(file) if file.exists() else ""
+    if is_result_file(file, text) or not file.suffix:
+        raise UsageError(f"--known {file} must be a YAML file, such as known-bugs.yaml")
+    if url and not url.startswith(("https://", "http://")):
+        raise UsageError(f"--url {url} does not start with https://")
+    present, copies, added = {bug.id for bug in parse_known_bugs(text, file)}, {}, []
+    for finding in chosen(run.findings, listed(ids), source):
+        if finding.id in present:
+            continue
+        bug = replace(bug_of(finding, run, source.parent), note=note or finding.note, url=url or finding.url)
+        if bug.reproducer:
+            copy = file.with_suffix("") / f"{Path(bug.id).name}.test"
+            copies[copy] = bug.reproducer.read_bytes()
+            bug = replace(bug, reproducer=copy)
+        present.add(bug.id)
+        added.append(bug)
+    for copy, content in copies.items():
+        if copy.exists() and copy.read_bytes() != content:
+            raise UsageError(f"{copy} exists, and is not this finding's reproducer. Move it away first.")
+    for copy, content in copies.items():
+        write_output(copy, content)
+    if added:
+        write_output(file, with_bugs(text, added, file))
+    return added
+
+
+def chosen(findings: Sequence[Finding], ids: Sequence[str], source: Path) -> list[Finding]:
+    by_id = {finding.id: finding for finding in findings if finding.id}
+    if findings and not by_id:
+        raise UsageError(f"the findings in {source} have no ids. Run `triage` again.")
+    if missing := [id for id in ids if id not in by_id]:
+        raise UsageError(f"{source} has no finding {missing[0]}. Its ids: {', '.join(by_id) or 'none'}")
+    return [by_id[id] for id in ids or by_id]

@@ -1,0 +1,103 @@
+"""The file of known bugs, which people edit and commit: a YAML list with an entry for each bug."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import indent
+
+import yaml
+
+from shaderblame.formats.offload.errors import Malformed
+from shaderblame.formats.offload.nodes import Node, first_document
+from shaderblame.model import UsageError
+from shaderblame.model.findings import FindingKind
+
+DEFAULT_FILE = Path("known-bugs.yaml")
+END = re.compile(r"^(?:\[\]|\.\.\.)\s*\Z", re.MULTILINE)
+SECOND_DOCUMENT = re.compile(r"\A(?>.*?^ *- ).*?^(?:---|\.\.\.\s+-)\s", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownBug:
+    id: str = ""
+    title: str = ""
+    note: str = ""
+    url: str = ""
+    reproducer: Path | None = None
+    kind: FindingKind | None = None
+    devices: tuple[str, ...] = ()
+    """Those on which it shows. With none, all."""
+    baseline: bool = False
+    """Whether it is the baseline's bug."""
+    tests: tuple[str, ...] = ()
+    """Globs of tests that may fail where no finding says why."""
+
+    def shows_on(self, device: str) -> bool:
+        return not self.devices or device in self.devices
+
+
+def read_bug(node: Node, folder: Path) -> KnownBug:
+    with node.fields() as fields:
+        id, title, note, url = (fields.get(key).text().strip() for key in ("id", "title", "note", "url"))
+        devices, tests = (tuple(map(Node.text, fields.get(key).items())) for key in ("devices", "tests"))
+        kind = fields.optional("kind", lambda kind: FindingKind(kind.choice(list(FindingKind))))
+        baseline = fields.get("baseline", "false").boolean()
+        file = fields.get("reproducer")
+    reproducer = folder / file.text().replace("\\", "/") if file.text() else None
+    if not id and (reproducer or not tests):
+        raise node.error("an entry needs an `id`, or else only `tests`")
+    if url and not url.startswith(("https://", "http://")):
+        raise node.error(f"the url {url[:60]!r} does not start with https://")
+    if reproducer and not reproducer.is_file():
+        raise file.error(f"the reproducer {reproducer} does not exist")
+    return KnownBug(id, title, note, url, reproducer, kind, devices, baseline, tests)
+
+
+def parse_known_bugs(text: str, path: Path) -> list[KnownBug]:
+    bugs: list[KnownBug] = []
+    try:
+        if second := SECOND_DOCUMENT.search(text):
+            raise Malformed(text.count("\n", 0, second.end() - 1) + 1, "a second YAML document starts here")
+        if (root := first_document(text)).value and not isinstance(root.value, list):
+            raise root.error("expected a list, whose entries start with `- id:`")
+        for node in root.items():
+            bug = read_bug(node, path.parent)
+            if bug.id and any(bug.id == other.id for other in bugs):
+                raise node.error(f"the id {bug.id[:40]} is listed twice")
+            bugs.append(bug)
+    except Malformed as error:
+        raise UsageError(
+            f"{path} is not a result file or a valid file of known bugs. Line {error.line}: {error.message}"
+        ) from None
+    return bugs
+
+
+def entry(bug: KnownBug, folder: Path) -> str:
+    """For a file in that folder. The fields that people fill in are written even when empty."""
+    fields = {
+        "id": bug.id,
+        "title": bug.title,
+        "note": bug.note,
+        "url": bug.url,
+        "reproducer": bug.reproducer and Path(os.path.relpath(bug.reproducer, folder)).as_posix(),
+        "kind": bug.kind and str(bug.kind),
+        "devices": list(bug.devices),
+        "baseline": bug.baseline,
+    }
+    written = {key: value for key, value in fields.items() if value or key in ("note", "url")}
+    return yaml.safe_dump([written], sort_keys=False, allow_unicode=True, width=1 << 20)
+
+
+def with_bugs(text: str, bugs: Sequence[KnownBug], path: Path) -> str:
+    """What people wrote stays as it is, comments included."""
+    first = re.search(r"^( *)- ", text, re.MULTILINE)
+    entries = [indent(entry(bug, path.parent), first[1] if first else "") for bug in bugs]
+    kept = END.sub("", text).rstrip()
+    joined = "\n".join([kept + "\n"] * bool(kept) + entries)
+    try:
+        parse_known_bugs(joined, path)
+    except UsageError:
+        raise UsageError(f"cannot add to {path}: write its list with a `- ` before each entry") from None
+    return joined

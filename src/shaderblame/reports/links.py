@@ -1,0 +1,59 @@
+"""Where to try a bug, look for its duplicates, and file it."""
+
+import base64
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+
+from shaderblame.model.findings import Finding, FindingKind
+
+LONGEST_URL = 8000
+"""Servers commonly refuse more."""
+SEARCH_WORDS = 2
+FILES_AND_MODE = re.compile(r"^\S+( --driver-mode=dxc)?| shader\.hlsl| -F[oc] \S+")
+
+
+class Project(NamedTuple):
+    name: str
+    repository: str
+    explorer_id: str
+    topic: str
+    """Narrows a search, in a tracker that is about other things too."""
+
+    @property
+    def new_issue(self) -> str:
+        return f"https://github.com/{self.repository}/issues/new"
+
+
+CLANG = Project("Clang", "llvm/llvm-project", "hlsl_clang_trunk", "HLSL")
+DXC = Project("DXC", "microsoft/DirectXShaderCompiler", "dxc_trunk", "")
+
+
+def project_of(command: Sequence[str], version: str) -> Project:
+    """Without a command, as for prebuilt shaders, the version may tell."""
+    return DXC if (command[0] == "dxc" if command else version.startswith("DXC")) else CLANG
+
+
+def explorer_link(project: Project, source: str, command: Sequence[str]) -> str:
+    """Empty where the shader does not fit in a link."""
+    compiler = {"id": project.explorer_id, "options": FILES_AND_MODE.sub("", shlex.join(command)).strip()}
+    state = {"sessions": [{"id": 1, "language": "hlsl", "source": source, "compilers": [compiler]}]}
+    encoded = base64.b64encode(json.dumps(state, separators=(",", ":")).encode()).decode()
+    link = f"https://godbolt.org/clientstate/{quote(encoded, safe='')}"
+    return link if source and command and len(link) <= LONGEST_URL else ""
+
+
+def search_link(project: Project, finding: Finding, title: str, signature: str) -> str:
+    """A tracker wants every word, so a few telling ones find most: a crash's message, or the title's code."""
+    quoted = " ".join(re.findall("`([^`]+)`", title))
+    sources = [signature] * (finding.kind is not FindingKind.MISCOMPILE) + [
+        quoted,
+        title.replace("[HLSL]", ""),
+    ]
+    words = next(filter(None, (re.findall(r"[A-Za-z_][\w-]{3,40}", text) for text in sources)), [])
+    longest = sorted(dict.fromkeys(words), key=len, reverse=True)[:SEARCH_WORDS]
+    query = " ".join(filter(None, ["is:issue", project.topic, *longest]))
+    return f"https://github.com/{project.repository}/issues?{urlencode({'q': query})}"

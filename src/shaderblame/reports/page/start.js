@@ -1,0 +1,8 @@
+showFindings();
+showOverview();
+showNavigation();
+addCauses();
+showFilters();
+viewers.push(showMatrix);
+addEventListener("popstate", arrive);
+arrive();

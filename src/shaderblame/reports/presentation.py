@@ -1,0 +1,144 @@
+"""What an issue and the page say of a finding, ready to be laid out, and fit to be published."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shaderblame.compilers import PINNED
+from shaderblame.formats.results import TriageFile
+from shaderblame.formats.taef_writer import explanation
+from shaderblame.isolation import command_line
+from shaderblame.model import Form, SourceLine, Verdict
+from shaderblame.model.findings import Finding, FindingDetails, FindingKind
+from shaderblame.reports import links, values
+from shaderblame.reports.ir_excerpts import Excerpt, excerpts
+from shaderblame.reports.privacy import public, public_code
+
+RUNS = (FindingKind.MISCOMPILE, FindingKind.DEVICE_ERROR, FindingKind.TIMEOUT)
+"""The kinds that inputs can matter to."""
+
+
+class Version(NamedTuple):
+    name: str
+    version: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Presentation:
+    finding: Finding
+    project: links.Project
+    version: str
+    """Of the compiler at fault."""
+    of_baseline: bool
+    source: str
+    source_is: str
+    guilty_line: int | None
+    """In `source`."""
+    groups: tuple[int, int, int] | None
+    inputs: list[values.Input]
+    outputs: list[values.Output]
+    message: str
+    """What went wrong, where the outputs do not say it."""
+    warnings: str
+    compile_command: str
+    run_command: str
+    test_file: str
+    explorer_link: str
+    search_link: str
+    stage_evidence: str
+    driver_may_be_at_fault: bool
+    ran_ir: bool
+    ir: list[Excerpt]
+    versions: list[Version]
+    devices: list[tuple[str, str]]
+    examples: list[tuple[str, str]]
+    sample_command: str
+    sample_log: str
+    details: FindingDetails
+
+
+def published(value: Any) -> Any:
+    """The same plain data, with no path in any of its strings."""
+    if isinstance(value, str):
+        return public(value) if type(value) is str else value
+    if isinstance(value, list):
+        return list(map(published, value))
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(published, value))
+    if isinstance(value, SourceLine):
+        return replace(value, file=public(value.file), text=public_code(value.text))
+    if isinstance(value, msgspec.Struct):
+        return type(value)(
+            **{name: published(field) for name, field in msgspec.structs.asdict(value).items()}
+        )
+    return {published(k): published(v) for k, v in value.items()} if isinstance(value, dict) else value
+
+
+def number_in(source: str, line: SourceLine | None) -> int | None:
+    """Included files shift the author's numbers."""
+    texts = enumerate(source.split("\n"), 1)
+    same = [number for number, text in texts if line and line.text and text.strip()[:300] == line.text]
+    return min(same, key=lambda number: abs(number - line.line), default=None) if line else None
+
+
+def run_command(details: FindingDetails, suspect: str) -> str:
+    """Another machine has the pinned compilers, and its own build in place of any other."""
+    finding, reproducer = details.finding, details.reproducer
+    if not reproducer:
+        return ""
+    compiler = finding.compiler or suspect
+    if compiler not in PINNED:
+        compiler = f"path/to/{details.compile_command[0] if details.compile_command else 'compiler'}"
+    device = ["--device", reproducer.result.device] * (reproducer.result.device != "reference")
+    return command_line(["shaderblame", "run", "reproducer.test", "--compiler", compiler, *published(device)])
+
+
+def present(details: FindingDetails, run: TriageFile) -> Presentation:
+    finding, reproducer, suspect = details.finding, details.reproducer, run.compilers[0].name
+    versions = {compiler.name: compiler.version for compiler in run.compilers} | dict(details.versions)
+    version = public(versions.get(finding.compiler or suspect, finding.compiler))
+    shown, command = published(finding), published(list(details.compile_command))
+    project = links.project_of(command, version)
+    source = public_code(details.source or (reproducer.source if reproducer else "")).strip("\n")
+    result = reproducer.result if reproducer else details.result
+    outputs = [values.output(m) for m in result.mismatches if m.expected] if result else []
+    unexplained = result and replace(result, mismatches=tuple(m for m in result.mismatches if not m.expected))
+    return Presentation(
+        shown,
+        project,
+        version,
+        finding.compiler not in ("", suspect),
+        source,
+        "minimal"
+        if reproducer and reproducer.finished
+        else "partly reduced"
+        if reproducer
+        else "not reduced",
+        number_in(source, shown.line),
+        reproducer.test.dispatches[0].groups if reproducer else None,
+        published(values.inputs(reproducer.test)) if reproducer and finding.kind in RUNS else [],
+        published(outputs),
+        public("\n".join(explanation(unexplained))) if unexplained else "",
+        public(details.warnings),
+        command_line(command),
+        run_command(details, suspect),
+        public_code(reproducer.test_file) if reproducer else "",
+        links.explorer_link(project, source, command),
+        links.search_link(project, finding, shown.title, shown.signature),
+        public(details.stage_evidence),
+        details.ran_on_driver and finding.kind in RUNS and finding.stage in (None, "backend"),
+        bool(result and result.form is Form.LLVM_IR),
+        published(excerpts(details.ir, finding.instruction)),
+        published([Version(n, versions.get(n, ""), verdict) for n, verdict in finding.compilers.items()]),
+        published(
+            [(d.name, d.description) for d in run.devices if d.name in finding.devices + finding.passes_on]
+        ),
+        published(
+            [(shader, details.examples[shader]) for shader in finding.shaders if shader in details.examples]
+        ),
+        public(details.sample_command),
+        public(details.sample_log),
+        details,
+    )
