@@ -1,6 +1,10 @@
-"""A large run, made by hand."""
+"""Made-up findings and runs."""
 
+import base64
+import json
 import random
+import re
+from urllib.parse import unquote
 
 import numpy as np
 from support import chain_case, map_shader
@@ -141,3 +145,8 @@ def large_run(findings=50, tests=10_000):
         ],
         fuzz=FuzzRecord(700, 9000, [(t, 9000 * t // 700) for t in range(0, 700, 50)], 410, 420, [("a", "b")]),
     )
+
+
+def explorer_session(text):
+    state = base64.b64decode(unquote(re.search(r"clientstate/([^)]+)", text)[1]))
+    return json.loads(state)["sessions"][0]

@@ -1,0 +1,120 @@
+"""An issue can be filed as it is."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reports.made_up import SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
+from support import shaderblame, write_test_file
+
+from shaderblame.model.findings import RegressionTest, Reproducer
+from shaderblame.reports.bundle import write_bundle
+from shaderblame.reports.issue import issue
+from shaderblame.reports.presentation import present
+from shaderblame.reports.summary import summary
+
+GITHUB_LIMIT = 65_536
+
+
+def issue_of(found=None, **fields):
+    found = found or finding()
+    return issue(present(details(found, **fields), run_of([wrong("a")], [found])))
+
+
+def test_the_first_screen_has_all_that_an_engineer_needs():
+    text = issue_of(warnings="shader.hlsl:6:5: warning: implicit conversion")
+    first, _, folded = text.partition("<details>")
+    for part in (
+        SHADER.source.strip(),
+        "1, 0, 77, 9",
+        "expected Out        1,  1, 0, 0\nactual   Out       -1, -1, 0, 0",
+        "line 6: `Out[i] =",
+        "warning: implicit conversion",
+        "with** `clang 23.1.3`, `clang 22.1.0`\n- **Passes with** `DXC 1.8`",
+        "clang --driver-mode=dxc -T cs_6_0 shader.hlsl",
+        "shaderblame run reproducer.test --compiler clang-23",
+        "github.com/llvm/llvm-project/issues?q=is%3Aissue+HLSL+int2",
+    ):
+        assert part in first
+    assert "StartGroup" in folded and "a_shader" in folded and "a_shader" not in first
+    session = explorer_session(first)
+    assert session["source"] == SHADER.source.strip()
+    assert session["compilers"] == [{"id": "hlsl_clang_trunk", "options": "-T cs_6_0"}]
+
+
+def test_a_finding_against_the_baseline_leads_to_its_tracker():
+    text = issue_of(
+        finding(compiler="dxc"), compile_command=["dxc", "-T", "cs_6_0", "shader.hlsl", "-Fo", "o"]
+    )
+    assert "microsoft/DirectXShaderCompiler/issues" in text and "llvm-project" not in text
+    assert explorer_session(text)["compilers"][0]["id"] == "dxc_trunk" and "--compiler dxc" in text
+
+
+def test_only_the_guilty_stage_is_quoted():
+    assert "sext" in issue_of().partition("IR: frontend.ll")[2] and "optimised" not in issue_of()
+    ir = {"before.ll": function("old"), "after.ll": function("new"), "output.ll": function("lowered")}
+    text = issue_of(finding(stage="instcombine"), ir=ir)
+    assert "-  old\n+  new" in text and "lowered" not in text
+
+
+def test_a_driver_is_named_only_if_one_ran():
+    assert "driver bug" not in issue_of(finding(stage="backend"))
+    assert "driver bug" in issue_of(finding(stage="backend"), ran_on_driver=True)
+
+
+def test_an_unreduced_shader_is_shown_and_with_none_the_failures_are():
+    assert SHADER.source.strip() in issue_of(reproducer=None)
+    bare = dict.fromkeys(("reproducer", "regression_test"), None) | {"source": "", "ir": {}}
+    text = issue_of(compile_command=(), **bare)
+    assert "<details>" not in text and "confirmed to be caused" in text and "clientstate" not in text
+
+
+def test_the_regression_test_is_written_and_a_draft_says_so(tmp_path):
+    draft = RegressionTest("llvm/test/Transforms", ".ll", "; CHECK: ret\n", None)
+    write_bundle(
+        tmp_path, run_of([wrong("a")], [found := finding()]), [details(found, regression_test=draft)]
+    )
+    (written,) = json.loads((tmp_path / "triage.json").read_text())["findings"]
+    assert (tmp_path / written["regression_test"]).read_text() == draft.text
+    assert "Draft of a regression test for llvm/test/Transforms" in (tmp_path / found.issue).read_text(
+        "utf-8"
+    )
+
+
+@settings(max_examples=20)
+@given(st.sampled_from(["x", "`", "*\n", "\U0001f600", "<'"]), st.sampled_from([300, 20_000, 70_000]))
+def test_no_text_takes_an_issue_past_the_limit(unit, length):
+    long, many = unit * length, [f"{unit * 300}{n}" for n in range(300)]
+    texts = dict.fromkeys(("title", "stage", "signature", "instruction", "note", "url"), long)
+    found = finding(long, many, evidence=many, devices=many, passes_on=many, together=[many], **texts)
+    result = replace(wrong("a"), detail=long)
+    text = issue_of(
+        found,
+        result=result,
+        reproducer=Reproducer(TEST, long, result, True),
+        ir=dict.fromkeys(many[:9], long),
+        regression_test=RegressionTest(long, ".ll", long, long),
+        **dict.fromkeys(("source", "warnings", "sample_log", "sample_command", "stage_evidence"), long),
+    )
+    assert len(text) <= GITHUB_LIMIT and "Found by shaderblame" in text
+
+
+def test_a_real_issue_with_long_messages_stays_within_the_limit(tmp_path):
+    errors = "".join(f"#error {n} {'long ' * 1000}\n" for n in range(15))
+    write_test_file(tmp_path / "a.test", prelude=f"#ifndef __DXC_VERSION_MAJOR\n{errors}#endif")
+    done = shaderblame("triage", "a.test", "--compiler", "clang-23", "--no-reduce", "--jobs", 1, cwd=tmp_path)
+    (path,) = tmp_path.glob("shaderblame-out/findings/*/issue.md")
+    assert done.returncode == 1 and 5000 < len(path.read_text("utf-8")) <= GITHUB_LIMIT
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_the_terminal_gives_each_bug_two_lines_and_says_what_to_do(known):
+    found = finding(known=known, issue="findings/01/issue.md")
+    lines = list(summary(Path("out"), run_of([wrong("a")], [finding("x", known=True), found])))
+    place = lines.index(f" 2. {'(known) ' * known}{found.title.removeprefix('[HLSL] ')}")
+    assert lines[place + 1] == f"    stage frontend, 1 test, id 0123456789: {Path('out', found.issue)}"
+    assert (place == 2) is not known
+    assert ("shaderblame accept 0123456789 --from out" in lines[-1]) is not known

@@ -1,0 +1,106 @@
+"""What is made to be published holds no path of the user's."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from reports.made_up import TEST, details, explorer_session, finding, run_of, wrong
+from support import posix_only, shaderblame, write_test_file
+
+from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
+from shaderblame.model import Mismatch, SourceLine, Verdict
+from shaderblame.model.findings import Refusal, RefusalKind, RegressionTest, Reproducer, Unblamed
+from shaderblame.reports.bundle import write_bundle
+from shaderblame.reports.privacy import public, public_code
+
+
+@pytest.mark.parametrize(
+    ("text", "published"),
+    [
+        ("#3 0x1f (/home/jane/.cache/shaderblame/bin/clang+0x2a)", "#3 0x1f (clang+0x2a)"),
+        ("/srv/jane/a.hlsl:3:1: error: in '/Users/jane/b.h'", "a.hlsl:3:1: error: in 'b.h'"),
+        (
+            "clang -I/opt/jane/inc --out=/home/jane PATH=/home/jane/a:/home/jane/b",
+            "clang -Iinc --out=~ PATH=a:b",
+        ),
+        (r"[File: C:\Users\Jane Doe\src\a.cpp, Line: 1]", "[File: a.cpp, Line: 1]"),
+        (r'!DIFile(directory: "D:\\jane\\src") \\server\jane\a.h', '!DIFile(directory: "src") a.h'),
+        ("see file:///home/jane/a.html and C:/jane/b.h", "see a.html and b.h"),
+        (r"LIB=C:\Users\jane, in /home/jane.", "LIB=~, in ~"),
+    ],
+)
+def test_a_path_leaves_only_its_last_name(text, published):
+    assert public(text) == published
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'TE.exe /name:"A::b" /p:X=1 /logOutput:low',
+        "https://github.com/llvm/llvm-project/issues/1",
+        "%t/source.hlsl llvm/lib/IR/a.cpp ../a/b ~/a/b",
+        "x = a /b/c; // 1 / 2, (a)/b/c, and/or </details>",
+    ],
+)
+def test_other_slashes_stay(text):
+    assert public(text) == text
+
+
+def test_code_changes_only_in_comments_and_strings():
+    assert public_code("x = a /b/c.x; // /home/jane/a.h") == "x = a /b/c.x; // a.h"
+
+
+@posix_only
+def test_folders_with_spaces_and_the_project(tmp_path, monkeypatch):
+    for name in ("Jane Doe (work)/a b", "project/tests"):
+        (tmp_path / name).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("HOME", f"{tmp_path}/Jane Doe (work)")
+    text = f"{Path.home()}/a b/c.h or {Path.home()} or {tmp_path}/project/tests/d.test"
+    assert public(text) == "c.h or ~ or tests/d.test"
+
+
+def test_no_field_carries_a_path(tmp_path):
+    path = "/home/jane/private/x.h"
+    said, line = f'// "{path}"', SourceLine(path, 1, f"// {path}")
+    mismatch = Mismatch(path, said, 1, 1, (1,), "9", ("1",), ("2",))
+    result = replace(wrong(path, mismatch, device=path), compiler=path, detail=said, signature=said)
+    texts = dict.fromkeys(("title", "stage", "signature", "instruction", "note", "compiler"), path)
+    found = finding("1", [path], devices=[path], evidence=[said], together=[[path]], line=line, **texts)
+    found.compilers = {path: Verdict.WRONG}
+    everything = details(
+        found,
+        result,
+        reproducer=Reproducer(TEST, said, result, True),
+        ir={"frontend.ll": said},
+        compile_command=["clang", f"-I{path}", "-I", path, f"-DH={path}"],
+        regression_test=RegressionTest("clang/test", ".ll", said, path),
+        **dict.fromkeys(("source", "warnings", "sample_log", "sample_command", "stage_evidence"), said),
+    )
+    run = run_of(
+        [result],
+        [found],
+        suite=SuiteRecord((path,), 0, 1, ""),
+        compilers=[CompilerRecord(path, f"clang in {path}", "")],
+        devices=[DeviceRecord(path, path)],
+        unblamed=[Unblamed(path, path, said, line)],
+        porting=[Refusal(RefusalKind.BUG, said, said, [path], said, line)],
+        gaps=[said],
+    )
+    write_bundle(tmp_path, run, [everything])
+    for file in (tmp_path / "index.html", tmp_path / "porting.md", *tmp_path.glob("findings/*/*")):
+        assert "jane" not in (text := file.read_text("utf-8")) and "x.h" in text, file
+    assert "jane" not in str(explorer_session((tmp_path / found.issue).read_text("utf-8")))
+
+
+def test_a_real_report_names_no_home_and_no_cache(tmp_path):
+    home = tmp_path / "jane"
+    crash = "#ifndef __DXC_VERSION_MAJOR\n#pragma clang __debug llvm_fatal_error\n#endif"
+    test = write_test_file(home / "tests/a.test", prelude=crash)
+    options = "--compiler", "clang-23", "--no-reduce", "--jobs", 1, "--out", tmp_path / "out"
+    assert shaderblame("triage", test, *options, env=os.environ | {"HOME": str(home)}).returncode == 1
+    for file in (tmp_path / "out/index.html", tmp_path / "out/findings/01-compiler-crash/issue.md"):
+        text = file.read_text("utf-8")
+        private = "jane", str(tmp_path), os.environ["SHADERBLAME_TOOLCHAINS"], os.environ["SHADERBLAME_CACHE"]
+        assert "a.test" in text and not any(path in text for path in private)
