@@ -21,6 +21,7 @@ from shaderblame.api.options import (
 )
 from shaderblame.compilers import PINNED, Compiler, find_compiler
 from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.files import without_home
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
 from shaderblame.isolation import Limits, command_line
 from shaderblame.model import Case, Result, UsageError
@@ -140,7 +141,9 @@ def limits_of(options: Options) -> Limits:
 
 
 def open_runner(options: Options) -> tuple[Runner, list[DeviceSpec]]:
-    names = dict.fromkeys(listed(options.get("devices")) or ["reference"])
+    names = dict.fromkeys(
+        map(without_home, listed(options.get("devices")) or ["reference"])
+    )  # as files name them
     if scheduler := options.get("scheduler"):
         from shaderblame.runner.cluster import REMOTE, ClusterRunner
 
