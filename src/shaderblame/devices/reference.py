@@ -53,7 +53,13 @@ class ReferenceDevice:
 
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
         with _faults():
-            return _load(binary).run(self.launch(dispatch, buffers))
+            try:
+                return _load(binary).run(self.launch(dispatch, buffers))
+            except ir.UndefinedBehaviour as error:
+                # Bindings by name are those of one build, and another may keep a resource that it drops.
+                if "unbound resource" in error.kind and any(b.variable for b in dispatch.bindings):
+                    raise ir.Unsupported("resource that the test does not know", str(error)) from None
+                raise
 
     def inspect(self, dispatch: Dispatch, binary: Binary, buffers: Buffers, reading: Reading) -> Inspection:
         with _faults():

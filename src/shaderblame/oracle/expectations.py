@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
-from shaderblame.ir.reading import Inspection, Open
+from shaderblame.ir.reading import Inspection, Open, Reading
 from shaderblame.ir.semantics.values import Cause
 from shaderblame.model import Binding, Buffers, Target, Test
 from shaderblame.model.compare import ExpectedTensor, Tolerance
@@ -33,10 +33,15 @@ class Expectations:
 
 
 def expectations(
-    runner: Runner, test: Test, baseline: Compiler, device: DeviceSpec, reference: DeviceSpec
+    runner: Runner,
+    test: Test,
+    baseline: Compiler,
+    device: DeviceSpec,
+    reference: DeviceSpec,
+    reading: Reading | None = None,
 ) -> Expectations:
     """For a test with one dispatch. Raises a `Fault` if the baseline's build cannot be run."""
-    reading, direct = strict(runner.info(device).target is Target.SPIRV), for_direct3d(test)
+    reading, direct = reading or strict(runner.info(device).target is Target.SPIRV), for_direct3d(test)
     (first,) = runner.inspect(direct, baseline, reference, [reading])
     subject = Subject(runner, direct, baseline, reference)
     reach = list(subject.reach(reading, first))

@@ -8,16 +8,33 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from shaderblame.compilers import Compiler
+from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.model import Case, Dispatch, Fault, Features, FixedCase, Plan, Result, Shader, Test, Verdict
+from shaderblame.hlsl.dispatch import ParsedDispatch
+from shaderblame.hlsl.formatting import formatted
+from shaderblame.hlsl.slots import with_explicit_slots
+from shaderblame.model import (
+    Case,
+    Dispatch,
+    Fault,
+    Features,
+    FixedCase,
+    Plan,
+    Result,
+    Shader,
+    Target,
+    Test,
+    Verdict,
+)
 from shaderblame.model.verdicts import NOT_COMPARED
 from shaderblame.oracle.expectations import expectations
+from shaderblame.oracle.literal import strict
 from shaderblame.progress import track
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase, Unusable
 from shaderblame.suites.bare.entries import placed_error
 from shaderblame.suites.bare.interface import built
-from shaderblame.suites.bare.search import Search
+from shaderblame.suites.bare.search import STEP_LIMIT, Search
 from shaderblame.suites.offload import OffloadCase
 
 
@@ -137,9 +154,9 @@ class Preparer:
         if verdict is Verdict.COMPILE_ERROR:
             return nothing._replace(reason=f"{self.compiler.name} does not compile it")
         try:
-            search = Search(
-                self.runner, case, self.compiler, self.baseline, device, self.reference_for(device)
-            )
+            reference = replace(self.reference_for(device), step_limit=STEP_LIMIT)
+            reading = strict(self.runner.info(device).target is Target.SPIRV)
+            search = Search(self.runner, case, self.compiler, self.baseline, device, reference, reading)
             return Prepared(nothing.features, *search.run())
         except Fault as fault:
             # A crash or an invalid binary needs no inputs to be a finding.
@@ -198,3 +215,18 @@ def refused_shader(runner: Runner, baseline: Compiler, trial: Trial, result: Res
             runner.binary_for(trial.device, baseline, trial.case.shader)
             return trial.case.shader
     return None
+
+
+def with_slots_in_source(test: Test, target: Target) -> Test:
+    """A `.test` file binds by slot, where a bare shader's test binds by name. Raises a `Fault`."""
+    if not any(binding.variable for dispatch in test.dispatches for binding in dispatch.bindings):
+        return test
+    (dispatch,) = test.dispatches
+    expanded = replace(dispatch, shader=preprocess(dispatch.shader, target))
+    placed = with_explicit_slots(ParsedDispatch(expanded, test.buffers))
+    if unplaced := [binding.variable for binding in placed.bindings if binding.variable]:
+        raise Fault(Verdict.UNSUPPORTED, f"a slot cannot be written into the declaration of {unplaced[0]}")
+    return replace(
+        test,
+        dispatches=(replace(placed, shader=replace(placed.shader, source=formatted(placed.shader.source))),),
+    )

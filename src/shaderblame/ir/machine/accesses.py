@@ -217,8 +217,8 @@ class Lookup:
                 resources.padding[resources.resource(resources.handles[place]).buffer] = self.padding
             resources.components[resources.handles[place]] = self.components
             return np.uint32(resources.handles[place])
-        elif index == 0 and any(resource.binding.variable for resource in resources.resources):
-            raise Unsupported("resource of a name that the test does not know", self.name)
+        elif any(resource.binding.variable for resource in resources.resources):
+            cause = Cause("use of an unbound resource", f"the test has no {self.name}[{index}]")
         elif self.implicit_order is not None and index == 0:
             raise Unsupported("ambiguous implicit binding", f"nothing is bound at {place}")
         else:

@@ -1,7 +1,6 @@
 """Draw the inputs of a shader that nobody wrote a test for."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -19,14 +18,13 @@ USUAL_BYTES = 128 << 10
 """The most that a buffer gets unless its size is pinned."""
 LAYERS, MIPS = 4, 3
 EDGE_SHARE, KEPT_SHARE = 0.1, 0.75
-LITERAL = re.compile(r"(?<![\w.])\d{1,4}(?=[uU]?\b(?!\.))")
 
 
 class Style(NamedTuple):
     """Constants are mostly sizes and strides. Large or wild ones leave few shaders anything to compute."""
 
     constants: Sequence[int]
-    """With none, they are near the source's own literals."""
+    """With none, they are near the integers that the code compares with."""
     bools: Sequence[int]
     integers: int | None
     """Those of buffers lie below it. With none, they may be any."""
@@ -38,8 +36,8 @@ STYLES = (
     Style((4, 8, 16, 32), (2,), 16, "eighths", 2),
     Style((1, 2, 3, 4), (0,), None, "signed", 1),
     Style((1, 16, 64, 100), (1,), 256, "unit", 2),
-    Style((0, 1, 1, 2), (0, 1, 2, 0xFFFFFFFF), 4, "unit", 1),
     Style((), (0, 1, 2), 64, "eighths", 1),
+    Style((0, 1, 1, 2), (0, 1, 2, 0xFFFFFFFF), 4, "unit", 1),
     Style((1, 1, 2, 32, 256), (0, 1, 256), 2, "powers", 1),
 )
 
@@ -111,7 +109,7 @@ class Drawing:
                 values = self.elements(field, count * field.offsets.size, slot.binding.normalized)
             elif (pinned := self.pinned(field)) is not None:
                 values = pinned
-            elif inherited and self.random.random() < KEPT_SHARE:
+            elif inherited and self.random.random() < min(KEPT_SHARE, 1 - 1 / len(slot.fields)):
                 continue
             else:
                 values = self.constant(field)
@@ -147,8 +145,7 @@ class Drawing:
             return self.floats("powers" if self.style.floats == "eighths" else self.style.floats, size)
         if self.style.constants:
             return choose(self.style.constants, size)
-        literals = sorted({1, *map(int, LITERAL.findall(self.shader.source))})
-        return np.maximum(choose(literals, size) + choose([-1, 0, 0, 1], size), 0)
+        return choose(self.interface.thresholds or [1], size) + choose([-1, 0, 0, 0, 1], size)
 
     def elements(self, field: Field, size: int, normalized: bool) -> NDArray:
         if field.is_bool:
@@ -160,6 +157,8 @@ class Drawing:
         else:
             limits = np.iinfo(field.dtype)
             values = self.random.integers(limits.min, limits.max, size, field.dtype, endpoint=True)
+            if not normalized:  # every magnitude is as likely as any other
+                values >>= self.random.integers(-limits.bits // 2, limits.bits, size).clip(0).astype(field.dtype)
             edges = [0, 1, limits.min, limits.max, limits.max // 2 + 1]
         if self.style.integers:
             return values

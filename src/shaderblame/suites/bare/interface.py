@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from shaderblame.model import Binary, Binding, Fault, Kind, Shader, Target
 from shaderblame.runner.builds import Builds
 from shaderblame.suites.bare.settings import LONGEST_ARRAY
 from shaderblame.toolchains import dxcompiler, pinned
-from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, Resource, reflect
+from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, Reflection, Resource, reflect
 
 PROFILES = [f"cs_6_{minor}" for minor in (0, 2, 4, 5, 6, 7, 8)]
 UNBOUNDED_LENGTH = 4
@@ -52,6 +53,7 @@ KINDS = {
     **dict.fromkeys((Input.RW_STRUCTURED, *COUNTED), Kind.RW_STRUCTURED),
 }
 COMPARES = 0x2
+THRESHOLD = re.compile(r"icmp \w+ i32 %\S+, (-?\d+)|i32 (-?\d+), label")
 
 
 class Field(NamedTuple):
@@ -78,6 +80,8 @@ class Slot:
 class Interface:
     threads: tuple[int, ...]
     slots: tuple[Slot, ...]
+    thresholds: tuple[int, ...]
+    """The integers that the code compares with."""
 
 
 @functools.cache
@@ -173,11 +177,16 @@ def slot_of(resource: Resource, place: int, source: str) -> Slot:
     return Slot(binding, resource.size if in_rows else 4, fields)
 
 
+def examine(library: Path, container: bytes) -> tuple[Reflection | None, tuple[int, ...]]:
+    text = dxcompiler.load(library).disassemble(container).data.decode(errors="replace")
+    return reflect(library, container), tuple(sorted({int("".join(n)) for n in THRESHOLD.findall(text)}))
+
+
 def interface_of(shader: Shader) -> Interface:
     """Raises a `Fault`."""
     binary = built(shader)
     try:
-        reflection = DXC_WORKERS.call(Limits(), reflect, dxcompiler.reader_path(), binary.code)
+        reflection, thresholds = DXC_WORKERS.call(Limits(), examine, dxcompiler.reader_path(), binary.code)
     except Died as death:
         raise unsupported(f"DXC's reflection {death}") from None
     if not reflection:
@@ -193,4 +202,4 @@ def interface_of(shader: Shader) -> Interface:
             )
             yield replace(slot, binding=replace(slot.binding, sampler=sampler))
 
-    return Interface(reflection.threads, tuple(slots()))
+    return Interface(reflection.threads, tuple(slots()), thresholds)

@@ -11,19 +11,18 @@ import numpy as np
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.ir.reading import Inspection
-from shaderblame.model import Fault, FixedCase, Target, Test, Verdict
+from shaderblame.ir.reading import Inspection, Open, Reading
+from shaderblame.model import Fault, FixedCase, Test, Verdict
 from shaderblame.model.tests import union, without
 from shaderblame.oracle.expectations import expectations, stored_bytes
-from shaderblame.oracle.literal import strict
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase
 from shaderblame.suites.bare.inputs import STYLES, Drawing
-from shaderblame.suites.bare.interface import interface_of
+from shaderblame.suites.bare.interface import Interface, interface_of
 
-FEWEST_DRAWS, MOST_DRAWS, PATIENCE = 2, 24, 3
-"""The search ends when so many usable draws in a row have reached no new block."""
-STEP_LIMITS = (150_000, 1_500_000)
+FEWEST_DRAWS, MOST_DRAWS, PATIENCE = 2, 24, 6
+"""The search ends when so many draws in a row have reached no new block."""
+STEP_LIMIT, PATIENT_STEP_LIMIT = 150_000, 1_500_000
 """The second is for a shader that never ends within the first."""
 STEP_BUDGET = 300_000
 TOO_LONG, NOTHING = "runs too long", "writes nothing"
@@ -38,7 +37,7 @@ class Draw(NamedTuple):
 
 @dataclass(slots=True)
 class Search:
-    """The suspect runs on every usable draw. The first that it fails, or else the best, becomes the test."""
+    """The suspect runs on each draw that is kept. The first that it fails, or else the best, is the test."""
 
     runner: Runner
     case: BareCase
@@ -46,6 +45,9 @@ class Search:
     baseline: Compiler
     device: DeviceSpec
     reference: DeviceSpec
+    reading: Reading
+    accuses: bool = True
+    """If not, a draw that the suspect fails leaves the shader uncompared."""
     passed: list[Draw] = field(default_factory=list)
     reached: set[int] = field(default_factory=set)
     obstacles: Counter[str] = field(default_factory=Counter)
@@ -53,41 +55,52 @@ class Search:
 
     def run(self) -> tuple[Test, float]:
         """With the share of blocks that the draws reached. Raises a `Fault`."""
-        case, interface, idle = self.case, interface_of(self.case.shader), 0
-        varies = any(slot.element_size for slot in interface.slots)
-        for number in range(MOST_DRAWS if varies else 1):
-            patient = not self.passed and self.obstacles[TOO_LONG] == len(STYLES)
-            self.reference = replace(
-                self.reference, step_limit=max(STEP_LIMITS[patient], self.reference.step_limit or 0)
-            )
-            random = np.random.default_rng(
-                [case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number]
-            )
-            parent = max(self.passed, key=merit).test if self.passed and number >= len(STYLES) else None
-            test = Drawing(case.shader, interface, case.settings, STYLES[number % len(STYLES)], random).test(
-                parent
-            )
+        interface, idle = interface_of(self.case.shader), 0
+        for number in range(MOST_DRAWS if interface.slots else 1):
             before = len(self.reached)
-            if failed := self.attempt(test):
+            if failed := self.attempt(self.drawn(interface, number)):
+                if not self.accuses:
+                    raise unsupported(f"the builds differ, but {Open.NOT_FINITE} may decide that")
                 return failed.test, len(self.reached) / failed.inspection.blocks
             idle = 0 if len(self.reached) > before else idle + 1
-            if self.obstacles[TOO_LONG] > len(STYLES) + 1 and not self.passed:
+            if self.is_done(number + 1, idle):
                 break
-            if len(self.passed) >= FEWEST_DRAWS and (
-                len(self.reached) == self.passed[0].inspection.blocks
-                or idle >= PATIENCE
-                or self.steps > STEP_BUDGET
-            ):
-                break
+            if self.obstacles[TOO_LONG] == len(STYLES) and not self.passed:
+                self.reference = replace(self.reference, step_limit=PATIENT_STEP_LIMIT)
         for draw in sorted(self.passed, key=merit, reverse=True):
             if checked := draw if draw.test.checks else self.checked(draw):
                 return checked.test, len(self.reached) / draw.inspection.blocks
+        if self.accuses and self.obstacles[undefined(Open.NOT_FINITE)]:
+            # Many shaders start a maximum at -inf. Builds that agree all the same have been compared.
+            reading = replace(self.reading, open=self.reading.open - {Open.NOT_FINITE})
+            return replace(
+                self, reading=reading, accuses=False, passed=[], reached=set(), obstacles=Counter(), steps=0
+            ).run()
         obstacle = self.obstacles.most_common(1)[0][0]
         raise unsupported(f"on the inputs that were drawn, the baseline's build {obstacle}")
+
+    def drawn(self, interface: Interface, number: int) -> Test:
+        """Each style in turn, and then changes to the best draw so far."""
+        case, style = self.case, STYLES[number % len(STYLES)]
+        random = np.random.default_rng([case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number])
+        parent = max(self.passed, key=merit).test if self.passed and number >= len(STYLES) else None
+        return Drawing(case.shader, interface, case.settings, style, random).test(parent)
+
+    def is_done(self, draws: int, idle: int) -> bool:
+        if len(self.passed) >= FEWEST_DRAWS:
+            return (
+                len(self.reached) == self.passed[0].inspection.blocks
+                or idle >= PATIENCE
+                or self.steps > STEP_BUDGET
+            )
+        hopeless = not self.passed and (len(self.obstacles) == 1 or self.obstacles[TOO_LONG] > len(STYLES))
+        return draws > len(STYLES) + 1 and (hopeless or self.steps > 3 * STEP_BUDGET)
 
     def attempt(self, test: Test) -> Draw | None:
         """The draw, with its checks, if the suspect fails it."""
         draw = self.inspected(test)
+        if draw and len(self.passed) > FEWEST_DRAWS and draw.inspection.blocks_run <= self.reached:
+            return None
         if draw and not self.gives_same_bytes(draw):
             draw = self.checked(draw)
         if not draw:
@@ -101,9 +114,8 @@ class Search:
         return None
 
     def inspected(self, test: Test) -> Draw | None:
-        reading = strict(self.runner.info(self.device).target is Target.SPIRV)
         try:
-            (found,) = self.runner.inspect(test, self.baseline, self.reference, [reading])
+            (found,) = self.runner.inspect(test, self.baseline, self.reference, [self.reading])
         except Fault as fault:
             if fault.verdict is not Verdict.TIMEOUT:
                 raise unsupported(f"the baseline's build cannot be run: {fault}") from None
@@ -129,7 +141,9 @@ class Search:
 
     def checked(self, draw: Draw) -> Draw | None:
         try:
-            expected = expectations(self.runner, draw.test, self.baseline, self.device, self.reference)
+            expected = expectations(
+                self.runner, draw.test, self.baseline, self.device, self.reference, self.reading
+            )
         except Fault as fault:
             self.obstacles[f"cannot be run on {self.device.name}: {fault}"] += 1
             return None

@@ -1,0 +1,327 @@
+"""Shaders with no test, through the api."""
+
+import numpy as np
+import pytest
+from support import shaderblame, write_test_file
+
+from shaderblame import api
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.model import UsageError, Verdict
+from shaderblame.runner import Trial
+from shaderblame.suites import SuiteOptions, load_cases
+from shaderblame.suites.bare.interface import interface_of
+from shaderblame.suites.preparation import prepared
+
+FLAG = """cbuffer Constants { uint count; bool flag; }
+RWStructuredBuffer<uint> Out;
+[numthreads(4, 1, 1)] void main(uint i : SV_DispatchThreadID) { Out[i] = flag ? i + count : 77; }
+"""
+EVERYTHING = """
+struct Item { float3 position; uint id; bool alive; };
+cbuffer Constants : register(b1) { float scale; uint2 size; float2x2 turn; int steps[2]; }
+float bias;
+ConstantBuffer<Item> Extra;
+StructuredBuffer<Item> Items;
+ByteAddressBuffer Raw;
+Buffer<int2> Typed[2];
+Texture2D<float4> Image;
+Texture3D<float> Volume;
+Texture2DArray<float> Shadows;
+SamplerState Plain;
+SamplerComparisonState Depth;
+RWTexture2D<unorm float4> Target;
+RWStructuredBuffer<Item> Moved;
+RWByteAddressBuffer Sum;
+AppendStructuredBuffer<uint> Kept;
+RWBuffer<float> Unused;
+[numthreads(4, 4, 1)]
+void main(uint2 id : SV_DispatchThreadID, uint lane : SV_GroupIndex) {
+    uint i = id.y * 8 + id.x;
+    float2 uv = (id + 0.25) / 8;
+    Item item = Items[i];
+    item.position.xy = mul(turn, item.position.xy) * scale + bias + Extra.position.z;
+    item.position.z = Volume.Load(int4(id, 1, 1)) + Shadows.SampleCmpLevelZero(Depth, float3(uv, 1), 0.53);
+    item.id = Raw.Load(4 * i) ^ Typed[1][i].y ^ steps[1] ^ size.y;
+    Moved[i] = item;
+    Target[id] = Image.SampleLevel(Plain, uv, 0);
+    Sum.InterlockedAdd(0, lane);
+    if (item.alive) Kept.Append(i);
+}
+"""
+
+
+def kernel(body, declarations="RWStructuredBuffer<uint> Out;", name="main", threads=4):
+    head = f"[numthreads({threads}, 1, 1)] void {name}(uint i : SV_DispatchThreadID)"
+    return f"{declarations}\n{head} {{ {body} }}\n"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return str(folder)
+
+
+def ready(runner, path, compiler="dxc", devices=("reference",), **options):
+    cases = load_cases([str(path)], (), SuiteOptions(**options))
+    return prepared(
+        cases, runner, find_compiler(compiler), lambda: find_compiler("dxc"), list(map(find_device, devices))
+    )
+
+
+def results(runner, path, compiler="dxc", devices=("reference",), **options):
+    cases = ready(runner, path, compiler, devices, **options)
+    return [runner.run(Trial(c, find_compiler(compiler), find_device(d))) for c in cases for d in devices]
+
+
+def one(runner, tmp_path, source, compiler="dxc", **options):
+    (result,) = results(runner, write(tmp_path, {"s.hlsl": source}) + "/s.hlsl", compiler, **options)
+    return result
+
+
+def differing(dxc, clang, declarations):
+    """As good as a miscompile: the compilers see different code."""
+    return kernel(f"\n#ifdef __hlsl_dx_compiler\n{dxc}\n#else\n{clang}\n#endif\n", declarations)
+
+
+def test_every_kind_of_resource_is_drawn_and_bound(runner, tmp_path):
+    devices = "reference", "lavapipe"
+    found = results(runner, write(tmp_path, {"all.hlsl": EVERYTHING}), devices=devices)
+    assert [(r.test, r.verdict, r.coverage) for r in found] == [("all.hlsl:main", Verdict.PASS, 1)] * 2
+    test = ready(runner, tmp_path)[0].build(frozenset())
+    assert {check.buffer for check in test.checks} >= {"Moved", "Target", "Sum", "Kept.counter"}
+
+
+@pytest.mark.parametrize("in_rows", [True, False])
+def test_each_scalar_lies_where_the_shader_reads_it(runner, tmp_path, in_rows):
+    declarations = f"""struct Inner {{ float a; float3 b; }};
+        struct S {{ float x; row_major float2x3 r; Inner inner[2];
+            float3x2 c; float list[2]; double d; float y; }};
+        {"ConstantBuffer" if in_rows else "StructuredBuffer"}<S> In; RWStructuredBuffer<float> Out;"""
+    body = f"S s = In{'' if in_rows else '[1]'}; float all[25] = {{ s }}; "
+    body += "for (int k = 0; k < 25; k++) Out[k] = all[k];"
+    (case,) = ready(runner, write(tmp_path, {"s.hlsl": kernel(body, declarations, threads=1)}))
+    test = case.build(frozenset())
+    (slot,) = (slot for slot in interface_of(case.shader).slots if slot.binding.variable == "In")
+    data = test.buffers["In"][0 if in_rows else slot.element_size :]
+    drawn = [np.frombuffer(data, f.dtype, 1, at)[0] for f in slot.fields for at in f.offsets]
+    read = np.frombuffer(
+        runner.outputs(test, find_compiler("dxc"), find_device("reference"))["Out"], np.float32
+    )[:25]
+    assert sorted(read) == sorted(np.float32(drawn)) and list(read[:7]) == drawn[:7] and read.all()
+
+
+def test_a_stored_bool_of_two_is_found_reduced_and_exported(tmp_path):
+    report = api.triage(write(tmp_path / "in", {"flag.hlsl": FLAG}), "clang-23", out=tmp_path / "out", jobs=1)
+    (finding,) = report.findings
+    assert (finding.kind, finding.tests) == ("miscompile", ["flag.hlsl:main"])
+    reproducer = tmp_path / "out" / finding.reproducer
+    assert [api.run(reproducer, name, jobs=1)[0].verdict for name in ("dxc", "clang-23")] == ["pass", "wrong"]
+
+
+@pytest.mark.parametrize(
+    "source", [FLAG, EVERYTHING.replace("float bias;", "static float bias = 1;")], ids=["flag", "all"]
+)
+def test_an_exported_shader_passes_with_the_baseline(tmp_path, source):
+    exported = api.export(write(tmp_path / "in", {"s.hlsl": source}), out=tmp_path / "out", jobs=1)
+    assert not exported.faults
+    assert [r.verdict for r in api.run(tmp_path / "out", "dxc", jobs=1)] == [Verdict.PASS]
+
+
+def test_coverage_steers_to_a_branch_that_few_inputs_take(runner, tmp_path):
+    declarations = "cbuffer C { uint mode; } RWStructuredBuffer<uint> Out, Other;"
+    body = "[branch] if (mode == 1234) Other[i] = {}; else Out[i] = i;"
+    assert (
+        one(runner, tmp_path, differing(body.format(1), body.format(2), declarations), "clang-23").verdict
+        is Verdict.WRONG
+    )
+
+
+def test_a_pass_says_how_little_it_reached(runner, tmp_path):
+    body = "Out[i] = i; if (key * key % 1000003 == 777)"
+    body += "for (uint k = 0; k < Out[i + 8]; k++) if (Out[k + 16]) Out[i] += k;"
+    result = one(runner, tmp_path, kernel(body, "uint key; RWStructuredBuffer<uint> Out;"))
+    assert result.verdict is Verdict.PASS and result.coverage < 0.5
+
+
+@pytest.mark.parametrize(
+    ("error", "verdict"), [("x / 3 * y", Verdict.PASS), ("x * y / 3.001", Verdict.WRONG)]
+)
+def test_floats_may_differ_by_their_rounding_alone(runner, tmp_path, error, verdict):
+    body = "float x = In[i], y = In[i + 8]; Out[i] = {};"
+    source = differing(body.format("x * y / 3"), body.format(error), "Buffer<float> In; RWBuffer<float> Out;")
+    assert one(runner, tmp_path, source, "clang-23").verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("clang", "verdict"),
+    [("Out[0] = i + 9; Out[i + 1] = 5;", "pass"), ("Out[0] = i; Out[i + 1] = 6;", "wrong")],
+)
+def test_only_what_a_race_reaches_is_left_out(runner, tmp_path, clang, verdict):
+    source = differing("Out[0] = i; Out[i + 1] = 5;", clang, "RWStructuredBuffer<uint> Out;")
+    assert one(runner, tmp_path, source, "clang-23").verdict == verdict
+
+
+@pytest.mark.parametrize(("step", "verdict"), [("0", Verdict.PASS), ("1", Verdict.UNSUPPORTED)])
+def test_an_infinity_under_fast_math_accuses_nobody(runner, tmp_path, step, verdict):
+    body = "float m = asfloat(0xFF800000); for (uint k = 0; k <= Count[0] % 4; k++) m = max(m, In[k]); Out[i] = m + {};"
+    source = differing(
+        body.format(0), body.format(step), "Buffer<uint> Count; Buffer<float> In; RWBuffer<float> Out;"
+    )
+    assert one(runner, tmp_path, source, "clang-23").verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        (kernel("Out[0] = i;"), "race"),
+        (kernel("if (i > 5000) Out[i] = 1;"), "writes nothing"),
+        (
+            kernel(
+                "Out[i] = T.SampleLevel(S, 1, 0).x;", "TextureCube T; SamplerState S; RWBuffer<uint> Out;"
+            ),
+            "cube",
+        ),
+        (kernel("Out[i] = nothing;"), "DXC does not build it: s.hlsl:2: use of undeclared identifier"),
+        (kernel("for (int k = 0; k < 2; k++); Out[i] = k;"), "-HV 2018"),
+    ],
+    ids=range(5),
+)
+def test_what_cannot_be_compared_is_no_pass(runner, tmp_path, source, reason):
+    result = one(runner, tmp_path, source)
+    assert result.verdict is Verdict.UNSUPPORTED and reason in result.detail
+
+
+def test_each_wave_size_has_its_own_expected_values(runner, tmp_path):
+    folder = write(tmp_path, {"s.hlsl": kernel("Out[i] = WaveActiveSum(i);", threads=64)})
+    found = results(runner, folder, "clang-23", ("reference", "reference:wave=8"))
+    assert [result.verdict for result in found] == [Verdict.PASS] * 2
+
+
+def test_a_folder_as_windows_users_keep_it(runner, tmp_path, capsys):
+    write(
+        tmp_path,
+        {
+            "Common/Steps.hlsli": "#define STEP 3",
+            "pixel.hlsl": "float4 main() : SV_Target { return 1; }",
+            "two.compute": kernel("Out[i] = 1;", name="A")
+            + kernel("Out[i] = 2;", "", "B")
+            + f"#if 0\n{kernel('', '', 'C')}#endif",
+            "unity.compute": "#pragma kernel K N=1\n#pragma kernel K N=2\n" + kernel("Out[i] = N;", name="K"),
+            "lost.hlsl": '#include "nowhere.h"\n' + kernel("Out[i] = 1;"),
+            "bad.hlsl": kernel("Out[i] = 1;"),
+            "bad.hlsl.toml": "groups = 'many'",
+        },
+    )
+    (tmp_path / "Blur.HLSL").write_text(
+        '#include "common\\steps.HLSLI"\n' + kernel("Out[i] = STEP;"), "utf-16", newline="\r\n"
+    )
+    found = {result.test: result for result in results(runner, tmp_path)}
+    assert [name for name, result in found.items() if result.verdict is Verdict.PASS] == [
+        "Blur.HLSL:main", "two.compute:A", "two.compute:B", "unity.compute:K[N=1]", "unity.compute:K[N=2]",
+    ]  # fmt: skip
+    assert "lost.hlsl:1: 'nowhere.h' file not found" in found["lost.hlsl:main"].detail
+    assert "bad.hlsl.toml: Expected `array" in found["bad.hlsl"].detail
+    assert "Skipped 1 header and 1 file with no compute entry point" in capsys.readouterr().err
+
+
+def test_options_and_the_lowest_profile(tmp_path):
+    source = (
+        "#include <h.h>\n"
+        + kernel("Out[i] = X;", name="A")
+        + kernel("Out[i] = (uint16_t)IsHelperLane() + pack_u8(X);", "", "B")
+    )
+    write(tmp_path, {"s.txt": source, "inc/h.h": "#define X Y"})
+
+    def shaders(**options):
+        given = SuiteOptions(include_folders=(tmp_path / "inc",), defines=("Y=uint4(1,2,3,4)",), **options)
+        return [case.shader for case in load_cases([str(tmp_path / "s.txt")], (), given)]
+
+    (shader,) = shaders(entries=("B",))
+    assert (shader.profile, shader.flags) == ("cs_6_6", ("-fvk-use-dx-layout", "-enable-16bit-types"))
+    assert [(s.entry, s.profile, s.flags[:2]) for s in shaders(profile="cs_6_7", flags=("-HV 2018",))] == [
+        (entry, "cs_6_7", ("-HV", "2018")) for entry in "AB"
+    ]
+
+
+def test_settings_pin_constants_sizes_groups_and_defines(runner, tmp_path):
+    declarations = "struct L { float2 at; }; cbuffer C { uint n; L light; }"
+    declarations += "Texture2D<float> T; RWStructuredBuffer<float> Out;"
+    settings = "groups = [3]\n[constants]\nn = 7\n'light.at' = [0.5, 2]\n"
+    settings += "[sizes]\nOut = 12\nT = [5, 2]\n[defines]\nK = [1, 2]\nM = 100"
+    source = kernel(
+        "uint w, h; T.GetDimensions(w, h); Out[i] = K * M + n * light.at.y + w * h;", declarations
+    )
+    cases = ready(runner, write(tmp_path, {"s.hlsl": source, "s.hlsl.toml": settings}))
+    assert [case.name for case in cases] == ["s.hlsl:main[K=1]", "s.hlsl:main[K=2]"]
+    assert [case.build(frozenset()).checks[0].values.tolist() for case in cases] == [[124] * 12, [224] * 12]
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "options", "words"),
+    [
+        ("float f() { return 1; }", "", {}, "no compute entry point"),
+        ('#include "a.h"\n' + FLAG, "", {}, "s.hlsl:1: 'a.h' file not found"),
+        (FLAG, "", {"entries": ("other",)}, "no entry point other. It has main"),
+        (FLAG, "", {"profile": "ps_6_0"}, "not that of a compute shader"),
+        (FLAG, "flags = '-Xclang -load'", {}, "'-Xclang' is not among"),
+        (FLAG, "grups = [1]", {}, "unknown field `grups`"),
+        (FLAG, "groups = [", {}, "s.hlsl.toml: "),
+        (FLAG, "[constants]\ncuont = 1", {}, "nothing named cuont"),
+        (FLAG, "[sizes]\nOut = 9_000_000_000", {}, "<= 67108864"),
+        (FLAG, "groups = [65535, 65535]", {}, "threads at most"),
+    ],
+    ids=range(10),
+)
+def test_bad_input_gets_a_clear_error(tmp_path, source, settings, options, words):
+    write(tmp_path, {"s.hlsl": source, "s.hlsl.toml": settings})
+    with pytest.raises(UsageError, match=words):
+        load_cases([str(tmp_path / "s.hlsl")], (), SuiteOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [("[sizes]\nOut = 60_000_000", "64 MiB"), ("[constants]\ncount = -1", "cannot hold")],
+)
+def test_settings_that_the_resources_cannot_take(runner, tmp_path, settings, words):
+    (result,) = results(runner, write(tmp_path, {"s.hlsl": FLAG, "s.hlsl.toml": settings}))
+    assert result.verdict is Verdict.UNSUPPORTED and words in result.detail
+
+
+def test_refusals_make_a_porting_report_and_no_finding(tmp_path):
+    ambiguous = '#include "power.hlsli"\n' + kernel("Out[i] = square(i);")
+    files = {
+        "a.hlsl": ambiguous,
+        "b.hlsl": ambiguous,
+        "power.hlsli": "\nfloat square(float x) { return pow(x, 2); }",
+    }
+    files["c.hlsl"] = kernel("precise float x = i; Out[i] = x;")
+    done = shaderblame(
+        "triage", write(tmp_path / "in", files), "--compiler", "clang-23", "--out", tmp_path / "out"
+    )
+    assert "2  intended difference  ambiguous overload, first at power.hlsli:2" in done.stdout
+    assert "1  missing feature      the keyword precise, first at c.hlsl:2" in done.stdout
+    assert "return pow(x, 2);" in (tmp_path / "out/porting.md").read_text()
+    assert not list((tmp_path / "out").glob("findings/*"))
+
+
+def test_a_crash_is_a_finding_even_where_nothing_can_be_compared(tmp_path):
+    source = kernel(
+        "Out[0] = i;\n#ifndef __hlsl_dx_compiler\n#pragma clang __debug llvm_fatal_error\n#endif\n"
+    )
+    report = api.triage(write(tmp_path, {"s.hlsl": source}), "clang-23", budget=0, jobs=1)
+    assert [finding.kind for finding in report.findings] == ["compiler-crash"]
+
+
+def test_triage_compares_a_file_that_checks_nothing_with_the_baseline(tmp_path):
+    prelude = "static const uint4 four = uint4(0, 1, 2, 3);"
+    path = write_test_file(
+        tmp_path / "t.test", "dot(select(four == x, four + 7, four), four + 1)", (0, 1, 2, 3), prelude=prelude
+    )
+    path.write_text(
+        "\n".join(line for line in path.read_text().split("\n") if not line.startswith("Results"))
+    )
+    (result,) = api.run(path, "clang-21", jobs=1)
+    assert (result.verdict, result.checks_nothing) == (Verdict.PASS, True)
+    assert [f.kind for f in api.triage(path, "clang-21", budget=0, jobs=1).findings] == ["miscompile"]
