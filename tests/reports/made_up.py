@@ -27,6 +27,8 @@ from shaderblame.model.findings import (
 DEVICES = ("reference", "lavapipe")
 SHADER = map_shader("shader", "(uint)(int2)(x < (uint2)2)")
 TEST = chain_case("reproducer", [SHADER], [1, 0, 77, 9], [1, 1, 0, 0]).test
+BUGGY = "(uint)((int2)(uint2(x, 0) < 9u)).x"
+"""Clang 23 gives -1 for true here, and DXC 1."""
 GUILTY = SHADER.line(7)
 INSTRUCTION = "%3 = sext <2 x i1> %2 to <2 x i32>"
 

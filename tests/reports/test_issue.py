@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reports.made_up import SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
+from reports.made_up import BUGGY, SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
 from support import shaderblame, write_test_file
 
 from shaderblame.model.findings import RegressionTest, Reproducer
@@ -102,9 +102,10 @@ def test_no_text_takes_an_issue_past_the_limit(unit, length):
     assert len(text) <= GITHUB_LIMIT and "Found by shaderblame" in text
 
 
-def test_a_real_issue_with_long_messages_stays_within_the_limit(tmp_path):
-    errors = "".join(f"#error {n} {'long ' * 1000}\n" for n in range(15))
-    write_test_file(tmp_path / "a.test", prelude=f"#ifndef __DXC_VERSION_MAJOR\n{errors}#endif")
+def test_a_real_issue_with_a_long_log_stays_within_the_limit(tmp_path):
+    path = write_test_file(tmp_path / "a.test", BUGGY, data=range(9), expected=[1] * 9)
+    check = "{Result: Same, Rule: BufferExact, Actual: Out, Expected: Want}"
+    path.write_text(path.read_text().replace(check, ", ".join([check] * 80)))
     done = shaderblame("triage", "a.test", "--compiler", "clang-23", "--no-reduce", "--jobs", 1, cwd=tmp_path)
     (path,) = tmp_path.glob("shaderblame-out/findings/*/issue.md")
     assert done.returncode == 1 and 5000 < len(path.read_text("utf-8")) <= GITHUB_LIMIT

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from reports.made_up import finding, mismatch, passing, run_of, wrong
+from reports.made_up import BUGGY, finding, mismatch, passing, run_of, wrong
 from support import shaderblame, write_test_file
 
 from shaderblame import api
@@ -16,8 +16,6 @@ from shaderblame.model.findings import FuzzRecord
 from shaderblame.reports.known import read_known
 
 FIRST_WRONG, FIRST_OTHERWISE, BOTH_WRONG = (mismatch([1, 2], got) for got in ([0, 2], [7, 2], [0, 0]))
-BUGGY = "(uint)((int2)(uint2(x, 0) < 9u)).x"
-"""Clang 23 gives -1 for true here, and DXC 1."""
 
 
 @pytest.fixture(autouse=True)

@@ -83,6 +83,10 @@ def print_changes(results: Results) -> None:
     changes = results.changes
     for heading, lines in changes.lists().items():
         print_some(heading, lines, None)
+    if changes.compared and not results.known.results and not all(changes.new.values()):
+        print(
+            f"To accept failures that no finding explains, list them under `tests` in {results.known.path}."
+        )
     if changes.not_compared:
         print(f"Not compared: {count(changes.not_compared, 'earlier result')}, of tests not chosen now.")
     if changes.compared and not results.status:

@@ -22,15 +22,19 @@ class Excerpt(NamedTuple):
     text: str
 
 
-def shader_functions(module: str) -> str:
-    functions = (f for f in FUNCTION.findall(module) if not BOILERPLATE.search(f.partition("\n")[0]))
-    return NOISE.sub("", "\n\n".join(functions))
+def shader_functions(module: str, instruction: str) -> str:
+    """With the function of the guilty instruction, wherever that comes from."""
+    functions = FUNCTION.findall(NOISE.sub("", module))
+    own = [function for function in functions if not BOILERPLATE.search(function.partition("\n")[0])]
+    if instruction and not any(instruction in function for function in own):
+        own = [function for function in functions if instruction in function][:1] + own
+    return "\n\n".join(own)
 
 
 def around(text: str, instruction: str) -> str:
     """A long text is cut down to the lines near the instruction, or else to its start."""
-    lines, wanted = text.splitlines(), NOISE.sub("", instruction).strip()
-    place = next((number for number, line in enumerate(lines) if wanted and wanted in line), 0)
+    lines = text.splitlines()
+    place = next((number for number, line in enumerate(lines) if instruction and instruction in line), 0)
     start = max(0, min(place - MOST_LINES // 2, len(lines) - MOST_LINES))
     after = len(lines[start + MOST_LINES :])
     before = [f"; ... {start} lines"] * bool(start)
@@ -39,9 +43,10 @@ def around(text: str, instruction: str) -> str:
 
 def excerpts(ir: Mapping[str, str], instruction: str = "") -> list[Excerpt]:
     """Of the guilty stage only. Across one pass that is a diff."""
+    instruction = NOISE.sub("", instruction).strip()
     quoted = next((names for names in QUOTED if set(names) <= set(ir)), tuple(ir))
     ir = {name: ir[name] for name in (*quoted, REDUCED) if name in ir}
-    bodies = {name: shader_functions(module) or module for name, module in ir.items()}
+    bodies = {name: shader_functions(module, instruction) or module for name, module in ir.items()}
     if {"before.ll", "after.ll"} <= set(bodies):
         before, after = bodies["before.ll"].splitlines(), bodies["after.ll"].splitlines()
         diff = "\n".join(difflib.unified_diff(before, after, "before.ll", "after.ll", n=8, lineterm=""))

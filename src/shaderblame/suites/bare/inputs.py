@@ -158,7 +158,9 @@ class Drawing:
             limits = np.iinfo(field.dtype)
             values = self.random.integers(limits.min, limits.max, size, field.dtype, endpoint=True)
             if not normalized:  # every magnitude is as likely as any other
-                values >>= self.random.integers(-limits.bits // 2, limits.bits, size).clip(0).astype(field.dtype)
+                values >>= (
+                    self.random.integers(-limits.bits // 2, limits.bits, size).clip(0).astype(field.dtype)
+                )
             edges = [0, 1, limits.min, limits.max, limits.max // 2 + 1]
         if self.style.integers:
             return values
