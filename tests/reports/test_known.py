@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import asdict
 from reports.made_up import BUGGY, finding, mismatch, passing, run_of, wrong
 from support import shaderblame, write_test_file
 
@@ -24,7 +25,9 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 def known_from(results, findings=(), **fields):
-    write_json(Path("known.json"), run_of(results, findings, **fields))
+    """With None for findings, it is a file of `run`."""
+    file = asdict(run_of(results, findings or (), **fields))
+    write_json(Path("known.json"), {k: v for k, v in file.items() if k != "findings" or findings is not None})
     return read_known("known.json")
 
 
@@ -33,9 +36,9 @@ def known_bugs(text, encoding="utf-8"):
     return read_known("bugs.yaml")
 
 
-@pytest.mark.parametrize("id", ["0123456789", ""])
-def test_a_known_bug_in_more_tests_is_not_new(id):
-    known = known_from([wrong("a", FIRST_WRONG), passing("b")], [finding(id)])
+@pytest.mark.parametrize("earlier", [[finding()], [finding("")], None])
+def test_a_known_bug_in_more_tests_is_not_new(earlier):
+    known = known_from([wrong("a", FIRST_WRONG), passing("b")], earlier)
     found = finding(tests="abc")
     assert not known.compare([wrong(test, FIRST_WRONG) for test in "abc"], [found]).failed and found.known
 
@@ -46,8 +49,9 @@ def test_a_known_bug_in_more_tests_is_not_new(id):
         ([finding("another")], FIRST_WRONG),
         ([finding("", stage="instcombine")], FIRST_WRONG),
         ([finding("")], FIRST_OTHERWISE),
-        ([], FIRST_OTHERWISE),
-        ([], BOTH_WRONG),
+        ([], FIRST_WRONG),
+        (None, FIRST_OTHERWISE),
+        (None, BOTH_WRONG),
     ],
 )
 def test_a_new_bug_in_a_test_that_was_wrong_is_new(earlier, now):

@@ -35,7 +35,8 @@ class Known:
     path: Path | None = None
     bugs: list[KnownBug] = field(default_factory=list)
     results: dict[Key, Result] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] | None = None
+    """None where the earlier run did not look for any."""
     avoided: Mapping[str, list[list[str]]] = field(default_factory=dict)
     """As `FuzzRecord.avoided`."""
     awaited: set[Key] = field(default_factory=set)
@@ -65,7 +66,7 @@ class Known:
     def was_there(self, finding: Finding, results: Mapping[Key, Result]) -> bool:
         """With no ids to go by, a finding is known if one of its tests fails exactly as it did."""
         places = set(keys(finding)) & self.results.keys() & results.keys()
-        if self.findings:
+        if self.findings is not None:
             # Without ids, every pass of a back end was `backend`.
             stages = {finding.stage, None, *(["backend"] if finding.stage != "frontend" else [])}
             alike = (f for f in self.findings if not f.id and (f.stage in stages or not finding.stage))
@@ -98,7 +99,7 @@ class Known:
                 changes.fixed.append(before)
         seen = {finding.id for finding in findings}
         passing = {key(before) for before in changes.fixed}
-        failures = {f.id: [k for k in keys(f) if k in self.results] for f in self.findings}
+        failures = {f.id: [k for k in keys(f) if k in self.results] for f in self.findings or ()}
         for bug in (bug for bug in self.bugs if bug.id and bug.id not in seen):
             tests = [k for k in failures.get(bug.id, []) if self.results[k].verdict.failed]
             tests_pass = bool(tests) and not bug.baseline and passing.issuperset(tests)
@@ -155,15 +156,15 @@ def read_known(name: str | PathLike[str] | None, generated: bool = False) -> Kno
     if not is_result_file(path, text):
         return Known(path, parse_known_bugs(text, path))
     run = read_results(path)
-    findings, fuzz = (run.findings, run.fuzz) if isinstance(run, TriageFile) else ([], None)
+    findings, fuzz = (run.findings, run.fuzz) if isinstance(run, TriageFile) else (None, None)
     results = {key(result): result for result in run.under_test()}
     return Known(
         path,
-        [bug_of(finding, run, path.parent) for finding in findings if finding.id],
+        [bug_of(finding, run, path.parent) for finding in findings or () if finding.id],
         results,
         findings,
         fuzz.avoided if fuzz else {},
         set() if generated or fuzz else set(results),
         run.suite.seed,
-        same_tool=run.tool == TOOL and all(finding.id for finding in findings),
+        same_tool=run.tool == TOOL and all(finding.id for finding in findings or ()),
     )
