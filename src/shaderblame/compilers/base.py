@@ -54,6 +54,8 @@ class Staged(Compiler, Protocol):
 
     def after_front_end(self, target: Target) -> Self: ...
 
+    def without_optimiser(self) -> Self: ...
+
     def after_passes(self, target: Target, count: int) -> Self:
         """Of the optimiser's optional passes, only the first `count` run."""
 

@@ -63,7 +63,10 @@ class Clang:
         return replace(self, options=self.options + options)
 
     def after_front_end(self, target: Target) -> Self:
-        return self.before_back_end(target).with_options(*FRONT_END_ONLY)
+        return self.before_back_end(target).without_optimiser()
+
+    def without_optimiser(self) -> Self:
+        return self.with_options(*FRONT_END_ONLY)
 
     def after_passes(self, target: Target, count: int) -> Self:
         return replace(self, ir_target=target, pass_limit=count)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from shaderblame.compilers import Compiler, Staged
-from shaderblame.compilers.disassembly import disassembly
 from shaderblame.compilers.passes import PassRun, Stop, plain_name
 from shaderblame.compilers.signatures import crashing_pass
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Form, Shader, Target, Verdict
 from shaderblame.triage.boundary import boundary
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate_ir import reduced_ir, stage_ir
 from shaderblame.triage.location import (
     BACK_END,
     FRONT_END,
@@ -31,6 +31,7 @@ __all__ = [
     "Location",
     "guilty_build",
     "locate",
+    "reduced_ir",
     "sound_build",
     "stage_device",
     "stage_ir",
@@ -225,31 +226,3 @@ class Search:
         step = next(step for step in steps if complaint(step.module))
         evidence = f"This is the first pass of the back end to leave invalid IR: {complaint(step.module)}"
         return Location(step.run.name, evidence, (step.run,), None, True)
-
-
-def stage_ir(setup: Setup, failure: Failure, location: Location) -> dict[str, str]:
-    """What enters the guilty stage and what leaves it, by file name. The last is the compiler's output."""
-    compiler, target = setup.suspect, failure.target
-    builds: dict[str, Compiler] = {}
-    if isinstance(compiler, Staged):
-        if location.runs:
-            builds["before.ll"] = compiler.stopped(target, Stop(location.runs[0], after=False))
-            builds["after.ll"] = compiler.stopped(target, Stop(location.runs[-1], after=True))
-        if location.passes:
-            builds["before.ll"] = compiler.after_passes(target, location.passes - 1)
-            builds["after.ll"] = compiler.after_passes(target, location.passes)
-        if not location.runs and not location.in_back_end:
-            builds["frontend.ll"] = compiler.after_front_end(target)
-        if not location.runs and location.stage != FRONT_END:
-            builds["optimised.ll"] = compiler.before_back_end(target)
-    if location.in_back_end or not location.stage:
-        builds["output.spvasm" if target is Target.SPIRV else "output.ll"] = compiler
-    texts, runner = {}, setup.runner.afresh()
-    for name, build in builds.items():
-        try:
-            binary = runner.compile(build, failure.shaders[0], target, lenient=True)
-        except Fault:
-            continue
-        if build is not compiler or binary.form is not Form.LLVM_IR:
-            texts[name] = disassembly(binary, setup.runner.limits)
-    return {name: text for name, text in texts.items() if text}
