@@ -2,10 +2,13 @@ import struct
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shaderblame.formats.offload import scalars
+from shaderblame.formats.offload.errors import Malformed
+from shaderblame.formats.offload.nodes import first_document
+from shaderblame.formats.offload.reader import read_data
 
 
 @pytest.mark.parametrize(
@@ -67,3 +70,37 @@ def test_exact_text_reads_back_as_the_same_bits(format, data, near_nan):
 def test_any_text_is_one_scalar_or_a_value_error(format, text):
     with suppress(ValueError):
         assert len(scalars.parse(text, format)) == scalars.scalar_size(format)
+
+
+WORDS = st.one_of(
+    st.integers(-(1 << 65), 1 << 65).map(str),
+    st.integers(-300, 70000).flatmap(lambda n: st.sampled_from([str(n), hex(n), oct(n), bin(n), f"0{n}"])),
+    st.floats().map(repr),
+    st.floats(width=32).map(lambda x: f"{x:.9g}"),
+    st.floats().map(float.hex),
+    st.sampled_from(
+        ["16777217", "1.00000005960464477539062501", "7e-46", "-nan", "-0", "00", "0O7", "+1", "1_0"]
+    ),
+    st.text("0123456789+-.eExXbo_naif", min_size=1, max_size=5),
+)
+
+
+@settings(max_examples=600)
+@given(
+    st.sampled_from(sorted(scalars.FORMATS)),
+    WORDS,
+    st.sampled_from([", ", ",", " ,\n ", ",, ", " "]),
+    st.booleans(),
+)
+def test_a_long_list_reads_as_its_items_do(format, word, comma, trailing):
+    """A comment keeps a list off the fast path."""
+
+    def outcome(comment, with_data=True):
+        text = f"Data: [ {'1, ' * 80}\n  {word}{comma}  2{',' * trailing} {comment}\n  ]"
+        try:
+            return read_data(first_document(text, 1, with_data).mapping()["Data"], format)
+        except Malformed as error:
+            return error.line, error.message
+
+    assert (slow := outcome("# slow")) == outcome("")
+    assert not isinstance(slow, bytes) or len(slow) == len(outcome("", with_data=False))

@@ -165,7 +165,8 @@ def test_only_what_a_race_reaches_is_left_out(runner, tmp_path, clang, verdict):
 
 @pytest.mark.parametrize(("step", "verdict"), [("0", Verdict.PASS), ("1", Verdict.UNSUPPORTED)])
 def test_an_infinity_under_fast_math_accuses_nobody(runner, tmp_path, step, verdict):
-    body = "float m = asfloat(0xFF800000); for (uint k = 0; k <= Count[0] % 4; k++) m = max(m, In[k]); Out[i] = m + {};"
+    body = "float m = asfloat(0xFF800000);"
+    body += "for (uint k = 0; k <= Count[0] % 4; k++) m = max(m, In[k]); Out[i] = m + {};"
     source = differing(
         body.format(0), body.format(step), "Buffer<uint> Count; Buffer<float> In; RWBuffer<float> Out;"
     )

@@ -28,7 +28,7 @@ from shaderblame.reports.folder import publish
 from shaderblame.runner import Runner
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import shaders_of
-from shaderblame.suites.preparation import with_slots_in_source
+from shaderblame.suites.preparation import exportable
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +100,7 @@ def export(
         stem = re.sub(r"[^\w.-]+", "_", case.name.removesuffix(".test"))
         try:
             test = case.build(job.runner.features(job.compiler, job.devices[0]))
-            test = with_slots_in_source(test, job.runner.info(job.devices[0]).target)
+            test = exportable(test, job.runner.info(job.devices[0]).target)
             steps = enumerate(single_dispatches(job.runner, test, job.compiler, job.devices[0]), 1)
             return {
                 f"{stem}-{number}.test": export_test(

@@ -98,6 +98,7 @@ RULES = (
         "a system value of another type than uint",
         "Declare the parameter as uint, uint2 or uint3.",
     ),
+    Rule(r"expected .*\n.*1\.#INF", MISSING, "the literal 1.#INF", "Write asfloat(0x7F800000)."),
     Rule(r"unknown HLSL semantic '(\w+)'", MISSING, r"the semantic \1"),
     Rule(r"(?:unknown argument|unsupported option):? '([^']+)'", MISSING, r"the option \1"),
     Rule(r"(.*(?:not (?:yet )?(?:supported|implemented)|unsupported|unimplemented).*)", MISSING, r"\1"),

@@ -26,6 +26,7 @@ from shaderblame.model import (
     Test,
     Verdict,
 )
+from shaderblame.model.compare import ExpectedTensor
 from shaderblame.model.verdicts import NOT_COMPARED
 from shaderblame.oracle.expectations import expectations
 from shaderblame.oracle.literal import strict
@@ -34,7 +35,7 @@ from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase, Unusable
 from shaderblame.suites.bare.entries import placed_error
 from shaderblame.suites.bare.interface import built
-from shaderblame.suites.bare.search import STEP_LIMIT, Search
+from shaderblame.suites.bare.search import STEP_LIMITS, Search
 from shaderblame.suites.offload import OffloadCase
 
 
@@ -154,7 +155,7 @@ class Preparer:
         if verdict is Verdict.COMPILE_ERROR:
             return nothing._replace(reason=f"{self.compiler.name} does not compile it")
         try:
-            reference = replace(self.reference_for(device), step_limit=STEP_LIMIT)
+            reference = replace(self.reference_for(device), step_limit=STEP_LIMITS[0])
             reading = strict(self.runner.info(device).target is Target.SPIRV)
             search = Search(self.runner, case, self.compiler, self.baseline, device, reference, reading)
             return Prepared(nothing.features, *search.run())
@@ -217,11 +218,20 @@ def refused_shader(runner: Runner, baseline: Compiler, trial: Trial, result: Res
     return None
 
 
-def with_slots_in_source(test: Test, target: Target) -> Test:
-    """A `.test` file binds by slot, where a bare shader's test binds by name. Raises a `Fault`."""
+def exportable(test: Test, target: Target) -> Test:
+    """A bare shader's test with slots in its source, and checks on whole buffers only. Raises a `Fault`."""
     if not any(binding.variable for dispatch in test.dispatches for binding in dispatch.bindings):
         return test
     (dispatch,) = test.dispatches
+    tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
+    partial = {tensor.buffer for tensor in tensors if tensor.ignored is not None}
+    partial |= {
+        name for binding in dispatch.bindings if partial & {*binding.buffers} for name in binding.buffers
+    }
+    whole = tuple(tensor for tensor in tensors if tensor.buffer not in partial)
+    if not any(tensor.values.tobytes() != test.buffers[tensor.buffer] for tensor in whole):
+        raise Fault(Verdict.UNSUPPORTED, "a .test file cannot leave out the elements that are undefined")
+    test = replace(test, checks=whole)
     expanded = replace(dispatch, shader=preprocess(dispatch.shader, target))
     placed = with_explicit_slots(ParsedDispatch(expanded, test.buffers))
     if unplaced := [binding.variable for binding in placed.bindings if binding.variable]:

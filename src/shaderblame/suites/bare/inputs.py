@@ -25,7 +25,6 @@ class Style(NamedTuple):
 
     constants: Sequence[int]
     """With none, they are near the integers that the code compares with."""
-    bools: Sequence[int]
     integers: int | None
     """Those of buffers lie below it. With none, they may be any."""
     floats: str
@@ -33,13 +32,15 @@ class Style(NamedTuple):
 
 
 STYLES = (
-    Style((4, 8, 16, 32), (2,), 16, "eighths", 2),
-    Style((1, 2, 3, 4), (0,), None, "signed", 1),
-    Style((1, 16, 64, 100), (1,), 256, "unit", 2),
-    Style((), (0, 1, 2), 64, "eighths", 1),
-    Style((0, 1, 1, 2), (0, 1, 2, 0xFFFFFFFF), 4, "unit", 1),
-    Style((1, 1, 2, 32, 256), (0, 1, 256), 2, "powers", 1),
+    Style((2, 4, 8, 16), 16, "eighths", 2),
+    Style((1, 2, 3, 4), None, "signed", 1),
+    Style((0, 1, 1, 2), 4, "unit", 1),
+    Style((1, 16, 64, 100), 256, "unit", 2),
+    Style((), 64, "eighths", 1),
+    Style((1, 1, 2, 32, 256), None, "powers", 1),
 )
+BOOLS = ((2,), (0,), (0, 1, 1, 2, 0xFFFFFFFF))
+"""The constants of the first usable draw, the second, and the rest. Any word but 0 is true."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,7 @@ class Drawing:
     interface: Interface
     settings: Settings
     style: Style
+    bools: Sequence[int]
     random: np.random.Generator
 
     def test(self, parent: Test | None = None) -> Test:
@@ -140,7 +142,7 @@ class Drawing:
     def constant(self, field: Field) -> NDArray:
         size, choose = field.offsets.size, self.random.choice
         if field.is_bool:
-            return choose(self.style.bools, size)
+            return choose(self.bools, size)
         if field.dtype.kind == "f":
             return self.floats("powers" if self.style.floats == "eighths" else self.style.floats, size)
         if self.style.constants:

@@ -17,14 +17,14 @@ from shaderblame.model.tests import union, without
 from shaderblame.oracle.expectations import expectations, stored_bytes
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase
-from shaderblame.suites.bare.inputs import STYLES, Drawing
+from shaderblame.suites.bare.inputs import BOOLS, STYLES, Drawing
 from shaderblame.suites.bare.interface import Interface, interface_of
 
 FEWEST_DRAWS, MOST_DRAWS, PATIENCE = 2, 24, 6
 """The search ends when so many draws in a row have reached no new block."""
-STEP_LIMIT, PATIENT_STEP_LIMIT = 150_000, 1_500_000
-"""The second is for a shader that never ends within the first."""
-STEP_BUDGET = 300_000
+STEP_LIMITS = (40_000, 300_000, 2_000_000)
+"""The next applies once `ATTEMPTS` draws have run into one, and none was usable."""
+STEP_BUDGET, ATTEMPTS = 80_000, 3
 TOO_LONG, NOTHING = "runs too long", "writes nothing"
 
 
@@ -52,6 +52,8 @@ class Search:
     reached: set[int] = field(default_factory=set)
     obstacles: Counter[str] = field(default_factory=Counter)
     steps: float = 0
+    infinities: int = 0
+    """How many draws met one, and were of no use."""
 
     def run(self) -> tuple[Test, float]:
         """With the share of blocks that the draws reached. Raises a `Fault`."""
@@ -65,12 +67,13 @@ class Search:
             idle = 0 if len(self.reached) > before else idle + 1
             if self.is_done(number + 1, idle):
                 break
-            if self.obstacles[TOO_LONG] == len(STYLES) and not self.passed:
-                self.reference = replace(self.reference, step_limit=PATIENT_STEP_LIMIT)
+            if not self.passed:
+                patience = min(self.obstacles[TOO_LONG] // ATTEMPTS, len(STEP_LIMITS) - 1)
+                self.reference = replace(self.reference, step_limit=STEP_LIMITS[patience])
         for draw in sorted(self.passed, key=merit, reverse=True):
             if checked := draw if draw.test.checks else self.checked(draw):
                 return checked.test, len(self.reached) / draw.inspection.blocks
-        if self.accuses and self.obstacles[undefined(Open.NOT_FINITE)]:
+        if self.accuses and self.infinities:
             # Many shaders start a maximum at -inf. Builds that agree all the same have been compared.
             reading = replace(self.reading, open=self.reading.open - {Open.NOT_FINITE})
             return replace(
@@ -84,7 +87,8 @@ class Search:
         case, style = self.case, STYLES[number % len(STYLES)]
         random = np.random.default_rng([case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number])
         parent = max(self.passed, key=merit).test if self.passed and number >= len(STYLES) else None
-        return Drawing(case.shader, interface, case.settings, style, random).test(parent)
+        bools = BOOLS[min(len(self.passed), len(BOOLS) - 1)]
+        return Drawing(case.shader, interface, case.settings, style, bools, random).test(parent)
 
     def is_done(self, draws: int, idle: int) -> bool:
         if len(self.passed) >= FEWEST_DRAWS:
@@ -93,8 +97,11 @@ class Search:
                 or idle >= PATIENCE
                 or self.steps > STEP_BUDGET
             )
-        hopeless = not self.passed and (len(self.obstacles) == 1 or self.obstacles[TOO_LONG] > len(STYLES))
-        return draws > len(STYLES) + 1 and (hopeless or self.steps > 3 * STEP_BUDGET)
+        if self.passed:
+            return self.steps > 3 * STEP_BUDGET or idle >= 2 * PATIENCE
+        if (self.accuses and self.infinities >= ATTEMPTS) or self.obstacles[TOO_LONG] > 2 * ATTEMPTS:
+            return True
+        return draws >= len(STYLES) and self.steps > 2 * STEP_BUDGET and not self.obstacles[TOO_LONG]
 
     def attempt(self, test: Test) -> Draw | None:
         """The draw, with its checks, if the suspect fails it."""
@@ -121,10 +128,11 @@ class Search:
                 raise unsupported(f"the baseline's build cannot be run: {fault}") from None
             self.obstacles[TOO_LONG] += 1
             return None
-        self.steps += found.steps
+        self.steps += found.steps or (self.reference.step_limit or 0) / 4
         defined = without(stored_bytes(test, found), union(*(masks for _, masks in found.undefined)))
         if defined and not found.ended_by:
             return Draw(test, found, sum(int(mask.sum()) for mask in defined.values()))
+        self.infinities += any(kind is Open.NOT_FINITE for kind, _ in found.raised)
         cause = found.ended_by or next((cause for cause, _ in found.undefined), None)
         self.obstacles[
             NOTHING if not cause else TOO_LONG if cause.kind == "step limit" else undefined(cause.kind)
