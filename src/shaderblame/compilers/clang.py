@@ -252,6 +252,7 @@ def dry_run(driver_job: tuple[str, ...], build: str) -> tuple[str, ...]:
     words = next((shlex.split(line) for line in answer.splitlines() if '"-cc1"' in line), [])
     if words[-3:] != ["-x", "hlsl", SOURCE] or "-o" not in words:
         return ()
+    words = [re.sub(r"(?<=-compilation-dir=).*", ".", word) for word in words]  # it was a scratch folder
     output = words.index("-o")
     return (*words[:output], *words[output + 2 : -3])
 

@@ -7,11 +7,13 @@ written the output. Where there are no named pipes, a process takes one shader a
 
 import atexit
 import os
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
 import threading
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,9 +28,13 @@ Job = tuple[str, ...]
 """A `clang -cc1` command with no input and no output."""
 
 INPUTS = 100
-IDLE_KEPT = 4
+IDLE_KEPT = 2 * (os.cpu_count() or 1)
+PLAIN_COMPILES = 2
+"""A header costs about what it saves in this many compiles, so rarer options get none."""
 ACTIONS = ("-S", "-emit-llvm", "-emit-obj")
 NOT_FOR_THE_HEADER = (*ACTIONS, "-disable-llvm-passes", "-disable-llvm-verifier", "-debug-info-kind")
+HEADER = Path(__file__).with_name("precompiled.hlsl")
+AMBIGUOUS = re.compile(r"\b(?:(vect)or|(matr)ix)(?=\s*<)")
 # A server that waits at a pipe would outlive a killed run, so a shell ends it when our end of stdin closes.
 WITH_ITS_PARENT = 'exec 3<&0; (read line <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
 
@@ -37,8 +43,7 @@ class Server:
     def __init__(self, job: Job) -> None:
         self.job, self.folder = job, Path(tempfile.mkdtemp(dir=POOL.folder()))
         self.inputs = [self.folder / f"{number}.hlsl" for number in range(INPUTS + 1)]
-        for pipe in self.inputs:
-            os.mkfifo(pipe)
+        os.mkfifo(self.inputs[0])
         command = [word for word in job if word != "-disable-free"]
         with (self.folder / "messages").open("wb") as messages:
             self.process = subprocess.Popen(
@@ -61,10 +66,14 @@ class Server:
         self.process.wait()
         with suppress(OSError):
             for pipe in self.inputs[self.used : self.used + 2]:
+                with suppress(FileExistsError):
+                    os.mkfifo(pipe)
                 self.released.append(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK))
 
     def compile(self, source: str, limits: Limits) -> bytes | None:
         """None if it failed and does not say why."""
+        with suppress(FileExistsError):
+            os.mkfifo(self.inputs[self.used + 1])
         with watched(self.process.pid, limits):
             pipe = os.open(self.inputs[self.used], os.O_WRONLY) if self.pipe is None else self.pipe
             self.pipe = None
@@ -99,6 +108,7 @@ class Pool:
     def __init__(self) -> None:
         self.idle: list[Server] = []
         self.headers: dict[tuple[Job, str], Path | None] = {}
+        self.requests: Counter[Job] = Counter()
         self.scratch: Path | None = None
         self.lock, self.header_lock = threading.RLock(), threading.Lock()
         atexit.register(self.close)
@@ -109,13 +119,15 @@ class Pool:
             return self.scratch
 
     def header(self, job: Job, build: str) -> Path | None:
-        """None if this Clang cannot precompile it."""
+        """None if this Clang cannot precompile it, or that does not pay yet."""
         job = tuple(word for word in job if not word.startswith(NOT_FOR_THE_HEADER))
         with self.header_lock:
+            self.requests[job] += 1
+            if self.requests[job] <= PLAIN_COMPILES:
+                return None
             if (job, build) not in self.headers:
-                (empty := self.folder() / f"{len(self.headers)}.hlsl").touch()
-                header = empty.with_suffix(".pch")
-                status, _ = run_program([*job, "-emit-pch", "-o", header, "-x", "hlsl", empty], Limits())
+                header = self.folder() / f"{len(self.headers)}.pch"
+                status, _ = run_program([*job, "-emit-pch", "-o", header, "-x", "hlsl", HEADER], Limits())
                 self.headers[job, build] = None if status else header
             return self.headers[job, build]
 
@@ -153,7 +165,7 @@ def compile_with(job: Job, build: str, shader: Shader, limits: Limits) -> bytes 
         return None
     job = (*job, "-include-pch", str(header))
     defines = "".join(f"#define {name} {value}\n" for name, value in shader.defines)
-    source = f'{defines}#line 1 "{SOURCE}"\n{shader.source}'
+    source = AMBIGUOUS.sub(r"__\1\2", f'{defines}#line 1 "{SOURCE}"\n{shader.source}')
     if not hasattr(os, "mkfifo"):
         return run_compiler([*job, "-o", OUTPUT, "-x", "hlsl", SOURCE], source, limits)[0]
     server, code = POOL.take(job), None

@@ -19,6 +19,7 @@ from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
 
 RECENT_BINARIES, RECENT_FAULTS = 128, 4096
 DIAGNOSIS = re.compile(rf"{SOURCE}:\d+:\d+: (?:fatal )?error")
+QUOTED_LINE = re.compile(r"(?m)^ *\d+ \| (.*)")
 
 
 class Outcome(msgspec.Struct):
@@ -41,7 +42,7 @@ class Builds:
         self.lock = threading.Lock()
         self.binaries: OrderedDict[str, Outcome] = OrderedDict()
         self.faults: OrderedDict[str, Outcome] = OrderedDict()
-        self.plain_faults: set[tuple[str, Verdict, str]] = set()
+        self.plain_faults: set[tuple[str, ...]] = set()
         """Those that the plain command has given, by compiler."""
 
     def binary(self, compiler: Compiler, shader: Shader, target: Target) -> Binary:
@@ -59,11 +60,11 @@ class Builds:
     def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
         if not self.plainly and isinstance(compiler, Quick):
             outcome = attempt(lambda: compiler.compile_quickly(shader, target, self.limits))
-            if not outcome.fault or (compiler.identity, *outcome.fault[::2]) in self.plain_faults:
+            if not outcome.fault or (compiler.identity, *cause(outcome.fault)) in self.plain_faults:
                 return outcome
         outcome = attempt(lambda: compiler.compile(shader, target, self.limits))
         if outcome.fault:
-            self.plain_faults.add((compiler.identity, *outcome.fault[::2]))
+            self.plain_faults.add((compiler.identity, *cause(outcome.fault)))
         return outcome
 
     def once(self, key: str, make: Callable[[], Outcome]) -> Binary:
@@ -89,6 +90,12 @@ class Builds:
     def recall(self, key: str) -> Outcome | None:
         stored = cache.load(key) if self.on_disk else None
         return None if stored is None else msgspec.msgpack.decode(stored, type=Outcome)
+
+
+def cause(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
+    """With the line that an error quotes: the quick way has errors of its own, in the words of real ones."""
+    verdict, detail, signature = fault
+    return verdict, signature, *QUOTED_LINE.findall(detail)[:1]
 
 
 def attempt(build: Callable[[], Binary], retry: bool = True) -> Outcome:
