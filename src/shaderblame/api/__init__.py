@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from shaderblame.api.artifacts import export as export
     from shaderblame.api.external import blame as blame
     from shaderblame.api.external import logs as logs
+    from shaderblame.api.fuzzing import fuzz as fuzz
     from shaderblame.api.known import accept as accept
     from shaderblame.api.listing import list_compilers as list_compilers
     from shaderblame.api.listing import list_devices as list_devices
@@ -33,6 +34,7 @@ else:
         "artifacts": ("compile", "export"),
         "external": ("blame", "logs"),
         "known": ("accept",),
+        "fuzzing": ("fuzz",),
         "listing": ("list_compilers", "list_devices", "list_shaders", "list_tests"),
         "merging": ("merge",),
         "running": ("run",),

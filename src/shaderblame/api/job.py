@@ -140,7 +140,7 @@ def limits_of(options: Options) -> Limits:
     return Limits(options.get("timeout", DEFAULT_TIMEOUT), options.get("memory", DEFAULT_MEMORY) << 20)
 
 
-def open_runner(options: Options) -> tuple[Runner, list[DeviceSpec]]:
+def open_runner(options: Options, on_disk: bool = True) -> tuple[Runner, list[DeviceSpec]]:
     names = dict.fromkeys(
         map(without_home, listed(options.get("devices")) or ["reference"])
     )  # as files name them
@@ -148,14 +148,14 @@ def open_runner(options: Options) -> tuple[Runner, list[DeviceSpec]]:
         from shaderblame.runner.cluster import REMOTE, ClusterRunner
 
         devices = [DeviceSpec(name, REMOTE, is_reference=name.startswith("reference")) for name in names]
-        return ClusterRunner(scheduler, options.get("jobs"), limits_of(options)), devices
-    return Runner(options.get("jobs"), limits_of(options)), [find_device(name) for name in names]
+        return ClusterRunner(scheduler, options.get("jobs"), limits_of(options), on_disk), devices
+    return Runner(options.get("jobs"), limits_of(options), on_disk), [find_device(name) for name in names]
 
 
 @contextmanager
-def prepare(suites: Names, compilers: Names, baseline: Name, options: Options) -> Iterator[Job]:
+def prepare(suites: Names, compilers: Names, baseline: Name, options: Options, on_disk: bool = True) -> Iterator[Job]:
     cases = select(suites, options)
-    runner, devices = open_runner(options)
+    runner, devices = open_runner(options, on_disk)
     with closing(runner):
         found = [find_compiler(name) for name in dict.fromkeys(listed(compilers) or [DEFAULT_COMPILER])]
         for device in devices:

@@ -12,6 +12,7 @@ from shaderblame.api import options as defaults
 from shaderblame.cli import options as o
 from shaderblame.cli import printing
 from shaderblame.cli.accept import accept
+from shaderblame.cli.fuzz import fuzz
 from shaderblame.model import Target
 from shaderblame.progress import say
 from shaderblame.wording import count
@@ -71,6 +72,7 @@ def triage(
     raise Exit(printing.print_report(report))
 
 
+app.command()(fuzz)
 app.command()(accept)
 
 

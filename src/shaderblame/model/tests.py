@@ -139,6 +139,6 @@ class FixedCase:
 class Generated:
     """A case that makes its own shader, on any machine, and can make smaller ones."""
 
-    def shrink(self, fails: "Callable[[Case], Result]", failure: "Result", deadline: float) -> Case:
+    def shrink(self, run: "Callable[[Case], Result]", failure: "Result", deadline: float) -> Case:
         """The smallest that fails in the same way, of those found before the monotonic deadline."""
         raise NotImplementedError

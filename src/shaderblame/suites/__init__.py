@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from importlib import import_module
 from itertools import product
 from pathlib import Path
 
@@ -25,7 +24,9 @@ EVERY_CAPABILITY = frozenset(
 
 def load_suite(name: str, options: SuiteOptions) -> Sequence[Case]:
     if name == "random":
-        return import_module("shaderblame.suites.random").cases(options.seed, options.count)
+        from shaderblame.suites import random
+
+        return random.cases(options.seed, options.count)
 
     from shaderblame.suites import operators
 

@@ -1,0 +1,1 @@
+"""Run random programs until the time is up, and learn from each failure what to stay away from."""

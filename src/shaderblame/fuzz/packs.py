@@ -1,0 +1,25 @@
+"""Run several programs in one shader, and find those that fail on their own."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from shaderblame.model import Case, Result, Verdict
+from shaderblame.suites.random.case import Pack, RandomCase
+
+Run = Callable[[Case], Result]
+
+
+def results_of(cases: Sequence[RandomCase], run: Run) -> Iterator[tuple[RandomCase, Result]]:
+    """A failure is the case's own result, and a pass may be its pack's. Skipped cases are left out."""
+    result = run(Pack(tuple(cases)) if cases[1:] else cases[0])
+    included = {name for shader in result.shaders for name in shader.split(Pack.SEPARATOR)}
+    cases = [case for case in cases if case.name in included]
+    if result.verdict is Verdict.PASS or result.test in included:
+        yield from ((case, result) for case in cases)
+    elif result.verdict is Verdict.WRONG:
+        wrong = {mismatch.buffer for mismatch in result.mismatches}
+        yield from ((case, run(case)) for case in cases if case.name in wrong)
+        passed = Result(result.test, result.compiler, result.device, Verdict.PASS)
+        yield from ((case, passed) for case in cases if case.name not in wrong)
+    else:
+        for half in filter(None, (cases[: len(cases) // 2], cases[len(cases) // 2 :])):
+            yield from results_of(half, run)

@@ -1,0 +1,137 @@
+"""Functions, methods and calls. Arguments are copied in, and `out` ones are copied back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from shaderblame.hlsl.tree.machine import Thread, run_block
+from shaderblame.hlsl.tree.nodes import Block, Expression, Node, Statement, Value, defined, require
+from shaderblame.hlsl.tree.operators import Assign, implicit_features
+from shaderblame.hlsl.tree.places import Name, Variable, root, write_features
+from shaderblame.hlsl.tree.printer import Context, Printer, indented
+from shaderblame.hlsl.tree.scalars import convert
+from shaderblame.hlsl.tree.statements import Declare, Evaluate, bare
+from shaderblame.hlsl.tree.types import applied, converts_implicitly, size
+from shaderblame.hlsl.types import Type
+
+
+@dataclass(eq=False)
+class Return(Statement):
+    type: Type
+    result: Expression
+    early: bool = False
+
+    def __post_init__(self) -> None:
+        require(converts_implicitly(self.result.type, self.type) and not self.result.braced)
+
+    def step(self, thread: Thread) -> None:
+        thread.returned = convert(self.result.value(thread), self.result.type, self.type)
+        thread.jump = "return"
+
+    def lines(self, printer: Printer) -> list[str]:
+        return [f"return {bare(self.result, printer)};"]
+
+    def features(self) -> Iterator[str]:
+        yield from implicit_features(self.result.type, self.type, "result")
+        yield from ("early exit", "early return") * self.early
+
+
+@dataclass(eq=False)
+class Argument(Node):
+    """With its parameter: a function has one call, so the two can go away together."""
+
+    parameter: Variable
+    given: Expression
+    direction: str = "in"
+
+    def __post_init__(self) -> None:
+        outer, inner = self.given.type, self.parameter.type
+        require(converts_implicitly(outer, inner) and not self.given.braced)
+        if self.direction != "in":
+            require(self.given.writable and not getattr(self.given, "bits", 0))
+            require(converts_implicitly(inner, outer) and inner.shape == outer.shape)
+
+    def features(self) -> Iterator[str]:
+        yield from applied(self.direction if self.direction != "in" else "argument", self.parameter.type)
+        yield from implicit_features(self.given.type, self.parameter.type, f"{self.direction} argument")
+        yield from write_features(self.given) if self.direction != "in" else ()
+
+    def simpler(self) -> Iterator[Node]:
+        if self.direction != "in":
+            yield replace(self, direction="in")
+        if self.direction == "out":
+            yield replace(self, direction="inout")
+
+
+@dataclass(eq=False)
+class Call(Expression):
+    """With the function that it calls."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    body: Block
+    end: Return
+    generic: Type | None = None
+    """If set, the function is a template, and this is its argument."""
+    receiver: Argument | None = None
+    """Of a method, which names no global and no other struct."""
+
+    def typed(self) -> Type:
+        self.passed = (*filter(None, [self.receiver]), *self.arguments)
+        written = [root(argument.given) for argument in self.passed if argument.direction != "in"]
+        require(len(set(written)) == len(written) and not self.end.type.lengths)
+        require(not self.receiver or self.receiver.direction == "inout")
+        return self.end.type
+
+    def compute(self, thread: Thread) -> Value:
+        written = [(a, a.given.locate(thread)) for a in self.passed if a.direction != "in"]
+        for argument in self.passed:
+            given, type = argument.given, argument.parameter.type
+            is_out = argument.direction == "out"
+            first = [None] * size(type) if is_out else convert(given.value(thread), given.type, type)
+            thread.memory[argument.parameter.name] = list(first)
+        run_block((*self.body, self.end), [thread])
+        result, thread.jump = thread.returned, ""
+        for argument, cells in written:
+            value = argument.parameter.cells(thread).load(thread)
+            cells.store(thread, convert(value, argument.parameter.type, argument.given.type))
+        # When the place of an `out` argument is worked out is open.
+        defined(all(list(a.given.locate(thread).indices) == list(cells.indices) for a, cells in written))
+        return result
+
+    def inlined(self, use: Callable[[Expression], Statement]) -> list[Statement]:
+        copies_in = [Declare(a.parameter, a.given) for a in self.arguments]
+        copies_out = [Assign(a.given, Name(a.parameter)) for a in self.arguments if a.direction != "in"]
+        return [*copies_in, *self.body, use(self.end.result), *map(Evaluate, copies_out)]
+
+    def definition(self, printer: Printer, name: str) -> list[str]:
+        parameters = ", ".join(
+            f"{a.direction} {a.parameter.declarator(printer, a.parameter.name)}".removeprefix("in ")
+            for a in self.arguments
+        )
+        head = f"{'static ' * (not self.receiver)}{printer.type(self.type)} {name}({parameters}) {{"
+        return [head, *printer.block((*self.body, self.end), *(a.parameter.name for a in self.passed)), "}"]
+
+    def text(self, printer: Printer) -> str:
+        arguments = ", ".join(bare(argument.given, printer) for argument in self.arguments)
+        if self.receiver:
+            struct = self.receiver.parameter.type
+            printer.type(struct)
+            lines = printer.declarations[struct.name + printer.suffix]
+            if not any(f" {self.name}(" in line for line in lines):
+                with printer.scope(Context()):
+                    lines[-1:-1] = indented(self.definition(printer, self.name))
+            return f"{self.receiver.given.text(printer)}.{self.name}({arguments})"
+        name = printer.declare(self.name, lambda name: self.definition(printer, name), self.generic)
+        return (
+            f"{name}<{printer.type(self.generic)} >({arguments})" if self.generic else f"{name}({arguments})"
+        )
+
+    def features(self) -> Iterator[str]:
+        yield from applied("method" if self.receiver else "call", self.type)
+        yield from ("template", "function template") * bool(self.generic)
+
+    def simpler(self) -> Iterator[Expression]:
+        if self.generic:
+            yield replace(self, generic=None)
+        yield from (argument.given for argument in self.arguments)
+        yield self.end.result

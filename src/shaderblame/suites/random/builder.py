@@ -1,0 +1,177 @@
+"""The state of a program that is being made, and the makers' way to ask for its parts."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import Any, TypeVar
+
+from shaderblame.hlsl.tree.nodes import Block, Expression, Invalid, Statement, require
+from shaderblame.hlsl.tree.places import Variable
+from shaderblame.hlsl.tree.program import Settings
+from shaderblame.hlsl.tree.scalars import FLOATS, SIGNED, bounds
+from shaderblame.hlsl.tree.types import Struct, leaves, size
+from shaderblame.hlsl.tree.values import Given
+from shaderblame.hlsl.types import Type
+from shaderblame.suites.random import weights
+
+T = TypeVar("T")
+Maker = TypeVar("Maker", bound=Callable)
+MAKERS: dict[str, Callable] = {}
+"""By feature. One that cannot make what is asked for raises `Invalid`."""
+ATTEMPTS = 6
+MOST_SCALARS = 40
+
+
+def makes(*features: str) -> Callable[[Maker], Maker]:
+    """The maker of several features is told which one is wanted, after its other arguments."""
+
+    def register(maker: Maker) -> Maker:
+        for feature in features:
+            MAKERS[feature] = (lambda *given, name=feature: maker(*given, name)) if features[1:] else maker
+        return maker
+
+    return register
+
+
+@dataclass(slots=True)
+class Scope:
+    statements: list[Statement] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+    fixed: tuple[Variable, ...] = ()
+    """Those that must not be written."""
+    jumps: tuple[str, ...] = ()
+    depth: int = 0
+    returns: Type | None = None
+    """Set in a function."""
+    closed: bool = False
+    """Whether it may name no global and no struct but its own, and so has no effect beyond itself."""
+    lockstep: bool = True
+    """Whether it is clear which threads are here together."""
+
+
+class Builder:
+    def __init__(self, random: Random, table: weights.Weights, settings: Settings) -> None:
+        self.random, self.weights, self.settings = random, table, settings
+        self.scope = Scope()
+        self.globals: list[Variable] = []
+        self.structs: list[Struct] = []
+        self.names = 0
+        self.depth = 0
+        """How many more levels an expression may have."""
+
+    def name(self, prefix: str) -> str:
+        self.names += 1
+        return f"{prefix}{self.names}"
+
+    def chance(self, probability: str | float) -> bool:
+        return self.random.random() < (
+            self.weights[probability] if isinstance(probability, str) else probability
+        )
+
+    def one_of(self, choices: Sequence[T]) -> T:
+        require(choices)
+        return self.random.choice(choices)
+
+    def pick(self, features: Iterable[str]) -> str:
+        require(names := list(features))
+        return self.random.choices(names, [self.weights[name] + 0.01 for name in names])[0]
+
+    def make(self, features: Iterable[str], *arguments: Any) -> Any:
+        """By one of those features' makers. What a failed attempt has declared is taken back."""
+        names = list(features)
+        for _ in range(ATTEMPTS):
+            names.remove(name := self.pick(names))
+            with suppress(Invalid), self.tentatively():
+                return MAKERS[name](self, *arguments)
+        raise Invalid
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        lists: list[list] = [self.scope.statements, self.scope.variables, self.globals]
+        lengths = list(map(len, lists))
+        try:
+            yield
+        except Invalid:
+            for items, length in zip(lists, lengths, strict=True):
+                del items[length:]
+            raise
+
+    @contextmanager
+    def inside(self, **changes: Any) -> Iterator[Scope]:
+        outer = self.scope
+        fresh: dict[str, Any] = {
+            "statements": [],
+            "variables": list(outer.variables),
+            "depth": outer.depth + 1,
+        }
+        self.scope = replace(outer, **fresh | changes)
+        try:
+            yield self.scope
+        finally:
+            self.scope = outer
+
+    def add(self, statement: Statement, *declared: Variable) -> None:
+        self.scope.statements.append(statement)
+        self.scope.variables += declared
+
+    def statement(self) -> None:
+        self.make(weights.STATEMENTS)
+
+    def block(self, **changes: Any) -> Block:
+        require(self.scope.depth < 3)
+        with self.inside(**changes) as scope:
+            for _ in range(self.random.choice((1, 1, 2))):
+                self.make(name for name in weights.STATEMENTS if name != "declaration")
+        return tuple(scope.statements)
+
+    def type(self, *forms: str) -> Type:
+        """Of one of those forms, or of any."""
+        forms = forms or tuple(weights.TYPES)
+        type = self.make(form for form in forms if not (self.scope.closed and form in ("struct", "enum")))
+        require(size(type) <= MOST_SCALARS)
+        return type
+
+    def numeric(self) -> Type:
+        return self.type("scalar", "vector", "matrix")
+
+    def scalar(self, among: Iterable[str] = weights.SCALARS) -> str:
+        return self.pick(among)
+
+    def expression(self, type: Type, depth: int | None = None) -> Expression:
+        """Of exactly that type, with no effect. Without a depth, it is an operand of the one being made."""
+        outer, self.depth = self.depth, self.depth - 1 if depth is None else depth
+        try:
+            if self.depth > 0:
+                with suppress(Invalid):
+                    return self.make_of(weights.EXPRESSIONS, type)
+            return self.given(type) if type.numeric and self.chance(0.5) else MAKERS["variable"](self, type)
+        finally:
+            self.depth = outer
+
+    def make_of(self, features: Iterable[str], type: Type) -> Expression:
+        made = self.make(features, type)
+        require(made.type == type)
+        return made
+
+    def number(self, scalar: str) -> Any:
+        if scalar == "bool":
+            return self.random.getrandbits(1)
+        if scalar in FLOATS:
+            return self.random.randint(-12, 12) / self.random.choice((1, 1, 1, 2))
+        low, high = bounds(scalar)
+        if self.chance(0.04 if scalar in SIGNED else 0.15):
+            return self.random.choice((low, high, high // 2 + 1, self.random.randint(low, high)))
+        return self.random.randint(max(low, -12), 20)
+
+    @property
+    def has_threads(self) -> bool:
+        return self.settings.threads > 1 and not self.scope.returns
+
+    def given(self, type: Type, among: Sequence[Any] = (), constant: bool | None = None) -> Given:
+        """Where the caller says whether it is constant, it is the same in every thread."""
+        varying = constant is None and self.has_threads and self.chance(0.6)
+        constant = not varying and self.chance("constant") if constant is None else constant
+        scalars = [leaf.scalar for leaf in leaves(type)] * (self.settings.threads if varying else 1)
+        numbers = [self.random.choice(among) if among else self.number(scalar) for scalar in scalars]
+        return Given(type, tuple(numbers), constant, varying)

@@ -1,0 +1,88 @@
+"""Make a program statement by statement, and run each at once, so that every value is known."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from random import Random
+
+from shaderblame.hlsl.tree.machine import Machine, run_block
+from shaderblame.hlsl.tree.nodes import Block, Invalid, Undefined, require, substituted, walk
+from shaderblame.hlsl.tree.places import Index, Name, Variable, root
+from shaderblame.hlsl.tree.printer import Printer
+from shaderblame.hlsl.tree.program import Program, Settings, features_of
+from shaderblame.hlsl.tree.statements import Declare, Output
+from shaderblame.hlsl.tree.values import Given, ThreadIndex
+from shaderblame.suites.random import makers, weights
+from shaderblame.suites.random.builder import Builder
+
+__all__ = ["PACK", "Avoided", "generate", "makers"]
+
+Avoided = Collection[frozenset[str]]
+"""No program has all the features of any one of these."""
+PACK = 8
+"""So many programs in a row have the same settings, and can share a shader."""
+REPAIRS = 4
+ATTEMPTS = 12
+OPEN = [frozenset({"true stored as 2", f"bool in RW{kind}Buffer"}) for kind in ("Structured", "ByteAddress")]
+"""A copy from buffer to buffer may keep the 2."""
+
+
+def is_avoided(features: frozenset[str], avoided: Avoided) -> bool:
+    return any(map(features.issuperset, avoided))
+
+
+def settings_of(seed: int, number: int, avoided: Avoided) -> Settings:
+    random = Random(f"{seed} settings {number // PACK}")
+    ((threads, wave_size),) = random.choices(list(weights.THREADS), list(weights.THREADS.values()))
+    options = tuple(name for name, chance in weights.OPTIONS.items() if random.random() < chance)
+    settings = Settings(threads, wave_size, () if wave_size else options)
+    return Settings() if is_avoided(features_of(settings), avoided) else settings
+
+
+def repaired(step: Program, machine: Machine) -> tuple[Block, Machine]:
+    """The statements in a form that is defined, and the state after them."""
+    for _ in range(REPAIRS):
+        after = machine.copy()
+        try:
+            run_block(step.body, after.threads)
+            return step.body, after
+        except Undefined as error:
+            require(error.node and (repair := error.node.repaired()))
+            step = substituted(step, error.node, repair)
+    raise Invalid
+
+
+def outputs(program: Program, variables: list[Variable]) -> Block:
+    """Of whatever holds more than its given value. The buffers are checked as they are."""
+    nodes = walk(program)
+    given = {n.variable.name for n in nodes if isinstance(n, Declare) and isinstance(n.initial, Given)}
+    targets = [getattr(node, "target", None) or getattr(node, "given", None) for node in nodes]
+    written = {variable.name for target in targets if target and (variable := root(target))}
+    shown = []
+    for variable in variables:
+        is_new = variable.name not in given and not variable.initial
+        if variable.storage in ("", "static", "groupshared") and (is_new or variable.name in written):
+            is_own = variable.is_shared and program.settings.threads > 1
+            shown.append(Output(Index(Name(variable), ThreadIndex()) if is_own else Name(variable)))
+    return tuple(shown)
+
+
+def generate(seed: int, number: int, avoided: Avoided = ()) -> Program:
+    random, settings = Random(f"{seed} {number}"), settings_of(seed, number, avoided)
+    pairs = weights.pairs_in_turn(seed)
+    build = Builder(random, weights.redrawn(random, pairs[number % len(pairs)]), settings)
+    program, machine, steps = Program(settings, ()), settings.machine(), random.randint(2, 4)
+    body: Block = ()
+    for _ in range(ATTEMPTS):
+        with suppress(Invalid), build.tentatively():
+            build.statement()
+            step, after = repaired(Program(settings, tuple(build.scope.statements[len(body) :])), machine)
+            longer = Program(settings, body + step)
+            shown = outputs(longer, build.scope.variables + build.globals)
+            longer.body += shown
+            require(not is_avoided(uses := features_of(longer), avoided) and not is_avoided(uses, OPEN))
+            repaired(Program(settings, shown), after)
+            Printer(settings.threads).block(step, "thread", *(v.name for v in build.scope.variables))
+            program, machine, body, steps = longer, after, body + step, steps - 1
+        if not steps:
+            break
+    return program

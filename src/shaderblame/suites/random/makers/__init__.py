@@ -1,0 +1,5 @@
+"""How to make each feature. Importing a module registers its makers."""
+
+from shaderblame.suites.random.makers import calls, control, expressions, groups, memory, statements, types
+
+__all__ = ["calls", "control", "expressions", "groups", "memory", "statements", "types"]

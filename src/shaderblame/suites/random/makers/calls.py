@@ -1,0 +1,75 @@
+"""Makers of calls, each with a function of its own."""
+
+from contextlib import suppress
+
+from shaderblame.hlsl.tree.functions import Argument, Call, Return
+from shaderblame.hlsl.tree.nodes import Expression, Invalid, require
+from shaderblame.hlsl.tree.operators import Assign
+from shaderblame.hlsl.tree.places import Name, Variable
+from shaderblame.hlsl.tree.statements import Evaluate
+from shaderblame.hlsl.tree.types import Struct
+from shaderblame.hlsl.types import Type
+from shaderblame.suites.random.builder import Builder, makes
+from shaderblame.suites.random.makers import memory
+from shaderblame.suites.random.makers.expressions import convertible
+from shaderblame.suites.random.makers.statements import perform, value_for
+from shaderblame.suites.random.makers.types import order
+
+
+def parameter(build: Builder, type: Type) -> Variable:
+    return Variable(build.name("p"), type, order=order(build, type))
+
+
+def passed_in(build: Builder, type: Type) -> Argument:
+    return Argument(parameter(build, type), build.expression(convertible(build, type), 0))
+
+
+def function(
+    build: Builder, returns: Type, arguments: list[Argument], closed: bool, receiver: Argument | None = None
+) -> Call:
+    require(build.scope.depth < 2 and not build.scope.closed and not returns.lengths)
+    readable = [argument.parameter for argument in arguments if argument.direction != "out"]
+    readable += [receiver.parameter] if receiver else []
+    with build.inside(variables=readable, jumps=(), returns=returns, closed=closed, lockstep=False) as scope:
+        for argument in arguments:
+            if argument.direction == "out":
+                assignment = Assign(Name(argument.parameter), value_for(build, argument.parameter.type))
+                build.add(Evaluate(assignment), argument.parameter)
+        for _ in range(
+            build.random.randint(0, 1) + any(a.direction == "inout" for a in [*arguments, receiver] if a)
+        ):
+            with suppress(Invalid):
+                build.statement()
+        end = Return(returns, value_for(build, returns))
+    generic = next((a.parameter.type for a in arguments if a.parameter.type.numeric and not receiver), None)
+    generic = generic if build.chance("template") else None
+    return Call(build.name("f"), tuple(arguments), tuple(scope.statements), end, generic, receiver)
+
+
+@makes("call")
+def call(build: Builder, type: Type) -> Expression:
+    types = [type, build.type()][: build.random.randint(1, 2)]
+    return function(build, type, [passed_in(build, each) for each in types], closed=True)
+
+
+@makes("out", "inout")
+def call_that_writes(build: Builder, direction: str) -> None:
+    arguments = [passed_in(build, build.type()) for _ in range(build.random.randint(0, 1))]
+    for _ in range(build.one_of([1, 1, 1, 2])):
+        target = memory.target(build)
+        converts = target.type.numeric and build.chance("implicit conversion")
+        inner = target.type.of(build.scalar()) if converts else target.type
+        arguments.append(Argument(parameter(build, inner), target, direction))
+    build.random.shuffle(arguments)
+    returns = build.type("scalar", "scalar", "vector", "matrix", "struct")
+    perform(build, function(build, returns, arguments, closed=False), uses_value=0.6)
+
+
+@makes("method")
+def method(build: Builder) -> None:
+    struct = build.type("struct")
+    assert isinstance(struct, Struct)
+    receiver = Argument(Variable("this", struct), memory.target(build, struct), "inout")
+    arguments = [passed_in(build, build.numeric()) for _ in range(build.random.randint(0, 1))]
+    inner = [member.type for member in struct.members if member.type.numeric]
+    perform(build, function(build, build.one_of(inner), arguments, True, receiver), uses_value=0.8)

@@ -1,0 +1,75 @@
+"""Makers of declarations and assignments."""
+
+from shaderblame.hlsl.tree.nodes import Expression, require
+from shaderblame.hlsl.tree.operators import GROUPS, Assign, Conditional, Increment, Logical
+from shaderblame.hlsl.tree.places import Variable
+from shaderblame.hlsl.tree.resources import Dimensions, Store
+from shaderblame.hlsl.tree.statements import Evaluate
+from shaderblame.hlsl.tree.types import form
+from shaderblame.hlsl.types import BOOL, Type
+from shaderblame.suites.random.builder import MAKERS, Builder, makes
+from shaderblame.suites.random.makers import memory
+from shaderblame.suites.random.makers.expressions import condition, convertible, right_operand
+
+
+def depth(build: Builder) -> int:
+    return build.one_of((0, 1, 1) if build.scope.depth else (0, 1, 1, 2, 2))
+
+
+def value_for(build: Builder, type: Type, least_depth: int = 0) -> Expression:
+    return build.expression(convertible(build, type), max(depth(build), least_depth))
+
+
+def perform(build: Builder, effect: Expression, uses_value: float = 0.15) -> None:
+    """Nothing else in the statement is unsequenced with the effect."""
+    if not build.chance(uses_value):
+        build.add(Evaluate(effect))
+        return
+    if form(effect.type) == "scalar" and build.chance(0.2):
+        effect = Logical(build.one_of(["&&", "||"]), condition(build, 1), effect)
+    elif effect.type.numeric and build.chance(0.2):
+        effect = Conditional(build.expression(BOOL, 1), effect, build.expression(effect.type, 0))
+    memory.declare(build, effect.type, effect)
+
+
+@makes("declaration")
+def declaration(build: Builder) -> None:
+    type = build.type()
+    listed = build.chance("initialiser list")
+    memory.declare(build, type, memory.initialiser(build, type) if listed else value_for(build, type, 1))
+
+
+@makes("assignment")
+def assignment(build: Builder) -> None:
+    if not build.scope.closed and build.chance(build.weights["RWByteAddressBuffer"] / 10):
+        buffer = MAKERS["RWByteAddressBuffer"](build, build.type("scalar", "vector", "struct"))
+        element = memory.named(build, buffer, writing=True)
+        build.add(Store(element, build.expression(element.type, depth(build))))
+    else:
+        target = memory.target(build)
+        perform(build, Assign(target, value_for(build, target.type)))
+
+
+@makes("compound assignment")
+def compound_assignment(build: Builder) -> None:
+    target = memory.target(build)
+    require(target.type.numeric)
+    groups = ["arithmetic", "arithmetic", "division", *["bitwise", "shift"] * (not target.type.floating)]
+    symbol = build.one_of(GROUPS[build.one_of(groups)])
+    perform(
+        build,
+        Assign(target, right_operand(build, symbol, convertible(build, target.type), depth(build)), symbol),
+    )
+
+
+@makes("increment")
+def increment(build: Builder) -> None:
+    perform(build, Increment(memory.target(build), build.one_of("+-"), build.chance(0.5)), uses_value=0.5)
+
+
+@makes("GetDimensions")
+def dimensions(build: Builder) -> None:
+    require(not build.scope.closed)
+    resource = build.make(["StructuredBuffer", "RWByteAddressBuffer", "Buffer", "texture"], build.numeric())
+    variable = Variable(build.name("v"), Type("uint", (4,)))
+    build.add(Dimensions(variable, resource), variable)

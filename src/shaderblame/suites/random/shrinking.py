@@ -1,0 +1,302 @@
+"""Make a program smaller and plainer while it goes on failing. Every candidate is well defined."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from shaderblame.hlsl.tree.functions import Argument, Call
+from shaderblame.hlsl.tree.nodes import (
+    REMOVED,
+    Expression,
+    Invalid,
+    Node,
+    Statement,
+    Undefined,
+    rewritten,
+    substituted,
+    walk,
+)
+from shaderblame.hlsl.tree.places import Index, Name, Variable
+from shaderblame.hlsl.tree.program import Assembly, Program
+from shaderblame.hlsl.tree.statements import Arm, Declare, Evaluate, Output
+from shaderblame.hlsl.tree.types import Member, Struct, array, innermost, is_aggregate
+from shaderblame.hlsl.tree.values import Given
+from shaderblame.hlsl.types import Type
+
+Change = Callable[[Program], Program]
+"""Raises `Invalid`."""
+PLAINER_SCALARS = {
+    "int16_t": ("int",),
+    "uint16_t": ("int", "uint", "int16_t"),
+    "uint": ("int",),
+    "bool": ("int",),
+    "int64_t": ("int",),
+    "uint64_t": ("int", "uint", "int64_t"),
+    "half": ("int", "float", "int16_t"),
+    "float": ("int",),
+    "double": ("int", "float", "int64_t"),
+}
+
+
+def putting(old: object, new: object) -> Change:
+    return lambda program: substituted(program, old, new)
+
+
+def without_unused(program: Program) -> Program:
+    """Drops the declarations of given values that nothing names."""
+    nodes = walk(program)
+    named = {node.variable.name for node in nodes if isinstance(node, Name)}
+    unused = [
+        n
+        for n in nodes
+        if isinstance(n, Declare) and isinstance(n.initial, Given) and n.variable.name not in named
+    ]
+    return rewritten(program, lambda node: REMOVED if any(node is one for one in unused) else None)
+
+
+def removing(*statements: Node) -> Change:
+    """With whatever else names the variables that they declare."""
+
+    def change(program: Program) -> Program:
+        gone, names = [], set[str]()
+        for statement in program.body:
+            inside = walk(statement)
+            if statement in statements or any(
+                isinstance(n, Name) and n.variable.name in names for n in inside
+            ):
+                gone.append(statement)
+                declared = getattr(statement, "variable", None) or getattr(statement, "original", None)
+                names |= {declared.name} if declared else set()
+        return replace(program, body=tuple(statement for statement in program.body if statement not in gone))
+
+    return change
+
+
+def drop_statements(program: Program) -> Iterator[Change]:
+    outputs = [statement for statement in program.body if isinstance(statement, Output)]
+    others = [statement for statement in program.body if statement not in outputs]
+    if others[3:]:
+        yield from (removing(*others[len(others) // 2 :]), removing(*others[: len(others) // 2]))
+    yield from map(removing, reversed(others))
+    yield from map(removing, outputs)
+
+
+def new_name(program: Program) -> str:
+    names = {node.name for node in walk(program) if isinstance(node, Variable)}
+    return next(name for number in count() if (name := f"t{number}") not in names)
+
+
+def end_with_expression(program: Program) -> Iterator[Change]:
+    """The program ends by showing the value of a part of some statement."""
+
+    def ending(place: int, expression: Expression) -> Change:
+        variable = Variable(new_name(program), expression.type)
+        return lambda program: replace(
+            program, body=(*program.body[:place], Declare(variable, expression), Output(Name(variable)))
+        )
+
+    for place, statement in enumerate(program.body):
+        if not isinstance(statement, Output):
+            for node in walk(statement):
+                is_whole = isinstance(statement, Declare) and node is statement.initial
+                if isinstance(node, Expression) and not (is_whole or isinstance(node, Given | Name)):
+                    yield ending(place, node)
+
+
+def drop_parts(program: Program) -> Iterator[Change]:
+    for node in walk(program):
+        if isinstance(node, Statement | Arm | Argument) and node not in program.body:
+            yield putting(node, REMOVED)
+
+
+def drop_expressions(program: Program) -> Iterator[Change]:
+    seen, nodes = program.run().seen, walk(program)
+    shown = {node.shown for node in nodes if isinstance(node, Output)}
+    for node in nodes:
+        if isinstance(node, Expression) and not isinstance(node, Given) and node not in shown:
+            if not is_aggregate(node.type) or node.braced or is_initial(node, nodes):
+                yield putting(node, Given(node.type, tuple(seen.get(node, [1]))))
+            yield from (
+                putting(node, operand) for operand in node.operands() if not isinstance(operand, Given)
+            )
+
+
+def is_initial(expression: Expression, nodes: list[Node]) -> bool:
+    return any(isinstance(node, Declare) and node.initial is expression for node in nodes)
+
+
+def inline_calls(program: Program) -> Iterator[Change]:
+    for node in walk(program):
+        with suppress(Invalid):
+            if isinstance(node, Evaluate) and isinstance(node.expression, Call):
+                yield putting(node, node.expression.inlined(Evaluate))
+            elif isinstance(node, Declare) and isinstance(node.initial, Call):
+                yield putting(node, node.initial.inlined(partial(Declare, node.variable)))
+
+
+def replace_places(program: Program) -> Iterator[Change]:
+    """A new local variable stands for what no given value can: an aggregate, or a target."""
+    seen, nodes = program.run().seen, walk(program)
+    name = new_name(program)
+    for node in nodes:
+        is_place = isinstance(node, Expression) and (node.writable or is_aggregate(node.type))
+        if isinstance(node, Expression) and is_place and not node.braced and not is_local(node):
+            variable = Variable(name, node.type)
+            numbers = tuple(seen.get(node, range(1, 12)))
+            yield declaring(Declare(variable, Given(node.type, numbers)), node)
+
+
+def is_local(node: Expression) -> bool:
+    return isinstance(node, Name) and not node.variable.storage
+
+
+def declaring(new: Declare, old: Expression) -> Change:
+    def change(program: Program) -> Program:
+        body = substituted(program.body, old, Name(new.variable))
+        if isinstance(old, Name):
+            body = substituted(body, old.variable, new.variable)
+        shown = [Output(Name(new.variable))] * old.writable
+        return replace(program, body=(new, *body, *shown))
+
+    return change
+
+
+def unwrap_declarations(program: Program) -> Iterator[Change]:
+    """A variable takes an operand of its initialiser, and that operand's type."""
+    for node in walk(program):
+        if isinstance(node, Declare):
+            for operand in (node.initial, *node.initial.operands()):
+                if operand.type != node.variable.type and not isinstance(operand, Given):
+                    yield redeclaring(node, operand)
+
+
+def redeclaring(old: Declare, initial: Expression) -> Change:
+    new = replace(old.variable, type=initial.type)
+    return lambda program: rewritten(
+        program, lambda node: Declare(new, initial) if node is old else new if node is old.variable else None
+    )
+
+
+def simplify_nodes(program: Program) -> Iterator[Change]:
+    for node in walk(program):
+        with suppress(Invalid):
+            yield from [putting(node, simpler) for simpler in node.simpler()]
+        if isinstance(node, Variable) and node.storage and node.initial:
+            yield localising(node)
+
+
+def localising(old: Variable) -> Change:
+    def change(program: Program) -> Program:
+        assert old.initial
+        new = Variable(old.name, old.type, order=old.order)
+
+        def local(node: Any) -> Any:
+            if getattr(node, "variable", None) is old and hasattr(node, "indices"):
+                return node.in_array(Name(new))
+            return new if node is old else None
+
+        return replace(program, body=(Declare(new, old.initial), *rewritten(program.body, local)))
+
+    return change
+
+
+def types_in(program: Program) -> list[Type]:
+    found: dict[Type, None] = {}
+    rewritten(program, lambda node: found.update({node: None}) if isinstance(node, Type) else None)
+    return list(found)
+
+
+def retyping(applies: Callable[[Type], bool], **changes: Any) -> Change:
+    return lambda program: rewritten(
+        program, lambda node: replace(node, **changes) if isinstance(node, Type) and applies(node) else None
+    )
+
+
+def simplify_structs(program: Program) -> Iterator[Change]:
+    for struct in (type for type in types_in(program) if isinstance(type, Struct)):
+        for part in ("base", "generic"):
+            if getattr(struct, part):
+                yield retyping(lambda type, name=struct.name: type.name == name, **{part: None})  # type: ignore[misc]
+        for member in struct.own:
+            yield putting(member, REMOVED)
+            if member.order or member.bits:
+                yield putting(member, Member(member.name, member.type))
+            if member.type.lengths or member.type.shape:
+                yield putting(member, replace(member, type=member.type.indexed()))
+
+
+def shorten_arrays(program: Program) -> Iterator[Change]:
+    """Constant indices shrink with them."""
+
+    def shortening(old: tuple[int, ...], most: int) -> Change:
+        def change(node: Any) -> Any:
+            if isinstance(node, Index) and isinstance(node.index, Given) and node.whole.type.lengths:
+                index = replace(node.index, numbers=tuple(number % most for number in node.index.numbers))
+                return Index(rewritten(node.whole, change), index)
+            if isinstance(node, Type) and node.lengths == old:
+                return array(rewritten(innermost(node), change), *(min(length, most) for length in old))
+            return None
+
+        return lambda program: rewritten(program, change)
+
+    for lengths in sorted({type.lengths for type in types_in(program) if max(type.lengths, default=0) > 2}):
+        yield shortening(lengths, 2)
+
+
+def simplify_numbers(program: Program) -> Iterator[Change]:
+    numeric = [type for type in map(innermost, types_in(program)) if type.numeric]
+    for shape in sorted({type.shape for type in numeric if type.shape}):
+        for plainer in ((), (2,), (2, 2), (2, 3), (3,), (4,)):
+            if (len(plainer), plainer) < (len(shape), shape) or (1 in shape and plainer != shape):
+                yield retyping(lambda type, old=shape: type.shape == old, shape=plainer)  # type: ignore[misc]
+    for name in sorted({type.name for type in numeric}):
+        for scalar in PLAINER_SCALARS.get(name, ()):
+            yield retyping(lambda type, old=name: type.name == old, name=scalar)  # type: ignore[misc]
+    for type in numeric:
+        if type.shape and type.name != "int":
+            yield retyping(lambda other, old=type: innermost(other) == old, name="int")  # type: ignore[misc]
+
+
+PASSES = (
+    drop_statements,
+    end_with_expression,
+    drop_parts,
+    unwrap_declarations,
+    drop_expressions,
+    inline_calls,
+    replace_places,
+    simplify_nodes,
+    simplify_structs,
+    shorten_arrays,
+    simplify_numbers,
+)
+
+
+def shrunk(program: Program, fails: Callable[[Program], bool], deadline: float) -> Program:
+    """No text is tried twice, so the search ends."""
+    tried = {Assembly("", [program]).shader}
+
+    def attempt(change: Change) -> Program | None:
+        with suppress(Invalid, Undefined):
+            candidate = without_unused(change(program))
+            if (shader := Assembly("", [candidate]).shader) not in tried:
+                tried.add(shader)
+                candidate.run()
+                return candidate if fails(candidate) else None
+        return None
+
+    before = None
+    while program is not before:
+        before = program
+        for changes_of in PASSES:
+            changes, position = list(changes_of(program)), 0
+            while position < len(changes) and time.monotonic() < deadline:
+                if smaller := attempt(changes[position]):
+                    program, changes = smaller, list(changes_of(smaller))
+                else:
+                    position += 1
+    return program

@@ -1,0 +1,119 @@
+"""What to make, apart from how to make it. Each key is the name of a feature, and of its maker."""
+
+import functools
+from itertools import combinations
+from random import Random
+
+Weights = dict[str, float]
+
+SCALARS: Weights = {
+    "int": 6,
+    "uint": 5,
+    "float": 6,
+    "bool": 5,
+    "int16_t": 1,
+    "uint16_t": 1,
+    "half": 2,
+    "int64_t": 1.5,
+    "uint64_t": 1.5,
+    "double": 1.5,
+}
+TYPES: Weights = {"scalar": 5, "vector": 6, "matrix": 4, "array": 2.5, "struct": 3, "enum": 0.3}
+STORAGE: Weights = {
+    "local": 12,
+    "const": 0.6,
+    "static": 1.5,
+    "static const": 0.8,
+    "groupshared": 1.5,
+    "cbuffer": 1.5,
+    "ConstantBuffer": 0.7,
+    "StructuredBuffer": 1.2,
+    "RWStructuredBuffer": 1.5,
+    "ByteAddressBuffer": 0.5,
+    "RWByteAddressBuffer": 0.5,
+    "Buffer": 0.4,
+    "RWBuffer": 0.5,
+    "texture": 0.7,
+}
+EXPRESSIONS: Weights = {
+    "variable": 9,
+    "arithmetic": 3,
+    "division": 1,
+    "bitwise": 1,
+    "shift": 1,
+    "comparison": 3,
+    "unary": 1.2,
+    "short circuit": 1,
+    "conditional": 1.2,
+    "conversion": 3,
+    "splat": 1,
+    "truncation": 1,
+    "flat cast": 1.5,
+    "constructor": 1.5,
+    "swizzle": 1.5,
+    "subscript": 1,
+    "intrinsic": 3,
+    "select": 0.6,
+    "any or all": 0.8,
+    "product": 1,
+    "transpose": 1,
+    "cross": 0.5,
+    "call": 0.6,
+}
+STATEMENTS: Weights = {
+    "declaration": 6,
+    "assignment": 5,
+    "compound assignment": 3,
+    "increment": 1,
+    "inout": 1.5,
+    "out": 1,
+    "method": 1,
+    "if": 1.2,
+    "loop": 1.2,
+    "switch": 0.5,
+    "early exit": 2,
+    "barrier": 0.7,
+    "atomic": 0.6,
+    "wave": 3,
+    "GetDimensions": 0.1,
+}
+CHANCES: Weights = {
+    "constant": 0.3,
+    "implicit conversion": 0.25,
+    "run-time index": 0.45,
+    "initialiser list": 0.2,
+    "inheritance": 0.15,
+    "template": 0.12,
+    "bit-field": 0.1,
+    "row_major": 0.15,
+    "column_major": 0.1,
+}
+"""Of a choice between yes and no."""
+OPTIONS: Weights = {"-Od": 0.25, "-Zpr": 0.15}
+THREADS = {(1, 0): 15, (4, 0): 3, (8, 4): 0.5, (8, 8): 0.3, (12, 8): 0.3, (6, 32): 0.3, (6, 64): 0.1}
+"""By the threads in a group, and the wave size."""
+
+ORDINARY = ("int", "scalar", "local", "variable", "declaration")
+"""Every program has these."""
+TABLES = (SCALARS, TYPES, STORAGE, EXPRESSIONS, STATEMENTS)
+STEERED = sorted({name for table in (*TABLES, CHANCES) for name in table} - set(ORDINARY))
+FEATURES = sorted([*STEERED, *OPTIONS])
+EMPHASIS = 8
+
+
+@functools.lru_cache(4)
+def pairs_in_turn(seed: int) -> list[tuple[str, str]]:
+    pairs = list(combinations(STEERED, 2))
+    Random(seed).shuffle(pairs)
+    return pairs
+
+
+def redrawn(random: Random, pair: tuple[str, str]) -> Weights:
+    """For one program: few features, so that they meet, and above all those of the pair."""
+    weights = {name: chance * random.choice((0, 1, 1, 2)) for name, chance in CHANCES.items()}
+    for table in TABLES:
+        for name, weight in table.items():
+            weights[name] = weight * (1 if name in ORDINARY else random.choice((0, 0, 1, 3)))
+        for name in table.keys() & pair:
+            weights[name] = max(EMPHASIS * table[name], max(table.values()))
+    return weights | dict.fromkeys(CHANCES.keys() & pair, 0.7)
