@@ -153,7 +153,9 @@ def open_runner(options: Options, on_disk: bool = True) -> tuple[Runner, list[De
 
 
 @contextmanager
-def prepare(suites: Names, compilers: Names, baseline: Name, options: Options, on_disk: bool = True) -> Iterator[Job]:
+def prepare(
+    suites: Names, compilers: Names, baseline: Name, options: Options, on_disk: bool = True
+) -> Iterator[Job]:
     cases = select(suites, options)
     runner, devices = open_runner(options, on_disk)
     with closing(runner):

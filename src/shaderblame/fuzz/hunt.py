@@ -62,6 +62,7 @@ class Hunt:
     ) -> None:
         self.investigation, self.devices, self.seed, self.journal = investigation, devices, seed, journal
         self.runner, self.compiler = investigation.setup.runner, investigation.setup.suspect
+        self.searcher = self.runner.unconfirmed()
         self.avoidance = {device.name: Avoidance() for device in devices}
         self.progress = journal.earlier.get("progress", Entry()).progress or Progress()
         self.avoided: dict[str, list[list[str]]] = {}
@@ -118,7 +119,7 @@ class Hunt:
         def run(case: RandomCase) -> Result:
             if self.stopping:
                 raise KeyboardInterrupt
-            return self.runner.run_steadily(Trial(case, self.compiler, device))
+            return self.searcher.run(Trial(case, self.compiler, device))
 
         return run  # type: ignore[return-value]
 
@@ -133,7 +134,7 @@ class Hunt:
         for start in range(0, PACK, size):
             for case, result in list(results_of(cases[start : start + size], self.runs_on(device))):
                 self.count(case, result, sampled)
-                if result.verdict not in (Verdict.PASS, Verdict.FLAKY):
+                if result.verdict is not Verdict.PASS:
                     self.follow(case, result, device)
         if self.seconds > self.progress.seconds + SECONDS_BETWEEN_SAVES:
             self.save()

@@ -112,6 +112,13 @@ class Runner:
         fresh.builds = Builds(self.limits, on_disk=False, plainly=True)
         return fresh
 
+    def unconfirmed(self) -> Self:
+        """The same workers, for a search: failures of quick builds are believed, and prove nothing."""
+        quick = copy.copy(self)
+        quick.builds = Builds(self.limits, on_disk=False)
+        quick.builds.confirms = False
+        return quick
+
     def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:
         """Cached, and valid unless `lenient`. Raises a `Fault`."""
         try:

@@ -1,7 +1,7 @@
 """What all nodes share, and how to walk and rewrite a tree."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -40,6 +40,11 @@ def defined(condition: object) -> None:
 
 
 class Node:
+    """No node changes once it is made."""
+
+    known_children: "list[Node] | None" = None
+    known_features: frozenset[str] | None = None
+
     def features(self) -> Iterable[str]:
         """What it uses of the language, apart from its children. The simplest choice has no name."""
         return ()
@@ -114,12 +119,16 @@ def field_names(kind: type) -> tuple[str, ...]:
     return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
 
 
-def children(node: object) -> Iterator[Any]:
-    for name in field_names(node.__class__):  # type: ignore[arg-type]
-        value = getattr(node, name)
-        for item in value if isinstance(value, tuple) else (value,):
-            if isinstance(item, Node):
-                yield item
+def children(node: Node) -> list[Node]:
+    if node.known_children is None:
+        values = (getattr(node, name) for name in field_names(node.__class__))  # type: ignore[arg-type]
+        items = (item for value in values for item in (value if holds_nodes(value) else (value,)))
+        vars(node)["known_children"] = [item for item in items if isinstance(item, Node)]
+    return node.known_children  # type: ignore[return-value]
+
+
+def holds_nodes(value: object) -> bool:
+    return isinstance(value, tuple) and bool(value) and isinstance(value[0], Node)
 
 
 def walk(root: Node) -> list[Node]:
@@ -138,7 +147,7 @@ def rewritten(root: T, change: Callable[[Any], Any]) -> T:
     done: dict[int, Any] = {}
 
     def visit(old: Any) -> Any:
-        if isinstance(old, tuple):
+        if holds_nodes(old):
             items: list[Any] = []
             for item in map(visit, old):
                 items += [] if item is REMOVED else item if isinstance(item, list) else [item]
@@ -151,6 +160,8 @@ def rewritten(root: T, change: Callable[[Any], Any]) -> T:
         return done[id(old)]
 
     def rebuilt(old: Any) -> Any:
+        if type(old) is Type:
+            return old
         parts = {name: visit(getattr(old, name)) for name in field_names(old.__class__)}
         require(not any(part is REMOVED or isinstance(part, list) for part in parts.values()))
         return (

@@ -8,7 +8,7 @@ import numpy as np
 from shaderblame.hlsl.packing import ROW
 from shaderblame.hlsl.tree.layout import Layout
 from shaderblame.hlsl.tree.machine import Machine, run_block
-from shaderblame.hlsl.tree.nodes import Block, Expression, Node, Value, walk
+from shaderblame.hlsl.tree.nodes import Block, Expression, Node, Value, children
 from shaderblame.hlsl.tree.printer import Printer, indented
 from shaderblame.hlsl.tree.resources import SAMPLER, Resource
 from shaderblame.hlsl.tree.scalars import DTYPES
@@ -56,10 +56,10 @@ class Program(Node):
 
 
 def features_of(root: Node) -> frozenset[str]:
-    found: set[str] = set()
-    for node in walk(root):
-        found.update(node.features(), traits(node.type) if isinstance(node, Expression) else ())
-    return frozenset(found)
+    if root.known_features is None:
+        own = frozenset(root.features()) | (traits(root.type) if isinstance(root, Expression) else set())
+        vars(root)["known_features"] = own.union(*map(features_of, children(root)))
+    return root.known_features  # type: ignore[return-value]
 
 
 class Assembly:

@@ -78,7 +78,7 @@ def generate(seed: int, number: int, avoided: Avoided = ()) -> Program:
             step, after = repaired(Program(settings, tuple(build.scope.statements[len(body) :])), machine)
             longer = Program(settings, body + step)
             shown = outputs(longer, build.scope.variables + build.globals)
-            longer.body += shown
+            longer = Program(settings, longer.body + shown)
             require(not is_avoided(uses := features_of(longer), avoided) and not is_avoided(uses, OPEN))
             repaired(Program(settings, shown), after)
             Printer(settings.threads).block(step, "thread", *(v.name for v in build.scope.variables))

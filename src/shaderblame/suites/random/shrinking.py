@@ -55,6 +55,8 @@ def without_unused(program: Program) -> Program:
         for n in nodes
         if isinstance(n, Declare) and isinstance(n.initial, Given) and n.variable.name not in named
     ]
+    if not unused:
+        return program
     return rewritten(program, lambda node: REMOVED if any(node is one for one in unused) else None)
 
 
@@ -79,6 +81,7 @@ def removing(*statements: Node) -> Change:
 def drop_statements(program: Program) -> Iterator[Change]:
     outputs = [statement for statement in program.body if isinstance(statement, Output)]
     others = [statement for statement in program.body if statement not in outputs]
+    yield removing(*outputs)
     if others[3:]:
         yield from (removing(*others[len(others) // 2 :]), removing(*others[: len(others) // 2]))
     yield from map(removing, reversed(others))
