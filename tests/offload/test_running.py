@@ -1,10 +1,14 @@
 import csv
+import pickle
 
 import pytest
-from offload.samples import SUITE, case_of, edited, run
-from support import SHARED, needs_shared
+from offload.samples import DIRECTX, SUITE, case_of, edited, run
+from support import SHARED, needs_shared, write_test_file
 
-from shaderblame.model import Verdict
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.model import Fault, Verdict
+from shaderblame.runner import Trial
 from shaderblame.suites import offload
 
 ONE_API = {"roots.test": "reference", "constants.test": "lavapipe"}
@@ -86,3 +90,21 @@ def test_verdicts_on_push_constants_equal_those_of_llvm_s_offloader(runner):
     ]
     ours = {case.name: run(runner, case, "lavapipe", "clang-22").verdict for case in cases}
     assert ours == {name: theirs[name] for name in ours} and Verdict.WRONG in ours.values()
+
+
+def test_a_small_file_is_interpreted_once(runner, monkeypatch):
+    calls, interpret = [], offload.interpret
+    monkeypatch.setattr(offload, "interpret", lambda *a, **k: calls.append(a) or interpret(*a, **k))
+    trial = Trial(offload.load(SUITE / "negate.test")[0], find_compiler("dxc"), find_device("reference"))
+    assert [result.verdict for _, result in runner.run_all([trial])] == [Verdict.PASS]
+    pickle.loads(pickle.dumps(trial.case)).build(runner.features(trial.compiler, trial.device))
+    assert len(calls) == 1
+
+
+def test_a_large_files_numbers_are_read_where_the_time_limit_holds(tmp_path):
+    path = write_test_file(tmp_path / "t.test")
+    path.write_text(path.read_text().replace("[1, 2, 3, 4]", f"[{'1, ' * 100_000}09]"))
+    (case,) = offload.load(path)
+    assert case.plan(DIRECTX).shaders
+    with pytest.raises(Fault, match=r"t\.test:\d+: invalid number '09'"):
+        case.build(DIRECTX)

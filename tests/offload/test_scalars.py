@@ -93,14 +93,14 @@ WORDS = st.one_of(
     st.booleans(),
 )
 def test_a_long_list_reads_as_its_items_do(format, word, comma, trailing):
-    """A comment keeps a list off the fast path."""
+    """A quoted item keeps a list off the fast path."""
 
-    def outcome(comment, with_data=True):
-        text = f"Data: [ {'1, ' * 80}\n  {word}{comma}  2{',' * trailing} {comment}\n  ]"
+    def outcome(first, with_data=True):
+        text = f"Data: [ {first}, {'1, ' * 80} # one, [two]\n  {word}{comma}  2{',' * trailing}\n  ]"
         try:
             return read_data(first_document(text, 1, with_data).mapping()["Data"], format)
         except Malformed as error:
             return error.line, error.message
 
-    assert (slow := outcome("# slow")) == outcome("")
-    assert not isinstance(slow, bytes) or len(slow) == len(outcome("", with_data=False))
+    assert (slow := outcome("'1'")) == outcome("1")
+    assert not isinstance(slow, bytes) or len(slow) == len(outcome("1", with_data=False))

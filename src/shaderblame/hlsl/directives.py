@@ -40,7 +40,7 @@ class Include(NamedTuple):
 def includes(source: str) -> Iterator[Include]:
     """On both sides of every `#if`, and outside comments."""
     branches: list[int] = []
-    for found in SCAN.finditer(source):
+    for found in SCAN.finditer(source) if re.search(READING, source) else ():
         if condition := found["condition"]:
             branches[len(branches) - (condition != "if") :] = [found.start()] * (condition != "endif")
         elif re.sub(SPLICE, "", found["name"] or "") in ("include", "import"):

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -177,7 +178,7 @@ def with_includes(
     def expanded(asking: bool) -> tuple[Shader, list[Site]]:
         expansion = Expansion(folders, find, answers, asking, skip_repeats)
         pieces = list(expansion.pieces(file))
-        source = "".join(piece.text for piece in pieces)
+        source = sys.intern("".join(piece.text for piece in pieces))  # many tests share one
         return replace(shader, source=source, origins=origins_of(pieces)), expansion.questions
 
     for _ in range(MOST_COMPUTED):

@@ -17,7 +17,8 @@ DEEPEST = 32
 LARGEST_TEXT = 16 << 20
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 REPEATED_COMMA = re.compile(r",(?=\s*,)")  # LLVM's parser takes it for one
-LONG_LIST = re.compile(r"(?<=[:-] )( *)\[([-+\w.,\s]{200,}+)\]", re.ASCII)
+LONG_LIST = re.compile(r"(?<=[:-] )( *)\[(?=[^\]]{200})((?:[-+\w.,()\s]++|(?<=\s)#.*+)++)\]", re.ASCII)
+COMMENT = re.compile("#.*")
 STAND_IN = "numbers@"
 TRUTH = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
 
@@ -160,9 +161,9 @@ def first_document(text: str, first_line: int = 1, with_data: bool = True) -> No
 
     def stand_in(found: re.Match[str]) -> str:
         in_comment = "#" in text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-        if in_comment or not has_plain_commas(found[2]):
+        if in_comment or not has_plain_commas(numbers := COMMENT.sub("", found[2])):
             return found[0]
-        lists[name := f"{STAND_IN}{len(lists)}"] = found[2]
+        lists[name := f"{STAND_IN}{len(lists)}"] = numbers
         return f"{found[1]}[{name}" + "\n" * found[2].count("\n") + " ]"
 
     text = REPEATED_COMMA.sub("", LONG_LIST.sub(stand_in, text))

@@ -83,6 +83,9 @@ class Results:
         )
         comparison = Comparison(name, name, expected)
         if lifted.binding.normalized:  # the shader's values are no longer rounded to a step of the format
+            now, before = (scalars.values(b"".join(e), "Float32") for e in (entries, lifted.buffer.entries))
+            if ((now != before) & np.isin(now, (1, -(scalar.kind == "i")))).any():
+                raise unsupported(f"a pipeline has no normalized view, to clamp what is stored in {name}")
             step = (1 + max(np.max(t.tolerance.steps) for t in tensors)) / np.iinfo(scalar).max
             self.add_comparison(replace(comparison, rule=Rule.EPSILON, epsilon=float(step)), "Float32")
             return

@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from decimal import Decimal
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,11 +99,12 @@ def parse(text: str, format: str) -> bytes:
 def parse_all(text: str, format: str) -> bytes | None:
     """Scalars between commas, as `parse` reads each. None unless all are in a plain form."""
     words, scalar = text.replace(",", " ").split(), np.dtype(FORMATS[format])
+    only_in_python = "_" if scalar.char in "fd" else "_+O" + "-" * (scalar.kind != "i")
     try:
-        if "_" in text or (scalar.char not in "fd" and ("+" in text or (scalar.kind != "i" and "-" in text))):
+        if any(sign in text for sign in only_in_python):
             return None
         if scalar.char not in "fd":
-            integers = [int(word, 0) for word in words]
+            integers = list(map(int, words, repeat(0)))
             return np.array(integers, scalar if scalar.kind == "i" else f"u{scalar.itemsize}").tobytes()
         doubles = np.array(list(map(float, words)))
     except (ValueError, OverflowError):

@@ -108,7 +108,7 @@ class Drawing:
             data[:] = np.frombuffer(inherited, np.uint8)
         for field in slot.fields or self.raw_fields(slot):
             if not is_constant:
-                values = self.elements(field, count * field.offsets.size, slot.binding.normalized)
+                values = self.elements(field, count * field.offsets.size)
             elif (pinned := self.pinned(field)) is not None:
                 values = pinned
             elif inherited and self.random.random() < min(KEPT_SHARE, 1 - 1 / len(slot.fields)):
@@ -149,20 +149,18 @@ class Drawing:
             return choose(self.style.constants, size)
         return choose(self.interface.thresholds or [1], size) + choose([-1, 0, 0, 0, 1], size)
 
-    def elements(self, field: Field, size: int, normalized: bool) -> NDArray:
+    def elements(self, field: Field, size: int) -> NDArray:
         if field.is_bool:
             return self.random.choice([0, 0, 1, 2], size)
         if field.dtype.kind == "f":
             values, edges = self.floats(self.style.floats, size), [0, 1, -1, 0.5, 255]
-        elif self.style.integers and not normalized:
+        elif self.style.integers:
             return self.random.integers(self.style.integers, size=size)
         else:
             limits = np.iinfo(field.dtype)
             values = self.random.integers(limits.min, limits.max, size, field.dtype, endpoint=True)
-            if not normalized:  # every magnitude is as likely as any other
-                values >>= (
-                    self.random.integers(-limits.bits // 2, limits.bits, size).clip(0).astype(field.dtype)
-                )
+            shifts = self.random.integers(-limits.bits // 2, limits.bits, size).clip(0)
+            values >>= shifts.astype(field.dtype)  # so that every magnitude occurs
             edges = [0, 1, limits.min, limits.max, limits.max // 2 + 1]
         if self.style.integers:
             return values

@@ -33,8 +33,8 @@ SCALARS = {
     **{39: "f8", 58: "i2", 59: "u2", 60: "f2", 61: "i8", 62: "u8"},
 }
 """By `D3D_SHADER_VARIABLE_TYPE`. A minimum precision takes 32 bits in memory."""
-VIEWS = {1: "uint8", 2: "int8", 3: "int32", 4: "uint32", 5: "float32"}
-"""By `D3D_RESOURCE_RETURN_TYPE`. The first two are normalized."""
+VIEWS = {1: "float32", 2: "float32", 3: "int32", 4: "uint32", 5: "float32"}
+"""By `D3D_RESOURCE_RETURN_TYPE`. A normalized view would only round away what the shader computes."""
 SHAPES = {
     1: "Buffer",
     2: "Texture1D",
@@ -158,7 +158,7 @@ def slot_of(resource: Resource, place: int, source: str) -> Slot:
         )
         if wide := re.search(rf"<\s*(u?int64|double)\w*\s*>\s*{name}\b", source):
             dtype, channels = np.dtype(wide[1]), 1
-        binding = replace(binding, format=dtype.name, channels=channels, normalized=dtype.itemsize == 1)
+        binding = replace(binding, format=dtype.name, channels=channels)
         return Slot(
             binding, dtype.itemsize * channels, (Field("", dtype, dtype.itemsize * np.arange(channels)),)
         )

@@ -15,6 +15,7 @@ from shaderblame.suites.folders import files_under, shader_names
 from shaderblame.suites.offload.interpreter import interpret
 from shaderblame.suites.offload.script import Directive, Script
 
+KEPT_BYTES = 128 << 10
 # Upstream keeps these in lit.local.cfg files, which are Python, and which we therefore never run.
 FOLDER_RULES = {
     "Feature/RootSignatures": Directive(0, "REQUIRES", "DirectX"),
@@ -29,22 +30,27 @@ class OffloadCase:
     text: str
     folder_rules: tuple[Directive, ...] = ()
     unreadable: str = ""
-    plans: dict[Features, Plan] = field(default_factory=dict, compare=False, repr=False)
+    known: dict[Features, tuple[Plan, Test | None]] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(repr((self.text, self.folder_rules)).encode()).hexdigest()
 
     def plan(self, features: Features) -> Plan:
-        """The data is read by `build` alone, in a worker that the time limit can stop."""
-        if features not in self.plans:
+        """A large file's data is left to `build`, in a worker that the time limit can stop."""
+        if features not in self.known:
+            is_small = len(self.text) <= KEPT_BYTES
             with self.script(features) as script:
-                shaders, test = interpret(script, self.name, self.shader_name, with_data=False)
+                shaders, test = interpret(script, self.name, self.shader_name, with_data=is_small)
                 unchecked = bool(test.dispatches) and not test.checks
-                self.plans[features] = Plan(shaders, script.expects_failure(), checks_nothing=unchecked)
-        return self.plans[features]
+                plan = Plan(shaders, script.expects_failure(), checks_nothing=unchecked)
+            is_kept = is_small and sum(map(len, test.buffers.values())) <= KEPT_BYTES
+            self.known[features] = plan, test if is_kept else None
+        return self.known[features][0]
 
     def build(self, features: Features) -> Test:
+        if features in self.known and (test := self.known[features][1]):
+            return test
         with self.script(features) as script:
             return interpret(script, self.name, self.shader_name, with_data=True)[1]
 

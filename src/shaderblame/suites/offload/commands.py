@@ -1,5 +1,6 @@
 """RUN lines as lists of words. Nothing here is ever executed."""
 
+import functools
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,10 +28,16 @@ def read_pipes(run: Directive) -> list[Pipe]:
     if not run.text.strip():
         return []
     try:
-        shlex.split(run.text)  # lit's own lexer has no error for an open quote
-        return list(pipes(ShUtil.ShParser(run.text.strip()).parse(), run.line))
+        return list(pipes(parse(run.text.strip()), run.line))
     except (ValueError, IndexError, RecursionError) as error:
         raise Malformed(run.line, f"the RUN line cannot be read: {error}") from None
+
+
+@functools.lru_cache(1024)
+def parse(text: str) -> Any:
+    if "'" in text or '"' in text or "\\" in text:
+        shlex.split(text)  # lit's own lexer has no error for an open quote
+    return ShUtil.ShParser(text).parse()
 
 
 def pipes(parsed: Any, line: int) -> Iterator[Pipe]:
