@@ -1,5 +1,6 @@
 import struct
 import subprocess
+import sys
 import zlib
 
 import pytest
@@ -35,6 +36,25 @@ def test_spirv_runs_on_the_matching_vulkan_device(files):
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("Using Vulkan API\n---\nShaders:\n  - Stage:           Compute\n")
     assert "    Stride:          4\n    Data:            [ -5, 9 ]\n    OutputProps:\n" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a forked worker inherits the fault")
+def test_a_driver_that_crashes_gives_a_clean_error(files):
+    program = """
+import ctypes, shaderblame.cli.offloader, shaderblame.devices.vulkan as vulkan
+opened = vulkan.open_system
+def crashing(name):
+    device = opened(name)
+    device.run = lambda *arguments: ctypes.string_at(1)
+    return device
+vulkan.open_system = crashing
+shaderblame.cli.offloader.main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program, *files(target=Target.SPIRV)], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (1, "Using Vulkan API\n")
+    assert done.stderr == "gpu-exec: error: device-error: the device's process was ended by SIGSEGV\n"
 
 
 def test_an_error_is_status_one_on_stderr():

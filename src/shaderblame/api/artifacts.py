@@ -61,7 +61,7 @@ def compile(
         raise UsageError(f"--out {out} would overwrite an input. Name another folder.")
     shaders = shaders_of(cases, target, builder.features)
     if not shaders:
-        raise UsageError(f"no chosen test has a shader for {target}")
+        raise UsageError(f"no chosen test has a shader for {target}. `shaderblame run` says why.")
     check_writable(out / MANIFEST)
     manifest = read_manifest(out)
     adding = bool(manifest and manifest.identity == builder.identity)  # another build's binaries must go

@@ -1,5 +1,6 @@
 """The command line. Each command imports its work only when it runs, so that `--help` is instant."""
 
+import gc
 import io
 import os
 import signal
@@ -10,6 +11,9 @@ from contextlib import suppress
 from shaderblame.model import UsageError
 
 INTERRUPTED = 130
+# NumPy would start a thread for each core, which takes longer than most commands' arithmetic.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # imports make many objects and no garbage
 
 
 def guarded(command: Callable[[], object]) -> None:

@@ -1,5 +1,6 @@
 """`shaderblame-offloader` and `shaderblame-api-query`: drop-ins for the tools of offload-test-suite."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from shaderblame import __version__
 from shaderblame.cli import guarded
-from shaderblame.compilers.validation import validated
+from shaderblame.compilers.validation import DXC_WORKERS, validated
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.devices.vulkan import system_device_names
 from shaderblame.files import open_text
@@ -24,6 +25,7 @@ from shaderblame.formats.offload.printer import print_pipeline
 from shaderblame.formats.offload.reader import read_pipeline
 from shaderblame.formats.offload.transcript import ERROR, failure_report, malformed_report
 from shaderblame.isolation import Died, Limits, Workers
+from shaderblame.isolation.workers import Worker
 from shaderblame.model import Binary, Buffers, Fault, Form, Shader, Target, UsageError, Verdict
 from shaderblame.model.devices import DeviceInfo
 from shaderblame.runner import Runner, execution
@@ -33,20 +35,21 @@ MAGICS = {container.MAGIC: "dx", (0x07230203).to_bytes(4, "little"): "vk"}
 TARGETS = {"dx": Target.DXIL, "vk": Target.SPIRV}
 
 
-def device_names(target: Target) -> Iterator[str]:
+def device_names(runner: Runner, target: Target) -> Iterator[str]:
     """The best first."""
     if target is Target.DXIL:
         yield "reference"
         return
     yield "vulkan"
-    with closing(Workers()) as workers, suppress(UsageError, Died):
-        yield from (f"vulkan:{name}" for name in workers.call(Limits(), system_device_names))
+    if find_device("vulkan") in runner.infos:  # else the system has no device at all
+        with closing(Workers()) as workers, suppress(UsageError, Died):
+            yield from (f"vulkan:{name}" for name in workers.call(Limits(), system_device_names))
     yield "lavapipe"
 
 
 def choose_device(runner: Runner, target: Target, options: Namespace) -> DeviceSpec:
     seen, problem = [], None
-    for name in device_names(target):
+    for name in device_names(runner, target):
         try:
             seen.append(runner.info(device := find_device(name)).description)
         except UsageError as error:
@@ -123,20 +126,26 @@ def offload(words: Sequence[str]) -> str:
 
 def main() -> None:
     def command() -> None:
-        sys.exit(offload(sys.argv[1:]).rstrip("\n") or 0)  # a message means status 1
+        Worker.forks = True
+        if message := offload(sys.argv[1:]).rstrip("\n"):
+            sys.exit(message)
+        DXC_WORKERS.close()
+        sys.stdout.flush()
+        os._exit(0)  # Python's own shutdown would take a tenth of the call
 
     guarded(command)
 
 
 def api_query() -> None:
     def command() -> None:
+        Worker.forks = True
         ArgumentParser(
             description="List the devices of shaderblame-offloader as api-query does."
         ).parse_args()
         infos: list[DeviceInfo] = []
         with closing(Runner(1)) as runner:
             for target in (Target.DXIL, Target.SPIRV):
-                for name in device_names(target):
+                for name in device_names(runner, target):
                     # lavapipe is a download, which a machine with its own driver is spared.
                     if name != "lavapipe" or all(info.target is not target for info in infos):
                         with suppress(UsageError):

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import sys
 import threading
 import time
 import traceback
@@ -16,12 +15,12 @@ def leave_with(parent: int) -> None:
     os._exit(0)
 
 
-def serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+def serve(parent: int) -> None:
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # drivers print, and that must not mix with the replies
-    threading.Thread(target=leave_with, args=(os.getppid(),), daemon=True).start()
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        function, arguments = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=leave_with, args=(parent,), daemon=True).start()
+    while requests.peek(1):
+        function, arguments = pickle.load(requests)
         outcome: tuple[Exception | None, Any]
         try:
             outcome = None, function(*arguments)
@@ -30,8 +29,4 @@ def serve() -> None:
             outcome = error, None
         replies.write(pickle.dumps(outcome))
         replies.flush()
-
-
-if __name__ == "__main__":
-    serve()
     os._exit(0)  # some drivers crash while they unload

@@ -7,15 +7,19 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import psutil
+if TYPE_CHECKING:
+    import psutil
 
 POLL_SECONDS = 0.1
+UNMEASURED_SECONDS = 0.25
+"""Measuring a process costs more than most calls, which end by then."""
 LAST_EXIT_STATUS = 0xFFFF
 """Above it, a status is the code of the exception with which Windows ended the program."""
 OUTPUT_KEPT = 64 << 20
@@ -59,16 +63,21 @@ class Watch:
     started: float
     error: BaseException | None = None
 
-    def family(self) -> list[psutil.Process]:
-        process = psutil.Process(self.pid)
-        return [process, *process.children(recursive=True)]
+    def for_each_process(self, action: "Callable[[psutil.Process], int | None]") -> int:
+        """The sum of its answers, over the process and its descendants."""
+        import psutil  # most calls end before anyone looks at them
+
+        total = 0
+        with suppress(psutil.Error):
+            root = psutil.Process(self.pid)
+            for process in (root, *root.children(recursive=True)):
+                with suppress(psutil.Error):
+                    total += action(process) or 0
+        return total
 
     def end(self, error: BaseException) -> None:
         self.error = error
-        with suppress(psutil.Error):
-            for process in self.family():
-                with suppress(psutil.Error):
-                    process.kill()
+        self.for_each_process(lambda process: process.kill())
         if hasattr(os, "killpg"):  # also the descendants whose parent has gone
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
@@ -77,7 +86,10 @@ class Watch:
         elapsed = time.monotonic() - self.started
         if elapsed > self.limits.seconds:
             self.end(Died(Ending.TIMEOUT, f"did not finish in {self.limits.seconds:g} s"))
-        elif elapsed > POLL_SECONDS and sum(p.memory_info().rss for p in self.family()) > self.limits.memory:
+        elif (
+            elapsed > UNMEASURED_SECONDS
+            and self.for_each_process(lambda p: p.memory_info().rss) > self.limits.memory
+        ):
             self.end(Died(Ending.MEMORY, f"used more than {self.limits.memory >> 20} MiB of memory"))
 
 
@@ -90,8 +102,7 @@ def _start_patrol() -> None:
         while True:
             time.sleep(POLL_SECONDS)
             for watch in _watches.copy():
-                with suppress(psutil.Error):
-                    watch.inspect()
+                watch.inspect()
 
     threading.Thread(target=patrol, name="watchdog", daemon=True).start()
 

@@ -3,6 +3,7 @@
 import atexit
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,27 +12,70 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from shaderblame.isolation.serve import serve
 from shaderblame.isolation.watchdog import Died, Ending, Limits, death, watched
 
 T = TypeVar("T")
 OUTPUT_KEPT = 4000
+SERVE = "import os; from shaderblame.isolation.serve import serve; serve(os.getppid())"
 # Workers are the parallelism, and a maths library's own threads would only compete with them.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
+class Fork:
+    """A copy of this process that serves calls, with as much of `Popen` as a worker needs."""
+
+    def __init__(self, log: int) -> None:
+        (its_input, requests), (replies, its_output), parent = os.pipe(), os.pipe(), os.getpid()
+        self.status: int | None = None
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.setsid()
+                for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                    signal.signal(ending, signal.SIG_DFL)
+                for number, descriptor in enumerate((its_input, its_output, log)):
+                    os.dup2(descriptor, number)
+                for descriptor in (its_input, its_output, requests, replies):
+                    os.close(descriptor)
+                serve(parent)
+            finally:
+                os._exit(1)
+        os.close(its_input)
+        os.close(its_output)
+        self.stdin, self.stdout = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
+
+    def wait(self) -> int:
+        if self.status is None:
+            self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.status
+
+    def kill(self) -> None:
+        if self.status is None:
+            os.kill(self.pid, signal.SIGKILL)
+
+
 class Worker:
+    forks = False
+    """A program that calls from one thread may set this. Its workers then need not import anything again."""
+
     def __init__(self) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+        self.process: Any = (
+            Fork(self.log.fileno()) if self.forks and sys.platform == "linux" else self.spawn()
+        )
+        self.user = 0
+
+    def spawn(self) -> subprocess.Popen:
         # Not multiprocessing: a Dask worker is a daemon, and may have no children of that kind.
-        self.process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", "shaderblame.isolation.serve"],
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
             env=os.environ | SINGLE_THREADED | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,
         )
-        self.user = 0
 
     def call(self, request: bytes, limits: Limits) -> tuple[BaseException | None, Any]:
         logged = self.log.seek(0, os.SEEK_END)

@@ -1,17 +1,20 @@
 """What LLVM's offloader prints, and the check of a RUN line that depends on it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.errors import Malformed
 from shaderblame.formats.offload.lowering import rule_checks, with_contents
-from shaderblame.formats.offload.patterns import Patterns
 from shaderblame.formats.offload.pipeline import Buffer, Pipeline, Rule
 from shaderblame.formats.offload.printer import print_buffer, print_pipeline
 from shaderblame.model import Buffers, Mismatch
 from shaderblame.model.tests import Masks, wrong_bytes
+
+if TYPE_CHECKING:
+    from shaderblame.formats.offload.patterns import Patterns
 
 ERROR = "gpu-exec: error: "
 
@@ -58,7 +61,7 @@ class Expectation:
     """What a RUN line asks of the offloader."""
 
     fails: bool = False
-    patterns: Patterns | None = None
+    patterns: "Patterns | None" = None
     sees_stdout: bool = True
     sees_stderr: bool = False
 
