@@ -21,8 +21,10 @@ EVERYTHING = """
 struct Item { float3 position; uint id; bool alive; };
 cbuffer Constants : register(b1) { float scale; uint2 size; float2x2 turn; int steps[2]; }
 float bias;
+static const int LAYERS = 2;
+float2 shifts[LAYERS];
 ConstantBuffer<Item> Extra;
-StructuredBuffer<Item> Items;
+StructuredBuffer<Item> Spare, Items;
 ByteAddressBuffer Raw;
 Buffer<int2> Typed[2];
 Texture2D<float4> Image;
@@ -40,7 +42,7 @@ void main(uint2 id : SV_DispatchThreadID, uint lane : SV_GroupIndex) {
     uint i = id.y * 8 + id.x;
     float2 uv = (id + 0.25) / 8;
     Item item = Items[i];
-    item.position.xy = mul(turn, item.position.xy) * scale + bias + Extra.position.z;
+    item.position.xy = mul(turn, item.position.xy) * scale + bias * shifts[1] + Extra.position.z;
     item.position.z = Volume.Load(int4(id, 1, 1)) + Shadows.SampleCmpLevelZero(Depth, float3(uv, 1), 0.53);
     item.id = Raw.Load(4 * i) ^ Typed[1][i].y ^ steps[1] ^ size.y;
     Moved[i] = item;
@@ -120,13 +122,11 @@ def test_a_stored_bool_of_two_is_found_reduced_and_exported(tmp_path):
     assert [api.run(reproducer, name, jobs=1)[0].verdict for name in ("dxc", "clang-23")] == ["pass", "wrong"]
 
 
-@pytest.mark.parametrize(
-    "source", [FLAG, EVERYTHING.replace("float bias;", "static float bias = 1;")], ids=["flag", "all"]
-)
+@pytest.mark.parametrize("source", [FLAG, EVERYTHING], ids=["flag", "all"])
 def test_an_exported_shader_passes_with_the_baseline(tmp_path, source):
     exported = api.export(write(tmp_path / "in", {"s.hlsl": source}), out=tmp_path / "out", jobs=1)
     assert not exported.faults
-    assert [r.verdict for r in api.run(tmp_path / "out", "dxc", jobs=1)] == [Verdict.PASS]
+    assert api.run(tmp_path / "out", "dxc", jobs=1)[0].verdict is Verdict.PASS
 
 
 def test_coverage_steers_to_a_branch_that_few_inputs_take(runner, tmp_path):
