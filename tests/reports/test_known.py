@@ -123,6 +123,12 @@ def test_a_test_that_was_left_out_is_not_missed():
         assert results.status == 0 and results.changes.not_compared
 
 
+def test_random_programs_of_another_seed_are_not_missed():
+    api.run("random", "dxc", count=1, json="known.json")
+    changes = api.run("random", "dxc", count=1, seed=1, known="known.json").changes
+    assert (changes.lost, changes.not_compared) == ({}, 1)
+
+
 def test_an_unsupported_or_absent_test_is_not_called_no_new_failures():
     for name in "abc":
         write_test_file(Path(f"suite/{name}.test"))

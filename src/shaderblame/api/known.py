@@ -19,9 +19,13 @@ from shaderblame.triage.pipeline import Investigation
 
 
 def await_chosen(known: Known, job: Job, globs: Names, in_shard: Iterable[Case] | None = None) -> None:
-    elsewhere = {case.name for case in job.cases} - {case.name for case in in_shard or ()}
-    devices = [device.name for device in job.devices]
-    known.choose(listed(globs), devices, set() if in_shard is None else elsewhere, job.options.seed)
+    names = {case.name for case in job.cases}
+    left_out = set() if in_shard is None else names - {case.name for case in in_shard}
+    if "random" in job.suites:  # --seed and --count choose among endless programs
+        from shaderblame.suites.random.case import NAME_PREFIX
+
+        left_out |= {test for test, _ in known.results if test.startswith(NAME_PREFIX)}
+    known.choose(listed(globs), [device.name for device in job.devices], left_out, job.options.seed)
 
 
 def try_reproducers(known: Known, job: Job, investigation: Investigation | None = None) -> None:

@@ -47,13 +47,13 @@ class Known:
     still_fails: dict[str, bool] = field(default_factory=dict)
     """By id, for the bugs whose reproducers have been run."""
 
-    def choose(self, globs: Sequence[str], devices: Collection[str], elsewhere: Set[str], seed: int) -> None:
-        """A test is not missed if `--name` or `--device` leaves it out, or if it is in another shard."""
+    def choose(self, globs: Sequence[str], devices: Collection[str], left_out: Set[str], seed: int) -> None:
+        """A test is not missed if `--name` or `--device` leaves it out, or another option has."""
         self.same_inputs = seed == self.seed
         self.awaited = {
             (test, device)
             for test, device in self.awaited
-            if device in devices and test not in elsewhere and (not globs or matches(test, globs))
+            if device in devices and test not in left_out and (not globs or matches(test, globs))
         }
 
     def worsening(self, result: Result) -> str | None:

@@ -14,6 +14,7 @@ from shaderblame.suites.random.generator import generate, is_avoided
 from shaderblame.suites.random.shrinking import shrunk
 
 AvoidedSets = frozenset[frozenset[str]]
+NAME_PREFIX = "Random_"
 CAPABILITIES = {
     "half": "Half",
     "int16_t": "Int16",
@@ -48,7 +49,7 @@ class RandomCase(Generated):
 
     @property
     def name(self) -> str:
-        return f"Random_{self.seed}_{self.number}"
+        return f"{NAME_PREFIX}{self.seed}_{self.number}"
 
     @property
     def program(self) -> Program:
