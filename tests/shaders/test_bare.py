@@ -326,3 +326,9 @@ def test_triage_compares_a_file_that_checks_nothing_with_the_baseline(tmp_path):
     (result,) = api.run(path, "clang-21", jobs=1)
     assert (result.verdict, result.checks_nothing) == (Verdict.PASS, True)
     assert [f.kind for f in api.triage(path, "clang-21", budget=0, jobs=1).findings] == ["miscompile"]
+
+
+def test_the_channel_that_a_float3_lacks_is_not_compared_on_vulkan(runner, tmp_path):
+    folder = write(tmp_path, {"s.hlsl": kernel("Out[uint2(i, 0)] = i;", "RWTexture2D<float3> Out;")})
+    (check,) = ready(runner, folder, devices=["lavapipe"])[0].build(frozenset()).checks
+    assert check.ignored[:8].tolist() == [False, False, False, True] * 2

@@ -74,6 +74,8 @@ class Slot:
     """Of one element. A raw buffer has none."""
     compares: bool = False
     counts_down: bool = False
+    has_spare_channel: bool = False
+    """No writable format has three, and on Vulkan a store leaves anything in the fourth."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,9 +161,9 @@ def slot_of(resource: Resource, place: int, source: str) -> Slot:
         if wide := re.search(rf"<\s*(u?int64|double)\w*\s*>\s*{name}\b", source):
             dtype, channels = np.dtype(wide[1]), 1
         binding = replace(binding, format=dtype.name, channels=channels)
-        return Slot(
-            binding, dtype.itemsize * channels, (Field("", dtype, dtype.itemsize * np.arange(channels)),)
-        )
+        texel = Field("", dtype, dtype.itemsize * np.arange(channels))
+        is_triple = kind.writable and resource.flags >> 2 & 3 == 2
+        return Slot(binding, dtype.itemsize * channels, (texel,), has_spare_channel=is_triple)
     in_rows = kind is Kind.CONSTANT
     members = [m._replace(length=0) if in_rows and length > 1 else m for m in resource.members]
     fields = tuple(field for member in members for field in fields_of(member, in_rows)[0])

@@ -13,6 +13,7 @@ from shaderblame.devices import DeviceSpec
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.ir.reading import Inspection, Open, Reading
 from shaderblame.model import Fault, FixedCase, Test, Verdict
+from shaderblame.model.compare import ExpectedTensor
 from shaderblame.model.tests import union, without
 from shaderblame.oracle.expectations import expectations, stored_bytes
 from shaderblame.runner import Runner, Trial
@@ -52,12 +53,18 @@ class Search:
     reached: set[int] = field(default_factory=set)
     obstacles: Counter[str] = field(default_factory=Counter)
     steps: float = 0
+    spare: set[str] = field(default_factory=set)
+    """The buffers whose fourth channel may hold anything."""
     infinities: int = 0
     """How many draws met one, and were of no use."""
 
     def run(self) -> tuple[Test, float]:
         """With the share of blocks that the draws reached. Raises a `Fault`."""
         interface, idle = interface_of(self.case.shader), 0
+        if self.reading.coarse:
+            self.spare = {
+                n for slot in interface.slots if slot.has_spare_channel for n in slot.binding.buffers
+            }
         for number in range(MOST_DRAWS if interface.slots else 1):
             before = len(self.reached)
             if failed := self.attempt(self.drawn(interface, number)):
@@ -158,9 +165,13 @@ class Search:
         if expected.compared <= 0:
             self.obstacles[undefined(expected.causes[0].kind) if expected.causes else NOTHING] += 1
             return None
-        return Draw(
-            replace(draw.test, checks=expected.checks, from_baseline=True), draw.inspection, expected.compared
-        )
+        checks = tuple(without_fourth_channel(c) if c.buffer in self.spare else c for c in expected.checks)
+        return Draw(replace(draw.test, checks=checks, from_baseline=True), draw.inspection, expected.compared)
+
+
+def without_fourth_channel(tensor: ExpectedTensor) -> ExpectedTensor:
+    fourth = np.arange(tensor.values.size) % 4 == 3
+    return replace(tensor, ignored=fourth if tensor.ignored is None else fourth | tensor.ignored)
 
 
 def merit(draw: Draw) -> tuple[int, int]:
