@@ -12,6 +12,7 @@ from shaderblame.cli import guarded
 from shaderblame.compilers.validation import DXC_WORKERS, validated
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.devices.vulkan import system_device_names
+from shaderblame.devices.workers import DeviceWorkers, run_dispatches
 from shaderblame.files import open_text
 from shaderblame.formats import container
 from shaderblame.formats.offload.arguments import APIS, parse_arguments
@@ -28,30 +29,29 @@ from shaderblame.isolation import Died, Limits, Workers
 from shaderblame.isolation.workers import Worker
 from shaderblame.model import Binary, Buffers, Fault, Form, Shader, Target, UsageError, Verdict
 from shaderblame.model.devices import DeviceInfo
-from shaderblame.runner import Runner, execution
 
 LIMITS = Limits(seconds=300)
 MAGICS = {container.MAGIC: "dx", (0x07230203).to_bytes(4, "little"): "vk"}
 TARGETS = {"dx": Target.DXIL, "vk": Target.SPIRV}
 
 
-def device_names(runner: Runner, target: Target) -> Iterator[str]:
+def device_names(devices: DeviceWorkers, target: Target) -> Iterator[str]:
     """The best first."""
     if target is Target.DXIL:
         yield "reference"
         return
     yield "vulkan"
-    if find_device("vulkan") in runner.infos:  # else the system has no device at all
+    if find_device("vulkan") in devices.infos:  # else the system has no device at all
         with closing(Workers()) as workers, suppress(UsageError, Died):
             yield from (f"vulkan:{name}" for name in workers.call(Limits(), system_device_names))
     yield "lavapipe"
 
 
-def choose_device(runner: Runner, target: Target, options: Namespace) -> DeviceSpec:
+def choose_device(devices: DeviceWorkers, target: Target, options: Namespace) -> DeviceSpec:
     seen, problem = [], None
-    for name in device_names(runner, target):
+    for name in device_names(devices, target):
         try:
-            seen.append(runner.info(device := find_device(name)).description)
+            seen.append(devices.info(device := find_device(name)).description)
         except UsageError as error:
             problem = error
             continue
@@ -80,9 +80,9 @@ def execute(pipeline: Pipeline, code: bytes, options: Namespace) -> Buffers:
     test = lower(pipeline, shader, target)
     if (binary := validated(Binary(Form(target), code), LIMITS)).flaw:
         raise Fault(Verdict.INVALID, *binary.flaw)
-    with closing(Runner(1, LIMITS)) as runner:
-        device = choose_device(runner, target, options)
-        return runner.on_device(device, execution.run_dispatches, test, {shader.name: binary})
+    with closing(DeviceWorkers(LIMITS)) as devices:
+        device = choose_device(devices, target, options)
+        return devices.on_device(device, run_dispatches, test, {shader.name: binary})
 
 
 def write_output(pipeline: Pipeline, options: Namespace) -> None:
@@ -143,13 +143,13 @@ def api_query() -> None:
             description="List the devices of shaderblame-offloader as api-query does."
         ).parse_args()
         infos: list[DeviceInfo] = []
-        with closing(Runner(1)) as runner:
+        with closing(DeviceWorkers()) as devices:
             for target in (Target.DXIL, Target.SPIRV):
-                for name in device_names(runner, target):
+                for name in device_names(devices, target):
                     # lavapipe is a download, which a machine with its own driver is spared.
                     if name != "lavapipe" or all(info.target is not target for info in infos):
                         with suppress(UsageError):
-                            infos.append(runner.info(find_device(name)))
+                            infos.append(devices.info(find_device(name)))
         print(print_devices(list(dict.fromkeys(infos)), __version__), end="")
 
     guarded(command)

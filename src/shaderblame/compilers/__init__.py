@@ -5,9 +5,6 @@ import shutil
 from pathlib import Path
 
 from shaderblame.compilers.base import Compiler, Staged
-from shaderblame.compilers.clang import own_clang, pinned_clang
-from shaderblame.compilers.dxc import own_dxc, pinned_dxc
-from shaderblame.compilers.prebuilt import prebuilt
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import UsageError
 from shaderblame.toolchains import pinned, store
@@ -18,6 +15,11 @@ PINNED = ("dxc", *pinned.CLANGS)
 
 
 def find_compiler(name: str) -> Compiler:
+    # Here, so that a process which only validates or runs binaries does not load them.
+    from shaderblame.compilers.clang import pinned_clang
+    from shaderblame.compilers.dxc import pinned_dxc
+    from shaderblame.compilers.prebuilt import prebuilt
+
     if name == "dxc":
         return pinned_dxc()
     if name in pinned.CLANGS:
@@ -35,10 +37,13 @@ def find_compiler(name: str) -> Compiler:
 
 def fetched_clangs() -> list[Compiler]:
     """The pinned Clangs that can be asked with no download."""
-    return [pinned_clang(name) for name in pinned.CLANGS if store.is_fetched(pinned.folder_name(name))]
+    return [find_compiler(name) for name in pinned.CLANGS if store.is_fetched(pinned.folder_name(name))]
 
 
 def own_compiler(name: str, path: Path) -> Compiler:
+    from shaderblame.compilers.clang import own_clang
+    from shaderblame.compilers.dxc import own_dxc
+
     try:
         _, answer = run_program([path, "--version"], Limits())
     except (OSError, Died) as error:

@@ -1,39 +1,17 @@
 """What runs inside a device's worker process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shaderblame.devices import DeviceSpec
-from shaderblame.devices.base import DeviceLost
+from shaderblame.devices.workers import Binaries, run_dispatches
 from shaderblame.formats.offload.roots import with_root_registers
-from shaderblame.isolation import Retire
 from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test, Verdict
 from shaderblame.model.compare import ExpectedTensor
-from shaderblame.model.devices import DeviceInfo
 from shaderblame.model.tests import common, union
 
 if TYPE_CHECKING:
     from shaderblame.ir.reading import Inspection, Reading
-
-Binaries = Mapping[str, Binary]
-
-
-def describe(device: DeviceSpec) -> DeviceInfo:
-    return device.open().info
-
-
-def run_dispatches(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffers:
-    buffers = dict(test.buffers)
-    for dispatch in test.dispatches:
-        try:
-            binary = binaries[dispatch.shader.name]
-            buffers |= device.open().run(with_root_registers(dispatch, binary), binary, buffers)
-        except Fault as fault:
-            fault.shader = dispatch.shader.name
-            if isinstance(fault, DeviceLost):
-                raise Retire(fault) from None
-            raise
-    return buffers
 
 
 def run_past_ignored(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffers:

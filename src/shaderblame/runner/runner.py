@@ -8,11 +8,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
-from shaderblame.isolation import Died, Ending, Limits, Workers, interrupt_all
+from shaderblame.devices.workers import DeviceWorkers, run_dispatches
+from shaderblame.isolation import Limits, interrupt_all
 from shaderblame.model import (
     Binary,
     Buffers,
@@ -23,10 +24,8 @@ from shaderblame.model import (
     Shader,
     Target,
     Test,
-    UsageError,
     Verdict,
 )
-from shaderblame.model.devices import DeviceInfo
 from shaderblame.model.tests import Generated
 from shaderblame.runner import execution
 from shaderblame.runner.builds import Builds
@@ -57,30 +56,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def device_fault(device: DeviceSpec, death: Died) -> Fault:
-    if death.ending is Ending.TIMEOUT:
-        verdict = Verdict.TIMEOUT
-    elif death.ending is Ending.KILLED or device.is_reference:
-        # Neither a kill from outside nor the death of our own interpreter is the binary's fault.
-        verdict = Verdict.UNSUPPORTED
-    else:
-        verdict = Verdict.DEVICE_ERROR
-    return Fault(verdict, f"the device's process {death}", f"the device's process {death.reason}")
-
-
-class Runner:
-    """Holds the worker processes. Any thread may call any method."""
+class Runner(DeviceWorkers):
+    """Any thread may call any method."""
 
     def __init__(self, jobs: int | None = None, limits: Limits | None = None, on_disk: bool = True) -> None:
+        super().__init__(limits)
         self.jobs = jobs or usable_cores()
-        self.limits = limits or Limits()
         self.builds = Builds(self.limits, on_disk)
-        self.workers: dict[object, Workers] = defaultdict(Workers)
-        self.infos: dict[DeviceSpec, DeviceInfo] = {}
-
-    def close(self) -> None:
-        for workers in self.workers.values():
-            workers.close()
 
     def interrupt(self) -> None:
         """Make the threads that wait for a compiler or a device stop waiting."""
@@ -89,19 +71,6 @@ class Runner:
     def portable(self, case: Case, features: Features) -> Case:
         """The case in a form that a device's worker can build."""
         return case
-
-    def workers_of(self, device: DeviceSpec) -> Workers:
-        """One process can be the reference device with any settings."""
-        return self.workers[device.opener if device.is_reference else device]
-
-    def info(self, device: DeviceSpec) -> DeviceInfo:
-        device = replace(device, step_limit=None, lenient=False)
-        if device not in self.infos:
-            try:
-                self.infos[device] = self.workers_of(device).call(Limits(), execution.describe, device)
-            except (Died, Fault) as error:
-                raise UsageError(f"cannot open the device {device.name}: {error}") from None
-        return self.infos[device]
 
     def features(self, compiler: Compiler, device: DeviceSpec) -> Features:
         return self.info(device).features | compiler.features
@@ -139,7 +108,7 @@ class Runner:
         """Every buffer after the last dispatch, unjudged. Raises a `Fault`."""
         shaders = {dispatch.shader for dispatch in test.dispatches}
         binaries = {shader.name: self.binary_for(device, compiler, shader) for shader in shaders}
-        return self.on_device(device, execution.run_dispatches, replace(test, checks=()), binaries)
+        return self.on_device(device, run_dispatches, replace(test, checks=()), binaries)
 
     def inspect(
         self, test: Test, compiler: Compiler, reference: DeviceSpec, readings: Sequence["Reading"]
@@ -178,26 +147,6 @@ class Runner:
                 if self.run(trial).verdict is Verdict.PASS:
                     return replace(result, verdict=Verdict.FLAKY)
         return result
-
-    def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
-        def attempt() -> T:
-            return self.workers_of(device).call(self.limits, function, device, *arguments)
-
-        try:
-            try:
-                return attempt()
-            except Died as death:
-                if death.ending in (Ending.TIMEOUT, Ending.MEMORY):
-                    raise
-                # An earlier shader may have spoilt that process, or someone killed it. A new one decides.
-                return attempt()
-        except Died as death:
-            raise device_fault(device, death) from None
-        except (Fault, UsageError, OSError):
-            raise
-        except Exception as error:
-            trace = "".join(getattr(error, "__notes__", ()))
-            raise Fault(Verdict.UNSUPPORTED, f"the test could not be run: {error!r}\n{trace}") from error
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[tuple[T, U]]:
         """Each item with its result, as they finish, from `jobs` threads."""

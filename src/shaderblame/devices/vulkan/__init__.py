@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+import sys
 from pathlib import Path
 
 from shaderblame.devices.base import Device
@@ -12,6 +13,8 @@ from shaderblame.toolchains.store import cache_root
 
 def load_binding() -> None:
     try:
+        if sys.platform == "linux":
+            ctypes.CDLL("libvulkan.so.1")  # this fails sooner than the import
         importlib.import_module("vulkan")
     except OSError:
         raise UsageError(

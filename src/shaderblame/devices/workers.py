@@ -1,0 +1,89 @@
+"""Devices run in worker processes, so that a driver which crashes or hangs costs one verdict."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from shaderblame.devices import DeviceSpec
+from shaderblame.devices.base import DeviceLost
+from shaderblame.formats.offload.roots import with_root_registers
+from shaderblame.isolation import Died, Ending, Limits, Retire, Workers
+from shaderblame.model import Binary, Buffers, Fault, Test, UsageError, Verdict
+from shaderblame.model.devices import DeviceInfo
+
+T = TypeVar("T")
+Binaries = Mapping[str, Binary]
+
+
+def describe(device: DeviceSpec) -> DeviceInfo:
+    return device.open().info
+
+
+def run_dispatches(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffers:
+    buffers = dict(test.buffers)
+    for dispatch in test.dispatches:
+        try:
+            binary = binaries[dispatch.shader.name]
+            buffers |= device.open().run(with_root_registers(dispatch, binary), binary, buffers)
+        except Fault as fault:
+            fault.shader = dispatch.shader.name
+            if isinstance(fault, DeviceLost):
+                raise Retire(fault) from None
+            raise
+    return buffers
+
+
+def device_fault(device: DeviceSpec, death: Died) -> Fault:
+    if death.ending is Ending.TIMEOUT:
+        verdict = Verdict.TIMEOUT
+    elif death.ending is Ending.KILLED or device.is_reference:
+        # Neither a kill from outside nor the death of our own interpreter is the binary's fault.
+        verdict = Verdict.UNSUPPORTED
+    else:
+        verdict = Verdict.DEVICE_ERROR
+    return Fault(verdict, f"the device's process {death}", f"the device's process {death.reason}")
+
+
+class DeviceWorkers:
+    def __init__(self, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self.workers: dict[object, Workers] = defaultdict(Workers)
+        self.infos: dict[DeviceSpec, DeviceInfo] = {}
+
+    def close(self) -> None:
+        for workers in self.workers.values():
+            workers.close()
+
+    def workers_of(self, device: DeviceSpec) -> Workers:
+        """One process can be the reference device with any settings."""
+        return self.workers[device.opener if device.is_reference else device]
+
+    def info(self, device: DeviceSpec) -> DeviceInfo:
+        device = replace(device, step_limit=None, lenient=False)
+        if device not in self.infos:
+            try:
+                self.infos[device] = self.workers_of(device).call(Limits(), describe, device)
+            except (Died, Fault) as error:
+                raise UsageError(f"cannot open the device {device.name}: {error}") from None
+        return self.infos[device]
+
+    def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
+        def attempt() -> T:
+            return self.workers_of(device).call(self.limits, function, device, *arguments)
+
+        try:
+            try:
+                return attempt()
+            except Died as death:
+                if death.ending in (Ending.TIMEOUT, Ending.MEMORY):
+                    raise
+                # An earlier shader may have spoilt that process, or someone killed it. A new one decides.
+                return attempt()
+        except Died as death:
+            raise device_fault(device, death) from None
+        except (Fault, UsageError, OSError):
+            raise
+        except Exception as error:
+            trace = "".join(getattr(error, "__notes__", ()))
+            raise Fault(Verdict.UNSUPPORTED, f"the test could not be run: {error!r}\n{trace}") from error
