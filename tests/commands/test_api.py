@@ -60,4 +60,11 @@ def test_help_imports_none_of_the_work():
         line.split()[-1]
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "typer" in imported and not imported & {"numpy", "shaderblame.runner", "jinja2", "rich"}
+    assert "typer" in imported and not imported & {
+        "numpy",
+        "msgspec",
+        "yaml",
+        "shaderblame.runner",
+        "jinja2",
+        "rich",
+    }

@@ -9,7 +9,6 @@ from typing import Unpack
 
 from shaderblame.api.job import limits_of, prepare, select
 from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options
-from shaderblame.api.results import Status
 from shaderblame.api.targets import check_writable
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.prebuilt import (
@@ -23,6 +22,7 @@ from shaderblame.compilers.prebuilt import (
 from shaderblame.formats.offload.export import export_test
 from shaderblame.formats.results import FORMAT, to_json
 from shaderblame.model import Binary, Case, Fault, Shader, Target, UsageError
+from shaderblame.model.verdicts import Status
 from shaderblame.progress import track
 from shaderblame.reports.folder import publish
 from shaderblame.runner import Runner

@@ -11,7 +11,6 @@ import msgspec
 from shaderblame import cache
 from shaderblame.api.options import DEFAULT_HARNESS_TIMEOUT, Name, Names, listed, path_of
 from shaderblame.api.reporting import Report, now, report_folder, write_report
-from shaderblame.api.results import Status
 from shaderblame.api.targets import check_targets, json_kind
 from shaderblame.files import read_text, without_home, write_output
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, TriageFile
@@ -21,6 +20,7 @@ from shaderblame.harness.installation import Installation
 from shaderblame.harness.log_comparison import FailingTest, Logs
 from shaderblame.harness.pairing import check_apart, pair_up, unbuilt
 from shaderblame.model import UsageError, Verdict
+from shaderblame.model.verdicts import Status
 from shaderblame.progress import say
 from shaderblame.reports.known import Known
 from shaderblame.runner.journal import journal_for

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,9 @@ from typing import Any
 from shaderblame.api.options import Name
 from shaderblame.formats.results import ResultFile, TriageFile, write_json
 from shaderblame.model import MALFORMED, Result
+from shaderblame.model.verdicts import Status
 from shaderblame.reports.changes import Changes
 from shaderblame.reports.known import Known
-
-
-class Status(IntEnum):
-    """The command's exit status."""
-
-    NOTHING_FOUND = 0
-    FOUND = 1
-    NOT_DONE = 2
-    INTERRUPTED = 130
 
 
 @dataclass(frozen=True)

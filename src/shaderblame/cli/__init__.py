@@ -8,9 +8,8 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from shaderblame.model import UsageError
+from shaderblame.model.verdicts import Status, UsageError
 
-INTERRUPTED = 130
 # NumPy would start a thread for each core, which takes longer than most commands' arithmetic.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)  # imports make many objects and no garbage
@@ -33,13 +32,13 @@ def guarded(command: Callable[[], object]) -> None:
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(Status.INTERRUPTED)
 
 
 def fail(message: str) -> None:
     with suppress(OSError):  # the terminal may have closed
         print(f"shaderblame: error: {message}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(Status.NOT_DONE)
 
 
 def main() -> None:

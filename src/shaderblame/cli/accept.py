@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shaderblame import api
+from shaderblame.api.options import DEFAULT_KNOWN_BUGS
 from shaderblame.cli import options as o
-from shaderblame.formats.known_bugs import DEFAULT_FILE
 from shaderblame.model import UsageError
 from shaderblame.wording import count
 
@@ -18,7 +18,7 @@ def accept(
     ] = None,
     everything: Annotated[bool, Option("--all", help="Accept every finding of the report.")] = False,
     report: Annotated[Path, Option("--from", metavar="DIR", help="The report's folder.")] = o.DEFAULT_OUT,
-    known: Annotated[Path, Option(metavar="FILE", help="The file of known bugs.")] = DEFAULT_FILE,
+    known: Annotated[Path, Option(metavar="FILE", help="The file of known bugs.")] = DEFAULT_KNOWN_BUGS,
     note: Annotated[str, Option(metavar="TEXT", help="For those who read the file.")] = "",
     url: Annotated[str, Option("--url", metavar="URL", help="The bug's page in a tracker.")] = "",
 ) -> None:

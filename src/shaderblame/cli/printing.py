@@ -1,25 +1,27 @@
-"""What the jobs return, for a terminal. A function that ends a command returns its exit status."""
+"""What the jobs return, for a terminal. A function that ends a command returns its exit status.
+
+`--help` loads this module, so what is slow to import is imported where it is used.
+"""
+
+from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import median
 from typing import TYPE_CHECKING
 
-from shaderblame.api.results import Results, Status
 from shaderblame.formats import taef_writer
-from shaderblame.formats.results import tally
 from shaderblame.model import Result, UsageError, Verdict
-from shaderblame.model.findings import FindingDetails
-from shaderblame.model.verdicts import NOT_COMPARED
+from shaderblame.model.verdicts import NOT_COMPARED, Status
 from shaderblame.progress import say
-from shaderblame.reports.porting import porting_lines
 from shaderblame.wording import count
 
 if TYPE_CHECKING:
     from shaderblame.api.artifacts import Artifacts
     from shaderblame.api.external import LogComparison
     from shaderblame.api.reporting import Report
+    from shaderblame.api.results import Results
     from shaderblame.harness.log_comparison import FailingTest
+    from shaderblame.model.findings import FindingDetails
 
 NAMES_SHOWN = 20
 
@@ -45,6 +47,8 @@ def print_logs_of(results: Results) -> None:
 
 
 def print_results(results: Results) -> Status:
+    from shaderblame.formats.results import tally
+
     for compiler, device in dict.fromkeys((result.compiler, result.device) for result in results):
         own = [result for result in results if result.device == device]
         expected = sum(result.expected_failure and result.verdict.failed for result in own)
@@ -64,6 +68,8 @@ def print_results(results: Results) -> Status:
 
 
 def print_what_passes_show(results: Results) -> None:
+    from statistics import median
+
     if unchecked := {r.test for r in results if r.checks_nothing and r.verdict is Verdict.PASS}:
         print(
             f"{count(len(unchecked), 'test')} {'check' if len(unchecked) > 1 else 'checks'} nothing, "
@@ -111,7 +117,8 @@ def print_finding(details: FindingDetails) -> None:
     say(f"Found: {details.finding.title}")
 
 
-def print_report(report: "Report") -> Status:
+def print_report(report: Report) -> Status:
+    from shaderblame.reports.porting import porting_lines
     from shaderblame.reports.summary import summary
 
     print_results(report.results)
@@ -125,7 +132,7 @@ def print_report(report: "Report") -> Status:
     return with_gaps(report.file.gaps, report.status)
 
 
-def print_location(report: "Report") -> Status:
+def print_location(report: Report) -> Status:
     from shaderblame.reports.ir_excerpts import excerpts
 
     print_results(report.results)
@@ -143,7 +150,7 @@ def print_location(report: "Report") -> Status:
     return report.status
 
 
-def print_artifacts(artifacts: "Artifacts", heading: str, outcome: str) -> Status:
+def print_artifacts(artifacts: Artifacts, heading: str, outcome: str) -> Status:
     faults = artifacts.faults
     print_some(heading, [f"{name}: {f.verdict}: {f.signature or f.detail}" for name, f in faults.items()])
     counts = Counter(fault.verdict for fault in faults.values())
@@ -151,7 +158,7 @@ def print_artifacts(artifacts: "Artifacts", heading: str, outcome: str) -> Statu
     return artifacts.status
 
 
-def print_log_comparison(logs: "LogComparison") -> Status:
+def print_log_comparison(logs: LogComparison) -> Status:
     for log, counts in logs.counts.items():
         print(f"{log}: {', '.join(f'{counts[v]} {v}' for v in Verdict if counts[v]) or 'no tests'}")
     several = len(logs.counts) > 1
@@ -161,7 +168,7 @@ def print_log_comparison(logs: "LogComparison") -> Status:
     return with_gaps(logs.gaps, logs.status)
 
 
-def spread(failure: "FailingTest") -> str:
+def spread(failure: FailingTest) -> str:
     parts = (
         f"{verdict or 'not named'} in {', '.join(logs)}"
         for verdict in (*Verdict, None)

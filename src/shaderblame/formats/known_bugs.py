@@ -14,7 +14,6 @@ from shaderblame.formats.offload.nodes import Node, first_document
 from shaderblame.model import UsageError
 from shaderblame.model.findings import FindingKind
 
-DEFAULT_FILE = Path("known-bugs.yaml")
 END = re.compile(r"^(?:\[\]|\.\.\.)\s*\Z", re.MULTILINE)
 SECOND_DOCUMENT = re.compile(r"\A(?>.*?^ *- ).*?^(?:---|\.\.\.\s+-)\s", re.MULTILINE | re.DOTALL)
 

@@ -1,6 +1,6 @@
 """How a test or a command can end."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 MALFORMED = "malformed test"
 """The signature of a test file that cannot be read. It is `unsupported`, yet it fails the job."""
@@ -24,6 +24,15 @@ class Verdict(StrEnum):
     @property
     def failed(self) -> bool:
         return self not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
+
+
+class Status(IntEnum):
+    """A command's exit status."""
+
+    NOTHING_FOUND = 0
+    FOUND = 1
+    NOT_DONE = 2
+    INTERRUPTED = 130
 
 
 class UsageError(Exception):
