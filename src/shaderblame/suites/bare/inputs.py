@@ -55,7 +55,7 @@ class Drawing:
     def test(self, parent: Test | None = None) -> Test:
         """It keeps most of the constants of a parent."""
         wanted = self.settings.groups or [
-            self.style.groups if n > 1 else 1 for n in self.interface.threads[:2]
+            self.style.groups if axis in self.interface.axes else 1 for axis in (0, 1)
         ]
         x, y, z = (*wanted, 1, 1)[:3]
         threads = [count * size for count, size in zip((x, y, z), self.interface.threads, strict=True)]

@@ -53,6 +53,7 @@ KINDS = {
     **dict.fromkeys((Input.RW_STRUCTURED, *COUNTED), Kind.RW_STRUCTURED),
 }
 COMPARES = 0x2
+GROUP_AXIS = re.compile(r"@dx\.op\.(?:threadId|groupId)\.i32\(i32 \d+, i32 (\d)")
 THRESHOLD = re.compile(r"icmp \w+ i32 %\S+, (-?\d+)|i32 (-?\d+), label")
 
 
@@ -84,6 +85,8 @@ class Interface:
     slots: tuple[Slot, ...]
     thresholds: tuple[int, ...]
     """The integers that the code compares with."""
+    axes: tuple[int, ...]
+    """Those along which it tells one group from another. On any other, a second group would only race."""
 
 
 @functools.cache
@@ -179,16 +182,17 @@ def slot_of(resource: Resource, place: int, source: str) -> Slot:
     return Slot(binding, resource.size if in_rows else 4, fields)
 
 
-def examine(library: Path, container: bytes) -> tuple[Reflection | None, tuple[int, ...]]:
-    text = dxcompiler.load(library).disassemble(container).data.decode(errors="replace")
-    return reflect(library, container), tuple(sorted({int("".join(n)) for n in THRESHOLD.findall(text)}))
+def examine(library: Path, container: bytes) -> tuple[Reflection | None, str]:
+    return reflect(library, container), dxcompiler.load(library).disassemble(container).data.decode(
+        errors="replace"
+    )
 
 
 def interface_of(shader: Shader) -> Interface:
     """Raises a `Fault`."""
     binary = built(shader)
     try:
-        reflection, thresholds = DXC_WORKERS.call(Limits(), examine, dxcompiler.reader_path(), binary.code)
+        reflection, text = DXC_WORKERS.call(Limits(), examine, dxcompiler.reader_path(), binary.code)
     except Died as death:
         raise unsupported(f"DXC's reflection {death}") from None
     if not reflection:
@@ -204,4 +208,6 @@ def interface_of(shader: Shader) -> Interface:
             )
             yield replace(slot, binding=replace(slot.binding, sampler=sampler))
 
-    return Interface(reflection.threads, tuple(slots()), thresholds)
+    thresholds = sorted({int("".join(number)) for number in THRESHOLD.findall(text)})
+    axes = sorted(set(map(int, GROUP_AXIS.findall(text))))
+    return Interface(reflection.threads, tuple(slots()), tuple(thresholds), tuple(axes))
