@@ -16,6 +16,8 @@ from shaderblame.model import UsageError as UsageError
 if TYPE_CHECKING:
     from shaderblame.api.artifacts import compile as compile
     from shaderblame.api.artifacts import export as export
+    from shaderblame.api.bisection import bisect as bisect
+    from shaderblame.api.bisection import bisect_step as bisect_step
     from shaderblame.api.external import blame as blame
     from shaderblame.api.external import logs as logs
     from shaderblame.api.fuzzing import fuzz as fuzz
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 else:
     JOBS = {
         "artifacts": ("compile", "export"),
+        "bisection": ("bisect", "bisect_step"),
         "external": ("blame", "logs"),
         "known": ("accept",),
         "fuzzing": ("fuzz",),

@@ -13,6 +13,7 @@ from shaderblame.cli import options as o
 from shaderblame.cli import printing
 from shaderblame.cli.accept import accept
 from shaderblame.cli.fuzz import fuzz
+from shaderblame.cli.bisect import bisect
 from shaderblame.model import Target
 from shaderblame.progress import say
 from shaderblame.wording import count
@@ -203,6 +204,9 @@ def merge(
 ) -> None:
     """Combine the result files of shards and machines."""
     raise Exit(printing.print_results(api.merge(files, known=known, json=json, junit=junit)))
+
+
+app.command()(bisect)
 
 
 @app.command()

@@ -1,0 +1,195 @@
+"""Build and bisect commits in a checkout of our own, which only reads the user's repository."""
+
+import math
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from shaderblame import cache
+from shaderblame.isolation import Limits
+from shaderblame.isolation.watchdog import watched
+from shaderblame.model import UsageError
+from shaderblame.toolchains.store import cache_root
+
+MARKER = "shaderblame-checkout"
+NO_LIMITS = Limits(math.inf, 1 << 62)
+LOG_LINES = 15
+COMMIT = r"[0-9a-f]{40,64}"
+
+
+def environment() -> dict[str, str]:
+    """Under a hook or `git bisect run`, git's variables would point every command at the user's checkout."""
+    local = subprocess.run(["git", "rev-parse", "--local-env-vars"], capture_output=True, text=True).stdout
+    names = set(local.split()) - {"GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"}
+    return {name: value for name, value in os.environ.items() if name not in names}
+
+
+def try_git(folder: Path, *words: str) -> subprocess.CompletedProcess[str]:
+    if not shutil.which("git"):
+        raise UsageError("git is not on the PATH")
+    return subprocess.run(
+        ["git", "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", "-C", str(folder), *words],
+        env=environment() | {"LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def git(folder: Path, *words: str) -> str:
+    done = try_git(folder, *words)
+    if done.returncode:
+        raise UsageError(f"`git {words[0]}` failed in {folder}: {(done.stderr or done.stdout).strip()}")
+    return done.stdout.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    """The user's."""
+
+    folder: Path
+
+    def __post_init__(self) -> None:
+        if (done := try_git(self.folder, "rev-parse", "--git-dir")).returncode:
+            raise UsageError(f"--repo {self.folder} is no git repository: {done.stderr.strip()}")
+
+    def path(self, name: str) -> Path:
+        return (self.folder / git(self.folder, "rev-parse", "--git-path", name)).resolve()
+
+    def commit(self, revision: str) -> str:
+        done = try_git(self.folder, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        done = try_git(self.folder, "rev-parse", "--verify", "--quiet", f"{done.stdout.strip()}^{{commit}}")
+        if done.returncode or not re.fullmatch(COMMIT, done.stdout.strip()):
+            raise UsageError(f"unknown revision {revision!r} in {self.folder}")
+        return done.stdout.strip()
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return not try_git(self.folder, "merge-base", "--is-ancestor", commit, of).returncode
+
+    def subject(self, commit: str) -> str:
+        return git(self.folder, "log", "-1", "--no-show-signature", "--format=%s", commit, "--")
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    """It is kept, and git touches only the files that change, so builds stay incremental."""
+
+    folder: Path
+
+    @property
+    def log(self) -> Path:
+        return self.folder / ".git" / "build.log"
+
+    def git(self, *words: str) -> str:
+        return git(self.intact_folder(), *words)
+
+    def try_git(self, *words: str) -> subprocess.CompletedProcess[str]:
+        return try_git(self.intact_folder(), *words)
+
+    def intact_folder(self) -> Path:
+        """Without its own repository, git would work on one further up."""
+        if not (self.folder / ".git" / MARKER).exists():
+            raise UsageError(f"the build command has removed {self.folder / '.git'}")
+        return self.folder
+
+    def build(self, commit: str, command: str) -> str:
+        """Why it failed, or nothing."""
+        self.git("checkout", "--quiet", "--force", "--detach", commit, "--")
+        return run_build(command, self.folder, self.log)
+
+    def bisect(self, old: str, new: str, side: Callable[[str], str]) -> list[str]:
+        """The first commit that is `new`, or all that could be. `side` says `old`, `new` or `skip`."""
+        done = self.try_git(
+            "bisect",
+            "start",
+            "--no-checkout",
+            "--term-old=old",
+            "--term-new=new",
+            new,
+            old,
+            "--",
+        )
+        while True:
+            if found := re.search(rf"(?m)^({COMMIT}) is the first '?new'? commit", done.stdout):
+                return [found[1]]
+            if "skip'ped commits left" in done.stdout:
+                candidates = set(re.findall(rf"(?m)^{COMMIT}$", done.stdout))
+                history = self.git("rev-list", "--topo-order", "--reverse", new, f"^{old}", "--")
+                return [commit for commit in history.split() if commit in candidates]
+            if done.returncode:
+                raise UsageError(f"git cannot bisect this range: {(done.stderr or done.stdout).strip()}")
+            commit = self.git("rev-parse", "BISECT_HEAD")
+            done = self.try_git("bisect", side(commit), commit)
+
+
+def run_build(command: str, folder: Path, log: Path) -> str:
+    """Why it failed, or nothing. Ctrl-C ends all that it started."""
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            command,
+            shell=True,
+            cwd=folder,
+            env=environment() if shutil.which("git") else None,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process,
+        watched(process.pid, NO_LIMITS),
+    ):
+        status = process.wait()
+    if not status:
+        return ""
+    last = log.read_bytes()[-4000:].decode(errors="replace").splitlines()[-LOG_LINES:]
+    return "\n    ".join([f"the build failed with status {status}", *last])
+
+
+@contextmanager
+def own_checkout(repository: Repository, folder: Path | None) -> Iterator[Checkout]:
+    objects = repository.path("objects")
+    folder = (folder or cache_root() / "checkouts" / cache.key(objects)[:12]).absolute()
+    private = folder / ".git"
+    if folder.exists() and not (private / MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UsageError(
+            f"{folder} holds files, and is not a checkout that `bisect` made. Name another folder."
+        )
+    private.mkdir(parents=True, exist_ok=True)
+    (private / MARKER).touch()
+    try:
+        with FileLock(private / f"{MARKER}.lock", timeout=0):
+            borrow(repository, folder)
+            yield Checkout(folder)
+    except Timeout:
+        raise UsageError(
+            f"another bisect is using {folder}. Give this one its own with --checkout."
+        ) from None
+
+
+def borrow(repository: Repository, folder: Path) -> None:
+    """Make the folder a repository with the same commits, and no copy of them."""
+    private = folder / ".git"
+    for name in ("index.lock", "HEAD.lock", "config.lock", "shallow"):  # of an interrupted or earlier run
+        (private / name).unlink(missing_ok=True)
+    hashes = git(repository.folder, "rev-parse", "--show-object-format")
+    git(folder, "init", "--quiet", "--template=", f"--object-format={hashes}")
+    (private / "objects" / "info" / "alternates").write_bytes(
+        os.fsencode(repository.path("objects").as_posix()) + b"\n"
+    )
+    if (shallow := repository.path("shallow")).exists():
+        shutil.copyfile(shallow, private / "shallow")
+    # A partial clone fetches files when they are checked out, and submodules have relative addresses.
+    wanted = r"^remote\..*\.(url|promisor|partialclonefilter)$|^core\.(autocrlf|eol|longpaths)$"
+    for setting in filter(
+        None, try_git(repository.folder, "config", "-z", "--get-regexp", wanted).stdout.split("\0")
+    ):
+        name, _, value = setting.partition("\n")
+        git(folder, "config", "--replace-all", name, value or "true")
