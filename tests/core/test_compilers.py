@@ -137,7 +137,7 @@ def test_a_crash_is_known_by_its_place_wherever_the_library_is_loaded():
         return crash(stack_dump(*dump), "").signature
 
     helper, runner = (0x9000, "llvm::getDef() + 37"), (0x8000, "llvm::run() + 1")
-    here = signature(0x7F0000000000, (0x5066, ""), runner)
+    here = signature(0x7F0000000000, helper, (0x5066, ""), runner)
     assert here == signature(0x7E0000123000, helper, (0x5083, ""), runner)
-    assert here != signature(0x7F0000000000, helper, (0x7066, ""), runner)
-    assert signature(0x7F0000000000, helper, runner) == "Select: crash in llvm::getDef"
+    assert here != signature(0x7F0000000000, (0x5066, ""), runner)
+    assert signature(0x7F0000000000, helper, runner) == "Select: crash in llvm::getDef from llvm::run"

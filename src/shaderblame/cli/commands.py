@@ -12,8 +12,8 @@ from shaderblame.api import options as defaults
 from shaderblame.cli import options as o
 from shaderblame.cli import printing
 from shaderblame.cli.accept import accept
-from shaderblame.cli.fuzz import fuzz
 from shaderblame.cli.bisect import bisect
+from shaderblame.cli.fuzz import fuzz
 from shaderblame.model import Target
 from shaderblame.progress import say
 from shaderblame.wording import count
