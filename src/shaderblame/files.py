@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 Content = bytes | str | Iterator[bytes]
+DEFAULT_KNOWN_BUGS = Path("known-bugs.yaml")
 DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shaderblame import api
-from shaderblame.api.options import DEFAULT_KNOWN_BUGS
 from shaderblame.cli import options as o
+from shaderblame.files import DEFAULT_KNOWN_BUGS
 from shaderblame.model import UsageError
 from shaderblame.wording import count
 

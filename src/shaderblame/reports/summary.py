@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from shaderblame.formats.known_bugs import DEFAULT_FILE
+from shaderblame.files import DEFAULT_KNOWN_BUGS
 from shaderblame.formats.results import TriageFile
 from shaderblame.isolation import command_line
 from shaderblame.model.findings import Finding
@@ -65,6 +65,6 @@ def summary(out: Path, run: TriageFile, known_bugs: Path | None = None) -> Itera
             "--from",
             str(out),
             "--known",
-            str(known_bugs or DEFAULT_FILE),
+            str(known_bugs or DEFAULT_KNOWN_BUGS),
         ]
         yield f"To accept one as known: {command_line(accept)}"
