@@ -1,20 +1,20 @@
 """What the programs for one device stay away from."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 
+from shaderblame.suites.random.builder import is_avoided
 from shaderblame.suites.random.case import AvoidedSets
-from shaderblame.suites.random.generator import is_avoided
 
 RECENT_PASSES = 2000
-PASSES_WORTH_A_FAILURE = 25
-"""Shrinking a failure costs about as much as running so many programs."""
+PASSES_WORTH_A_SECOND = 25
+"""Of shrinking."""
 
 
 class Avoidance:
     def __init__(self) -> None:
         self.sets: AvoidedSets = frozenset()
         self.passes: deque[frozenset[str]] = deque(maxlen=RECENT_PASSES)
-        self.failures: Counter[frozenset[str]] = Counter()
+        self.seconds: dict[frozenset[str], float] = defaultdict(float)
 
     def covers(self, uses: frozenset[str]) -> bool:
         return is_avoided(uses, self.sets)
@@ -23,10 +23,10 @@ class Avoidance:
         if not self.covers(needed):
             self.sets = frozenset([needed, *(other for other in self.sets if not other > needed)])
 
-    def learn(self, needed: frozenset[str]) -> bool:
-        """From the features of a shrunk failure. False if they mostly pass, and so stay in use."""
-        self.failures[needed] += 1
-        if sum(map(needed.issubset, self.passes)) > PASSES_WORTH_A_FAILURE * self.failures[needed]:
+    def learn(self, needed: frozenset[str], seconds: float) -> bool:
+        """From the features of a shrunk failure, and its cost. False if they mostly pass, and stay in use."""
+        self.seconds[needed] += seconds
+        if sum(map(needed.issubset, self.passes)) > PASSES_WORTH_A_SECOND * self.seconds[needed]:
             return False
         self.add(needed)
         return True

@@ -23,6 +23,8 @@ from shaderblame.suites.random.generator import PACK
 from shaderblame.triage.pipeline import Investigation
 
 SHRINK_SECONDS = 20
+SHARE_OF_THE_TIMEOUT = 0.15
+"""For a compile in the search. A hang that is reported has had the whole timeout."""
 SECONDS_BETWEEN_SAVES = 5
 SHARE_OF_OTHER_FAILURES = 0.4
 """Of the time, for shrinking failures other than wrong values whose message has been seen before."""
@@ -62,7 +64,7 @@ class Hunt:
     ) -> None:
         self.investigation, self.devices, self.seed, self.journal = investigation, devices, seed, journal
         self.runner, self.compiler = investigation.setup.runner, investigation.setup.suspect
-        self.searcher = self.runner.unconfirmed()
+        self.searcher = self.runner.unconfirmed(self.runner.limits.seconds * SHARE_OF_THE_TIMEOUT)
         self.avoidance = {device.name: Avoidance() for device in devices}
         self.progress = journal.earlier.get("progress", Entry()).progress or Progress()
         self.avoided: dict[str, list[list[str]]] = {}
@@ -92,7 +94,7 @@ class Hunt:
     def resume(self) -> None:
         """The findings are worked out again, each from its first program."""
         for lesson in filter(None, (entry.lesson for entry in self.journal.earlier.values())):
-            ids = self.investigate(pickle.loads(lesson.case)) if lesson.case else lesson.findings
+            ids = self.investigate(self.survey(pickle.loads(lesson.case))) if lesson.case else lesson.findings
             if lesson.case:
                 self.found_after = dict.fromkeys(ids, lesson.seconds) | self.found_after
             if lesson.avoided:
@@ -162,9 +164,12 @@ class Hunt:
         self.messages[message] += 1
         case = replace(case, avoided=avoidance.sets, smaller=case.program)
         small = case.shrink(self.runs_on(device), result, time.monotonic() + SHRINK_SECONDS)
+        surveyed = self.survey(small)
+        if all(result.verdict is Verdict.PASS for _, result in surveyed):
+            return
         with self.lock:
-            avoided = avoidance.learn(small.uses)
-        ids = self.investigate(small) if result.verdict.failed else []
+            avoided = avoidance.learn(small.uses, self.seconds - started)
+        ids = self.investigate(surveyed)
         with self.lock:
             lesson = Lesson(device.name, sorted(small.uses), avoided, ids, self.seconds)
             for id in ids:
@@ -175,10 +180,12 @@ class Hunt:
             self.journal.record(case.name, Entry(lesson=lesson))
             self.spent_on_others += is_other * (self.seconds - started)
 
-    def investigate(self, case: RandomCase) -> list[str]:
+    def survey(self, case: RandomCase) -> list[tuple[Trial, Result]]:
         trials = [Trial(case, self.compiler, device) for device in self.devices]
-        surveyed = [(trial, self.runner.run_steadily(trial)) for trial in trials]
-        return list(self.investigation.add(surveyed).get(case.name, []))
+        return [(trial, self.runner.run_steadily(trial)) for trial in trials]
+
+    def investigate(self, surveyed: list[tuple[Trial, Result]]) -> list[str]:
+        return [id for ids in self.investigation.add(surveyed).values() for id in ids]
 
     def save(self) -> None:
         with self.lock:

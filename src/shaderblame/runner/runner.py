@@ -81,10 +81,10 @@ class Runner(DeviceWorkers):
         fresh.builds = Builds(self.limits, on_disk=False, plainly=True)
         return fresh
 
-    def unconfirmed(self) -> Self:
+    def unconfirmed(self, compile_seconds: float) -> Self:
         """The same workers, for a search: failures of quick builds are believed, and prove nothing."""
         quick = copy.copy(self)
-        quick.builds = Builds(self.limits, on_disk=False)
+        quick.builds = Builds(replace(self.limits, seconds=compile_seconds), on_disk=False)
         quick.builds.confirms = False
         return quick
 

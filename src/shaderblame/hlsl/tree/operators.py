@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from shaderblame.hlsl.tree.machine import Thread
 from shaderblame.hlsl.tree.nodes import Expression, Value, require
-from shaderblame.hlsl.tree.places import write_features
+from shaderblame.hlsl.tree.places import root, write_features
 from shaderblame.hlsl.tree.printer import Printer
 from shaderblame.hlsl.tree.scalars import BITS, COMPARISONS, INTEGERS, SIGNED, convert, operate, wrapped
 from shaderblame.hlsl.tree.types import applied, conversion_features, converts_implicitly, form, truncates
@@ -197,6 +197,7 @@ class Assign(Expression):
 
     def features(self) -> Iterator[str]:
         yield from write_features(self.target)
+        yield from ["assignment within a variable"] * (root(self.target) is root(self.source))
         if self.symbol:
             yield from applied("compound assignment", self.type)
             yield from operation_features(self.symbol, self.common, self.type, self.source.type)

@@ -1,17 +1,17 @@
 """The state of a program that is being made, and the makers' way to ask for its parts."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from shaderblame.hlsl.tree.nodes import Block, Expression, Invalid, Statement, require
+from shaderblame.hlsl.tree.nodes import Block, Expression, Invalid, Node, Statement, require
 from shaderblame.hlsl.tree.places import Variable
-from shaderblame.hlsl.tree.program import Settings
+from shaderblame.hlsl.tree.program import Settings, features_of
 from shaderblame.hlsl.tree.scalars import FLOATS, SIGNED, bounds
-from shaderblame.hlsl.tree.types import Struct, leaves, size
-from shaderblame.hlsl.tree.values import Given
+from shaderblame.hlsl.tree.types import Struct, leaves, size, traits
+from shaderblame.hlsl.tree.values import Cast, Given
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random import weights
 
@@ -21,6 +21,12 @@ MAKERS: dict[str, Callable] = {}
 """By feature. One that cannot make what is asked for raises `Invalid`."""
 ATTEMPTS = 6
 MOST_SCALARS = 40
+Avoided = Collection[frozenset[str]]
+"""No program has all the features of any one of these."""
+
+
+def is_avoided(features: frozenset[str], avoided: Avoided) -> bool:
+    return any(map(features.issuperset, avoided))
 
 
 def makes(*features: str) -> Callable[[Maker], Maker]:
@@ -51,8 +57,9 @@ class Scope:
 
 
 class Builder:
-    def __init__(self, random: Random, table: weights.Weights, settings: Settings) -> None:
+    def __init__(self, random: Random, table: weights.Weights, settings: Settings, avoided: Avoided) -> None:
         self.random, self.weights, self.settings = random, table, settings
+        self.avoided, self.uses = avoided, features_of(settings)
         self.scope = Scope()
         self.globals: list[Variable] = []
         self.structs: list[Struct] = []
@@ -83,8 +90,17 @@ class Builder:
         for _ in range(ATTEMPTS):
             names.remove(name := self.pick(names))
             with suppress(Invalid), self.tentatively():
-                return MAKERS[name](self, *arguments)
+                count, made = len(self.scope.statements), MAKERS[name](self, *arguments)
+                self.check([made, *self.scope.statements[count:]])
+                return made
         raise Invalid
+
+    def check(self, parts: Iterable[object]) -> None:
+        """The sooner a part that must be avoided is found, the less is lost with it."""
+        uses = [
+            traits(p) if isinstance(p, Type) else features_of(p) for p in parts if isinstance(p, Type | Node)
+        ]
+        require(not is_avoided(self.uses.union(*uses), self.avoided))
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
@@ -150,9 +166,9 @@ class Builder:
             self.depth = outer
 
     def make_of(self, features: Iterable[str], type: Type) -> Expression:
+        """A maker whose feature cannot have that type gives the nearest, which is cast."""
         made = self.make(features, type)
-        require(made.type == type)
-        return made
+        return made if made.type == type else Cast(type, made)
 
     def number(self, scalar: str) -> Any:
         if scalar == "bool":

@@ -10,7 +10,8 @@ from shaderblame import cache
 from shaderblame.hlsl.tree.program import Assembly, Program, features_of
 from shaderblame.model import Buffers, Case, Check, Fault, Features, Mismatch, Plan, Result, Test, Verdict
 from shaderblame.model.tests import Generated, Masks
-from shaderblame.suites.random.generator import generate, is_avoided
+from shaderblame.suites.random.builder import is_avoided
+from shaderblame.suites.random.generator import generate
 from shaderblame.suites.random.shrinking import shrunk
 
 AvoidedSets = frozenset[frozenset[str]]

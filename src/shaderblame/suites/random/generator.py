@@ -1,6 +1,5 @@
 """Make a program statement by statement, and run each at once, so that every value is known."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from random import Random
 
@@ -12,22 +11,16 @@ from shaderblame.hlsl.tree.program import Program, Settings, features_of
 from shaderblame.hlsl.tree.statements import Declare, Output
 from shaderblame.hlsl.tree.values import Given, ThreadIndex
 from shaderblame.suites.random import makers, weights
-from shaderblame.suites.random.builder import Builder
+from shaderblame.suites.random.builder import Avoided, Builder, is_avoided
 
-__all__ = ["PACK", "Avoided", "generate", "makers"]
+__all__ = ["PACK", "generate", "makers"]
 
-Avoided = Collection[frozenset[str]]
-"""No program has all the features of any one of these."""
 PACK = 8
 """So many programs in a row have the same settings, and can share a shader."""
 REPAIRS = 4
 ATTEMPTS = 12
 OPEN = [frozenset({"true stored as 2", f"bool in RW{kind}Buffer"}) for kind in ("Structured", "ByteAddress")]
 """A copy from buffer to buffer may keep the 2."""
-
-
-def is_avoided(features: frozenset[str], avoided: Avoided) -> bool:
-    return any(map(features.issuperset, avoided))
 
 
 def settings_of(seed: int, number: int, avoided: Avoided) -> Settings:
@@ -69,7 +62,7 @@ def outputs(program: Program, variables: list[Variable]) -> Block:
 def generate(seed: int, number: int, avoided: Avoided = ()) -> Program:
     random, settings = Random(f"{seed} {number}"), settings_of(seed, number, avoided)
     pairs = weights.pairs_in_turn(seed)
-    build = Builder(random, weights.redrawn(random, pairs[number % len(pairs)]), settings)
+    build = Builder(random, weights.redrawn(random, pairs[number % len(pairs)]), settings, [*avoided, *OPEN])
     program, machine, steps = Program(settings, ()), settings.machine(), random.randint(2, 4)
     body: Block = ()
     for _ in range(ATTEMPTS):
@@ -79,10 +72,11 @@ def generate(seed: int, number: int, avoided: Avoided = ()) -> Program:
             longer = Program(settings, body + step)
             shown = outputs(longer, build.scope.variables + build.globals)
             longer = Program(settings, longer.body + shown)
-            require(not is_avoided(uses := features_of(longer), avoided) and not is_avoided(uses, OPEN))
+            build.check([longer])
             repaired(Program(settings, shown), after)
             Printer(settings.threads).block(step, "thread", *(v.name for v in build.scope.variables))
             program, machine, body, steps = longer, after, body + step, steps - 1
+            build.uses = features_of(program)
         if not steps:
             break
     return program

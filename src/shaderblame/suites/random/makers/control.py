@@ -1,7 +1,7 @@
 """Makers of branches, loops and jumps."""
 
 from shaderblame.hlsl.tree.functions import Return
-from shaderblame.hlsl.tree.nodes import Statement, require
+from shaderblame.hlsl.tree.nodes import Expression, Statement, require
 from shaderblame.hlsl.tree.operators import Assign, Binary
 from shaderblame.hlsl.tree.places import Name, Variable
 from shaderblame.hlsl.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
@@ -42,7 +42,11 @@ def loop(build: Builder) -> None:
         variables, fixed = [*scope.variables, counter], (*scope.fixed, counter)
         body = build.block(variables=variables, fixed=fixed, jumps=("break", "continue"))
     attribute = build.one_of(["", "", "[unroll]" if bound.constant else "[loop]"])
-    build.add(Loop(counter, bound, body, build.one_of(["for", "for", "while", "do"]), attribute))
+    limit: Expression = bound
+    if not bound.constant and build.chance(0.7):  # a buffer would be read again in each turn
+        limit = Name(variable := memory.declare(build, type, bound))
+        scope.variables.remove(variable)
+    build.add(Loop(counter, limit, body, build.one_of(["for", "for", "while", "do"]), attribute))
 
 
 @makes("switch")

@@ -45,7 +45,7 @@ def right_operand(build: Builder, symbol: str, type: Type, depth: int | None = N
 
 @makes(*GROUPS)
 def binary(build: Builder, type: Type, group: str) -> Expression:
-    require(type.numeric and (type.name == "bool") == (group == "comparison"))
+    require(type.numeric and (type.name != "bool" or group == "comparison"))
     require(not (type.floating and group in ("bitwise", "shift")))
     common, symbol = type.of(build.scalar()) if group == "comparison" else type, build.one_of(GROUPS[group])
     lower = tuple(SCALARS)[: list(SCALARS).index(common.name) + 1]
@@ -71,7 +71,7 @@ def condition(build: Builder, depth: int | None = None) -> Expression:
 
 @makes("short circuit")
 def logical(build: Builder, type: Type) -> Expression:
-    require(type == BOOL)
+    require(form(type) == "scalar")
     return Logical(build.one_of(["&&", "||"]), condition(build), condition(build))
 
 
@@ -160,7 +160,7 @@ def select(build: Builder, type: Type) -> Expression:
 
 @makes("any or all")
 def any_or_all(build: Builder, type: Type) -> Expression:
-    require(type == BOOL)
+    require(form(type) == "scalar")
     return intrinsics.AnyOrAll(build.one_of(["any", "all"]), (build.expression(build.numeric()),))
 
 
@@ -181,5 +181,6 @@ def transpose(build: Builder, type: Type) -> Expression:
 
 @makes("cross")
 def cross(build: Builder, type: Type) -> Expression:
-    require(type.floating and type.shape == (3,))
+    require(type.numeric and converts(Type("float", (3,)), type))
+    type = Type(build.scalar(intrinsics.SINGLE), (3,))
     return intrinsics.Cross("cross", (build.expression(type), build.expression(type)))

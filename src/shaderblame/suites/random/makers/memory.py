@@ -84,6 +84,11 @@ def resource(build: Builder, type: Type, storage: str) -> Variable:
     return add_global(build, Resource(build.name("B"), type, storage, initial, loose_bools=loose))
 
 
+def texel(build: Builder, type: Type) -> Type:
+    require(form(type) in ("scalar", "vector"))
+    return type if size(type) < 3 and build.chance(0.5) else Type(type.name, (4,))
+
+
 @makes("cbuffer", "ConstantBuffer")
 def constant_buffer(build: Builder, type: Type, storage: str) -> Variable:
     return resource(build, struct_with(build, type, plain=storage == "cbuffer"), storage)
@@ -93,14 +98,16 @@ def constant_buffer(build: Builder, type: Type, storage: str) -> Variable:
     "StructuredBuffer", "RWStructuredBuffer", "ByteAddressBuffer", "RWByteAddressBuffer", "Buffer", "RWBuffer"
 )
 def buffer(build: Builder, type: Type, storage: str) -> Variable:
-    if type.lengths or (not Kind(storage).typed and type.numeric and build.chance(0.4)):
+    if Kind(storage).typed:
+        type = texel(build, type)
+    elif type.lengths or (type.numeric and build.chance(0.4)):
         type = struct_with(build, type)
     return resource(build, array(type, max(2, build.settings.threads)), storage)
 
 
 @makes("texture")
 def texture(build: Builder, type: Type) -> Variable:
-    kind = build.one_of(TEXTURES)
+    kind, type = build.one_of(TEXTURES), texel(build, type)
     return resource(build, array(type, *(2, 2, 4)[-kind.axes - kind.layered :]), kind.value)
 
 

@@ -1,0 +1,110 @@
+"""Packs, shrinking, learning and the command."""
+
+import json
+import re
+import signal
+import time
+from dataclasses import replace
+from itertools import islice
+
+import pytest
+from support import posix_only, shaderblame, start
+
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.fuzz.avoidance import Avoidance
+from shaderblame.fuzz.packs import results_of
+from shaderblame.hlsl.tree.nodes import walk
+from shaderblame.hlsl.tree.program import Settings
+from shaderblame.model import Verdict
+from shaderblame.runner import Trial
+from shaderblame.suites.random.case import RandomCase
+
+PLAIN = frozenset(frozenset({name}) for name in ("struct", "matrix", "groupshared", "flat cast"))
+WITHOUT_LOOPS = PLAIN | {frozenset({"loop"})}
+
+
+class Faulty:
+    """DXC, after a change to the source."""
+
+    def __init__(self, pattern, replacement):
+        self.dxc, self.change = find_compiler("dxc"), (pattern, replacement)
+        self.identity = self.name = repr(self.change)
+
+    def __getattr__(self, name):
+        return getattr(self.dxc, name)
+
+    def compile(self, shader, target, limits):
+        return self.dxc.compile(replace(shader, source=re.sub(*self.change, shader.source)), target, limits)
+
+
+FAULTS = [((r"\+\+", "--"), "increment"), ((r"\bswitch\b", "swatch"), "switch")]
+
+
+def running(runner, fault):
+    compiler = Faulty(*fault)
+    return lambda case: runner.run(Trial(case, compiler, find_device("reference")))
+
+
+@pytest.mark.parametrize(("fault", "needed"), FAULTS)
+def test_a_pack_names_the_cases_that_fail_alone(runner, fault, needed):
+    run = running(runner, fault)
+    plain = [
+        case for n in range(120) if (case := RandomCase(0, n, WITHOUT_LOOPS)).program.settings == Settings()
+    ]
+    cases = [case for case in plain if needed not in case.uses][:5]
+    cases[1:1] = islice((case for case in plain if needed in case.uses and run(case).verdict.failed), 2)
+    alone = {case.name: run(case).verdict for case in cases}
+    assert {case.name: result.verdict for case, result in results_of(cases, run)} == alone
+    assert sum(verdict.failed for verdict in alone.values()) == 2
+
+
+@pytest.mark.parametrize(("fault", "needed"), FAULTS)
+def test_shrinking_leaves_what_the_fault_needs_and_a_program_that_is_right(runner, fault, needed):
+    run = running(runner, fault)
+    candidates = (RandomCase(1, number, WITHOUT_LOOPS) for number in range(200))
+    case = next(case for case in candidates if needed in case.uses and run(case).verdict.failed)
+    small = case.shrink(run, run(case), time.monotonic() + 600)
+    assert run(small).verdict is run(case).verdict
+    assert runner.run(Trial(small, find_compiler("dxc"), find_device("reference"))).verdict is Verdict.PASS
+    assert needed in small.uses and len(small.uses) <= 6 and len(walk(small.program)) <= 16
+
+
+def test_features_that_mostly_pass_stay_in_use_until_they_fail_often():
+    avoidance, loop = Avoidance(), frozenset({"loop"})
+    avoidance.passes.extend([loop | {"float"}] * 60)
+    assert [avoidance.learn(loop, seconds=1) for _ in range(3)] == [False, False, True]
+    assert avoidance.covers(loop | {"half"}) and not avoidance.covers(frozenset({"float"}))
+
+
+FUZZ = ("fuzz", "--compiler", "clang-23", "--jobs", 1, "--reduce-seconds", 1)
+
+
+@posix_only
+def test_a_killed_run_goes_on_and_keeps_its_findings(tmp_path):
+    first = start(*FUZZ, "--out", tmp_path)
+    lines = iter(first.stderr)
+    found = [next(line for line in lines if line.startswith("Found: ")) for _ in range(2)]
+    first.send_signal(signal.SIGKILL)
+    first.communicate()
+
+    second = shaderblame(*FUZZ, "--out", tmp_path, "--minutes", 0.001)
+    file = json.loads((tmp_path / "triage.json").read_text())
+    assert second.returncode == 1 and "Resuming" in second.stderr and found[0] in second.stderr
+    assert file["fuzz"]["programs"] and (tmp_path / "index.html").exists()
+    assert all(
+        finding["found_after"] and finding["id"] in file["fuzz"]["avoided"] for finding in file["findings"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--minutes", 0), "--minutes must"),
+        (("--minutes", "nan"), "--minutes must"),
+        (("--known", "none"), "none"),
+    ],
+)
+def test_bad_options_are_named(tmp_path, arguments, message):
+    done = shaderblame("fuzz", *arguments, "--out", tmp_path, cwd=tmp_path)
+    assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr

@@ -1,0 +1,142 @@
+"""The generator's values against those of a real compiler, and its promises about itself."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from support import shaderblame, verdicts
+
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.formats.offload.export import export_test
+from shaderblame.fuzz import coverage
+from shaderblame.fuzz.packs import results_of
+from shaderblame.hlsl.tree import scalars
+from shaderblame.hlsl.tree.nodes import Undefined
+from shaderblame.model import Target, Verdict
+from shaderblame.runner import Trial
+from shaderblame.suites import EVERY_CAPABILITY
+from shaderblame.suites.random import cases, weights
+from shaderblame.suites.random.case import Pack, RandomCase
+from shaderblame.suites.random.generator import PACK
+from shaderblame.toolchains import dxcompiler
+
+
+def avoiding(*features):
+    return frozenset(frozenset(names.split(",")) for names in features)
+
+
+# DXC has bugs of its own in each of these. See docs/gallery.md.
+PLAIN = avoiding("struct", "matrix", "groupshared", "flat cast")
+
+
+def packs(seed, count, avoided, options=None):
+    for first in range(0, count, PACK):
+        some = [RandomCase(seed, first + i, avoided) for i in range(PACK)]
+        if options is not None:
+            settings = replace(some[0].program.settings, options=options)
+            some = [replace(case, smaller=replace(case.program, settings=settings)) for case in some]
+        yield Pack(tuple(some))
+
+
+@pytest.mark.parametrize("options", [(), ("-Od",)], ids=["O3", "Od"])
+def test_dxil_on_the_reference_device_gives_the_values_computed_in_python(runner, options):
+    dxc, device, dxil = find_compiler("dxc"), find_device("reference"), b""
+    for pack in packs(0, 160, PLAIN, options):
+        result = runner.run(Trial(pack, dxc, device))
+        assert result.verdict is Verdict.PASS, result
+        binary = runner.compile(dxc, pack.plan(EVERY_CAPABILITY).shaders[0], Target.DXIL)
+        dxil += dxcompiler.load().disassemble(binary.code).data
+    # The formula for a loop that sums its counter shifts an integer of an odd width.
+    assert (b"lshr i33" in dxil) == (not options)
+
+
+def test_lavapipe_gives_them_too(runner):
+    def run(case):
+        return runner.run(Trial(case, find_compiler("dxc"), find_device("lavapipe")))
+
+    seen = Counter(r.verdict for pack in packs(1, 32, PLAIN) for _, r in results_of(pack.cases, run))
+    # DXC's SPIR-V back end lacks some features, and for others makes invalid modules.
+    assert seen[Verdict.PASS] > 20 and not seen[Verdict.WRONG]
+
+
+def test_layouts_of_buffers_are_those_of_dxc(runner):
+    buffers = {"cbuffer", "ConstantBuffer", "StructuredBuffer", "RWStructuredBuffer"}
+    troubled = avoiding("bit-field", "groupshared", "flat cast", "inout", "out", "method", "row_major,array")
+    troubled |= avoiding(
+        "value of an assignment,matrix",
+        "Load,matrix",
+        "int16_t,matrix",
+        "uint16_t,matrix",
+        "half,matrix",
+        "bool,matrix",
+    )
+    troubled |= avoiding("int64_t,matrix", "uint64_t,matrix", "row_major,static", "row_major,static const")
+    chosen = [
+        c for c in (RandomCase(2, n, troubled) for n in range(130)) if c.uses & buffers and "struct" in c.uses
+    ]
+    results = [runner.run(Trial(case, find_compiler("dxc"), find_device("reference"))) for case in chosen]
+    assert len(results) > 20 and [r.test for r in results if r.verdict is not Verdict.PASS] == []
+
+
+def test_every_feature_in_the_table_is_made_and_most_pairs_meet():
+    covered = {}
+    for case in cases(0, 500):
+        coverage.cover(covered, case.uses)
+    assert sorted(covered) == weights.FEATURES
+    assert len(coverage.missed(covered)) < coverage.PAIRS / 10
+
+
+def test_a_program_has_nothing_that_it_should_avoid():
+    avoided = avoiding("loop", "float,vector", "-Od")
+    uses = [RandomCase(3, number, avoided).uses for number in range(60)]
+    assert not any(needed <= used for needed in avoided for used in uses)
+    assert any("float" in used for used in uses) and any("vector" in used for used in uses)
+
+
+def test_a_case_is_small_and_the_same_in_every_process():
+    script = (
+        "from shaderblame.suites import EVERY_CAPABILITY as ALL, random\n"
+        "print([(test.dispatches, test.buffers) for test in (c.build(ALL) for c in random.cases(4, 40))])"
+    )
+    texts = {
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    }
+    assert len(texts) == 1 and len(pickle.dumps(cases(4, 1)[0])) < 300
+
+
+def test_a_test_replays_from_its_name_and_seed_and_from_its_file(tmp_path):
+    run = ("run", "--compiler", "dxc", "--json", tmp_path / "r.json")
+    shaderblame(*run, "random", "--seed", 5, "--count", 3, "--name", "Random_5_2")
+    assert verdicts(tmp_path / "r.json") == {("Random_5_2", "reference"): "pass"}
+    for number in range(24):
+        test = RandomCase(5, number, PLAIN).build(EVERY_CAPABILITY)
+        (tmp_path / f"{number}.test").write_text(export_test(test))
+    shaderblame(*run, tmp_path)
+    assert list(verdicts(tmp_path / "r.json").values()) == ["pass"] * 24
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        ("+", 2**31 - 1, 1, "int"),
+        ("/", -(2**31), -1, "int"),
+        ("/", 1, 0, "uint"),
+        ("%", -7, 2, "int"),
+        ("<<", -1, 1, "int"),
+        (">>", 1, 16, "uint16_t"),
+        ("*", 65535, 65535, "uint16_t"),
+        ("/", 3.0, 3.0, "float"),
+        ("-", 2.0**24, 2.0**24, "float"),
+        ("*", 0.25, 0.25, "half"),
+    ],
+    ids=str,
+)
+def test_what_is_undefined_or_open_is_never_computed(operation):
+    with pytest.raises(Undefined):
+        scalars.operate(*operation)
