@@ -40,7 +40,7 @@ def in_view(page, selector):
 def test_it_opens_with_a_dated_overview_and_a_line_for_each_bug_new_ones_first(visit):
     page = visit()
     assert "March 2026" in page.text_content("#date")
-    assert page.text_content("h1") == "50 findings in clang-2316 new"
+    assert page.text_content("h1") == "50 findings in clang-23; 1 shader to port16 new"
     lines = page.locator("#findings li")
     assert (
         page.locator("#findings .marks > :first-child").all_text_contents() == ["new"] * 16 + ["known"] * 34

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
+from shaderblame.formats.markdown import spans
 from shaderblame.model.findings import Finding, FindingKind
 
 LONGEST_URL = 8000
 """Servers commonly refuse more."""
-SEARCH_WORDS = 2
+WORD = re.compile(r"[A-Za-z_][\w-]{3,40}")
+WORDS_OF_A_MESSAGE, WORDS_OF_A_TITLE = 4, 2
 FILES_AND_MODE = re.compile(r"^\S+( --driver-mode=dxc)?| shader\.hlsl| -F[oc] \S+")
 
 
@@ -48,12 +50,9 @@ def explorer_link(project: Project, source: str, command: Sequence[str]) -> str:
 
 def search_link(project: Project, finding: Finding, title: str, signature: str) -> str:
     """A tracker wants every word, so a few telling ones find most: a crash's message, or the title's code."""
-    quoted = " ".join(re.findall("`([^`]+)`", title))
-    sources = [signature] * (finding.kind is not FindingKind.MISCOMPILE) + [
-        quoted,
-        title.replace("[HLSL]", ""),
-    ]
-    words = next(filter(None, (re.findall(r"[A-Za-z_][\w-]{3,40}", text) for text in sources)), [])
-    longest = sorted(dict.fromkeys(words), key=len, reverse=True)[:SEARCH_WORDS]
-    query = " ".join(filter(None, ["is:issue", project.topic, *longest]))
+    message = max(signature.split(": "), key=len) if finding.kind is not FindingKind.MISCOMPILE else ""
+    in_title = WORD.findall(" ".join(spans(title)[1::2])) or WORD.findall(title.replace("[HLSL]", ""))
+    longest = sorted(dict.fromkeys(in_title), key=len, reverse=True)
+    words = WORD.findall(message)[:WORDS_OF_A_MESSAGE] or longest[:WORDS_OF_A_TITLE]
+    query = " ".join(filter(None, ["is:issue", project.topic, *words]))
     return f"https://github.com/{project.repository}/issues?{urlencode({'q': query})}"

@@ -7,9 +7,8 @@ import msgspec
 
 from shaderblame.compilers import PINNED
 from shaderblame.formats.results import TriageFile
-from shaderblame.formats.taef_writer import explanation
 from shaderblame.isolation import command_line
-from shaderblame.model import Form, SourceLine, Verdict
+from shaderblame.model import Form, Result, SourceLine, Verdict
 from shaderblame.model.findings import Finding, FindingDetails, FindingKind
 from shaderblame.reports import links, values
 from shaderblame.reports.ir_excerpts import Excerpt, excerpts
@@ -83,6 +82,12 @@ def number_in(source: str, line: SourceLine | None) -> int | None:
     return min(same, key=lambda number: abs(number - line.line), default=None) if line else None
 
 
+def message(result: Result) -> str:
+    logs = (mismatch.log for mismatch in result.mismatches if not mismatch.expected)
+    heading = "Undefined behaviour in the compiled shader:" if result.verdict is Verdict.UNDEFINED else ""
+    return "\n".join(filter(None, (heading, result.detail.strip(), *logs)))
+
+
 def run_command(details: FindingDetails, suspect: str) -> str:
     """Another machine has the pinned compilers, and its own build in place of any other."""
     finding, reproducer = details.finding, details.reproducer
@@ -104,41 +109,35 @@ def present(details: FindingDetails, run: TriageFile) -> Presentation:
     source = public_code(details.source or (reproducer.source if reproducer else "")).strip("\n")
     result = reproducer.result if reproducer else details.result
     outputs = [values.output(m) for m in result.mismatches if m.expected] if result else []
-    unexplained = result and replace(result, mismatches=tuple(m for m in result.mismatches if not m.expected))
+    runs = finding.kind in RUNS
+    devices = finding.devices + finding.passes_on if runs or finding.passes_on else []
+    reduction = "minimal" if reproducer and reproducer.finished else "partly reduced"
     return Presentation(
-        shown,
-        project,
-        version,
-        finding.compiler not in ("", suspect),
-        source,
-        "minimal"
-        if reproducer and reproducer.finished
-        else "partly reduced"
-        if reproducer
-        else "not reduced",
-        number_in(source, shown.line),
-        reproducer.test.dispatches[0].groups if reproducer else None,
-        published(values.inputs(reproducer.test)) if reproducer and finding.kind in RUNS else [],
-        published(outputs),
-        public("\n".join(explanation(unexplained))) if unexplained else "",
-        public(details.warnings),
-        command_line(command),
-        run_command(details, suspect),
-        public_code(reproducer.test_file) if reproducer else "",
-        links.explorer_link(project, source, command),
-        links.search_link(project, finding, shown.title, shown.signature),
-        public(details.stage_evidence),
-        details.ran_on_driver and finding.kind in RUNS and finding.stage in (None, "backend"),
-        bool(result and result.form is Form.LLVM_IR),
-        published(excerpts(details.ir, finding.instruction)),
-        published([Version(n, versions.get(n, ""), verdict) for n, verdict in finding.compilers.items()]),
-        published(
-            [(d.name, d.description) for d in run.devices if d.name in finding.devices + finding.passes_on]
-        ),
-        published(
-            [(shader, details.examples[shader]) for shader in finding.shaders if shader in details.examples]
-        ),
-        public(details.sample_command),
-        public(details.sample_log),
-        details,
+        finding=shown,
+        project=project,
+        version=version,
+        of_baseline=finding.compiler not in ("", suspect),
+        source=source,
+        source_is=reduction if reproducer else "not reduced",
+        guilty_line=number_in(source, shown.line),
+        groups=reproducer.test.dispatches[0].groups if reproducer else None,
+        inputs=published(values.inputs(reproducer.test)) if reproducer and runs else [],
+        outputs=published(outputs),
+        message=public(message(result)) if result else "",
+        warnings=public(details.warnings),
+        compile_command=command_line(command),
+        run_command=run_command(details, suspect),
+        test_file=public_code(reproducer.test_file) if reproducer else "",
+        explorer_link=links.explorer_link(project, source, command),
+        search_link=links.search_link(project, finding, shown.title, shown.signature),
+        stage_evidence=public(details.stage_evidence),
+        driver_may_be_at_fault=runs and details.ran_on_driver and finding.stage in (None, "backend"),
+        ran_ir=runs and bool(result and result.form is Form.LLVM_IR),
+        ir=published(excerpts(details.ir, finding.instruction)),
+        versions=published([Version(n, versions.get(n, ""), v) for n, v in finding.compilers.items()]),
+        devices=published([(d.name, d.description) for d in run.devices if d.name in devices]),
+        examples=published(sorted(details.examples.items())),
+        sample_command=public(details.sample_command),
+        sample_log=public(details.sample_log),
+        details=details,
     )

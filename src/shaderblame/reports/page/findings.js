@@ -5,7 +5,7 @@ const findingLink = (card, selector, ...label) => link(selector, { finding: card
 
 function symptom(card) {
   const output = card.outputs.find(({ expected }) => expected.length);
-  if (!output) return make("code", card.finding.signature || card.message.split("\n").findLast(Boolean));
+  if (!output) return make("code", card.finding.signature || card.message.split("\n", 2).join(" "));
   const values = valuesOnShow(output, 0, VALUES_IN_A_LINE);
   const side = (name) => values.map((value) => value[name]).join(", ");
   const from = values.length < output.total && ` (${output.name}, from element ${number(values[0].index)})`;

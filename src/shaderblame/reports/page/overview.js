@@ -5,8 +5,9 @@ function showHeading() {
   const [suspect] = data.compilers;
   const own = data.cards.filter((card) => !card.ofBaseline).length;
   const others = data.cards.length - own;
+  const refused = new Set(data.porting.flatMap(({ key }) => sets.get(key).rows)).size;
   const fresh = data.cards.filter((card) => !card.finding.known).length;
-  const headline = `${own ? count(own, "finding") : "No findings"} in ${suspect.name}${others ? `, ${others} in the baseline` : ""}`;
+  const headline = `${own ? count(own, "finding") : "No findings"} in ${suspect.name}${others ? `, ${others} in the baseline` : ""}${refused ? `; ${count(refused, "shader")} to port` : ""}`;
   byId("headline").append(headline, data.compared && data.cards.length ? make(fresh ? "span.tag.new" : "span.tag.good", `${fresh || "none"} new`) : "");
   document.title = `${headline} · shaderblame`;
   const date = new Date(data.date);
@@ -71,6 +72,7 @@ function showFuzzing(fuzz) {
   const last = found.length ? ` The last finding came after ${duration(found.at(-1).finding.found_after)}.` : "";
   const pairs = `, with ${number(fuzz.pairs_covered)} of ${number(fuzz.pairs_possible)} pairs of features.`;
   const avoided = Object.entries(fuzz.avoided).map(([id, groups]) => `${id}: ${groups.map((features) => features.join(" + ")).join("; ")}`);
+  byId("filters").before(make("p.quiet", "Of the programs, only those whose failures were examined are listed."));
   byId("fuzzing").hidden = false;
   byId("fuzzing").append(
     make(
@@ -103,9 +105,8 @@ function refusalItem({ key, refusal, cause, advice }) {
 
 function showOverview() {
   showHeading();
-  showTotals();
+  data.fuzz ? showFuzzing(data.fuzz) : showTotals();
   showNotices();
-  if (data.fuzz) showFuzzing(data.fuzz);
   showCauses("porting", `Why ${data.compilers[0].name} refuses shaders that the baseline compiles.`, data.porting.map(refusalItem));
   const reasonItem = ({ key, reason, lines }) => causeItem(key, make("p", prose(reason)), Object.values(lines).slice(0, 1).map(sourceLine));
   showCauses("unblamed", "These failures cannot be held against the compiler.", data.reasons.map(reasonItem));
