@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import psutil
 
+from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import toolchain_root
 
 CHECKOUT = Path(__file__).parents[1]
@@ -79,7 +80,7 @@ class Version:
             started, sizes, ended = time.perf_counter(), [0], threading.Event()
             process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
             if memory:
-                threading.Thread(target=sample, args=(process.pid, sizes, ended), daemon=True).start()
+                threading.Thread(target=watch_memory, args=(process.pid, sizes, ended), daemon=True).start()
             _, status, usage = os.wait4(process.pid, 0)
             wall, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
             ended.set()
@@ -88,7 +89,14 @@ class Version:
         return Cost(wall, usage.ru_utime + usage.ru_stime, max(sizes) >> 20)
 
 
-def sample(pid, sizes, ended):
+def sample_of(suite, every):
+    """All the tests of every so many shaders, so that they share builds as in the whole suite."""
+    cases = load_cases([suite])
+    chosen = set(list(dict.fromkeys((case.origin, case.variant) for case in cases))[::every])
+    return [case for case in cases if (case.origin, case.variant) in chosen]
+
+
+def watch_memory(pid, sizes, ended):
     while not ended.wait(SECONDS_BETWEEN_SAMPLES):
         total = 0
         with suppress(psutil.Error):

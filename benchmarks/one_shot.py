@@ -1,4 +1,4 @@
-"""The baseline of `speed.py`: one process does one compile or one dispatch, as under lit.
+"""The baseline of `processes.py`: one process does one compile or one dispatch, as under lit.
 
 It prints the seconds that it worked after its imports, which is about what a native tool would take.
 """
@@ -15,19 +15,15 @@ if job == "compile":
 
     started = time.perf_counter()
     library, source, options = pickle.loads((folder / "compile").read_bytes())
-    (folder / "binary").write_bytes(dxcompiler.load(library).compile(source, options).data)
+    dxcompiler.load(library).compile(source, options)
 else:
     from shaderblame.devices.vulkan import load_binding
-    from shaderblame.model import Binary, Form
 
-    device, test = pickle.loads((folder / "dispatch").read_bytes())
+    device, test, binary = pickle.loads((folder / "dispatch").read_bytes())
     ctypes.CDLL(str(device.arguments[0]))
     load_binding()
     import shaderblame.devices.vulkan.device  # noqa: F401
 
     started = time.perf_counter()
-    outputs = device.open().run(
-        test.dispatches[0], Binary(Form.SPIRV, (folder / "binary").read_bytes()), test.buffers
-    )
-    assert not any(check.mismatches({**test.buffers, **outputs}) for check in test.checks)
+    device.open().run(test.dispatches[0], binary, test.buffers)
 print(time.perf_counter() - started)

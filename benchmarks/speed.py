@@ -11,12 +11,11 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from measuring import Cost, Version
+from measuring import Cost, Version, sample_of
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.runner import Runner, Trial
-from shaderblame.suites import load_cases
 from shaderblame.toolchains.pinned import CLANGS
 
 SHORT_REPEATS = 11
@@ -80,14 +79,8 @@ class Rows:
         changes = Counter(f"{old[test]} to {new[test]}" for test in old if old[test] != new[test])
         print(f"  {len(new)} tests; changed verdicts: {dict(changes) or 'none'}")
 
-    def _cases(self, suite):
-        """The tests of every so many shaders."""
-        cases = load_cases([suite])
-        chosen = set(list(dict.fromkeys((case.origin, case.variant) for case in cases))[:: self.every])
-        return [case for case in cases if (case.origin, case.variant) in chosen]
-
     def _selection(self, suite):
-        return [suite, *(f"--name={case.name}" for case in self._cases(suite) if self.every > 1)]
+        return [suite, *(f"--name={case.name}" for case in sample_of(suite, self.every) if self.every > 1)]
 
     def triage(self):
         self._compare("triage", *self._selection("core"), "--jobs", self.jobs, "--out", "report")
@@ -152,7 +145,7 @@ class Rows:
 
     def verdicts(self):
         """Those of the quick way to compile, against those of the plain command."""
-        cases, device, differing = self._cases("operators"), find_device("reference"), []
+        cases, device, differing = sample_of("operators", self.every), find_device("reference"), []
         for name in CLANGS:
             compiler = find_compiler(name)
             with closing(Runner(self.jobs, on_disk=False)) as runner:
