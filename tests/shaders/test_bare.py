@@ -332,3 +332,18 @@ def test_the_channel_that_a_float3_lacks_is_not_compared_on_vulkan(runner, tmp_p
     folder = write(tmp_path, {"s.hlsl": kernel("Out[uint2(i, 0)] = i;", "RWTexture2D<float3> Out;")})
     (check,) = ready(runner, folder, devices=["lavapipe"])[0].build(frozenset()).checks
     assert check.ignored[:8].tolist() == [False, False, False, True] * 2
+
+
+@pytest.mark.parametrize(
+    ("declarations", "value"),
+    [
+        ("struct P { uint a; }; [[vk::push_constant]] ConstantBuffer<P> p;", "p.a"),
+        ("struct S { uint a : 3; uint b : 9; float c; }; StructuredBuffer<S> In;", "In[i].b + In[i].c"),
+        ("namespace n { Buffer<uint> In[2]; }", "n::In[1][i]"),
+    ],
+    ids=["push constants", "bit fields", "namespace"],
+)
+def test_unusual_declarations(runner, tmp_path, declarations, value):
+    source = kernel(f"Out[i] = {value};", f"{declarations} RWBuffer<uint> Out;")
+    found = results(runner, write(tmp_path, {"s.hlsl": source}), devices=("reference", "lavapipe"))
+    assert [result.verdict for result in found] == [Verdict.PASS] * 2

@@ -1,6 +1,7 @@
 """Draw the inputs of a shader that nobody wrote a test for."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from shaderblame.suites.bare.settings import LARGEST_RESOURCES, MOST_THREADS, Se
 
 USUAL_BYTES = 128 << 10
 """The most that a buffer gets unless its size is pinned."""
+PUSHED = re.compile(r"vk::push_constant\s*\]\][^;:]*?(\w+)\s*[;:]")
+"""DXIL has such a variable as a constant buffer."""
 LAYERS, MIPS = 4, 3
 EDGE_SHARE, KEPT_SHARE = 0.1, 0.75
 
@@ -69,9 +72,9 @@ class Drawing:
             for name in binding.buffers:
                 buffers[name] = self.contents(slot, count, parent.buffers[name] if parent else None)
             buffers |= dict.fromkeys(binding.counters, (count * slot.counts_down).to_bytes(4, "little"))
-        return Test(
-            buffers, (Dispatch(self.shader, tuple(binding for _, binding, _ in sized), (x, y, z)),), ()
-        )
+        pushed = (buffers[name] for name in PUSHED.findall(self.shader.source) if name in buffers)
+        bindings = tuple(binding for _, binding, _ in sized)
+        return Test(buffers, (Dispatch(self.shader, bindings, (x, y, z), next(pushed, b"")),), ())
 
     def sized(self, slot: Slot, threads: list[int]) -> tuple[Binding, int]:
         """With the number of elements in each of its buffers."""

@@ -25,7 +25,8 @@ from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, Reflecti
 
 PROFILES = [f"cs_6_{minor}" for minor in (0, 2, 4, 5, 6, 7, 8)]
 UNBOUNDED_LENGTH = 4
-BOOL, ROW_MAJOR, COLUMN_MAJOR = 1, 2, 3
+BOOL = 1
+COLUMN_MAJOR, STRUCT = 3, 5
 SCALARS = {
     **dict.fromkeys((BOOL, 19, 57), "u4"),
     **dict.fromkeys((2, 55, 56), "i4"),
@@ -120,7 +121,7 @@ def with_lowest_profile(shader: Shader) -> Shader:
 def fields_of(member: Member, in_rows: bool, prefix: str = "") -> tuple[list[Field], int]:
     """With the offset at which they end."""
     name = f"{prefix}{member.name}".removeprefix("$Element").lstrip(".")
-    if member.members:
+    if member.members and member.shape == STRUCT:  # the members of a scalar are bit fields
         parts = [fields_of(inner, in_rows, f"{name}.") for inner in member.members]
         fields, size = [f for some, _ in parts for f in some], max(end for _, end in parts)
     elif member.scalar in SCALARS:
@@ -170,6 +171,9 @@ def slot_of(resource: Resource, place: int, source: str) -> Slot:
     in_rows = kind is Kind.CONSTANT
     members = [m._replace(length=0) if in_rows and length > 1 else m for m in resource.members]
     fields = tuple(field for member in members for field in fields_of(member, in_rows)[0])
+    size = resource.size if in_rows else resource.stride
+    if any(field.offsets.max() + field.dtype.itemsize > size for field in fields):
+        raise unsupported(f"the layout of {name} is not understood")
     if len(types := {field.dtype.name for field in fields}) == 1:
         binding = replace(binding, format=types.pop())
     if resource.input in COUNTED:
@@ -197,6 +201,8 @@ def interface_of(shader: Shader) -> Interface:
         raise unsupported(f"DXC's reflection {death}") from None
     if not reflection:
         raise unsupported("DXC has no reflection of it")
+    if "createHandleFromHeap" in text:
+        raise unsupported("it uses a descriptor heap, whose contents no reflection describes")
     signature = from_container(binary.code)
     static = {(b.register, b.space): b.sampler for b in signature.samplers} if signature else {}
 
