@@ -7,12 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import chain_case, map_shader
 
+from shaderblame.api.job import select
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.clang import Clang
 from shaderblame.compilers.passes import PassRun, Stop, read_failing_pass, read_runs, read_steps
 from shaderblame.model import Binary, FixedCase, Form, Target, Verdict
 from shaderblame.triage.boundary import boundary
 from shaderblame.triage.locate import guilty_build, locate, reduced_ir, sound_build, stage_ir
+from shaderblame.triage.regression import regression_test
 from shaderblame.triage.versions import verdicts
 
 RECORDED = (Path(__file__).parents[1] / "inputs" / "back-end-passes.txt").read_text()
@@ -155,3 +157,13 @@ def test_a_pass_over_loops_stops_round_all_its_runs(after, count):
 def test_the_failing_pass_is_the_one_before_the_first_error():
     log = "Executing Pass 'A' on Module\nerror: in function main: no\nExecuting Pass 'B' on Module\n"
     assert read_failing_pass(log) == "A"
+
+
+def test_the_pass_that_breaks_the_verifier_is_named_and_tested(failing):
+    case = select("core", {"names": ["RoiAlignMax_float32_native_Packed_256_BILINEAR"]})[0]
+    setup, failure = failing(case, 23)
+    location = locate(setup, failure)
+    assert (failure.result.verdict, location.stage) == ("invalid", "GVNPass")
+    builds = sound_build(setup, failure, location), guilty_build(setup, failure, location)
+    assert [setup.retry(failure, build).verdict for build in builds] == ["pass", "invalid"]
+    assert "RUN: %clang_cc1" in regression_test(setup, failure, location, []).text

@@ -40,3 +40,17 @@ static uint count(uint x) {
     setup, failure = failing(case, 23)
     line, instruction = place(setup, failure, locate(setup, failure))
     assert (line.file, line.line) == ("count", 7) and "sext <2 x i1>" in instruction
+
+
+def test_the_order_of_a_calls_arguments_is_not_taken_for_a_wrong_value(failing):
+    prelude = """static uint twice(uint a) { return a * 2; }
+static uint both(uint x) {
+    uint sum = max(twice(x), twice(x + 5));
+    int2 big = uint2(sum, 0) > 0u;
+    return sum + big.x;
+}"""
+    case = chain_case(
+        "order", [map_shader("order", "both(x)", prelude=prelude)], [1, 2, 3, 4], [13, 15, 17, 19]
+    )
+    setup, failure = failing(case, 23)
+    assert place(setup, failure, locate(setup, failure))[0].line == 4

@@ -44,11 +44,11 @@ class Tools:
     def run(self, command: Command, text: str) -> bytes:
         """Its output. Raises `Died`, or a `Fault`, which is `unsupported` if the tool is not at hand."""
         clang, arguments = self.clang, command.arguments
-        headers = ["-internal-isystem", str(clang.headers)]
+        local = ["-internal-isystem", str(clang.headers), "-w"]
         if command.tool == FRONT_END:
-            words = [str(clang.path), "-cc1", *headers, *arguments, "-o", OUTPUT, SOURCE]
+            words = [str(clang.path), "-cc1", *local, *arguments, "-o", OUTPUT, SOURCE]
         elif command.tool == DRIVER:
-            passed_on = [word for header in headers for word in ("-Xclang", header)]
+            passed_on = [word for option in local for word in ("-Xclang", option)]
             output = "-Fc" if "-emit-llvm" in arguments else "-Fo"
             words = [str(clang.path), "--driver-mode=dxc", *passed_on, *arguments, SOURCE, output, OUTPUT]
         elif program := self.program(command.tool):

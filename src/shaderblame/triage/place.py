@@ -16,12 +16,13 @@ from shaderblame.compilers.base import SOURCE
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import DeviceSpec
 from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.syntax import MISREAD, Node, operands
+from shaderblame.hlsl.syntax import MISREAD, Node, is_expression, operands
 from shaderblame.hlsl.tokens import TOKEN, tokens
 from shaderblame.ir.text.parser import parse
 from shaderblame.model import Fault, Form, SourceLine, Test
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.location import Location, guilty_build, runs_wrongly, sound_build, stage_device
+from shaderblame.triage.place_logs import Logs
 from shaderblame.triage.place_runs import accused_dispatches, observe, spoilt_bytes, with_source
 from shaderblame.triage.place_trace import Tracer
 
@@ -57,7 +58,7 @@ class Span(NamedTuple):
 
     tokens: range
     own: frozenset[int]
-    """Those that are no part of an operand."""
+    """Those of an expression that are no part of its operands, whose values are right."""
 
 
 def place(setup: Setup, failure: Failure, location: Location) -> tuple[SourceLine | None, str]:
@@ -119,7 +120,8 @@ class Place:
 
     def span_of(self, node: Node) -> Span:
         inner = {token for operand in operands(node) for token in self.tokens_of(operand)}
-        return Span(self.tokens_of(node), frozenset(self.tokens_of(node)) - inner)
+        own = frozenset(self.tokens_of(node)) - inner if is_expression(node) else frozenset()
+        return Span(self.tokens_of(node), own)
 
     def statement_at(self, token: int) -> range:
         statements = self.parsed.program.root.find("expression_statement", "declaration", "return_statement")
@@ -149,7 +151,7 @@ class Place:
         unchecked = replace(dispatch, shader=replace(dispatch.shader, flags=(*dispatch.shader.flags, "-Vd")))
         for_baseline = replace(traced, dispatches=(unchecked,)) if self.device.is_reference else traced
         right = observe(runner, for_baseline, self.setup.baseline, self.device)
-        return tracer.first_wrong(right, observe(runner, traced, self.guilty, self.device))
+        return Logs(tracer).first_wrong(right, observe(runner, traced, self.guilty, self.device))
 
     def first_wrong_effect(self) -> int:
         """The token that causes undefined behaviour, or that stores the first wrong output."""
@@ -193,7 +195,7 @@ class Place:
 
         def rank(each: Instruction) -> tuple[int, ...]:
             is_own = any(token in span.own for token in each.tokens)
-            return each.shape in made, each.work, is_own
+            return each.shape in made, is_own, each.work
 
         return max(reversed(self.within_span(after)), key=rank, default=None)
 

@@ -1,4 +1,4 @@
-"""Make each thread log the values that it computes, and find the first on which two builds differ.
+"""Make each thread log the values that it computes.
 
 The statements stay as they are, since a wrapper round an expression hides many a front end's fault. Copies
 of a statement's expressions are logged before it, and what it wrote is logged after it.
@@ -20,13 +20,11 @@ from shaderblame.hlsl.symbols import Sort
 from shaderblame.hlsl.syntax import Node, wrapped
 from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.hlsl.types import UINT, Type
-from shaderblame.ir.reading import Inspection
 from shaderblame.model import Kind, Test
-from shaderblame.triage.place_runs import undefined_bytes, with_source
+from shaderblame.triage.place_runs import with_source
 
 LOG = "TraceLog"
 MOST_ENTRIES, MOST_IN_A_THREAD, MOST_OF_A_VALUE = 1 << 18, 1 << 13, 32
-ROUNDING = {"half": 2e-2, "float": 1e-3, "double": 1e-5}
 PRELUDE = """RWStructuredBuffer<uint> {log} : register(u{slot});
 static uint TraceStart; static uint TraceCount;
 static void Trace(uint probe, uint word) {{
@@ -168,28 +166,3 @@ class Tracer:
         buffers = {**parsed.buffers, LOG: bytes(8 * self.room * self.threads)}
         test = Test(buffers, (replace(parsed.dispatch, bindings=(*bindings, binding)),), ())
         return with_source(test, f"{prelude}\n{source}")
-
-    def first_wrong(self, right: Inspection, wrong: Inspection) -> Node | None:
-        """Of the runs of `traced`. Values that are far apart count first, then undefined ones."""
-        (probes, expected, is_open), (found, actual, is_undefined) = self.read(right), self.read(wrong)
-        in_step = np.logical_and.accumulate((probes == found) & (probes != 0), axis=1)
-        rounding = np.array([0, *(ROUNDING.get(scalar.name, 0) for _, scalar in self.probes)])
-        probes = np.where(in_step & (probes <= len(self.probes)), probes, 0)
-        a, b = expected.view(np.float32), actual.view(np.float32)
-        with np.errstate(all="ignore"):
-            is_near = np.abs(a - b) <= rounding[probes] * np.maximum(np.abs(a), 1)
-        is_near = (is_near | ~np.isfinite(a)) & (rounding[probes] > 0)
-        judged = (probes != 0) & ~is_open
-        differs = judged & ~is_undefined & (expected != actual)
-        for bad in (differs & ~is_near, judged & is_undefined):
-            if bad.any():
-                step = int(bad.any(axis=0).argmax())
-                return self.probes[probes[bad[:, step].argmax(), step] - 1][0]
-        return None
-
-    def read(self, seen: Inspection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By thread and step: the probe, its word, and whether that is undefined."""
-        log = np.frombuffer(seen.buffers[LOG], np.uint32).reshape(self.threads, self.room, 2)[:, :-1]
-        undefined = undefined_bytes(seen).get(LOG, np.zeros(len(seen.buffers[LOG]), bool))
-        is_undefined = undefined.reshape(self.threads, self.room, 8).any(axis=2)[:, :-1]
-        return log[:, :, 0], np.ascontiguousarray(log[:, :, 1]), is_undefined
