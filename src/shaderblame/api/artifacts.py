@@ -28,7 +28,7 @@ from shaderblame.reports.folder import publish
 from shaderblame.runner import Runner
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import shaders_of
-from shaderblame.suites.preparation import exportable
+from shaderblame.suites.bare.exporting import exportable
 
 
 @dataclass(frozen=True, slots=True)
