@@ -1,11 +1,10 @@
-"""The reducer against C-Vise, on real Clang bugs.
+"""The reducer against C-Vise, on real Clang bugs that were not used to develop it.
 
-python benchmarks/cvise.py [--multiple M] [--jobs N] [CASE...]
+python benchmarks/cvise.py FOLDER [CASE]... [--minutes M] [--jobs N]
 
-Both start from the same preprocessed shader and an empty compile cache, on the same cores, and ask the same
-`Judge`. It serves C-Vise from this process, so that C-Vise does not pay for starting Python and the devices.
-C-Vise is stopped at M times our time, or once its result is as small as ours. Sizes are in tokens, since
-bytes would measure names and white space.
+FOLDER holds the tests of offload-test-suite. Both tools start from the same preprocessed shader with an empty
+compile cache, on the same cores, and ask the same `Judge`. It serves C-Vise from this process, so that C-Vise
+does not pay for starting Python and the devices. Sizes are in tokens, since bytes would measure names.
 """
 
 import argparse
@@ -17,31 +16,30 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from shaderblame.oracle.difference import Build, Oracle
 
-from shaderblame.compilers import find_compiler
+from shaderblame.compilers import clang_servers, find_compiler
 from shaderblame.devices import find_device
 from shaderblame.hlsl.formatting import formatted
 from shaderblame.hlsl.tokens import tokens
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.judge import Judge
-from shaderblame.reduce.reduction import guilty_dispatches
+from shaderblame.reduce.reduction import first_candidate
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import toolchain_root
 
-SAMPLES = str(Path(__file__).parents[1] / "tests/reduce/samples")
 CASES = {
-    "roi-align": ("core", "OperatorTests::RoiAlign#*", "clang-21", "reference"),
-    "cumulative": ("core", "OperatorTests::CumulativeOperation#*", "clang-21", "reference"),
-    "blur": (SAMPLES, "blur.test", "clang-21", "reference"),
-    "particles": (SAMPLES, "particles.test", "clang-22", "reference"),
-    "machine": (SAMPLES, "machine.test", "clang-22", "reference"),
-    "sprites": (SAMPLES, "sprites.test", "clang-23", "lavapipe"),
+    "matrix": ("Feature/CBuffer/Matrix/SingleSubscript/mat_cbuffer.f32.test", "clang-22", "reference"),
+    "vectors": ("Feature/CBuffer/vectors.test", "clang-22", "reference"),
+    "firstbithigh": ("Feature/HLSLLib/firstbithigh.64.test", "clang-21", "reference"),
+    "push-constants": ("Feature/PushConstant/multiple_values_offset.test", "clang-22", "lavapipe"),
 }
 OUR_BUDGET_SECONDS = 600
 CLIENT = """#!{python} -IS
@@ -54,15 +52,17 @@ raise SystemExit(connection.recv(1) != b"y")
 """
 
 
-def first_failure(runner: Runner, suite: str, glob: str, compiler_name: str, device_name: str) -> Goal:
-    compiler, baseline, device = find_compiler(compiler_name), find_compiler("dxc"), find_device(device_name)
-    for case in load_cases([suite], [glob]):
-        for shader in case.plan(features := runner.features(compiler, device)).shaders:
-            result = runner.run(Trial(case, compiler, device, baseline, frozenset({shader.name})))
-            if result.verdict.failed:
-                test = case.build(features)
-                return Goal(test, shader.name, result.verdict, result.signature, compiler, baseline, device)
-    sys.exit(f"no test of {glob} fails with {compiler_name} on {device_name}")
+def goal_of(runner: Runner, path: Path, compiler_name: str, device_name: str) -> Goal:
+    compiler, dxc, device = find_compiler(compiler_name), find_compiler("dxc"), find_device(device_name)
+    (case,) = load_cases([str(path)])
+    result = runner.run(Trial(case, compiler, device))
+    if not result.verdict.failed:
+        sys.exit(f"{path} is {result.verdict} with {compiler_name} on {device_name}")
+    oracle, test = (
+        Oracle(runner, dxc, find_device("reference")),
+        case.build(runner.features(compiler, device)),
+    )
+    return Goal(oracle, test, Build(compiler, device), Build(dxc, device), result.verdict, result.signature)
 
 
 def serve(address: Path, judge: Judge, start: Candidate, jobs: int) -> socketserver.BaseServer:
@@ -80,66 +80,65 @@ def serve(address: Path, judge: Judge, start: Candidate, jobs: int) -> socketser
     return server
 
 
-def run_cvise(
-    runner: Runner, goal: Goal, folder: Path, cap: float, tokens_to_beat: int
-) -> tuple[float, str, str]:
-    """The seconds, the result, and why it ended."""
-    judge = Judge(runner, goal)
-    start = next(current for current in guilty_dispatches(runner, goal) if judge.admits(current))
+def run_cvise(goal: Goal, folder: Path, most_seconds: float) -> tuple[float, str, bool]:
+    """The seconds, the result, and whether it finished."""
+    runner, judge, start = goal.oracle.runner, Judge(goal), first_candidate(goal)
+    assert judge.admits(start)
     shader, test, address = folder / "shader.hlsl", folder / "interesting", folder / "judge"
     shader.write_text(formatted(start.source))
     test.write_text(CLIENT.format(python=sys.executable, address=str(address)))
     test.chmod(0o755)
     command = ["cvise", "--not-c", "--tidy", "--skip-key-off", "--n", str(runner.jobs), test, shader.name]
     with serve(address, judge, start, runner.jobs) as server, (folder / "log").open("w") as log:
-        started, result, ending = time.monotonic(), shader.read_text(), ""
-        environment = os.environ | {"TMPDIR": str(folder)}
+        started, environment = time.monotonic(), os.environ | {"TMPDIR": str(folder)}
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT)
         try:
-            while not ending:
-                time.sleep(0.25)
-                finished, seconds = process.poll() is not None, time.monotonic() - started
-                with suppress(OSError):
-                    result = shader.read_text() or result  # it may be half way through a write
-                if finished or seconds > cap or len(tokens(result)) <= tokens_to_beat:
-                    ending = "finished" if finished else "stopped" if seconds > cap else "caught up"
+            with suppress(psutil.TimeoutExpired):
+                process.wait(most_seconds)
+            seconds, status = time.monotonic() - started, process.returncode
         finally:
             with suppress(psutil.Error):
                 for member in [process, *process.children(recursive=True)]:
                     with suppress(psutil.Error):
                         member.kill()
             server.shutdown()
-    if ending == "finished" and process.returncode:
+    if status:
         sys.exit(f"C-Vise failed:\n{(folder / 'log').read_text()[-2000:]}")
-    return seconds, result, ending
+    return seconds, shader.read_text(), status is not None
 
 
 def size(source: str) -> str:
     return f"{len(tokens(source)):4} tokens {len(formatted(source).splitlines()):3} lines"
 
 
-def compare(runner: Runner, name: str, multiple: float, folder: Path) -> bool:
-    os.environ["SHADERBLAME_CACHE"] = str(folder / "search")
-    goal = first_failure(runner, *CASES[name])
-    print(f"{name}: {goal.verdict} with {goal.compiler.name} on {goal.device.name}")
-    print(f"  start       {size(next(guilty_dispatches(runner, goal)).source)}", flush=True)
+def compare(name: str, options: argparse.Namespace, folder: Path) -> None:
+    path, compiler, device = CASES[name]
 
-    os.environ["SHADERBLAME_CACHE"] = str(folder / "ours")
-    started = time.monotonic()
-    reduction = reduce_failure(runner, goal, OUR_BUDGET_SECONDS, explain=sys.exit)
-    our_seconds, ours = time.monotonic() - started, reduction.test.dispatches[0].shader.source
-    print(f"  shaderblame {size(ours)} {our_seconds:6.1f} s, {reduction.attempts} compiles", flush=True)
+    @contextmanager
+    def cold_goal(tool: str) -> Iterator[Goal]:
+        os.environ["SHADERBLAME_CACHE"] = str(folder / tool)
+        with closing(Runner(options.jobs)) as runner:
+            yield goal_of(runner, options.folder / path, compiler, device)
+        clang_servers.POOL.close()
 
-    os.environ["SHADERBLAME_CACHE"] = str(folder / "theirs")
-    seconds, theirs, ending = run_cvise(runner, goal, folder, multiple * our_seconds, len(tokens(ours)))
-    print(f"  C-Vise      {size(theirs)} {seconds:6.1f} s, {ending} at {seconds / our_seconds:.1f}x our time")
-    return len(tokens(theirs)) > len(tokens(ours)) and seconds >= multiple * our_seconds
+    with cold_goal("ours") as goal:
+        print(f"{name}: {goal.verdict} with {compiler} on {device}")
+        print(f"  start       {size(first_candidate(goal).source)}", flush=True)
+        started = time.monotonic()
+        reduction = reduce_failure(goal, OUR_BUDGET_SECONDS, explain=sys.exit)
+        ours = time.monotonic() - started
+        print(f"  shaderblame {size(reduction.test.dispatches[0].shader.source)} {ours:6.1f} s", flush=True)
+    with cold_goal("theirs") as goal:
+        seconds, result, finished = run_cvise(goal, folder, 60 * options.minutes)
+        ending = "finished" if finished else "stopped"
+        print(f"  C-Vise      {size(result)} {seconds:6.1f} s, {ending} at {seconds / ours:.1f}x our time")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; all by default")
-    parser.add_argument("--multiple", type=float, default=5)
+    parser.add_argument("--minutes", type=float, default=30, help="when to stop C-Vise")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
@@ -147,15 +146,9 @@ def main() -> None:
     if not shutil.which("cvise"):
         parser.error("cvise is not installed")
     os.environ["SHADERBLAME_TOOLCHAINS"] = str(toolchain_root())
-    wins = []
-    with closing(Runner(options.jobs)) as runner:
-        for name in options.cases or CASES:
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                wins.append(compare(runner, name, options.multiple, Path(folder)))
-    print(
-        f"In {sum(wins)} of {len(wins)} cases C-Vise's result is still the larger "
-        f"after {options.multiple:g}x our time, with {runner.jobs} jobs."
-    )
+    for name in options.cases or CASES:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            compare(name, options, Path(folder))
 
 
 if __name__ == "__main__":
