@@ -227,6 +227,12 @@ def test_where_reads_leave_no_trace_a_missing_shader_shows_what_the_harness_load
     assert report.status == 0 and runner.runs == 3 and runner.restored
 
 
+def test_a_failure_in_the_middle_of_a_huge_output_counts():
+    program = "noise = 'x' * 10**7; print(noise, 'EndGroup: a [Failed]', noise, sep='\\n')"
+    harness = parse_command(shlex.join([sys.executable, "-c", program, "{test}"]), 1)
+    assert harness.run("a", seconds=60).verdict is Verdict.WRONG
+
+
 def test_a_harness_that_prints_for_ever_takes_bounded_memory():
     harness = parse_command(shlex.join([sys.executable, "-c", "while 1: print('x' * 9999)", "{test}"]), 1)
     tracemalloc.start()

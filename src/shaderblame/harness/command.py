@@ -17,6 +17,7 @@ from shaderblame.model import UsageError, Verdict
 
 PLACEHOLDER = "{test}"
 OUTPUT_READ, OUTPUT_KEPT = 4 << 20, 6000
+NOT_PASSED = re.compile(rb"EndGroup: [^\n]{0,999}\[(?:Failed|Blocked)\]")
 CODE_SUFFIXES = {".bat", ".cmd", ".dll", ".exe", ".ps1", ".py", ".sh", ".so"}
 
 
@@ -52,7 +53,9 @@ class Harness:
 
     def run(self, test: str, seconds: float) -> Run:
         try:
-            status, output = run_program(self.arguments(test), Limits(seconds, sys.maxsize), kept=OUTPUT_READ)
+            status, output = run_program(
+                self.arguments(test), Limits(seconds, sys.maxsize), kept=OUTPUT_READ, vital=NOT_PASSED
+            )
         except Died as death:
             verdict = Verdict.TIMEOUT if death.ending is Ending.TIMEOUT else Verdict.DEVICE_ERROR
             return Run(verdict, f"{death.output[-OUTPUT_KEPT:]}\nThe command {death.reason}.".lstrip())

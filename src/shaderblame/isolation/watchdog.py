@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -140,10 +141,11 @@ def run_program(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     kept: int = OUTPUT_KEPT,
+    vital: re.Pattern[bytes] | None = None,
 ) -> tuple[int, str]:
     """The exit status and the output. Raises `Died` where a limit or a signal ended the program.
 
-    Of an output longer than twice `kept` bytes, the middle is dropped.
+    Of an output longer than twice `kept` bytes, the middle is dropped, but for a match of `vital`.
     """
     # In a session of its own, the child does not get the terminal's Ctrl-C, which would look like a crash.
     with subprocess.Popen(
@@ -156,15 +158,17 @@ def run_program(
         start_new_session=True,
     ) as process:
         assert process.stdout
-        start = end = b""
+        start = middle = end = b""
 
         def output() -> str:
-            return (start + end).decode(errors="replace").replace("\r\n", "\n")
+            return (start + middle + end).decode(errors="replace").replace("\r\n", "\n")
 
         try:
             with watched(process.pid, limits):
                 start = process.stdout.read(kept)
                 while more := process.stdout.read(kept):
+                    if end and vital and not middle and (found := vital.search(end + more)):
+                        middle = b"\n" + found[0] + b"\n"
                     end = (end + more)[-kept:]
                 process.wait()
         except Died as overrun:
