@@ -178,3 +178,15 @@ def test_bad_input_is_named(tmp_path):
         with pytest.raises(UsageError, match=message):
             api.bisect(SELECT, "out/clang", **whole | change)
     assert shaderblame("bisect", *arguments(repo, "nowhere", "main")).returncode == 2
+
+
+@pytest.mark.parametrize("option", ["--depth=2", "--filter=blob:none"])
+def test_shallow_and_partial_clones_can_be_checked_out(tmp_path, option):
+    commits = repository(origin := tmp_path / "origin", "21", "22", "23")
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", option, origin.as_uri(), clone := tmp_path / "clone")
+    before = snapshot(clone)
+    with own_checkout(Repository(clone), tmp_path / "checkout") as checkout:
+        assert not checkout.build(commits[1], "git log")
+        assert (checkout.folder / "compiler").read_text() == launcher("22")
+    assert snapshot(clone) == before

@@ -167,3 +167,13 @@ def test_the_pass_that_breaks_the_verifier_is_named_and_tested(failing):
     builds = sound_build(setup, failure, location), guilty_build(setup, failure, location)
     assert [setup.retry(failure, build).verdict for build in builds] == ["pass", "invalid"]
     assert "RUN: %clang_cc1" in regression_test(setup, failure, location, []).text
+
+
+def test_a_pass_that_leaves_invalid_ir_is_blamed_for_a_later_crash(failing):
+    setup, failure = recorded(failing)
+    crash = replace(failure.result, verdict=Verdict.COMPILER_CRASH, detail="Running pass 'Later' on module")
+    failure = replace(failure, result=crash, builds=False)
+    assert locate(setup, failure).stage == "Later"
+    before, after = re.split(r"(?=\*\*\* IR Dump After DXIL Legalizer)", RECORDED)
+    broken = replace(setup.suspect, printed=before + re.sub(r"(add nsw i32) %\S+,", r"\1 <badref>,", after))
+    assert locate(replace(setup, suspect=broken), failure).stage == "dxil-legalize"

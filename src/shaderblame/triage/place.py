@@ -26,7 +26,9 @@ from shaderblame.triage.place_logs import Logs
 from shaderblame.triage.place_runs import accused_dispatches, observe, spoilt_bytes, with_source
 from shaderblame.triage.place_trace import Tracer
 
-ATTACHMENTS = re.compile(r",? ![\w.]+ !\d+| #\d+| \[ \"convergencectrl\".*?\]")
+ATTACHMENTS = re.compile(r",? ![\w.]+ !\d+| #\d+")
+CONVERGENCE = re.compile(r' \[ "convergencectrl".*?\]')
+ACROSS_LANES = re.compile(r"@llvm\.\w+\.(?:wave|quad)")
 NOTHING = re.compile(r"\balloca |^br |^ret void|@llvm\.(?:lifetime|experimental\.convergence)|handlefrom")
 ADDRESS = re.compile(r"= getelementptr |\.getpointer\.|@_ZNK?4hlsl\w+ixE")
 MOVE = re.compile(r"^store |^ret |= (?:load|phi|(?:insert|extract)\w+|shufflevector|bitcast) |@llvm\.mem")
@@ -61,12 +63,18 @@ class Span(NamedTuple):
     """Those of an expression that are no part of its operands, whose values are right."""
 
 
+def without_attachments(instruction: str) -> str:
+    """Every call may have a convergence token, which decides only what an operation across lanes does."""
+    text = ATTACHMENTS.sub("", instruction)
+    return text if ACROSS_LANES.search(text) else CONVERGENCE.sub("", text)
+
+
 def place(setup: Setup, failure: Failure, location: Location) -> tuple[SourceLine | None, str]:
     if not runs_wrongly(failure):
         line, quoted = (pattern.search(failure.result.detail) for pattern in (DIAGNOSED, QUOTED_INSTRUCTION))
         return (
             failure.shaders[0].line(int(line[1])) if line else None,
-            ATTACHMENTS.sub("", quoted[1]) if quoted else "",
+            without_attachments(quoted[1]) if quoted else "",
         )
     finder = find_place(setup, failure, location)
     return (finder.line, finder.instruction) if finder else (None, "")
@@ -183,7 +191,7 @@ class Place:
         except (Fault, ir.IRError):
             return []
         texts = (each.text for function in module.functions.values() for each in function.instructions())
-        return [Instruction(ATTACHMENTS.sub("", text), module.lines(text)) for text in texts]
+        return [Instruction(without_attachments(text), module.lines(text)) for text in texts]
 
     @cached_property
     def culprit(self) -> Instruction | None:

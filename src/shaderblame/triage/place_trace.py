@@ -15,7 +15,7 @@ import numpy as np
 from shaderblame.hlsl.dispatch import ParsedDispatch
 from shaderblame.hlsl.effects import access_path
 from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.resources import structured_buffer
+from shaderblame.hlsl.resources import REGISTER, VULKAN_BINDING, structured_buffer
 from shaderblame.hlsl.symbols import Sort
 from shaderblame.hlsl.syntax import Node, wrapped
 from shaderblame.hlsl.tokens import Edit, edited
@@ -158,11 +158,14 @@ class Tracer:
             max(b.register or 0, b.vulkan_binding or 0, b.counter_binding or 0) + len(b.buffers)
             for b in bindings
         )
-        slot = max(ends, default=0)
-        _, binding = structured_buffer(Kind.RW_STRUCTURED, UINT, LOG, slot, parsed.native_half)
+        declared = (
+            slot[0] for r in parsed.resources for p in (REGISTER, VULKAN_BINDING) if (slot := r.slot(p))
+        )
+        free = max(0, *ends, max(declared, default=0) + sum(len(binding.buffers) for binding in bindings))
+        _, binding = structured_buffer(Kind.RW_STRUCTURED, UINT, LOG, free, parsed.native_half)
         source = edited(parsed.program.source, self.thread_number() + wrapped(self.wrappers()))
         source = re.sub(r'(?i)\[ RootSignature \( (?:"[^"]*" )+\) \]', "", source)
-        prelude = PRELUDE.format(log=LOG, slot=slot, last=self.room - 1)
+        prelude = PRELUDE.format(log=LOG, slot=free, last=self.room - 1)
         buffers = {**parsed.buffers, LOG: bytes(8 * self.room * self.threads)}
         test = Test(buffers, (replace(parsed.dispatch, bindings=(*bindings, binding)),), ())
         return with_source(test, f"{prelude}\n{source}")

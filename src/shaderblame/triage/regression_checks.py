@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shaderblame.triage.place import ATTACHMENTS, Instruction
+from shaderblame.triage.place import Instruction, without_attachments
 
 ANYTHING = "{{.*}}"
 INCIDENTAL = re.compile(
@@ -69,7 +69,7 @@ def body_of(module: str, function: str) -> Checks:
     """All that a small function computes."""
     body = re.search(rf"(?ms)^define [^\n]*{function}.*?^}}", module)
     lines = (
-        Instruction(ATTACHMENTS.sub("", line), ())
+        Instruction(without_attachments(line), ())
         for line in re.findall(r"(?m)^  (.*)", body[0] if body else "")
     )
     label = f"CHECK-LABEL: define {ANYTHING}{function}"
