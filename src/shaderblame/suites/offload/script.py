@@ -12,6 +12,7 @@ from shaderblame.formats.offload.errors import Malformed
 from shaderblame.model import Features
 
 DIRECTIVE = re.compile(r"(RUN|REQUIRES|UNSUPPORTED|XFAIL|DEFINE|REDEFINE):(.*)|END\.\s*$")
+DIRECTIVE_WORDS = "RUN:", "REQUIRES:", "UNSUPPORTED:", "XFAIL:", "DEFINE:", "END."
 MARKER = re.compile(r"^(?://|.)--- (.*)\n?", re.MULTILINE)
 # Innermost first: neither branch holds another %if.
 BRANCH = r"%\{((?:(?!%if |%\}).)*)%\}"
@@ -38,7 +39,8 @@ def read_directives(text: str) -> list[Directive]:
     directives: list[Directive] = []
     unfinished: dict[str, Directive] = {}
     for number, line in enumerate(text.split("\n"), 1):
-        if not ((":" in line or "END." in line) and (match := DIRECTIVE.search(line))):
+        # A line of data may be megabytes long, and the pattern is slow to find nothing.
+        if not (any(word in line for word in DIRECTIVE_WORDS) and (match := DIRECTIVE.search(line))):
             continue
         if not (keyword := match[1]):
             break
