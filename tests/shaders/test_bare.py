@@ -347,3 +347,11 @@ def test_unusual_declarations(runner, tmp_path, declarations, value):
     source = kernel(f"Out[i] = {value};", f"{declarations} RWBuffer<uint> Out;")
     found = results(runner, write(tmp_path, {"s.hlsl": source}), devices=("reference", "lavapipe"))
     assert [result.verdict for result in found] == [Verdict.PASS] * 2
+
+
+def test_a_folded_constant_may_be_rounded_otherwise(runner, tmp_path):
+    source = kernel("Out[i] = max(1.0 / sqrt(3.1415926535897), 1.0 * i);", "RWBuffer<float> Out;")
+    test = ready(runner, write(tmp_path, {"s.hlsl": source}))[0].build(frozenset())
+    theirs = [runner.outputs(test, find_compiler(c), find_device("reference")) for c in ("dxc", "clang-23")]
+    assert theirs[0]["Out"] != theirs[1]["Out"] and not test.checks[0].mismatches(theirs[1])
+    assert not test.checks[0].tolerance.absolute[1:].any()

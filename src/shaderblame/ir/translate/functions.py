@@ -208,7 +208,7 @@ class _Frame:
     def operand(self, operand: Operand) -> Typed:
         type_, value = operand
         if not (isinstance(value, str) and value.startswith("%")):
-            return Typed(type_, self.shared.constant(operand))
+            return watching.constant(self.builder, Typed(type_, self.shared.constant(operand)))
         if value not in self.values:
             raise MalformedIR("malformed IR", f"{value} is not defined before `{self.builder.site}`")
         return Typed(type_, self.values[value])

@@ -100,3 +100,18 @@ def converted_to_float(builder: Builder, is_signed: bool, results: Registers, so
 
 def marked(builder: Builder, value: Typed) -> Registers:
     return open_if(builder, Open.MARKED, lambda _: np.True_, value.registers, value)
+
+
+def constant(builder: Builder, value: Typed) -> Typed:
+    """A float that fills its bits was rounded when it was read or folded, perhaps in another precision."""
+
+    def is_rounded(data: Data | None) -> bool:
+        if data is None or data.dtype != np.float32 or not np.isfinite(data):
+            return False
+        return bool(data % 1 and data.view(np.uint32) & 0xFF)
+
+    if not builder.rules.inspected:
+        return value
+    watch = Rounding(lambda coarse, result: precision.ulps(result))
+    watched = (builder.act(watch, r) if is_rounded(builder.known(r)) else r for r in value.registers)
+    return Typed(value.type, tuple(watched))
