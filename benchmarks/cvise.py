@@ -125,9 +125,10 @@ def compare(name: str, options: argparse.Namespace, folder: Path) -> None:
         print(f"{name}: {goal.verdict} with {compiler} on {device}")
         print(f"  start       {size(first_candidate(goal).source)}", flush=True)
         started = time.monotonic()
-        reduction = reduce_failure(goal, OUR_BUDGET_SECONDS, explain=sys.exit)
+        reduction = reduce_failure(goal, OUR_BUDGET_SECONDS, explain=lambda why: print(f"  gave up: {why}"))
         ours = time.monotonic() - started
-        print(f"  shaderblame {size(reduction.test.dispatches[0].shader.source)} {ours:6.1f} s", flush=True)
+        result = size(reduction.test.dispatches[0].shader.source) if reduction else "no reproducer"
+        print(f"  shaderblame {result} {ours:6.1f} s", flush=True)
     with cold_goal("theirs") as goal:
         seconds, result, finished = run_cvise(goal, folder, 60 * options.minutes)
         ending = "finished" if finished else "stopped"

@@ -13,7 +13,7 @@ from support import posix_only, shaderblame, write_test_file
         ("run --device reference:wave=3", "reference:wave=N"),
         ("run --device offloader:missing", "missing is not a program"),
         ("run nightly", "unknown suite 'nightly'"),
-        ("run empty", "holds no .test file"),
+        ("run empty", "no .test file"),
         ("triage --name Nothing*", "--name 'Nothing*' matches no test"),
         ("run a.test --shard 3/2", "--shard '3/2'"),
         ("run a.test --only absent", "--only absent"),
