@@ -22,6 +22,7 @@ class Sabotaged:
         self.compiler, self.edits, self.shaders = compiler, edits, shaders
         self.name, self.version, self.features = "sabotaged", "sabotaged 1.0", compiler.features
         self.identity = cache.key(compiler.identity, edits, shaders)
+        self.from_source = True
 
     def command(self, shader, target):
         return self.compiler.command(shader, target)
