@@ -1,11 +1,13 @@
 """Packs, shrinking, learning and the command."""
 
 import json
+import math
 import re
 import signal
 import time
 from dataclasses import replace
 from itertools import islice
+from random import Random
 
 import pytest
 from support import posix_only, shaderblame, start
@@ -15,10 +17,11 @@ from shaderblame.devices import find_device
 from shaderblame.fuzz.avoidance import Avoidance
 from shaderblame.fuzz.packs import results_of
 from shaderblame.hlsl.tree.nodes import walk
-from shaderblame.hlsl.tree.program import Settings
+from shaderblame.hlsl.tree.program import Assembly, Settings
 from shaderblame.model import Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites.random.case import RandomCase
+from shaderblame.suites.random.shrinking import shrunk
 
 PLAIN = frozenset(frozenset({name}) for name in ("struct", "matrix", "groupshared", "flat cast"))
 WITHOUT_LOOPS = PLAIN | {frozenset({"loop"})}
@@ -70,11 +73,31 @@ def test_shrinking_leaves_what_the_fault_needs_and_a_program_that_is_right(runne
     assert needed in small.uses and len(small.uses) <= 6 and len(walk(small.program)) <= 16
 
 
+def test_every_candidate_of_any_search_is_a_whole_test():
+    def fails(program):
+        Assembly("", [program]).test()
+        return random.random() < 0.15
+
+    random = Random(0)
+    for number in range(12):
+        program = RandomCase(6, 8 * number).program
+        assert len(walk(shrunk(program, fails, math.inf))) <= len(walk(program))
+
+
 def test_features_that_mostly_pass_stay_in_use_until_they_fail_often():
     avoidance, loop = Avoidance(), frozenset({"loop"})
     avoidance.passes.extend([loop | {"float"}] * 60)
     assert [avoidance.learn(loop, seconds=1) for _ in range(3)] == [False, False, True]
     assert avoidance.covers(loop | {"half"}) and not avoidance.covers(frozenset({"float"}))
+
+
+def test_what_failures_of_one_cause_share_is_avoided_unless_programs_pass_with_it():
+    avoidance = Avoidance()
+    avoidance.passes.extend([frozenset({"loop", "float"})] * 200)
+    for cause, feature in enumerate(["loop", "switch"]):
+        for scalar in ("half", "double"):
+            avoidance.generalise(frozenset({feature, scalar}), str(cause))
+    assert avoidance.sets == {frozenset({"switch"})}
 
 
 FUZZ = ("fuzz", "--compiler", "clang-23", "--jobs", 1, "--reduce-seconds", 1)

@@ -64,7 +64,7 @@ class Hunt:
     ) -> None:
         self.investigation, self.devices, self.seed, self.journal = investigation, devices, seed, journal
         self.runner, self.compiler = investigation.setup.runner, investigation.setup.suspect
-        self.searcher = self.runner.unconfirmed(self.runner.limits.seconds * SHARE_OF_THE_TIMEOUT)
+        self.searcher = self.runner.with_compile_limit(self.runner.limits.seconds * SHARE_OF_THE_TIMEOUT)
         self.avoidance = {device.name: Avoidance() for device in devices}
         self.progress = journal.earlier.get("progress", Entry()).progress or Progress()
         self.avoided: dict[str, list[list[str]]] = {}
@@ -171,11 +171,12 @@ class Hunt:
             avoided = avoidance.learn(small.uses, self.seconds - started)
         ids = self.investigate(surveyed)
         with self.lock:
-            lesson = Lesson(device.name, sorted(small.uses), avoided, ids, self.seconds)
+            needed = avoidance.generalise(small.uses, " ".join(sorted(ids)) or result.verdict)
+            lesson = Lesson(device.name, sorted(needed), avoided or needed != small.uses, ids, self.seconds)
             for id in ids:
                 if id not in self.found_after:
                     self.found_after[id], lesson.case = lesson.seconds, pickle.dumps(small)
-                if avoided:
+                if lesson.avoided:
                     self.credit(id, lesson.needed)
             self.journal.record(case.name, Entry(lesson=lesson))
             self.spent_on_others += is_other * (self.seconds - started)

@@ -38,8 +38,6 @@ class Builds:
     def __init__(self, limits: Limits, on_disk: bool = True, plainly: bool = False) -> None:
         """With `plainly`, every build is by the command that an issue shows."""
         self.limits, self.on_disk, self.plainly = limits, on_disk, plainly
-        self.confirms = True
-        """Whether a failure of a quick build is put to the plain command."""
         self.locks: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
         self.lock = threading.Lock()
         self.binaries: OrderedDict[str, Outcome] = OrderedDict()
@@ -62,10 +60,7 @@ class Builds:
     def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
         if not self.plainly and isinstance(compiler, Quick):
             outcome = attempt(lambda: compiler.compile_quickly(shader, target, self.limits))
-            if (
-                not (outcome.fault and self.confirms)
-                or (compiler.identity, *cause(outcome.fault)) in self.plain_faults
-            ):
+            if not outcome.fault or (compiler.identity, *cause(outcome.fault)) in self.plain_faults:
                 return outcome
         outcome = attempt(lambda: compiler.compile(shader, target, self.limits))
         if outcome.fault:

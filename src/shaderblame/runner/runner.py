@@ -81,11 +81,11 @@ class Runner(DeviceWorkers):
         fresh.builds = Builds(self.limits, on_disk=False, plainly=True)
         return fresh
 
-    def unconfirmed(self, compile_seconds: float) -> Self:
-        """The same workers, for a search: failures of quick builds are believed, and prove nothing."""
+    def with_compile_limit(self, seconds: float) -> Self:
+        """The same workers, for a search that cannot wait for each hang."""
         quick = copy.copy(self)
-        quick.builds = Builds(replace(self.limits, seconds=compile_seconds), on_disk=False)
-        quick.builds.confirms = False
+        quick.builds = Builds(replace(self.limits, seconds=seconds), on_disk=False)
+        quick.builds.plain_faults = self.builds.plain_faults
         return quick
 
     def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:

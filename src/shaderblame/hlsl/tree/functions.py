@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from shaderblame.hlsl.tree.machine import Thread, run_block
-from shaderblame.hlsl.tree.nodes import Block, Expression, Node, Statement, Value, defined, require
+from shaderblame.hlsl.tree.nodes import Block, Expression, Node, Statement, Value, children, defined, require
 from shaderblame.hlsl.tree.operators import Assign, implicit_features
 from shaderblame.hlsl.tree.places import Name, Variable, root, write_features
 from shaderblame.hlsl.tree.printer import Context, Printer, indented
 from shaderblame.hlsl.tree.scalars import convert
 from shaderblame.hlsl.tree.statements import Declare, Evaluate, bare
-from shaderblame.hlsl.tree.types import applied, converts_implicitly, size
+from shaderblame.hlsl.tree.types import INT, applied, converts_implicitly, size
+from shaderblame.hlsl.tree.values import Given
 from shaderblame.hlsl.types import Type
 
 
@@ -28,6 +29,7 @@ class Return(Statement):
         thread.jump = "return"
 
     def lines(self, printer: Printer) -> list[str]:
+        require("return" in printer.context.names)
         return [f"return {bare(self.result, printer)};"]
 
     def features(self) -> Iterator[str]:
@@ -76,11 +78,19 @@ class Call(Expression):
     """Of a method, which names no global and no other struct."""
 
     def typed(self) -> Type:
+        require(all(node.type == self.end.type for node in self.early_returns()))
         self.passed = (*filter(None, [self.receiver]), *self.arguments)
         written = [root(argument.given) for argument in self.passed if argument.direction != "in"]
         require(len(set(written)) == len(written) and not self.end.type.lengths)
         require(not self.receiver or self.receiver.direction == "inout")
         return self.end.type
+
+    def early_returns(self) -> Iterator[Return]:
+        nodes: list[Node] = list(self.body)
+        for node in nodes:
+            if isinstance(node, Return):
+                yield node
+            nodes += [child for child in children(node) if not isinstance(child, Expression)]
 
     def compute(self, thread: Thread) -> Value:
         written = [(a, a.given.locate(thread)) for a in self.passed if a.direction != "in"]
@@ -109,7 +119,11 @@ class Call(Expression):
             for a in self.arguments
         )
         head = f"{'static ' * (not self.receiver)}{printer.type(self.type)} {name}({parameters}) {{"
-        return [head, *printer.block((*self.body, self.end), *(a.parameter.name for a in self.passed)), "}"]
+        return [
+            head,
+            *printer.block((*self.body, self.end), "return", *(a.parameter.name for a in self.passed)),
+            "}",
+        ]
 
     def text(self, printer: Printer) -> str:
         arguments = ", ".join(bare(argument.given, printer) for argument in self.arguments)
@@ -133,5 +147,7 @@ class Call(Expression):
     def simpler(self) -> Iterator[Expression]:
         if self.generic:
             yield replace(self, generic=None)
+        if self.type != INT:
+            yield replace(self, end=Return(INT, Given(INT, (1,))))
         yield from (argument.given for argument in self.arguments)
         yield self.end.result

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from shaderblame.hlsl.tree.nodes import Block, Value
+from shaderblame.hlsl.tree.nodes import Block, Value, require
 from shaderblame.hlsl.tree.types import Enum, Member, Struct, innermost, is_matrix
 from shaderblame.hlsl.types import Type
 
@@ -39,6 +39,7 @@ class Printer:
         """Of global names, so that several programs can share a shader."""
         self.context = Context()
         self.declarations: dict[str, list[str]] = {}
+        self.structs: dict[str, Struct] = {}
         self.registers: dict[str, int] = {}
         self.resources: dict[str, Resource] = {}
         self.inputs: dict[str, Value] = defaultdict(list)
@@ -93,6 +94,7 @@ class Printer:
         if type == self.context.generic:
             return "T"
         if isinstance(type, Struct):
+            require(self.structs.setdefault(type.name + self.suffix, type) == type)
             name = self.declare(type.name, lambda name: self.struct(name, type), type.generic)
             return f"{name}<{self.type(type.generic)} >" if type.generic else name
         if isinstance(type, Enum):

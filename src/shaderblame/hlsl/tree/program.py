@@ -135,7 +135,7 @@ class Assembly:
         )
         data = np.zeros(length, np.uint8)
         dtypes = {DTYPES[leaf.scalar] for leaf in leaves(resource.type)}
-        for (_, scalar, _), offset, number in zip(leaves(resource.type), layout.offsets, value, strict=True):
+        for (_, scalar, *_), offset, number in zip(leaves(resource.type), layout.offsets, value, strict=True):
             place = slice(offset, offset + DTYPES[scalar].itemsize)
             stored = number * (2 if scalar == "bool" and resource.loose_bools else 1)
             data[place] = np.array([stored], DTYPES[scalar]).view(np.uint8)

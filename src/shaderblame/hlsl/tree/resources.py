@@ -201,6 +201,7 @@ class Dimensions(Statement):
     resource: Resource
 
     def __post_init__(self) -> None:
+        require(isinstance(self.resource, Resource))
         require(self.resource.kind is not Kind.CONSTANT and self.variable.type == Type("uint", (4,)))
         lengths, stride = self.resource.type.lengths[::-1], self.resource.stride
         self.sizes: Value = [math.prod(lengths) * stride] if self.resource.kind in RAW else list(lengths)

@@ -93,7 +93,9 @@ def convert(value: Value, source: Type, target: Type) -> Value:
         value = value * size(target)
     elif is_matrix(source) and is_matrix(target):
         value = [number for i, number in enumerate(value) if i % source.shape[1] < target.shape[1]]
-    return [converted(number, *leaf[1:]) for number, leaf in zip(value, leaves(target), strict=False)]
+    return [
+        converted(number, leaf.scalar, leaf.bits) for number, leaf in zip(value, leaves(target), strict=False)
+    ]
 
 
 def operate(symbol: str, a: Any, b: Any, scalar: str) -> Any:

@@ -10,7 +10,7 @@ from shaderblame.hlsl.tree.operators import Assign, Increment, implicit_features
 from shaderblame.hlsl.tree.places import Field, Index, Variable, is_constant
 from shaderblame.hlsl.tree.printer import Printer, indented, stored_as
 from shaderblame.hlsl.tree.scalars import INTEGERS, convert, literal
-from shaderblame.hlsl.tree.types import INT, Struct, converts_implicitly, form, leaves
+from shaderblame.hlsl.tree.types import INT, Struct, converts_implicitly, form, leaves, traits
 from shaderblame.hlsl.tree.values import Cast, constant
 from shaderblame.hlsl.types import UINT
 
@@ -75,6 +75,8 @@ class Output(Statement):
     """Writes each scalar to a buffer. Every thread must come here once."""
 
     shown: Expression
+    by_swizzle: bool = False
+    """How the elements of a matrix are named."""
 
     def __post_init__(self) -> None:
         require(not self.shown.braced and self.shown.type.name)
@@ -87,14 +89,23 @@ class Output(Statement):
         text = self.shown.text(printer)
         if form(self.shown.type) == "enum":
             text = f"({leaves(self.shown.type)[0].scalar}){text}"
-        return [printer.output(leaf.scalar, text + leaf.path) for leaf in leaves(self.shown.type)]
+        return [
+            printer.output(leaf.scalar, text + (leaf.swizzled if self.by_swizzle else leaf.path))
+            for leaf in leaves(self.shown.type)
+        ]
+
+    def features(self) -> Iterator[str]:
+        if "matrix" in traits(self.shown.type):
+            yield f"output by {'swizzle' if self.by_swizzle else 'subscript'}"
 
     def simpler(self) -> Iterator[Statement]:
         type = self.shown.type
         if type.lengths:
-            yield from (Output(Index(self.shown, constant(UINT, i))) for i in range(type.lengths[0]))
+            yield from (
+                replace(self, shown=Index(self.shown, constant(UINT, i))) for i in range(type.lengths[0])
+            )
         elif isinstance(type, Struct):
-            yield from (Output(Field(self.shown, member.name)) for member in type.members)
+            yield from (replace(self, shown=Field(self.shown, member.name)) for member in type.members)
 
 
 @dataclass(eq=False)

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from shaderblame.hlsl.tree.nodes import Node, require
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import SCALARS, Type
 
 INT, FLOAT = Type("int"), Type("float")
 COMPONENTS = "xyzw"
@@ -51,6 +53,12 @@ class Leaf(NamedTuple):
     path: str
     scalar: str
     bits: int = 0
+    in_matrix: bool = False
+
+    @property
+    def swizzled(self) -> str:
+        """The path with `._m01` for `[0][1]`."""
+        return f"{self.path[:-6]}._m{self.path[-5]}{self.path[-2]}" if self.in_matrix else self.path
 
 
 def array(element: Type, *lengths: int) -> Type:
@@ -75,11 +83,13 @@ def leaves(type: Type) -> tuple[Leaf, ...]:
         inner = leaves(type.indexed())
         count = (type.lengths or type.shape)[0]
         if not type.lengths:
-            return tuple(Leaf(f"[{i}][{j}]", type.name) for i in range(count) for j in range(len(inner)))
+            return tuple(
+                Leaf(f"[{i}][{j}]", type.name, 0, True) for i in range(count) for j in range(len(inner))
+            )
         return tuple(Leaf(f"[{i}]{path}", *rest) for i in range(count) for path, *rest in inner)  # type: ignore[arg-type]
     if isinstance(type, Struct):
         return tuple(
-            Leaf(f".{member.name}{leaf.path}", leaf.scalar, member.bits or leaf.bits)
+            Leaf(f".{member.name}{leaf.path}", leaf.scalar, member.bits or leaf.bits, leaf.in_matrix)
             for member in type.members
             for leaf in leaves(member.type)
         )
@@ -111,6 +121,8 @@ def traits(type: Type) -> frozenset[str]:
         for member in type.members:
             found |= traits(member.type) | {f"{form(member.type)} member", "bit-field" if member.bits else ""}
             found.add(member.order if is_matrix(innermost(member.type)) else "")
+        widths = {np.dtype(SCALARS[leaf.scalar]).itemsize for leaf in leaves(type)}
+        found.add("mixed widths" if len(widths) > 1 else "")
         found |= {"inheritance" if type.base else "", "template" if type.generic else ""}
     elif type.numeric:
         found |= {type.name, "3 wide" if 3 in type.shape else "", "1 wide" if 1 in type.shape else ""}

@@ -120,7 +120,10 @@ class Construct(Expression):
 
     def compute(self, thread: Thread) -> Value:
         numbers = [number for part in self.parts for number in part.value(thread)]
-        return [converted(number, *leaf[1:]) for number, leaf in zip(numbers, leaves(self.of), strict=True)]
+        return [
+            converted(number, leaf.scalar, leaf.bits)
+            for number, leaf in zip(numbers, leaves(self.of), strict=True)
+        ]
 
     def text(self, printer: Printer) -> str:
         parts = ", ".join(part.text(printer) for part in self.parts)

@@ -44,7 +44,7 @@ def repaired(step: Program, machine: Machine) -> tuple[Block, Machine]:
     raise Invalid
 
 
-def outputs(program: Program, variables: list[Variable]) -> Block:
+def outputs(program: Program, variables: list[Variable], by_swizzle: bool) -> Block:
     """Of whatever holds more than its given value. The buffers are checked as they are."""
     nodes = walk(program)
     given = {n.variable.name for n in nodes if isinstance(n, Declare) and isinstance(n.initial, Given)}
@@ -55,7 +55,9 @@ def outputs(program: Program, variables: list[Variable]) -> Block:
         is_new = variable.name not in given and not variable.initial
         if variable.storage in ("", "static", "groupshared") and (is_new or variable.name in written):
             is_own = variable.is_shared and program.settings.threads > 1
-            shown.append(Output(Index(Name(variable), ThreadIndex()) if is_own else Name(variable)))
+            shown.append(
+                Output(Index(Name(variable), ThreadIndex()) if is_own else Name(variable), by_swizzle)
+            )
     return tuple(shown)
 
 
@@ -70,7 +72,7 @@ def generate(seed: int, number: int, avoided: Avoided = ()) -> Program:
             build.statement()
             step, after = repaired(Program(settings, tuple(build.scope.statements[len(body) :])), machine)
             longer = Program(settings, body + step)
-            shown = outputs(longer, build.scope.variables + build.globals)
+            shown = outputs(longer, build.scope.variables + build.globals, build.chance(0.5))
             longer = Program(settings, longer.body + shown)
             build.check([longer])
             repaired(Program(settings, shown), after)

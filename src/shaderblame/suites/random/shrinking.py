@@ -16,14 +16,15 @@ from shaderblame.hlsl.tree.nodes import (
     Node,
     Statement,
     Undefined,
+    require,
     rewritten,
     substituted,
     walk,
 )
 from shaderblame.hlsl.tree.places import Index, Name, Variable
-from shaderblame.hlsl.tree.program import Assembly, Program
+from shaderblame.hlsl.tree.program import Assembly, Program, features_of
 from shaderblame.hlsl.tree.statements import Arm, Declare, Evaluate, Output
-from shaderblame.hlsl.tree.types import Member, Struct, array, innermost, is_aggregate
+from shaderblame.hlsl.tree.types import Member, Struct, innermost, is_aggregate
 from shaderblame.hlsl.tree.values import Given
 from shaderblame.hlsl.types import Type
 
@@ -88,6 +89,10 @@ def drop_statements(program: Program) -> Iterator[Change]:
     yield from map(removing, outputs)
 
 
+def by_swizzle(program: Program) -> bool:
+    return "output by swizzle" in features_of(program)
+
+
 def new_name(program: Program) -> str:
     names = {node.name for node in walk(program) if isinstance(node, Variable)}
     return next(name for number in count() if (name := f"t{number}") not in names)
@@ -99,7 +104,12 @@ def end_with_expression(program: Program) -> Iterator[Change]:
     def ending(place: int, expression: Expression) -> Change:
         variable = Variable(new_name(program), expression.type)
         return lambda program: replace(
-            program, body=(*program.body[:place], Declare(variable, expression), Output(Name(variable)))
+            program,
+            body=(
+                *program.body[:place],
+                Declare(variable, expression),
+                Output(Name(variable), by_swizzle(program)),
+            ),
         )
 
     for place, statement in enumerate(program.body):
@@ -162,7 +172,7 @@ def declaring(new: Declare, old: Expression) -> Change:
         body = substituted(program.body, old, Name(new.variable))
         if isinstance(old, Name):
             body = substituted(body, old.variable, new.variable)
-        shown = [Output(Name(new.variable))] * old.writable
+        shown = [Output(Name(new.variable), by_swizzle(program))] * old.writable
         return replace(program, body=(new, *body, *shown))
 
     return change
@@ -236,15 +246,15 @@ def shorten_arrays(program: Program) -> Iterator[Change]:
     """Constant indices shrink with them."""
 
     def shortening(old: tuple[int, ...], most: int) -> Change:
-        def change(node: Any) -> Any:
-            if isinstance(node, Index) and isinstance(node.index, Given) and node.whole.type.lengths:
-                index = replace(node.index, numbers=tuple(number % most for number in node.index.numbers))
-                return Index(rewritten(node.whole, change), index)
-            if isinstance(node, Type) and node.lengths == old:
-                return array(rewritten(innermost(node), change), *(min(length, most) for length in old))
-            return None
-
-        return lambda program: rewritten(program, change)
+        indices = {
+            node.index: replace(node.index, numbers=tuple(number % most for number in node.index.numbers))
+            for node in walk(program)
+            if isinstance(node, Index) and isinstance(node.index, Given) and node.whole.type.lengths
+        }
+        retype = retyping(
+            lambda type: type.lengths == old, lengths=tuple(min(length, most) for length in old)
+        )
+        return lambda program: retype(rewritten(program, indices.get))
 
     for lengths in sorted({type.lengths for type in types_in(program) if max(type.lengths, default=0) > 2}):
         yield shortening(lengths, 2)
@@ -286,6 +296,10 @@ def shrunk(program: Program, fails: Callable[[Program], bool], deadline: float) 
     def attempt(change: Change) -> Program | None:
         with suppress(Invalid, Undefined):
             candidate = without_unused(change(program))
+            variables = [
+                node.name for node in walk(candidate) if isinstance(node, Variable) and node.name != "this"
+            ]
+            require(len(set(variables)) == len(variables))
             if (shader := Assembly("", [candidate]).shader) not in tried:
                 tried.add(shader)
                 candidate.run()
