@@ -21,12 +21,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from shaderblame.oracle.difference import Build, Oracle
 
 from shaderblame.compilers import clang_servers, find_compiler
 from shaderblame.devices import find_device
 from shaderblame.hlsl.formatting import formatted
 from shaderblame.hlsl.tokens import tokens
+from shaderblame.oracle.difference import Build, Oracle
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.judge import Judge

@@ -4,14 +4,29 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 15
 
 
+QUIET = ContextVar("QUIET", default=False)
+
+
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if not QUIET.get():
+        print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For this thread's steps within a job that shows its own progress."""
+    token = QUIET.set(True)
+    try:
+        yield
+    finally:
+        QUIET.reset(token)
 
 
 @contextmanager
@@ -29,7 +44,7 @@ def activity(title: str, total: int | None = None) -> Iterator[Callable[..., Non
             printed = time.monotonic()
             say(f"{title}: {note}")
 
-    with bar(title, total) if sys.stderr.isatty() else nullcontext() as draw:
+    with bar(title, total) if sys.stderr.isatty() and not QUIET.get() else nullcontext() as draw:
         yield update
     say(f"{title}: " + f"{latest} ({time.monotonic() - started:.1f} s)".lstrip())
 

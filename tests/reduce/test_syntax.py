@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from shaderblame.oracle.audit import FLAGS, PRELUDE, SETTINGS, Audit
+from shaderblame.oracle.doubts import doubts_in_source
+from shaderblame.oracle.outputs import Expected
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
@@ -17,9 +20,6 @@ from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.syntax import bare, moved, operands
 from shaderblame.hlsl.tokens import edited, spaced, tokens
 from shaderblame.model import Dispatch, Shader, Target
-from shaderblame.oracle.audit import FLAGS, PRELUDE, SETTINGS, Audit
-from shaderblame.oracle.doubts import doubts_in_source
-from shaderblame.oracle.outputs import Expected
 from shaderblame.oracle.probes import Prober
 from shaderblame.reduce import called_intrinsics, construct, preprocess
 from shaderblame.reduce.candidate import Candidate, Deferred

@@ -2,9 +2,9 @@ from dataclasses import dataclass
 
 from hypothesis import given
 from hypothesis import strategies as st
+from shaderblame.triage.group import group_by_cause
 
 from shaderblame.model.findings import FindingKind
-from shaderblame.triage.group import group_by_cause
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def try_reproducers(known: Known, job: Job, investigation: Investigation | None 
             steady = result.verdict.failed and result.verdict is not Verdict.FLAKY
             if steady and bug.kind in (None, FindingKind.of(result.verdict)):
                 known.still_fails[bug.id] = True
-                if investigation and not bug.baseline:
-                    investigation.learn(bug.id, case, device)
+                if investigation:
+                    investigation.learn(bug.id, Trial(case, compiler, device), result)
         everywhere = len(devices) >= max(len(bug.devices), 1)
         if everywhere and all(result.verdict is Verdict.PASS for result in results.values()):
             known.still_fails[bug.id] = False

@@ -18,6 +18,7 @@ from shaderblame.api.options import (
 )
 from shaderblame.api.reporting import Report, report_folder, triage_file, write_report
 from shaderblame.api.targets import JUNIT, check_targets
+from shaderblame.compilers import fetched_clangs
 from shaderblame.model import Result
 from shaderblame.model.findings import FindingDetails
 from shaderblame.oracle.refusals import by_cause
@@ -99,7 +100,9 @@ def investigation_of(job: Job, budget: Budget, on_finding: OnFinding = ignore) -
         return job.command(failure.case.name, failure.device.name, only)
 
     reference = reference_if_available(job.devices, job.baseline)
-    setup = Setup(job.runner, job.compiler, job.baseline, reference, tuple(job.compilers[1:]))
+    given = {compiler.identity for compiler in (job.baseline, *job.compilers)}
+    others = *job.compilers[1:], *(clang for clang in fetched_clangs() if clang.identity not in given)
+    setup = Setup(job.runner, job.compiler, job.baseline, reference, others)
     return Investigation(setup, budget, command_for, on_finding)
 
 

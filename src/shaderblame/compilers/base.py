@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Protocol, Self, runtime_checkable
 
@@ -16,7 +16,7 @@ SOURCE, OUTPUT = "shader.hlsl", "shader.out"
 SPIRV_OPTIONS = ("-spirv", "-fspv-target-env=vulkan1.3")
 
 
-class Compiler(Protocol):
+class Compiler(Hashable, Protocol):
     @property
     def name(self) -> str:
         """As the user gave it."""

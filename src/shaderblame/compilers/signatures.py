@@ -50,16 +50,27 @@ def crashing_pass(messages: str) -> str | None:
     return "".join(passes[-1]).partition("<")[0] if passes else None
 
 
-def crash_site(messages: str) -> str | None:
-    """By names alone, since addresses differ between runs and builds."""
+def own_frames(messages: str) -> list[tuple[str, str, str]]:
+    """Each one's module, address and name, after those that handle the crash."""
     frames = FRAME.findall(messages)
     handling = [
         depth
         for depth, (module, _, name) in enumerate(frames[:HANDLER_FRAMES])
         if CRASH_HANDLING.match(module) or CRASH_HANDLING.match(name)
     ]
-    names = dict.fromkeys(name for _, _, name in frames[max(handling, default=-1) + 1 :] if name)
+    return frames[max(handling, default=-1) + 1 :]
+
+
+def crash_site(messages: str) -> str | None:
+    """By names alone, since addresses differ between runs and builds."""
+    names = dict.fromkeys(name for _, _, name in own_frames(messages) if name)
     return f"crash in {' from '.join(list(names)[:2])}" if names else None
+
+
+def crash_address(messages: str) -> str:
+    """Where a crash with no message happened in a function with no name: the digits that loading keeps."""
+    frames = own_frames(messages)
+    return frames[0][1][-3:] if frames and not frames[0][2] and not CRASH_REASON.search(messages) else ""
 
 
 def crash_signature(messages: str, ending: str) -> str:

@@ -16,6 +16,7 @@ from shaderblame.fuzz.avoidance import RECENT_PASSES, Avoidance
 from shaderblame.fuzz.packs import Run, results_of
 from shaderblame.model import Result, Verdict
 from shaderblame.model.findings import FuzzRecord
+from shaderblame.progress import quietly
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.suites.random.case import WRONG_VALUES, RandomCase
@@ -186,7 +187,8 @@ class Hunt:
         return [(trial, self.runner.run_steadily(trial)) for trial in trials]
 
     def investigate(self, surveyed: list[tuple[Trial, Result]]) -> list[str]:
-        return [id for ids in self.investigation.add(surveyed).values() for id in ids]
+        with quietly():
+            return [id for ids in self.investigation.add(surveyed).values() for id in ids]
 
     def save(self) -> None:
         with self.lock:

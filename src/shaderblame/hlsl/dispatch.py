@@ -17,6 +17,7 @@ from shaderblame.hlsl.types import integer_value
 from shaderblame.model import Binding, Buffers, Dispatch, Test
 
 NUMTHREADS = re.compile(r"(?i)\[ numthreads \( (.+?) , (.+?) , (.+?) \) \]")
+FLOATING = re.compile(r"float|half|double|Texture|f16|\d\.|\.\d|\d[eE][-+\d]|\b(?:sqrt|pow|exp2?|log2?)\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,10 @@ class ParsedDispatch:
     @property
     def native_half(self) -> bool:
         return "-enable-16bit-types" in self.dispatch.shader.flags
+
+    @property
+    def has_floats(self) -> bool:
+        return bool(FLOATING.search(self.source))
 
     @property
     def test(self) -> Test:

@@ -13,6 +13,7 @@ FLOATING = set(
 OF_COMMON_TYPE = {"abs", "clamp", "mad", "max", "min", "reversebits", "dot", "mul"}
 TO_SCALAR = {"dot", "length", "distance", "determinant"}
 INEXACT = (FLOATING | TO_SCALAR | {"mad", "mul"}) - {"ceil", "floor", "round", "trunc", "step", "saturate"}
+OF_WHOLE_VECTORS = TO_SCALAR | {"cross", "faceforward", "mul", "normalize", "reflect", "refract", "transpose"}
 BIT_CASTS = {
     "asfloat": "float",
     "asfloat16": "half",

@@ -37,9 +37,6 @@ DECLARED_TYPE = re.compile(
 LIKE_A_CAST = re.compile(r"(?<=\( )(?!(?:int|true|false|this|min1\w+)\b)[A-Za-z_]\w*(?= \[| \) [-+&])")
 BUILT_IN_TEMPLATES = {"template", "vector", "matrix", "Load", "Store", *RESOURCES}
 
-MISREAD = (ArithmeticError, LookupError, RecursionError, ValueError)
-"""What an analysis may raise where the tree is wrong, or very deep. It costs one move, not the reduction."""
-
 LOOPS = ("for_statement", "while_statement", "do_statement")
 BLOCKS = ("compound_statement", "case_statement")
 SCOPES_OF_ITEMS = ("translation_unit", "declaration_list", "field_declaration_list")

@@ -1,7 +1,9 @@
 """HLSL as tokens. Sources are kept with one space between tokens, so equal programs are equal text."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 COMMENT = r"//[^\n]*|/\*[\s\S]*?\*/"
@@ -27,6 +29,29 @@ def tokens(source: str) -> list[str]:
 
 def spaced(source: str) -> str:
     return " ".join(f"\n{token}\n" if token[0] == "#" else token for token in tokens(source))
+
+
+class TokenLines:
+    """A source with each token on a line of its own, so that a compiler's line numbers name tokens."""
+
+    def __init__(self, source: str) -> None:
+        found = [match for match in TOKEN.finditer(source) if match[1]]
+        self.text = "".join(f"{match[1]}\n" for match in found)
+        breaks = [match.start() for match in re.finditer("\n", source)]
+        self.lines = [0, *(1 + bisect_right(breaks, match.start()) for match in found)]
+        sizes = (len(match[1]) + (3 if match[1][0] == "#" else 1) for match in found)
+        self.starts = list(accumulate(sizes, initial=0))
+        """Of each token in the `spaced` source."""
+
+    def source_line(self, line: int) -> int:
+        return self.lines[line] if line < len(self.lines) else 0
+
+    def line_at(self, place: int) -> int:
+        """In the source, of a place in the `spaced` one."""
+        return self.source_line(bisect_right(self.starts, place))
+
+    def lines_between(self, start: int, end: int) -> range:
+        return range(bisect_right(self.starts, start), bisect_right(self.starts, end - 1) + 1)
 
 
 def edited(source: str, edits: Iterable[Edit]) -> str:

@@ -67,6 +67,8 @@ class Inspection:
     stored_lines: dict[str, Any] = field(default_factory=dict)
     checked: set[Event] = field(default_factory=set)
     raised: set[Event] = field(default_factory=set)
+    overruns: bool = False
+    """Whether it reaches beyond a buffer."""
     blocks_run: set[int] = field(default_factory=set)
     blocks: int = 0
     steps: float = 0

@@ -1,5 +1,6 @@
 """Compare an output tensor with its reference, and describe the difference as a TAEF log does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from shaderblame.model.pictures import pictures
 from shaderblame.model.resources import Buffers
-from shaderblame.model.tests import Masks, Mismatch
+from shaderblame.model.tests import Check, Masks, Mismatch, union, without
 
 ROWS_SHOWN = 9
 MAP_SLICES = 256
@@ -195,6 +196,28 @@ class ExpectedTensor:
             f"Max ULP delta: {ulps[bad].max()}.  Allowed tolerance: {allowed_ulps} ULPs ({expected.dtype})."
         )
         return lines
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Narrowed:
+    """A check that does not count some bytes, because no build confirms what it expects of them."""
+
+    check: Check
+    left_out: Masks
+
+    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
+        return self.check.mismatches(buffers) if self.wrong_bytes(buffers) else []
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        return without(self.check.wrong_bytes(buffers), self.left_out)
+
+
+def ignored_bytes(checks: Sequence[Check], buffers: Buffers) -> Masks:
+    tensors = [check for check in checks if isinstance(check, ExpectedTensor)]
+    names = {tensor.buffer for tensor in tensors if tensor.ignored is not None}
+    heeded = union(*(tensor.heeded(buffers) for tensor in tensors if tensor.buffer in names))
+    ignored = without({name: np.ones(len(buffers[name]), bool) for name in names}, heeded)
+    return union(ignored, *(check.left_out for check in checks if isinstance(check, Narrowed)))
 
 
 def show(value: np.generic | NDArray) -> str:

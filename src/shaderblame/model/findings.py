@@ -128,7 +128,7 @@ class FindingDetails:
     ir: Mapping[str, str] = field(default_factory=dict)
     """By file name."""
     source: str = ""
-    """The reproducer's. Where there is none, what is left of the culprit once its dead code has gone."""
+    """The reproducer's. Where there is none, the culprit's."""
     result: Result | None = None
     """Of that shader's test."""
     compile_command: Sequence[str] = ()

@@ -81,7 +81,7 @@ class Test:
     dispatches: tuple[Dispatch, ...]
     checks: tuple[Check, ...]
     from_baseline: bool = False
-    """Whether its expected values are the baseline's outputs."""
+    """Whether the expected values are just what the baseline's build gave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +138,10 @@ class FixedCase:
 
 class Generated:
     """A case that makes its own shader, on any machine, and can make smaller ones."""
+
+    @property
+    def is_shrunk(self) -> bool:
+        return False
 
     def shrink(self, run: "Callable[[Case], Result]", failure: "Result", deadline: float) -> Case:
         """The smallest that fails in the same way, of those found before the monotonic deadline."""

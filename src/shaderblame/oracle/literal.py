@@ -10,7 +10,7 @@ from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.ir.reading import Branches, Inspection, Open, Reading
 from shaderblame.ir.semantics.values import Cause
-from shaderblame.model import Buffers, Fault, Test
+from shaderblame.model import Buffers, Fault, Shader, Test
 from shaderblame.model.tests import Masks, union
 from shaderblame.runner import Runner
 
@@ -27,13 +27,15 @@ def strict(on_vulkan: bool) -> Reading:
     return Reading(frozenset(kinds), coarse=on_vulkan)
 
 
+def with_flags(shader: Shader, flags: Sequence[str]) -> Shader:
+    return replace(shader, flags=(*shader.flags, *flags))
+
+
 def with_shader(test: Test, source: str | None = None, flags: Sequence[str] = ()) -> Test:
     """A test of one dispatch, with another source or further options."""
     (dispatch,) = test.dispatches
-    shader = dispatch.shader
-    changed = replace(
-        shader, source=shader.source if source is None else source, flags=(*shader.flags, *flags)
-    )
+    shader = with_flags(dispatch.shader, flags)
+    changed = shader if source is None else replace(shader, source=source)
     return replace(test, dispatches=(replace(dispatch, shader=changed),))
 
 
@@ -52,6 +54,16 @@ class Subject:
     test: Test
     compiler: Compiler
     reference: DeviceSpec
+
+    @property
+    def builds(self) -> bool:
+        try:
+            self.runner.binary_for(
+                replace(self.reference, lenient=True), self.compiler, self.test.dispatches[0].shader
+            )
+        except Fault:
+            return False
+        return True
 
     def inspect(self, *readings: Reading) -> list[Inspection]:
         """Nothing, if it cannot be built or run."""

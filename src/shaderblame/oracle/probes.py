@@ -15,6 +15,7 @@ from shaderblame.hlsl.syntax import Node, wrapped
 from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Buffers, Fault, Kind, Test
+from shaderblame.oracle.literal import with_shader
 from shaderblame.runner import Runner
 
 REPORT = "ProbeReport"
@@ -24,9 +25,9 @@ PUSHED = "ProbePushed"
 PUSHED_BINDING = Binding(Kind.CONSTANT, (PUSHED,), register=0, space=999)
 PUSHED_DECLARATION = r"ConstantBuffer<\1> \2 : register(b0, space999);"
 PUSH_CONSTANT = re.compile(
-    r"\[ ?\[ ?vk ?:: ?push_constant ?\] ?\] ?(?:ConstantBuffer ?< ?)?(\w+) ?>? (\w+) ?;"
+    r"\[\s*\[\s*vk\s*::\s*push_constant\s*\]\s*\]\s*(?:ConstantBuffer\s*<\s*)?(\w+)\s*>?\s+(\w+)\s*;"
 )
-ROOT_SIGNATURE = re.compile(r'(?i)\[ RootSignature \( (?:"[^"]*" )+\) \]')
+ROOT_SIGNATURE = re.compile(r'(?i)\[\sRootSignature\s\(\s(?:"[^"]*"\s)+\)\s\]')
 ROWS_KEPT = 512
 HEADER_BYTES = 16
 
@@ -42,7 +43,15 @@ def for_direct3d(test: Test) -> Test:
         shader=replace(dispatch.shader, source=source),
         bindings=(*dispatch.bindings, PUSHED_BINDING),
     )
-    return Test({**test.buffers, PUSHED: dispatch.push_constants}, (dispatch,), ())
+    return replace(test, buffers={**test.buffers, PUSHED: dispatch.push_constants}, dispatches=(dispatch,))
+
+
+def with_report(test: Test, contents: bytes) -> Test:
+    """For a source that declares the report. A root signature has no room for it."""
+    (dispatch,) = test.dispatches
+    shader = replace(dispatch.shader, source=ROOT_SIGNATURE.sub("", dispatch.shader.source))
+    dispatch = replace(dispatch, shader=shader, bindings=(*dispatch.bindings, REPORT_BINDING))
+    return Test({**test.buffers, REPORT: contents}, (dispatch,), ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,25 +60,11 @@ class Prober:
     dxc: Compiler
 
     def run(
-        self,
-        parsed: ParsedDispatch,
-        prelude: str,
-        edits: list[Edit],
-        report: bytes,
-        device: DeviceSpec,
-        flags: tuple[str, ...] = (),
+        self, parsed: ParsedDispatch, prelude: str, edits: list[Edit], report: bytes, device: DeviceSpec
     ) -> Buffers:
         """Raises a `Fault`."""
-        shader = parsed.dispatch.shader
-        # A root signature has no room for the report.
-        probed = ROOT_SIGNATURE.sub("", edited(parsed.program.source, edits))
-        source = f"{REPORT_DECLARATION}\n{prelude}\n{probed}"
-        dispatch = replace(
-            parsed.dispatch,
-            shader=replace(shader, source=source, flags=shader.flags + flags),
-            bindings=(*parsed.dispatch.bindings, REPORT_BINDING),
-        )
-        test = Test({**parsed.buffers, REPORT: report}, (dispatch,), ())
+        source = f"{REPORT_DECLARATION}\n{prelude}\n{edited(parsed.program.source, edits)}"
+        test = with_report(with_shader(parsed.test, source), report)
         return self.runner.outputs(for_direct3d(test), self.dxc, device)
 
     def samples(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.model import Buffers, Test
-from shaderblame.model.compare import ulp_distance
+from shaderblame.model.compare import bits
 from shaderblame.model.tests import Masks, union
 
 MARGIN = 4
@@ -39,12 +39,14 @@ class Scalars:
     @np.errstate(all="ignore")
     def distance(self, these: Buffers, those: Buffers) -> NDArray:
         a, b = self.of(these), self.of(those)
+        a, b = (a, b) if self.dtype.kind == "f" else (bits(a), bits(b))
         if self.dtype.kind != "f":  # their sign is not known, so the shorter way round counts
-            return np.minimum(
-                ulp_distance(a, b), ulp_distance(a.view(f"i{a.itemsize}"), b.view(f"i{a.itemsize}"))
-            )
+            return np.minimum(a - b, b - a).astype(np.float64)
         gap = np.nan_to_num(np.abs(a.astype(np.float64) - b), nan=np.inf, posinf=np.inf)
         return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, gap)
+
+    def finite_distance(self, these: Buffers, those: Buffers) -> NDArray:
+        return np.nan_to_num(self.distance(these, those), posinf=0)
 
     def mask(self, chosen: NDArray, size: int) -> Masks:
         mask = np.zeros(size, bool)

@@ -2,42 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.hlsl.dispatch import ParsedDispatch
 from shaderblame.hlsl.formatting import formatted
-from shaderblame.hlsl.syntax import MISREAD
+from shaderblame.hlsl.slots import with_explicit_slots
 from shaderblame.hlsl.tokens import spaced
-from shaderblame.model import Fault, Test
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.goal import Goal, Reduction
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
 from shaderblame.reduce.passes import all_passes, opening
 from shaderblame.reduce.search import OutOfTime, Search
-from shaderblame.runner import Runner
 
 FEW_NAMES = 16
 """With more, the original names help a reader."""
 
 
-def guilty_dispatches(runner: Runner, goal: Goal) -> Iterator[Candidate]:
-    """Each use of the shader, alone, with the inputs that the baseline's builds give it."""
-    test, target = goal.test, runner.info(goal.device).target
-    for number, dispatch in enumerate(test.dispatches):
-        if dispatch.shader.name == goal.shader:
-            with suppress(Fault, *MISREAD):
-                before = runner.outputs(
-                    Test(test.buffers, test.dispatches[:number], ()), goal.baseline, goal.device
-                )
-                used = {name: before[name] for b in dispatch.bindings for name in b.buffers + b.counters}
-                shader = preprocess(dispatch.shader, target)
-                current = Candidate(
-                    replace(dispatch, shader=replace(shader, source=spaced(shader.source))), used
-                )
-                yield with_unique_locals(current)
-                yield current
+def first_candidate(goal: Goal) -> Candidate:
+    """Raises a `Fault`."""
+    (dispatch,), target = goal.test.dispatches, goal.oracle.runner.info(goal.accused.device).target
+    used = {name: goal.test.buffers[name] for b in dispatch.bindings for name in b.buffers + b.counters}
+    shader = preprocess(dispatch.shader, target, goal.accused.compiler)
+    dispatch = replace(dispatch, shader=replace(shader, source=spaced(shader.source), origins=()))
+    return Candidate(with_explicit_slots(ParsedDispatch(dispatch, used)), used)
 
 
 def presentations(current: Candidate) -> Iterator[Candidate]:
@@ -48,30 +37,30 @@ def presentations(current: Candidate) -> Iterator[Candidate]:
 
 
 def reduce_failure(
-    runner: Runner,
     goal: Goal,
     seconds: float,
     progress: Callable[[str], None] = lambda message: None,
     explain: Callable[[str], None] = lambda reason: None,
 ) -> Reduction | None:
-    """None if no single dispatch shows the failure beyond doubt, and then `explain` is told why."""
-    deadline, judge = time.monotonic() + seconds, Judge(runner, goal)
-
-    def confirms(current: Candidate) -> bool:
-        return goal.same_stage(judge.test_of(current))
+    """None if the failure cannot be shown beyond doubt, and then `explain` is told why."""
+    deadline, judge, first = time.monotonic() + seconds, Judge(goal), first_candidate(goal)
 
     def report(current: Candidate) -> None:
-        text = formatted(current.source)
-        progress(f"{len(text.splitlines())} lines, {len(text)} bytes after {len(judge.attempted)} attempts")
+        progress(f"{current.size[1]} tokens after {len(judge.attempted)} attempts")
 
-    if not (
-        start := next((d for d in guilty_dispatches(runner, goal) if judge.admits(d) and confirms(d)), None)
-    ):
-        reason = next(iter(judge.rejected.values()), "it does not fail alone at the same stage")
-        explain(reason.partition("\n")[0])
+    def give_up() -> None:
+        explain(
+            next(reversed(judge.rejected.values()), "it vanishes once the shader is formatted").partition(
+                "\n"
+            )[0]
+        )
+
+    if not (start := next((c for c in (with_unique_locals(first), first) if judge.admits(c)), None)):
+        give_up()
         return None
+    jobs = goal.oracle.runner.jobs
     search = Search(
-        start, opening(judge), all_passes(judge), judge.still_fails, confirms, runner.jobs, deadline, report
+        start, opening(judge), all_passes(judge), judge.still_fails, judge.confirms, jobs, deadline, report
     )
     finished = interrupted = False
     try:
@@ -83,7 +72,9 @@ def reduce_failure(
         interrupted = True
     for current in dict.fromkeys((search.best, search.confirmed)):
         for shown in presentations(current):
-            if judge.still_fails(shown, current) and not judge.grave_doubts(shown) and confirms(shown):
+            if judge.still_fails(shown, current) and judge.confirms(shown):
                 return Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
-    explain("; ".join(judge.grave_doubts(search.best)) or "it vanishes once the shader is formatted")
+    if interrupted:
+        raise KeyboardInterrupt
+    give_up()
     return None

@@ -1,18 +1,19 @@
 """Greedy search over the passes' proposals. It knows nothing of compilers."""
 
 import time
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from shaderblame.hlsl.syntax import MISREAD
 from shaderblame.isolation import interrupt_all
+from shaderblame.own_bugs import contained
 from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass, ends
 
 LOOKAHEAD = 3
 """Proposals for each job that may be judged before an earlier one's outcome is known."""
+MOST_SETBACKS = 2
 
 
 class OutOfTime(Exception):
@@ -39,17 +40,24 @@ class Search:
     still_fails: Callable[[Candidate, Candidate], bool]
     """Asked of a candidate, with the candidate that it came from."""
     confirms: Callable[[Candidate], bool] = lambda current: True
-    """A costly condition, which is asked at checkpoints until it fails, and from then on at every step."""
+    """A costly condition, which is asked at checkpoints, and at every step once it has failed often."""
     jobs: int = 1
     deadline: float = float("inf")
     on_progress: Callable[[Candidate], None] = lambda current: None
     confirmed: Candidate = field(init=False)
-    wary: bool = False
+    steps: list[Candidate] = field(default_factory=list)
+    """Those since the last checkpoint."""
+    setbacks: int = 0
+    banned: set[object] = field(default_factory=set)
     refused: set[object] = field(default_factory=set)
     running: set[Future[Candidate | None]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.confirmed = self.best
+
+    @property
+    def wary(self) -> bool:
+        return self.setbacks >= MOST_SETBACKS
 
     def run(self) -> None:
         """Raises `OutOfTime` or `KeyboardInterrupt`. `best` and `confirmed` hold at any moment."""
@@ -73,9 +81,10 @@ class Search:
                 raise
 
     def exhaust(self, pool: ThreadPoolExecutor, propose: Pass, tidy: bool) -> None:
-        with suppress(*MISREAD):
+        with contained("a step of reduction"):
             while better := self.first_better(pool, propose(self.best), tidy):
                 self.best = better
+                self.steps.append(better)
                 self.on_progress(better)
 
     def descend(self, pool: ThreadPoolExecutor, tidy: bool) -> None:
@@ -91,16 +100,23 @@ class Search:
             position = 0 if self.best.size[0] < before.size[0] else position + 1
 
     def checkpoint(self) -> bool:
-        if self.wary or self.best is self.confirmed or self.confirms(self.best):
+        """If the condition no longer holds, the search goes back to a step at which it did."""
+        steps, self.steps = self.steps, []
+        if holds := self.wary or not steps or self.confirms(self.best):
             self.confirmed = self.best
-            return True
-        self.best, self.wary = self.confirmed, True
-        return False
+        else:
+            first_bad = bisect_left(steps[:-1], True, key=lambda step: not self.confirms(step))
+            self.best = self.confirmed = steps[first_bad - 1] if first_bad else self.confirmed
+            self.banned.add(steps[first_bad].key)
+            self.setbacks += 1
+        return holds
 
     def attempt(self, current: Candidate, proposal: Change | Deferred, tidy: bool) -> Candidate | None:
-        with suppress(*MISREAD):
+        with contained("a step of reduction"):
             change = proposal.work_out() if isinstance(proposal, Deferred) else proposal
             if change and (candidate := current.changed(change, tidy)).size < current.size:
+                if candidate.key in self.banned:
+                    return None
                 works = self.still_fails(candidate, current) and (not self.wary or self.confirms(candidate))
                 return candidate if works else None
         return None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
-from shaderblame.devices.workers import DeviceWorkers, run_dispatches
+from shaderblame.devices.workers import DeviceWorkers
 from shaderblame.isolation import Limits, interrupt_all
 from shaderblame.model import (
     Binary,
@@ -26,6 +26,7 @@ from shaderblame.model import (
     Test,
     Verdict,
 )
+from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import Generated
 from shaderblame.runner import execution
 from shaderblame.runner.builds import Builds
@@ -108,7 +109,8 @@ class Runner(DeviceWorkers):
         """Every buffer after the last dispatch, unjudged. Raises a `Fault`."""
         shaders = {dispatch.shader for dispatch in test.dispatches}
         binaries = {shader.name: self.binary_for(device, compiler, shader) for shader in shaders}
-        return self.on_device(device, run_dispatches, replace(test, checks=()), binaries)
+        checks = test.checks if ignored_bytes(test.checks, test.buffers) else ()
+        return self.on_device(device, execution.outputs, replace(test, checks=checks), binaries)
 
     def inspect(
         self, test: Test, compiler: Compiler, reference: DeviceSpec, readings: Sequence["Reading"]

@@ -25,13 +25,15 @@ def single_dispatches(
     slack = Tolerance(2 * max(bounds, default=0))  # two right builds may err in opposite directions
     before = test.buffers
     for place, dispatch in enumerate(test.dispatches):
-        step = Test(before, (dispatch,), ())
-        after = runner.outputs(step, baseline, device)
         overwritten = {name for later in test.dispatches[place + 1 :] for name in written(later)}
-        checks = []
-        for name, dtype in written(dispatch).items():
-            own = [tensor for tensor in tensors if tensor.buffer == name and name not in overwritten]
-            values = np.frombuffer(after[name], dtype, len(after[name]) // dtype.itemsize)
-            checks += own or [ExpectedTensor(name, values, slack)]
-        yield replace(step, checks=tuple(checks) if test.dispatches[1:] else test.checks), after
+        own = [t for t in tensors if t.buffer in written(dispatch) and t.buffer not in overwritten]
+        step = Test(before, (dispatch,), tuple(own), test.from_baseline)
+        after = runner.outputs(step, baseline, device)
+        others = [
+            ExpectedTensor(name, np.frombuffer(after[name], dtype, len(after[name]) // dtype.itemsize), slack)
+            for name, dtype in written(dispatch).items()
+            if all(tensor.buffer != name for tensor in own)
+        ]
+        checked = replace(step, checks=(*own, *others), from_baseline=test.from_baseline or not own)
+        yield checked if test.dispatches[1:] else test, after
         before = after

@@ -1,16 +1,22 @@
 """A shader, or a set that fails only together, with all that it is accused of."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
+from shaderblame.compilers.passes import plain_name
+from shaderblame.compilers.signatures import crash_address
 from shaderblame.model import Shader, Verdict
-from shaderblame.model.findings import FindingKind
+from shaderblame.model.findings import FindingKind, RefusalKind
+from shaderblame.oracle.refusals import classify
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate import Location, locate
 
 RUN_LENGTH = 16
+NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
+ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)")
 
 
 def clarity(failure: Failure) -> tuple[int, ...]:
@@ -30,7 +36,20 @@ def clarity(failure: Failure) -> tuple[int, ...]:
 def signature_of(failure: Failure) -> str:
     """One miscompile shows as wrong values in one test, and as undefined behaviour in the next."""
     result = failure.result
+    if result.verdict is Verdict.COMPILE_ERROR:
+        kind, cause, _ = classify(result.detail, result.signature)
+        return cause if kind is RefusalKind.MISSING else without_types(cause, failure.shaders[0].source)
     return "" if FindingKind.of(result.verdict) is FindingKind.MISCOMPILE else result.signature
+
+
+def without_types(signature: str, source: str) -> str:
+    """One missing feature is refused in the same words for many types."""
+
+    def blank(quoted: re.Match[str]) -> str:
+        is_own = re.search(rf"\b(?:struct|class|enum) +{re.escape(quoted[1])}\b", source)
+        return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
+
+    return ASIDE.sub("", re.sub(r"'([^']*)'", blank, signature))
 
 
 @dataclass(eq=False, slots=True)
@@ -60,12 +79,28 @@ class Culprit:
         return self.location.stage
 
     @property
+    def plain_stage(self) -> str | None:
+        return self.stage and plain_name(self.stage)
+
+    @property
     def signature(self) -> str:
         return signature_of(self.clearest)
 
     @property
-    def template(self) -> Hashable:
-        return tuple(shader.source for shader in self.shaders) if self.clearest.builds else None
+    def crash_address(self) -> str:
+        result = self.clearest.result
+        return crash_address(result.detail) if result.verdict is Verdict.COMPILER_CRASH else ""
+
+    @property
+    def symptom(self) -> Hashable:
+        """Equal for any two that may have one cause."""
+        return self.clearest.of_baseline, self.kind, self.plain_stage, self.signature
+
+    @property
+    def family(self) -> Hashable:
+        """Permutations of one template that fail alike. A failed build is known by its symptom alone."""
+        sources = tuple(shader.source for shader in self.shaders)
+        return self.symptom, sources if self.clearest.builds else self.crash_address
 
     @property
     def defines(self) -> frozenset[Hashable]:
@@ -76,28 +111,34 @@ class Culprit:
         return clarity(self.clearest)
 
 
+def distance(a: Culprit, b: Culprit) -> int:
+    return len(a.defines ^ b.defines)
+
+
 def locate_culprits(setup: Setup, failures: Iterable[Failure]) -> list[Culprit]:
     files: dict[Hashable, list[Failure]] = defaultdict(list)
     for failure in sorted(failures, key=lambda a: (clarity(a), a.case.name, a.device.name)):
         kind = FindingKind.of(failure.result.verdict)
-        files[failure.names, failure.target, kind, signature_of(failure)].append(failure)
+        files[failure.shaders, failure.of_baseline, failure.target, kind, signature_of(failure)].append(
+            failure
+        )
 
     # Failed builds with one signature have one stage, so one of them is enough.
     def subject(key: Hashable) -> Hashable:
         first = files[key][0]
-        return key if first.builds else (first.result.verdict, first.result.signature)
+        return key if first.builds else (first.of_baseline, first.result.verdict, signature_of(first))
 
     subjects = {subject(key): files[key][0] for key in reversed(files)}
     templates = defaultdict(list)
     for key, failure in subjects.items():
-        templates[failure.shaders[0].source].append(key)
+        templates[failure.of_baseline, failure.shaders[0].source].append(key)
     runs = [keys[i : i + RUN_LENGTH] for keys in templates.values() for i in range(0, len(keys), RUN_LENGTH)]
 
     def locate_run(keys: list[Hashable]) -> list[tuple[Hashable, Location]]:
         """Permutations tend to go wrong in one place, so each search starts where the last one ended."""
         located, like = [], None
         for key in keys:
-            located.append((key, location := locate(setup, subjects[key], like)))
+            located.append((key, location := locate(setup.against(subjects[key]), subjects[key], like)))
             like = location if location.runs else like
         return located
 

@@ -1,73 +1,143 @@
-"""Changes to a shader that keep its meaning. One that cures two failures is evidence of one cause."""
+"""Experiments with workarounds: which constructs a bug needs, and which other failures have it."""
 
-from dataclasses import dataclass, replace
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
-from shaderblame import cache
 from shaderblame.compilers import Compiler
-from shaderblame.isolation import Limits
-from shaderblame.model import Binary, Features, Shader, Target
+from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.syntax import arguments, callee
+from shaderblame.hlsl.tokens import edited, spaced
+from shaderblame.model import Buffers, Fault, Shader, Target, Verdict
+from shaderblame.model.tests import without as without_bytes
+from shaderblame.model.tests import wrong_bytes
+from shaderblame.own_bugs import contained
+from shaderblame.reduce.workarounds import Pattern, Site, sites, without
+from shaderblame.reduce.workarounds.sites import ANY_INTRINSIC
+from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.location import FRONT_END, Location, guilty_build, stage_device
 
-MOST_ARGUMENTS = 3
-LANES = """
-template <typename T> T shaderblame_lane(T scalar, int i) { return scalar; }
-template <typename T, int N> T shaderblame_lane(vector<T, N> whole, int i) { return whole[i]; }
-"""
-BY_LANE = """
-template <typename R, {types}> R shaderblame_by_lane(R result, {parameters}) {{
-  return {function}({arguments});
-}}
-template <typename R, int N, {types}> vector<R, N> shaderblame_by_lane(vector<R, N> result, {parameters}) {{
-  for (int i = 0; i < N; ++i) result[i] = {function}({lanes});
-  return result;
-}}
-"""
-REDIRECT = "#define {0}(...) shaderblame_by_lane((__typeof__({0}(__VA_ARGS__)))0, __VA_ARGS__)\n"
-
-
-def by_lane_prelude(function: str) -> str:
-    overloads = (
-        BY_LANE.format(
-            function=function,
-            types=", ".join(f"typename T{i}" for i in range(count)),
-            parameters=", ".join(f"T{i} a{i}" for i in range(count)),
-            arguments=", ".join(f"a{i}" for i in range(count)),
-            lanes=", ".join(f"shaderblame_lane(a{i}, i)" for i in range(count)),
-        )
-        for count in range(1, MOST_ARGUMENTS + 1)
-    )
-    return LANES + "".join(overloads) + REDIRECT.format(function)
+MOST_PATTERNS = 40
+SIBLINGS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "lerp", "clamp")}
+"""By the number of arguments, intrinsics that can stand in for any other."""
+SCALARS = {"bool": r"\bbool", "unsigned": r"\buint(?!\d\d)", "floating": r"\bfloat(?!\d\d)"}
 
 
-@dataclass(frozen=True, slots=True)
-class LaneByLane:
-    """The compiler, on shaders whose every call of one intrinsic is made once for each component."""
+class Cure(NamedTuple):
+    pattern: Pattern
+    site: Site
+    """The smallest that fits, in the shader that was cured."""
 
-    compiler: Compiler
-    function: str
-    from_source = True
 
-    def __str__(self) -> str:
-        return f"calling `{self.function}` once for each component"
+@functools.lru_cache(64)
+def program_of(shader: Shader, target: Target, compiler: Compiler) -> Program:
+    return Program(spaced(preprocess(shader, target, compiler).source))
 
-    @property
-    def name(self) -> str:
-        return self.compiler.name
 
-    @property
-    def version(self) -> str:
-        return self.compiler.version
+@functools.lru_cache(256)
+def rewritten(shader: Shader, target: Target, compiler: Compiler, pattern: Pattern) -> Shader:
+    if not pattern.may_fit(shader.source + repr(shader.defines)):
+        return shader
+    with suppress(Fault), contained("a workaround"):
+        if program := without(program_of(shader, target, compiler), pattern):
+            return replace(shader, source=program.source, defines=(), origins=())
+    return shader
 
-    @property
-    def identity(self) -> str:
-        return cache.key(self.compiler.identity, by_lane_prelude(self.function))
 
-    @property
-    def features(self) -> Features:
-        return self.compiler.features
+def with_shaders(failure: Failure, shaders: Sequence[Shader]) -> Failure:
+    test, by_name = failure.test, {shader.name: shader for shader in shaders}
+    dispatches = tuple(replace(d, shader=by_name.get(d.shader.name, d.shader)) for d in test.dispatches)
+    return failure.with_test(replace(test, dispatches=dispatches))
 
-    def command(self, shader: Shader, target: Target) -> list[str]:
-        return []
 
-    def compile(self, shader: Shader, target: Target, limits: Limits) -> Binary:
-        changed = replace(shader, source=by_lane_prelude(self.function) + shader.source)
-        return self.compiler.compile(changed, target, limits)
+def worked_round(setup: Setup, failure: Failure, pattern: Pattern) -> Failure | None:
+    """Run again without that construct. None if it has none, or the rewritten shader does not run."""
+    shaders = tuple(rewritten(shader, failure.target, setup.suspect, pattern) for shader in failure.shaders)
+    if shaders == failure.shaders:
+        return None
+    reworked = with_shaders(failure, shaders)
+    result = setup.retry(reworked, setup.suspect)
+    if result.verdict not in (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED):
+        return None
+    return replace(reworked, result=result, origin=failure.first)
+
+
+def is_cured(setup: Setup, failure: Failure, location: Location, pattern: Pattern) -> bool:
+    """At the guilty stage too: a rewrite may only help a later stage to hide the fault."""
+    reworked = worked_round(setup, failure, pattern)
+    if not reworked or reworked.result.verdict is not Verdict.PASS:
+        return False
+    return location.stage != FRONT_END or not fails_at(setup, reworked, location)
+
+
+def fails_at(setup: Setup, failure: Failure, location: Location) -> bool:
+    build, device = guilty_build(setup, failure, location), stage_device(setup, failure)
+    verdict = setup.retry(failure, build, device).verdict if build and device else failure.result.verdict
+    return verdict in (Verdict.WRONG, Verdict.UNDEFINED)
+
+
+def cures_of(setup: Setup, failure: Failure, location: Location) -> list[Cure]:
+    """Each of them alone makes the test pass."""
+    found: dict[Pattern, Site] = {}
+    with suppress(Fault), contained("a workaround"):
+        for site in sites(program_of(failure.shaders[0], failure.target, setup.suspect)):
+            if site.pattern not in found or len(site.node) < len(found[site.pattern].node):
+                found[site.pattern] = site
+    patterns = list(found)[:MOST_PATTERNS]
+    cured = dict(setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern), patterns))
+    return [Cure(pattern, found[pattern]) for pattern in patterns if cured[pattern]]
+
+
+def outputs(setup: Setup, failure: Failure) -> Buffers | None:
+    with suppress(Fault):
+        if not (test := failure.test).dispatches[1:]:
+            return setup.oracle.defined_outputs(test, failure.build(setup.suspect))[0]
+    return None
+
+
+def is_helped(setup: Setup, failure: Failure, location: Location, reworked: Failure) -> bool:
+    """Whether a workaround has removed some of the failure: some wrong elements, or all at its stage."""
+    if reworked.result.verdict is Verdict.PASS:
+        return True
+    if not reworked.trusted_passes(setup):
+        return False
+    if location.stage == FRONT_END and not fails_at(setup, reworked, location):
+        return True
+    before, after, checks = outputs(setup, failure), outputs(setup, reworked), failure.test.checks
+    return bool(before and after and without_bytes(wrong_bytes(checks, before), wrong_bytes(checks, after)))
+
+
+def is_changed(setup: Setup, failure: Failure, reworked: Failure) -> bool:
+    """Two shaders that mean the same give other outputs, so the construct is miscompiled in one."""
+    return outputs(setup, failure) != outputs(setup, reworked) and reworked.trusted_passes(setup)
+
+
+def generalised(setup: Setup, failure: Failure, cure: Cure) -> Cure:
+    """Without what the bug does not need: a scalar type, or one intrinsic among many."""
+    program, pattern = program_of(failure.shaders[0], failure.target, setup.suspect), cure.pattern
+
+    def shows(source: str, wider: Pattern) -> bool:
+        shader = replace(failure.shaders[0], source=source, defines=())
+        pair = shader, rewritten(shader, failure.target, setup.suspect, wider)
+        before, after = (outputs(setup, with_shaders(failure, [each])) for each in pair)
+        return bool(before and after and before != after)
+
+    def with_siblings() -> Iterator[str]:
+        calls = [site.node for site in sites(program, pattern.workaround) if pattern.fits(site)]
+        for name in SIBLINGS.get(len(arguments(cure.site.node)), ()):
+            if name != pattern.operation:
+                yield edited(program.source, [callee(call).becomes(name) for call in calls])
+
+    untyped = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in SCALARS))
+    if cure.site.is_intrinsic:
+        wider = untyped._replace(operation=ANY_INTRINSIC)
+        if any(shows(source, wider) for source in with_siblings()):
+            return cure._replace(pattern=wider)
+    for trait in SCALARS.keys() & pattern.traits:
+        if shows(re.sub(SCALARS[trait], "int", program.source), untyped):
+            return cure._replace(pattern=untyped)
+    return cure

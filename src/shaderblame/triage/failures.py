@@ -1,16 +1,29 @@
-"""Apply the rules of blame to failing tests that we can compile and run ourselves."""
+"""A failure that is held against one compiler, and the means for experiments on it."""
 
+import functools
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Self
 
-from shaderblame.compilers import Compiler
+from shaderblame.compilers import Compiler, find_compiler
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.model import Case, Fault, Features, Plan, Result, Shader, Target, Test, UsageError, Verdict
+from shaderblame.model import (
+    Case,
+    Features,
+    FixedCase,
+    Plan,
+    Result,
+    Shader,
+    Target,
+    Test,
+    UsageError,
+    Verdict,
+)
+from shaderblame.oracle.difference import Build, Oracle
+from shaderblame.oracle.witnesses import passes
 from shaderblame.runner import Runner, Trial
-from shaderblame.triage.attribute import Excuse, Shaders, Undecided, attribute
-
-REPEATS = 2
+from shaderblame.triage.attribute import Shaders
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +50,7 @@ class Configured:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """The test fails with just these shaders from the suspect, and passes with none."""
+    """The test fails with just these shaders from the accused compiler."""
 
     case: Configured
     device: DeviceSpec
@@ -46,20 +59,47 @@ class Failure:
     result: Result
     builds: bool
     """False where the compiler itself fails, so that nothing ran."""
+    trusted: Build | None = None
+    """A build that passes. Only a test whose suite vouches for it may lack one."""
+    of_baseline: bool = False
+    """Whether the accused is the baseline, and not the suspect."""
+    origin: "Failure | None" = None
+    """Where the shader has been shrunk, or a bug in it worked round, the failure as it first was."""
 
     @property
     def names(self) -> Shaders:
         return frozenset(shader.name for shader in self.shaders)
 
+    @property
+    def first(self) -> "Failure":
+        return self.origin or self
 
-@dataclass(slots=True)
-class JudgedFailure:
-    """What came of one failure."""
+    @property
+    def test(self) -> Test:
+        return self.case.build(self.case.features)
 
-    result: Result
-    baseline_result: Result
-    failures: list[Failure] = field(default_factory=list)
-    excuse: str = ""
+    @property
+    def well_defined(self) -> bool:
+        return self.case.plan(self.case.features).well_defined
+
+    def build(self, compiler: Compiler) -> Build:
+        return Build(compiler, self.device)
+
+    def trusted_passes(self, setup: "Setup") -> bool:
+        """The control for a changed test. With no trusted build, there is nothing to ask."""
+        if (
+            (trusted := self.trusted)
+            and (trusted.flags or trusted.device != self.device)
+            and not self.result.shaders[1:]
+        ):
+            return bool(passes(setup.oracle, self.test, trusted))
+        return not trusted or setup.retry(self, trusted.compiler).verdict is Verdict.PASS
+
+    def with_test(self, test: Test) -> Self:
+        """Its shaders go by the same names. The result is still the old one."""
+        case = replace(self.case, case=FixedCase(self.case.name, test, self.well_defined))
+        shaders = {d.shader.name: d.shader for d in test.dispatches if d.shader.name in self.names}
+        return replace(self, case=case, shaders=tuple(shaders.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,11 +113,30 @@ class Setup:
     others: tuple[Compiler, ...] = ()
     """Further compilers at hand."""
 
+    @property
+    def oracle(self) -> Oracle:
+        given = (c for c in (self.baseline, self.suspect) if "DXC" in c.features and c.from_source)
+        return Oracle(self.runner, next(given, None) or dxc_if_available(), self.reference)
+
+    def against(self, failure: Failure) -> Self:
+        """The failure's accused compiler is the suspect."""
+        return replace(self, suspect=self.baseline, baseline=self.suspect) if failure.of_baseline else self
+
+    def afresh(self) -> Self:
+        return replace(self, runner=self.runner.afresh())
+
     def retry(self, failure: Failure, compiler: Compiler, device: DeviceSpec | None = None) -> Result:
         """The same experiment, with another compiler for the accused shaders."""
         return self.runner.run(
             Trial(failure.case, compiler, device or failure.device, self.baseline, failure.names)
         )
+
+
+@functools.cache
+def dxc_if_available() -> Compiler | None:
+    with suppress(UsageError):
+        return find_compiler("dxc")
+    return None
 
 
 def reference_if_available(devices: Sequence[DeviceSpec], baseline: Compiler) -> DeviceSpec | None:
@@ -87,64 +146,3 @@ def reference_if_available(devices: Sequence[DeviceSpec], baseline: Compiler) ->
     with suppress(UsageError):
         return find_device(next((device.name for device in devices if device.is_reference), "reference"))
     return None
-
-
-def baseline_excuse(result: Result) -> str:
-    if result.verdict is Verdict.UNDEFINED:
-        return f"the shader's own fault: the baseline's build has undefined behaviour ({result.signature})"
-    if result.verdict in (Verdict.COMPILE_ERROR, Verdict.COMPILER_CRASH, Verdict.INVALID):
-        return f"the baseline cannot build it ({result.verdict})"
-    if not result.verdict.failed:
-        return f"the baseline cannot run it ({result.verdict})"
-    return Excuse.FLAKY if result.verdict is Verdict.FLAKY else f"{Excuse.BASELINE_FAILS} ({result.verdict})"
-
-
-def judge_failure(setup: Setup, trial: Trial, result: Result) -> JudgedFailure:
-    runner, device = setup.runner, trial.device
-    case, target = Configured(trial.case, runner.features(setup.suspect, device)), runner.info(device).target
-    judged = JudgedFailure(result, runner.run_steadily(Trial(trial.case, setup.baseline, device)))
-    if result.verdict is Verdict.FLAKY or judged.baseline_result.verdict is not Verdict.PASS:
-        judged.excuse = (
-            Excuse.FLAKY if result.verdict is Verdict.FLAKY else baseline_excuse(judged.baseline_result)
-        )
-        return judged
-
-    # A shader that does not build is accused at once. The rest still run: it must not hide a miscompile.
-    built: dict[str, Shader] = {}
-    for shader in case.plan(case.features).shaders:
-        try:
-            runner.compile(setup.suspect, shader, target)
-            built[shader.name] = shader
-        except Fault as fault:
-            if fault.verdict.failed:
-                judged.failures.append(
-                    Failure(case, device, target, (shader,), result.ended_by(fault), builds=False)
-                )
-
-    seen = {} if len(built) < len(result.shaders) else {frozenset(built): result}
-
-    def fails(suspects: Shaders) -> bool:
-        seen[suspects] = mixed = runner.run(Trial(case, setup.suspect, device, setup.baseline, suspects))
-        if mixed.verdict is not Verdict.PASS and not mixed.verdict.failed:
-            raise Undecided(f"a mixed build could not run: {mixed.detail}")
-        return mixed.verdict.failed
-
-    try:
-        if not built or not (seen or fails(frozenset(built))):
-            return judged
-        if setup.reference and not device.is_reference:
-            # The test as DirectX sees it: one that needs Vulkan is skipped there, and proves nothing.
-            checked = runner.run(Trial(trial.case, setup.baseline, setup.reference))
-            if checked.verdict is Verdict.UNDEFINED:
-                raise Undecided(baseline_excuse(checked))
-        attribution = attribute(list(built), fails, repeats=1 if device.is_reference else REPEATS)
-    except Undecided as reason:
-        judged.excuse = str(reason)
-        return judged
-    for cause in attribution.causes:
-        shaders = tuple(shader for name, shader in built.items() if name in cause)
-        judged.failures.append(Failure(case, device, target, shaders, seen[cause], builds=True))
-    judged.excuse = attribution.excuse or ""
-    if attribution.excuse is Excuse.FLAKY and not judged.failures:
-        judged.result = replace(result, verdict=Verdict.FLAKY)
-    return judged

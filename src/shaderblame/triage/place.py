@@ -16,10 +16,11 @@ from shaderblame.compilers.base import SOURCE
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import DeviceSpec
 from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.syntax import MISREAD, Node, is_expression, operands
+from shaderblame.hlsl.syntax import Node, is_expression, operands
 from shaderblame.hlsl.tokens import TOKEN, tokens
 from shaderblame.ir.text.parser import parse
 from shaderblame.model import Fault, Form, SourceLine, Test
+from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.location import Location, guilty_build, runs_wrongly, sound_build, stage_device
 from shaderblame.triage.place_logs import Logs
@@ -139,7 +140,7 @@ class Place:
     @cached_property
     def node(self) -> Node | None:
         """The expression whose value is the first to be wrong, or the statement that writes it."""
-        with suppress(Fault, *MISREAD):
+        with suppress(Fault), contained("the search for the line"):
             return self.first_wrong_value()
         return None
 
@@ -147,7 +148,7 @@ class Place:
     def span(self) -> Span | None:
         if self.node:
             return self.span_of(self.node)
-        with suppress(Fault, *MISREAD):
+        with suppress(Fault), contained("the search for the line"):
             if token := self.first_wrong_effect():
                 return Span(range(token, token + 1), frozenset({token}))
         return None

@@ -10,12 +10,12 @@ from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.base import shader_options
 from shaderblame.compilers.llvm_tools import DRIVER, FRONT_END, LLC, OPT, Command, Tools, tools_of
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.hlsl.syntax import MISREAD
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Shader, Target, Verdict
 from shaderblame.model.findings import RegressionTest
 from shaderblame.model.tests import without
 from shaderblame.oracle.literal import changed_bytes
+from shaderblame.own_bugs import contained
 from shaderblame.reduce.ir import tidied
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.location import Location, breaks_verifier, runs_wrongly, sound_build, stopped_after
@@ -171,7 +171,7 @@ class Writer:
             return
         if not self.location.in_back_end:
             for propose in (self.by_values, self.by_operation):
-                with suppress(NotConstant, *MISREAD):
+                with suppress(NotConstant), contained("a regression test"):
                     yield from propose(place)
         if test := self.one_pass():
             yield from (replace(test, checks=checks) for checks in self.checks(place, self.location))

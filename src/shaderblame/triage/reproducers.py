@@ -1,144 +1,145 @@
-"""Reduce a suspect to a reproducer that has been run again, and look for a change that cures it."""
+"""Reduce a failure to a reproducer that has been written out, read back and run again."""
 
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from shaderblame.compilers.prebuilt import Prebuilt
 from shaderblame.formats.offload.export import export_test
-from shaderblame.model import Fault, FixedCase, Test, Verdict
+from shaderblame.model import Case, Fault, Result, Test, Verdict
 from shaderblame.model.findings import FindingKind, Reproducer
-from shaderblame.progress import activity, say, track
-from shaderblame.reduce import Goal, called_intrinsics, construct, reduce_failure
+from shaderblame.model.tests import Generated
+from shaderblame.oracle.difference import differ
+from shaderblame.oracle.witnesses import passes
+from shaderblame.own_bugs import contained
+from shaderblame.progress import activity, say
+from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.runner import Trial
 from shaderblame.suites import offload
-from shaderblame.triage.culprits import Culprit
-from shaderblame.triage.cures import LaneByLane
-from shaderblame.triage.failures import Configured, Failure, Setup
+from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.judging import accused_steps, first_words
 from shaderblame.triage.locate import locate
+from shaderblame.triage.location import Location
 
 LEAST_USEFUL_SECONDS = 1
 
 
-@dataclass(frozen=True, slots=True)
-class ReducedFailure:
+class Reduced(NamedTuple):
     failure: Failure
-    """Against the reproducer's shader."""
+    """Of the reproducer."""
     reproducer: Reproducer
-    construct: frozenset[str]
-    cure: LaneByLane | None
-
-    @property
-    def intrinsics(self) -> frozenset[str]:
-        return frozenset(called_intrinsics(self.reproducer.source))
 
 
 @dataclass(slots=True)
 class Reducer:
-    """The reductions of `group_by_cause`."""
-
-    setup: Setup
     seconds_each: float
     seconds_left: float
     interrupted: bool = False
 
-    def reduce(self, suspect: Culprit) -> ReducedFailure | None:
-        setup, failure = self.setup, suspect.clearest
-        from_source = not isinstance(setup.suspect, Prebuilt) and not isinstance(setup.baseline, Prebuilt)
+    @property
+    def seconds(self) -> float:
+        """For the next reduction."""
+        seconds = min(self.seconds_each, self.seconds_left)
+        return 0 if self.interrupted or self.seconds_left < LEAST_USEFUL_SECONDS else seconds
+
+    def shrunk(self, setup: Setup, failure: Failure) -> Failure:
+        """A generated program shrinks on its own tree, much faster than its text would."""
+        case = failure.case.case
+        if not (isinstance(case, Generated) and not case.is_shrunk and self.seconds):
+            return failure
+        searcher, started = setup.runner.unconfirmed(setup.runner.limits.seconds), time.monotonic()
+
+        def run(smaller: Case) -> Result:
+            return searcher.run(Trial(smaller, setup.suspect, failure.device))
+
+        small = replace(failure.case, case=case.shrink(run, failure.result, started + self.seconds))
+        self.seconds_left -= (time.monotonic() - started) / setup.runner.jobs
+        shrunk = replace(failure, case=small, shaders=small.plan(small.features).shaders, origin=failure)
+        result = setup.retry(shrunk, setup.suspect)
+        if not result.verdict.failed or FindingKind.of(result.verdict) is not FindingKind.of(
+            failure.result.verdict
+        ):
+            return failure
+        return replace(
+            shrunk, result=result, trusted=failure.trusted if shrunk.trusted_passes(setup) else None
+        )
+
+    def reduce(
+        self,
+        setup: Setup,
+        failure: Failure,
+        location: Location,
+        also: Callable[[Failure], bool] | None = None,
+    ) -> Reduced | None:
         if (
-            self.interrupted
-            or self.seconds_left < LEAST_USEFUL_SECONDS
-            or suspect.shaders[1:]
-            or not from_source
+            not self.seconds
+            or failure.shaders[1:]
+            or not (setup.suspect.from_source and setup.baseline.from_source)
         ):
             return None
-
-        def same_stage(test: Test) -> bool:
-            if not (failure.builds and suspect.stage):
-                return True
-            case = Configured(FixedCase("candidate", test), failure.case.features)
-            return (
-                locate(
-                    setup,
-                    replace(failure, case=case, shaders=(test.dispatches[0].shader,)),
-                    suspect.location,
-                ).stage
-                == suspect.stage
-            )
-
-        result, test = failure.result, failure.case.build(failure.case.features)
-        goal = Goal(
-            test,
-            suspect.name,
-            result.verdict,
-            result.signature,
-            setup.suspect,
-            setup.baseline,
-            failure.device,
-            same_stage,
-        )
-        started, seconds = time.monotonic(), min(self.seconds_each, self.seconds_left)
-        reasons: list[str] = []
-        with activity(f"Reducing {suspect.name}") as update:
-            reduction = reduce_failure(setup.runner, goal, seconds, update, reasons.append)
-        self.seconds_left -= time.monotonic() - started
-        if not reduction:
-            say(f"  The failure does not survive as one dispatch that is safe to reduce: {reasons[0]}")
-            return None
-        self.interrupted = reduction.interrupted
+        started = time.monotonic()
         try:
-            return self.confirm(suspect, reduction.test, reduction.finished)
+            with contained("a reduction"):
+                return written_out(setup, failure, *self.smallest_test(setup, failure, location, also))
         except Fault as reason:
-            say(f"  The reduced test is left out: {reason}")
-            return None
+            say(f"  There is no reproducer: {first_words(reason)}")
+        finally:
+            self.seconds_left -= time.monotonic() - started
+        return None
 
-    def confirm(self, suspect: Culprit, test: Test, finished: bool) -> ReducedFailure:
-        """Only the file as written is evidence, so it is read back and run with both compilers."""
-        setup, original, shader = self.setup, suspect.clearest, test.dispatches[0].shader
-        expected = original.result
-        comments = [
-            f"{expected.verdict} with {setup.suspect.version} on {original.device.name}",
-            f"passes with {setup.baseline.version}",
-        ]
-        text = export_test(test, [*comments, f"reduced by shaderblame from {suspect.name}"])
-        with tempfile.TemporaryDirectory(prefix="shaderblame-") as folder:
-            (path := Path(folder) / "reproducer.test").write_text(text, encoding="utf-8")
-            (case,) = offload.load(path)
-        control, result = (
-            setup.runner.run_steadily(Trial(case, c, original.device))
-            for c in (setup.baseline, setup.suspect)
-        )
-        if control.verdict is not Verdict.PASS:
-            raise Fault(control.verdict, f"as a .test file it is {control.verdict} with the baseline")
-        if result.verdict is not expected.verdict or (
-            suspect.signature and result.signature != suspect.signature
-        ):
-            raise Fault(
-                result.verdict, f"as a .test file it is {result.verdict}, which is not the same failure"
-            )
+    def smallest_test(
+        self, setup: Setup, failure: Failure, location: Location, also: Callable[[Failure], bool] | None
+    ) -> tuple[Test, bool]:
+        """With whether the reduction came to its end. Raises a `Fault`."""
 
-        configured = Configured(case, original.case.features)
-        failure = replace(
-            original, case=configured, shaders=case.plan(configured.features).shaders, result=result
-        )
-        reproducer = Reproducer(test, text, result, finished)
-        curable = suspect.kind is FindingKind.MISCOMPILE and finished
-        cures = (LaneByLane(setup.suspect, name) for name in called_intrinsics(shader.source) if curable)
-        cure = next((cure for cure in cures if setup.retry(failure, cure).verdict is Verdict.PASS), None)
-        return ReducedFailure(
-            failure, reproducer, construct(shader.source) if finished else frozenset(), cure
-        )
+        def same_fault(test: Test) -> bool:
+            candidate = failure.with_test(test)
+            if (
+                failure.builds
+                and location.stage
+                and locate(setup, candidate, location).stage != location.stage
+            ):
+                return False
+            return not also or also(candidate)
 
-    def cured(self, reduced: ReducedFailure, members: Sequence[Culprit]) -> list[Culprit]:
-        cure = reduced.cure
-        assert cure
+        oracle, accused, trusted = setup.oracle, failure.build(setup.suspect), failure.trusted
+        reasons = ["no dispatch fails by itself" if trusted else "no build passes"]
+        for step in accused_steps(setup, failure) if trusted and oracle.dxc and oracle.reference else ():
+            assert trusted
+            verdict, signature = failure.result.verdict, failure.result.signature
+            if failure.builds:
+                if not (difference := differ(oracle, step, accused, trusted)):
+                    continue
+                verdict, signature = difference.verdict, difference.signature
+            goal = Goal(oracle, step, accused, trusted, verdict, signature, setup.others, same_fault)
+            with activity(f"Reducing {failure.shaders[0].name}") as update:
+                reduction = reduce_failure(goal, self.seconds, update, reasons.append)
+            if reduction and passes(oracle, reduction.test, trusted):
+                self.interrupted = reduction.interrupted
+                return reduction.test, reduction.finished
+            break
+        if isinstance(case := failure.case.case, Generated) and case.is_shrunk:
+            return failure.test, True
+        raise Fault(Verdict.UNSUPPORTED, reasons[-1])
 
-        def passes(suspect: Culprit) -> bool:
-            calls = any(cure.function in shader.source for shader in suspect.shaders)
-            return calls and all(self.setup.retry(a, cure).verdict is Verdict.PASS for a in suspect.failures)
 
-        outcomes = self.setup.runner.map(passes, members)
-        passed = dict(track("Trying the cure", outcomes, len(members)) if members[1:] else outcomes)
-        return [member for member in members if passed[member]]
+def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:
+    """Only the file as written is evidence, and only with the plain command. Raises a `Fault`."""
+    expected, trusted, fresh = original.result, original.trusted, setup.afresh()
+    comments = [f"{expected.verdict} with {setup.suspect.version} on {original.device.name}"]
+    comments += [" ".join(["passes with", trusted.compiler.version, *trusted.flags])] if trusted else []
+    text = export_test(test, [*comments, f"reduced by shaderblame from {original.shaders[0].name}"])
+    with tempfile.TemporaryDirectory(prefix="shaderblame-") as folder:
+        (path := Path(folder) / "reproducer.test").write_text(text, encoding="utf-8")
+        (case,) = offload.load(path)
+    read = replace(original.case, case=case)
+    failure = replace(original, case=read, shaders=read.plan(read.features).shaders, origin=None)
+    if not failure.trusted_passes(setup):
+        raise Fault(Verdict.UNSUPPORTED, f"as a .test file it does not pass with {trusted}")
+    result = fresh.runner.run_steadily(Trial(case, setup.suspect, original.device))
+    is_same = result.verdict.failed and result.verdict is not Verdict.FLAKY
+    if not is_same or FindingKind.of(result.verdict) is not FindingKind.of(expected.verdict):
+        raise Fault(result.verdict, f"as a .test file it is {result.verdict}, which is not the same failure")
+    return Reduced(replace(failure, result=result), Reproducer(test, text, result, finished))

@@ -97,6 +97,7 @@ class Memory:
         if not some(outside := lanes.mask & ~inside):
             return value
         if self.kind == BUFFER:
+            batch.run.inspection.overruns |= some(outside & (offset != ABSENT))
             # Direct3D gives zero, but a compiler may give what the shader stored there before.
             is_open = self.overrun or batch.run.reading.coarse
             return batch.opened(value, outside & (offset != ABSENT), Open.BEYOND) if is_open else value
@@ -216,7 +217,7 @@ class Memory:
             if self.kind != BUFFER:
                 detail = self.describe(batch, lanes.first(outside), offset)
                 raise UndefinedBehaviour(f"out-of-range write to {self.kind} memory", detail, batch.site.line)
-            self.overrun = True
+            self.overrun = batch.run.inspection.overruns = True
             if (
                 batch.run.reading.coarse
                 and type(stray := batch.opened(offset, outside, Open.BEYOND)) is Tainted

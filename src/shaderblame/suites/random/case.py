@@ -57,6 +57,10 @@ class RandomCase(Generated):
         return self.smaller or generated(self.seed, self.number, self.avoided)[0]
 
     @property
+    def is_shrunk(self) -> bool:
+        return self.smaller is not None
+
+    @property
     def uses(self) -> frozenset[str]:
         """Its features of the language."""
         return (

@@ -1,0 +1,138 @@
+"""The shader's own faults, and the values that the language leaves open."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.symbols import Sort
+from shaderblame.hlsl.syntax import Node, wrapped
+from shaderblame.hlsl.tokens import Edit, edited
+from shaderblame.hlsl.types import RESOURCES
+from shaderblame.ir.reading import Open
+from shaderblame.ir.semantics.values import Cause
+from shaderblame.model import Fault, Verdict
+from shaderblame.model.tests import Masks, common, union
+from shaderblame.oracle.difference import Difference, Excuse, differ
+from shaderblame.oracle.literal import with_shader
+from shaderblame.oracle.probes import REPORT, REPORT_DECLARATION, with_report
+from shaderblame.oracle.reasons.rewriting import Rewrite, first_deciding, reached_from
+
+OWN_FAULT, LEFT_OPEN = "the shader's own fault", "left open by the language"
+LEFT_OPEN_KINDS = (Open.NOT_FINITE, Open.DENORMAL, Open.ATOMICS, Open.BEYOND)
+JUNK = ("77", "0", "-3")
+WITHIN = f"""{REPORT_DECLARATION}
+template<typename T> T ProbeWithin(T x, uint length, uint site) {{
+    if ((uint)x < length) return x;
+    {REPORT}.Store(4 * site, 1);
+    return 0;
+}}
+"""
+
+
+def excuse_for(difference: Difference, cause: Cause, masks: Masks | None) -> Excuse:
+    heading = LEFT_OPEN if cause.kind in LEFT_OPEN_KINDS else OWN_FAULT
+    return Excuse(f"{heading}: {cause.kind}", masks, difference.tokens.source_line(cause.line))
+
+
+def open_results(difference: Difference) -> Iterator[Excuse]:
+    """Races, overflows and the like, as far as they reach in DXC's unoptimised build."""
+    if (literal := difference.literal) and (seen := difference.as_written):
+        yield from (excuse_for(difference, *found) for found in literal.reach(difference.strict, seen))
+
+
+def open_results_of_constants(difference: Difference) -> Iterator[Excuse]:
+    """DXC folds those away. The accused's front end does not, but only its arithmetic counts."""
+    seen, reading = difference.as_written, difference.strict
+    # Where DXC made the same check and found nothing, the accused compiler has got an operand wrong.
+    reading = replace(reading, exempt=frozenset(seen.checked - seen.raised if seen else ()))
+    if front_end := difference.front_end:
+        for cause, masks in (
+            found for own in front_end.inspect(reading) for found in front_end.reach(reading, own)
+        ):
+            if cause.kind in set(Open):
+                yield excuse_for(difference, cause, masks)
+
+
+def initialisers(program: Program, number: str) -> Iterator[Rewrite]:
+    """For the locals and the `out` parameters that start with no value."""
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        type, start = program.declared_type(variable), variable.identifier.start
+        if not variable.function or variable.value or type.name in RESOURCES or 0 in type.lengths:
+            continue
+        # An alias brings its own lengths.
+        lengths = program.source[variable.identifier.end : variable.declarator.end]
+        value = f"( {variable.declaration['type'].text} {lengths} ) {number}"
+        if variable.is_parameter and "out" in variable.qualifiers and "in" not in variable.qualifiers:
+            body = variable.function["body"].start + 1
+            yield Rewrite(start, [Edit(body, body, f"{variable.name} = {value} ;")])
+        elif not (variable.is_parameter or variable.is_member or "static" in variable.qualifiers):
+            yield Rewrite(start, [Edit(variable.declarator.end, variable.declarator.end, f"= {value}")])
+
+
+def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
+    """DXC folds such a read away even with no optimiser, so each variable is given junk to start with."""
+    program, reason = difference.parsed.program, f"{OWN_FAULT}: a variable is read before it is written"
+    fillings = [list(initialisers(program, number)) for number in JUNK]
+    if not fillings[0]:
+        return
+
+    def moved(edits: list[Edit]) -> Masks:
+        places = {edit[:2] for edit in edits}
+        versions = (
+            [e for rewrite in filling for e in rewrite.edits if e[:2] in places] for filling in fillings
+        )
+        first, *others = (
+            difference.outputs_of(difference.by_dxc(v, difference.literal_flags)) for v in versions
+        )
+        changed = union(*(difference.moved(first, other) for other in others))
+        return common(changed, difference.wrong) if difference.actual else changed
+
+    def cured(edits: list[Edit]) -> Masks:
+        """Clang may exploit a read whose value changes nothing."""
+        test = with_shader(difference.expanded, edited(program.source, edits))
+        try:
+            left = differ(
+                difference.oracle, test, difference.accused, difference.trusted, difference.expected
+            )
+        except Fault:
+            return {}
+        return (
+            {} if left else difference.wrong or union(difference.spread.agreeing(*[difference.expected] * 2))
+        )
+
+    everything = [edit for rewrite in fillings[0] for edit in rewrite.edits]
+    for decides in (moved, cured) if difference.verdict is not Verdict.WRONG else (moved,):
+        if decided := decides(everything):
+            yield Excuse(reason, decided, partial(first_deciding, difference, fillings[0], decides))
+
+
+def indices(difference: Difference) -> Iterator[tuple[Node, int]]:
+    """Into arrays, vectors and matrices, each with the length that bounds it."""
+    program = difference.parsed.program
+    for node in program.root.find("subscript_expression"):
+        type = program.type_of(node["argument"])
+        if node.statement and (length := next(iter(type.lengths or type.shape), 0)):
+            for index in node["indices"].children:
+                number = program.constant(index)
+                if not program.type_of(index).shape and (number is None or not 0 <= number < length):
+                    yield index, length
+
+
+def indices_out_of_range(difference: Difference) -> Iterator[Excuse]:
+    """DXC folds an index that it can work out, and then nothing in its build is out of range."""
+    if not (found := list(indices(difference))):
+        return
+    wrappers = (
+        (node, "ProbeWithin (", f", {length} , {site} )") for site, (node, length) in enumerate(found)
+    )
+    if subject := difference.by_dxc(wrapped(wrappers), difference.literal_flags, WITHIN):
+        outputs = difference.outputs_of(
+            replace(subject, test=with_report(subject.test, bytes(4 * len(found))))
+        )
+        report = outputs[REPORT][::4] if outputs else b""
+        if beyond := [node for (node, _), flag in zip(found, report, strict=False) if flag]:
+            reason, line = f"{OWN_FAULT}: an index out of range", difference.tokens.line_at(beyond[0].start)
+            yield from reached_from(difference, reason, [node.parent.parent for node in beyond])
+            if difference.verdict is not Verdict.WRONG:
+                yield Excuse(reason, None, line)

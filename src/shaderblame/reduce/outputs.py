@@ -1,0 +1,75 @@
+"""What a candidate is expected to write, and where it does not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderblame.formats.offload.rules import RuleCheck
+from shaderblame.hlsl.dispatch import ParsedDispatch
+from shaderblame.hlsl.resources import element_bytes
+from shaderblame.model import Buffers, Check
+from shaderblame.model.compare import ExpectedTensor, Narrowed, Tolerance
+from shaderblame.model.tests import Masks
+
+# By the bytes in a float: absolute, and relative. A fault smaller than this would convince nobody.
+LEAST_TOLERANCES = {2: (1e-3, 2e-2), 4: (1e-5, 1e-3), 8: (1e-9, 1e-6)}
+
+
+def tolerance(dtype: np.dtype, original_checks: Sequence[Check]) -> Tolerance:
+    """No tighter than the original test's."""
+    if dtype.kind != "f":
+        return Tolerance()
+    original_checks = [c.check if isinstance(c, Narrowed) else c for c in original_checks]
+    given = [
+        c.tolerance for c in original_checks if isinstance(c, ExpectedTensor) and c.values.dtype == dtype
+    ]
+    rules = [c.comparison for c in original_checks if isinstance(c, RuleCheck)]
+    given += (Tolerance(max(rule.epsilon, rule.zero_tolerance), ulps=rule.ulps) for rule in rules)
+    absolute, relative = LEAST_TOLERANCES[dtype.itemsize]
+    typical = (float(np.median(t.absolute)) for t in given if t.absolute is not None and np.size(t.absolute))
+    return Tolerance(
+        max([absolute, *typical]),
+        max([relative, *(t.relative or 0 for t in given)]),
+        max([0, *(t.ulps for t in given)]),
+    )
+
+
+def whole_elements(mask: NDArray, dtype: np.dtype) -> NDArray:
+    return np.asarray(mask[: len(mask) - len(mask) % dtype.itemsize].reshape(-1, dtype.itemsize).any(axis=1))
+
+
+def checks_for(
+    parsed: ParsedDispatch, outputs: Buffers, undefined: Masks, original_checks: Sequence[Check]
+) -> tuple[ExpectedTensor, ...]:
+    types: dict[str, np.dtype] = {}
+    images: dict[str, tuple[int, int, int]] = {}
+    for binding in parsed.dispatch.bindings:
+        if binding.kind.writable:
+            types |= dict.fromkeys(binding.buffers, parsed.scalar_type(binding))
+            types |= dict.fromkeys(binding.counters, np.dtype("uint32"))
+        if binding.kind.axes:
+            images |= dict.fromkeys(
+                binding.buffers, (binding.extent.height, binding.extent.width, binding.channels)
+            )
+    return tuple(
+        ExpectedTensor(
+            name,
+            np.frombuffer(outputs[name], dtype, len(outputs[name]) // dtype.itemsize),
+            tolerance(dtype, original_checks),
+            number=number,
+            ignored=whole_elements(undefined[name], dtype) if name in undefined else None,
+            image=images.get(name),
+        )
+        for number, (name, dtype) in enumerate(types.items())
+    )
+
+
+def elements(parsed: ParsedDispatch, masks: Masks) -> dict[str, NDArray]:
+    """By writable buffer, the indices, as the shader counts them, of the elements with a marked byte."""
+    return {
+        name: np.unique(np.flatnonzero(masks.get(name, ())) // element_bytes(binding))
+        for binding in parsed.dispatch.bindings
+        for name in binding.buffers
+        if binding.kind.writable
+    }

@@ -1,0 +1,64 @@
+"""Rewrites that keep a shader's meaning, but do without one construct of the language.
+
+None knows of any bug. If doing without a construct cures a reproducer, the bug needs that construct, and a
+second failure that the same rewrite cures very probably has the same cause. To add one, write a function that
+yields a `Site` for each place where it applies, and list it here.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.tokens import Edit, edited
+from shaderblame.reduce.workarounds import aggregates, components, declarations, statements
+from shaderblame.reduce.workarounds.sites import HELPER, Pattern, Site
+
+__all__ = ["Pattern", "Site", "sites", "without"]
+
+WORKAROUNDS: tuple[Callable[[Program], Iterable[Site]], ...] = (
+    components.conversions,
+    components.operations,
+    components.constructors,
+    components.part_reads,
+    components.part_writes,
+    statements.increments,
+    statements.compound_assignments,
+    statements.output_arguments,
+    statements.calls_with_outputs,
+    aggregates.initialiser_lists,
+    aggregates.flat_casts,
+    aggregates.copies,
+    declarations.padding,
+    declarations.stored_bools,
+    declarations.inheritance,
+    declarations.bit_fields,
+)
+DEEPEST_NESTING = 8
+
+
+def sites(program: Program, workaround: str | None = None) -> Iterator[Site]:
+    """Outside the functions that earlier rewrites have added."""
+    helpers = [symbol.declaration for symbol in program.functions() if symbol.name.startswith(HELPER)]
+    for find in WORKAROUNDS:
+        if workaround in (None, find.__name__):
+            found = (site._replace(workaround=find.__name__) for site in find(program))
+            yield from (site for site in found if not any(site.node in helper for helper in helpers))
+
+
+def without(program: Program, pattern: Pattern) -> Program | None:
+    """With every construct that fits the pattern rewritten. None if there is none."""
+    original = program
+    for _ in range(DEEPEST_NESTING):
+        chosen: list[Site] = []
+        for site in sorted(
+            filter(pattern.fits, sites(program, pattern.workaround)), key=lambda s: len(s.node)
+        ):
+            if not any(other.node in site.node or site.node in other.node for other in chosen):
+                chosen.append(site)
+        if not chosen:
+            break
+        edits: list[Edit] = []
+        for number, site in enumerate(chosen):
+            name = f"{HELPER}{len(program.source)}_{number}"
+            edits += (edit._replace(text=edit.text.replace("@", name)) for edit in site.edits())
+        program = Program(edited(program.source, edits))
+    return None if program is original else program

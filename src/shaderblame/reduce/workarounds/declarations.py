@@ -1,0 +1,134 @@
+"""Declare the same data in a plainer way."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from shaderblame.hlsl.layout import Layout, UnknownLayout
+from shaderblame.hlsl.program import Program
+from shaderblame.hlsl.symbols import Sort, Symbol
+from shaderblame.hlsl.syntax import Node
+from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.types import RESOURCES, Type
+from shaderblame.reduce.workarounds.aggregates import items
+from shaderblame.reduce.workarounds.sites import AGGREGATE, HELPER, Site, fields, leaves, ready
+
+
+def structs(program: Program) -> Iterator[Symbol]:
+    return (
+        s
+        for s in program.symbols.sorted(Sort.TYPE)
+        if s.declaration.kind == "struct_specifier" and s.declaration.get("body")
+    )
+
+
+def gaps(program: Program, type: Type) -> list[tuple[Symbol | None, str]]:
+    """Unnamed bytes in a structured buffer's element, as members: before some field, or at the end."""
+    flags = ["-enable-16bit-types"] * bool(re.search(r"16_t|\bhalf", program.source))
+    layout, found = Layout(program, flags, in_rows=False), []
+    for member in (*fields(program, type), None):
+        end = layout.size
+        layout.align(layout.alignment(program.declared_type(member) if member else type))
+        if size := layout.size - end:
+            found.append((member, "uint16_t" if size % 4 else "uint", size // (2 if size % 4 else 4)))
+        layout.add_members([member] if member else [])
+    return [(member, scalar) for member, scalar, count in found for _ in range(count)]
+
+
+def with_gaps_named(program: Program, struct: Symbol, missing: list[tuple[Symbol | None, str]]) -> list[Edit]:
+    """Initialiser lists must then give a value for each."""
+    body, type = struct.declaration["body"], Type(struct.name)
+    starts = [member.item.start if member and member.item in body else None for member, _ in missing]
+    edits = [
+        Edit(at, at, f"{scalar} {HELPER}gap{number} ;")
+        for number, (start, (member, scalar)) in enumerate(zip(starts, missing, strict=True))
+        if (at := start or (0 if member else body.end - 1))
+    ]
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        if variable.value and variable.value.kind == "initializer_list":
+            edits += with_zeros(program, variable.value, program.declared_type(variable), type, missing)
+    return edits
+
+
+def with_zeros(
+    program: Program, node: Node, whole: Type, padded: Type, missing: list[tuple[Symbol | None, str]]
+) -> list[Edit]:
+    parts = iter(
+        f"( {item.text} ){path}" for item in items(node) for path, _ in leaves(program, program.type_of(item))
+    )
+
+    def walk(type: Type) -> Iterator[str]:
+        if type.lengths:
+            yield from (part for _ in range(type.lengths[0]) for part in walk(type.indexed()))
+        elif type.numeric:
+            yield from (next(parts, "0") for _ in range(type.components))
+        else:
+            for member in (*fields(program, type), None):
+                yield from ("0" for before, _ in missing if before is member and type.name == padded.name)
+                yield from walk(program.declared_type(member)) if member else ()
+
+    scalars = list(walk(whole))
+    return (
+        [node.becomes(f"{{ {' , '.join(scalars)} }}")]
+        if len(scalars) > len(leaves(program, whole)) > 0
+        else []
+    )
+
+
+def padding(program: Program) -> Iterator[Site]:
+    """A struct that holds another with gaps waits until that one is done."""
+    waiting: set[str] = set()
+    for struct in structs(program):
+        type = Type(struct.name)
+        try:
+            missing = gaps(program, type)
+        except UnknownLayout:
+            continue
+        if missing and not waiting:
+            waiting.add(struct.name)
+            edits = partial(with_gaps_named, program, struct, missing)
+            yield Site(
+                struct.declaration, "padding", AGGREGATE, "A struct with padding between its members", edits
+            )
+
+
+def stored_bools(program: Program) -> Iterator[Site]:
+    def held(type: Type) -> Iterator[Symbol]:
+        for member in fields(program, type):
+            yield member
+            yield from held(program.declared_type(member))
+
+    variables = program.symbols.sorted(Sort.VARIABLE)
+    buffers = [symbol for symbol in variables if program.declared_type(symbol).name in RESOURCES]
+    constants = [symbol for symbol in variables if symbol.declaration.enclosing("cbuffer")]
+    inner = (
+        m
+        for s in buffers + constants
+        for m in held(program.declared_type(s).element or program.declared_type(s))
+    )
+    loads = (
+        node
+        for node in program.root.find("template_method", "template_function")
+        if node["name"].text == "Load"
+    )
+    for owner in dict.fromkeys([*(s.declaration["type"] for s in (*buffers, *constants, *inner)), *loads]):
+        for node in owner.find("primitive_type"):
+            if node.text.startswith("bool"):
+                edits = ready(node.becomes(node.text.replace("bool", "uint")))
+                yield Site(node, "stored bool", Type("bool"), "A `bool` in a buffer", edits)
+
+
+def inheritance(program: Program) -> Iterator[Site]:
+    bodies = {struct.name: struct.declaration for struct in structs(program)}
+    for struct in bodies.values():
+        for clause in struct.find("base_class_clause"):
+            base = bodies.get(clause.children[-1].text) if clause.children else None
+            if base and not base.find("base_class_clause"):
+                start = struct["body"].start + 1
+                edits = ready(clause.becomes(""), Edit(start, start, base["body"].inside))
+                yield Site(clause, "inheritance", AGGREGATE, "A derived struct", edits)
+
+
+def bit_fields(program: Program) -> Iterator[Site]:
+    for clause in program.root.find("bitfield_clause"):
+        yield Site(clause, "bit-field", AGGREGATE, "A bit-field", ready(clause.becomes("")))

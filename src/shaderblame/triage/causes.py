@@ -1,0 +1,136 @@
+"""One bug: its smallest example, what it needs of a shader, and the failures that have it."""
+
+from dataclasses import dataclass, field, replace
+
+from shaderblame import cache
+from shaderblame.model import Verdict
+from shaderblame.model.findings import FindingKind, Reproducer
+from shaderblame.reduce.constructs import called_intrinsics, construct
+from shaderblame.reduce.workarounds import Pattern
+from shaderblame.triage.culprits import Culprit
+from shaderblame.triage.cures import (
+    Cure,
+    cures_of,
+    generalised,
+    is_changed,
+    is_cured,
+    is_helped,
+    worked_round,
+)
+from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate import locate
+from shaderblame.triage.location import FRONT_END, Location
+from shaderblame.triage.reproducers import Reduced, Reducer
+
+ID_LENGTH = 10
+
+
+@dataclass(eq=False, slots=True)
+class Cause:
+    setup: Setup
+    """Its suspect is the compiler at fault."""
+    first: Culprit
+    shown: Failure
+    """The reproducer's, or else the first culprit's."""
+    location: Location
+    reproducer: Reproducer | None = None
+    cures: list[Cure] = field(default_factory=list)
+    """The constructs without any one of which the shown shader passes."""
+    construct: frozenset[str] = frozenset()
+    """All that is left of the shader. Empty unless its reduction came to an end."""
+    members: list[Culprit] = field(default_factory=list)
+    evidence: list[str] = field(default_factory=list)
+    id: str = ""
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        return [cure.pattern for cure in self.cures]
+
+    @property
+    def intrinsics(self) -> frozenset[str]:
+        return frozenset(called_intrinsics(self.shown.shaders[0].source) if self.construct else ())
+
+    def ids(self) -> list[str]:
+        """By preference. The first is the same whatever shader, seed, build or machine showed the bug."""
+        first, vendor = self.first, sorted(self.setup.suspect.features)
+        families = sorted(shader.name.partition("_")[0] for shader in first.shaders)
+        needs = sorted(map(str, self.patterns)) or sorted(self.intrinsics or self.construct) or families
+        lasting = vendor, first.kind, first.plain_stage, first.signature, first.clearest.builds and needs
+        further = sorted(self.construct), first.name, first.clearest.case.name
+        return [cache.key(repr((lasting, further[:n])))[:ID_LENGTH] for n in range(len(further) + 1)]
+
+    def left_of(self, failure: Failure, location: Location) -> list[Failure] | None:
+        """What still fails once this bug is worked round. None unless each of its cures helps."""
+        outcomes = []
+        for pattern in self.patterns:
+            reworked = worked_round(self.setup, failure, pattern)
+            if not (reworked and is_helped(self.setup, failure, location, reworked)):
+                return None
+            outcomes.append(reworked)
+        return still_failing(outcomes) if outcomes else None
+
+    def left_of_first(self, failure: Failure) -> list[Failure] | None:
+        """The same for the failure that it was reduced from, where any effect of any cure is proof enough."""
+        setup, location = self.setup, self.first.location
+        tried = filter(None, (worked_round(setup, failure, pattern) for pattern in self.patterns))
+        helped = [r for r in tried if is_helped(setup, failure, location, r) or is_changed(setup, failure, r)]
+        return still_failing(helped) if helped else None
+
+    def includes(self, other: "Cause") -> bool:
+        """Whether the other's smallest example needs all that this bug needs."""
+        if self.first.symptom != other.first.symptom:
+            return False
+        if not self.first.clearest.builds:
+            return bool(self.construct) and self.construct == other.construct
+        if self.cures:
+            return all(
+                is_cured(self.setup, other.shown, other.location, pattern) for pattern in self.patterns
+            )
+        if other.cures or not (self.construct and other.construct and self.location.stage):
+            return False
+        # A pass has few bugs, and the front end many.
+        is_part = self.construct <= other.construct and self.location.stage != FRONT_END
+        same_calls = bool(self.intrinsics) and self.intrinsics == other.intrinsics
+        return self.construct == other.construct or is_part or same_calls
+
+
+def still_failing(outcomes: list[Failure]) -> list[Failure]:
+    return [] if any(each.result.verdict is Verdict.PASS for each in outcomes) else outcomes[:1]
+
+
+def described(setup: Setup, first: Culprit, reduced: Reduced | None, experiments: bool) -> Cause:
+    shown, reproducer = reduced or (first.clearest, None)
+    # Pass numbers belong to one shader, so the reproducer is located for itself.
+    location = locate(setup, shown, first.location) if reduced and first.location.runs else first.location
+    cause = Cause(setup, first, shown, location, reproducer)
+    if reproducer and reproducer.finished:
+        cause.construct = construct(reproducer.source) or frozenset({"nothing but scalars"})
+    if (
+        experiments
+        and first.kind is FindingKind.MISCOMPILE
+        and setup.suspect.from_source
+        and not shown.shaders[1:]
+    ):
+        cures = (generalised(setup, shown, cure) for cure in cures_of(setup, shown, location))
+        cause.cures = list({cure.pattern: cure for cure in cures}.values())
+    return cause
+
+
+def study(setup: Setup, first: Culprit, reducer: Reducer) -> Cause:
+    """A reduction that slips to another bug has cures that do nothing for the original. It is done again."""
+    failure, experiments = first.clearest, bool(reducer.seconds)
+    cause = described(setup, first, reducer.reduce(setup, failure, first.location), experiments)
+    if not (cause.reproducer and cause.cures) or cause.left_of_first(failure) is not None:
+        return cause
+
+    def is_another(candidate: Failure) -> bool:
+        return not any(is_cured(setup, candidate, cause.location, pattern) for pattern in cause.patterns)
+
+    again = described(setup, first, reducer.reduce(setup, failure, first.location, is_another), experiments)
+    return again if again.reproducer and again.left_of_first(failure) is not None else cause
+
+
+def known(setup: Setup, first: Culprit, id: str) -> Cause:
+    """From the reproducer of a known bug, which needs no reduction."""
+    cause = described(setup, first, None, experiments=True)
+    return replace(cause, id=id, construct=construct(first.shaders[0].source))

@@ -1,0 +1,176 @@
+"""Group culprits by cause. Every merge rests on an experiment, and says which."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from shaderblame.formats.markdown import code
+from shaderblame.model.findings import FindingKind
+from shaderblame.oracle.acquittal import Acquittal
+from shaderblame.progress import track
+from shaderblame.triage.causes import Cause, study
+from shaderblame.triage.culprits import Culprit, distance, locate_culprits
+from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.judging import acquittal_of, fails_afresh
+from shaderblame.triage.reproducers import Reducer
+from shaderblame.wording import join
+
+MOST_BUGS_IN_A_SHADER = 6
+NOT_AFRESH = Acquittal("the failure does not repeat with a new build by the plain command")
+
+
+@dataclass(slots=True)
+class Grouping:
+    setup: Setup
+    reducer: Reducer
+    on_cause: Callable[[Cause], None]
+    on_acquittal: Callable[[Failure, Acquittal], None]
+    causes: list[Cause] = field(default_factory=list)
+    pending: list[Culprit] = field(default_factory=list)
+    bugs_in: Counter[object] = field(default_factory=Counter)
+
+    def add(self, culprits: Sequence[Culprit]) -> None:
+        self.pending += self.unexplained(culprits, self.causes)
+        while self.pending:
+            families = Counter(culprit.family for culprit in self.pending)
+            # The most serious have the first claim on the time for reduction.
+            first = min(
+                self.pending,
+                key=lambda c: (list(FindingKind).index(c.kind), c.size, -families[c.family], c.name),
+            )
+            self.pending.remove(first)
+            if self.stands(first):
+                self.open(first)
+
+    def stands(self, culprit: Culprit) -> bool:
+        """Its clearest failure is judged in full, whoever vouches for the test."""
+        setup = self.setup.against(culprit.clearest)
+        while culprit.failures:
+            failure = culprit.clearest
+            excuse = acquittal_of(setup, failure) or (None if fails_afresh(setup, failure) else NOT_AFRESH)
+            if not excuse:
+                return True
+            self.on_acquittal(culprit.failures.pop(0), excuse)
+        return False
+
+    def open(self, first: Culprit) -> None:
+        cause = study(self.setup.against(first.clearest), first, self.reducer)
+        left = cause.left_of_first(first.clearest)
+        home = self.settle(cause)
+        if cause.cures and left is not None:
+            self.join(home, replace(first, failures=first.failures[:1]), cure_evidence(cause))
+            others = [replace(first, failures=first.failures[1:])] * bool(first.failures[1:])
+            self.pending = self.unexplained([*self.pending, *others], [home])
+            self.pending += self.unexplained(self.looked_at_again(left), self.causes)
+        else:
+            self.join(home, first)
+            self.pending = self.unexplained(self.pending, [home])
+            self.join_family(home, cause)
+        if home is cause:
+            self.on_cause(cause)
+
+    def settle(self, cause: Cause) -> Cause:
+        """The cause as it is kept: an earlier one, if the two are one."""
+        for earlier in self.causes:
+            is_wider = not earlier.includes(cause) and cause.includes(earlier)
+            if is_wider or earlier.includes(cause):
+                names = f"{code(earlier.first.name)} and {code(cause.first.name)}"
+                earlier.evidence.append(f"{names} fail at the same stage, and reduce to the same construct.")
+                if is_wider:
+                    earlier.cures, earlier.construct = cause.cures, cause.construct
+                if is_wider or (cause.reproducer and not earlier.reproducer):
+                    earlier.shown, earlier.location, earlier.reproducer = (
+                        cause.shown,
+                        cause.location,
+                        cause.reproducer,
+                    )
+                return earlier
+        taken = {earlier.id for earlier in self.causes}
+        cause.id = next((id for id in cause.ids() if id not in taken), f"{cause.ids()[0]}-{len(taken)}")
+        self.causes.append(cause)
+        return cause
+
+    def join(self, cause: Cause, culprit: Culprit, evidence: str = "") -> None:
+        is_first = not cause.members and cause.first.clearest is not culprit.clearest
+        cause.members.append(culprit)
+        cause.evidence += [evidence] * bool(evidence and evidence not in cause.evidence)
+        if is_first:  # of a known bug
+            self.on_cause(cause)
+
+    def unexplained(self, culprits: Sequence[Culprit], causes: Sequence[Cause]) -> list[Culprit]:
+        """The others join their causes. What is left of one with a second bug is looked at again."""
+        culprits, left = list(culprits), list[Failure]()
+        for cause in causes:
+            alike = [culprit for culprit in culprits if culprit.symptom == cause.first.symptom]
+            if not cause.first.clearest.builds:
+                families = {member.family for member in (cause.first, *cause.members)}
+                for culprit in (culprit for culprit in alike if culprit.family in families):
+                    self.join(
+                        cause, culprit, f"All fail to build with the signature {code(culprit.signature)}."
+                    )
+                    culprits.remove(culprit)
+            for culprit, outcomes in self.cured(cause, alike) if cause.cures else ():
+                if helped := [failure for failure, rest in outcomes if rest is not None]:
+                    self.join(cause, replace(culprit, failures=helped), cure_evidence(cause))
+                    left += (failure for _, rest in outcomes for failure in rest or ())
+                    if not (others := [failure for failure, rest in outcomes if rest is None]):
+                        culprits.remove(culprit)
+                    culprit.failures = others
+        return culprits + (self.unexplained(self.looked_at_again(left), self.causes) if left else [])
+
+    def cured(
+        self, cause: Cause, culprits: Sequence[Culprit]
+    ) -> Iterator[tuple[Culprit, list[tuple[Failure, list[Failure] | None]]]]:
+        def outcomes(culprit: Culprit) -> list[tuple[Failure, list[Failure] | None]]:
+            return [(failure, cause.left_of(failure, culprit.location)) for failure in culprit.failures]
+
+        found = dict(
+            track("Trying the cure", self.setup.runner.map(outcomes, culprits), len(culprits))
+            if culprits[1:]
+            else zip(culprits, map(outcomes, culprits), strict=True)
+        )
+        return ((culprit, found[culprit]) for culprit in culprits)
+
+    def looked_at_again(self, failures: Sequence[Failure] | None) -> list[Culprit]:
+        """What a workaround leaves must satisfy the oracle too. Its test already has a finding."""
+        kept = []
+        for failure in failures or ():
+            self.bugs_in[place := (failure.case.name, failure.device.name, failure.names)] += 1
+            if self.bugs_in[place] < MOST_BUGS_IN_A_SHADER and not acquittal_of(
+                self.setup.against(failure), failure
+            ):
+                kept.append(failure)
+        return locate_culprits(self.setup, kept)
+
+    def join_family(self, home: Cause, cause: Cause) -> None:
+        """With no cure to try on them, the permutation that differs most speaks for the others."""
+        first = cause.first
+        if not (family := [culprit for culprit in self.pending if culprit.family == first.family]):
+            return
+        shared = "These are permutations of one template" + ", and fail at the same stage" * bool(first.stage)
+        far = max(family, key=lambda culprit: distance(first, culprit))
+        other = study(cause.setup, far, self.reducer) if cause.construct and distance(first, far) else None
+        if not (other and other.construct):
+            evidence = f"{shared}. No further experiment shows that they have one cause."
+        elif home.includes(other) or other.includes(home) or cause.construct == other.construct:
+            evidence = f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it,"
+            evidence += " reduce to the same construct."
+        else:
+            evidence = f"{shared}. Only {code(first.name)} was reduced; the others are those most like it."
+            nearer_far = [culprit for culprit in family if distance(culprit, far) < distance(culprit, first)]
+            family, kept = [culprit for culprit in family if culprit not in nearer_far], self.settle(other)
+            for culprit in nearer_far:
+                self.join(
+                    kept, culprit, evidence.replace(code(first.name), code(far.name)) * bool(nearer_far[1:])
+                )
+                self.pending.remove(culprit)
+            if kept is other:
+                self.on_cause(other)
+        for culprit in family:
+            self.join(home, culprit, evidence)
+            self.pending.remove(culprit)
+
+
+def cure_evidence(cause: Cause) -> str:
+    changes = join([cure.pattern.change for cure in cause.cures])
+    return f"The smallest shader passes, and every failure listed here is cured or lessened, by {changes}."

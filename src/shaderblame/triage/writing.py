@@ -1,0 +1,109 @@
+"""From a cause to all that its issue shows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from shaderblame.compilers import Staged
+from shaderblame.formats import taef_writer
+from shaderblame.isolation import Died
+from shaderblame.model import Fault, Result, Verdict
+from shaderblame.model.findings import Finding, FindingDetails
+from shaderblame.triage.causes import Cause
+from shaderblame.triage.failures import Failure
+from shaderblame.triage.locate import reduced_ir, stage_ir
+from shaderblame.triage.location import breaks_verifier
+from shaderblame.triage.place import place
+from shaderblame.triage.regression import regression_test
+from shaderblame.triage.reproducers import Reducer
+from shaderblame.triage.titles import statement, title
+from shaderblame.triage.versions import verdicts
+
+MOST_SECONDS_FOR_IR = 5
+
+
+@dataclass(slots=True)
+class Writer:
+    reducer: Reducer
+    results: Sequence[Result]
+    command_for: Callable[[Failure], str]
+    written: dict[Cause, tuple[Failure, FindingDetails]] = field(default_factory=dict)
+
+    def details(self, cause: Cause) -> FindingDetails:
+        """The experiments are made once. The lists are as they stand now."""
+        if cause not in self.written or self.written[cause][0] is not cause.shown:
+            self.written[cause] = cause.shown, self.of_example(cause)
+        details = self.written[cause][1]
+        failures = [failure.first for member in cause.members for failure in member.failures]
+        failed_tests, failing_devices = {f.case.name for f in failures}, {f.device.name for f in failures}
+        own = [result for result in self.results if result.test in failed_tests]
+        tests = list(dict.fromkeys(result.test for result in own))
+        unclear = {result.device for result in own if result.verdict.failed}
+        examples = {name: failure.case.name for failure in reversed(failures) for name in failure.names}
+        templates = defaultdict(set)
+        for shader in (shader for failure in failures for shader in failure.shaders):
+            templates[shader.source].add(shader.name)
+        by_names = title(cause.first.kind, sorted(map(sorted, templates.values())), tests)
+        finding = msgspec.structs.replace(
+            details.finding,
+            title=details.finding.title or by_names,
+            shaders=sorted(examples),
+            tests=tests,
+            devices=list(dict.fromkeys(result.device for result in own if result.device in failing_devices)),
+            passes_on=list(
+                dict.fromkeys(r.device for r in own if r.verdict is Verdict.PASS and r.device not in unclear)
+            ),
+            together=sorted(map(sorted, {failure.names for failure in failures if failure.shaders[1:]})),
+            evidence=list(dict.fromkeys(cause.evidence)) if failures[1:] or cause.cures else [],
+        )
+        log = "\n".join(taef_writer.log([failures[0].result]))
+        command = "" if cause.shown.of_baseline else self.command_for(failures[0])
+        return replace(details, finding=finding, examples=examples, sample_command=command, sample_log=log)
+
+    def of_example(self, cause: Cause) -> FindingDetails:
+        setup, shown, location = cause.setup, cause.shown, cause.location
+        suspect, shader, is_reduced = setup.suspect, shown.shaders[0], bool(cause.reproducer)
+        others = [c for c in (setup.baseline, *setup.others) if c.from_source or not is_reduced]
+        line, instruction = place(setup, shown, location)
+        seconds = min(self.reducer.seconds, MOST_SECONDS_FOR_IR)
+        module = reduced_ir(setup, shown, location, seconds) if is_reduced and seconds else None
+        ir = stage_ir(setup, shown, location) if is_reduced or location.runs or location.in_back_end else {}
+        warnings, compiler = "", suspect
+        if isinstance(suspect, Staged):
+            compiler = suspect.verifying() if breaks_verifier(shown) else suspect
+            with suppress(Fault, Died):
+                warnings = suspect.warnings(shader, shown.target, setup.runner.limits)
+        finding = Finding(
+            id=cause.id,
+            kind=cause.first.kind,
+            title=statement(cause, line),
+            compiler=suspect.name,
+            shaders=[],
+            tests=[],
+            devices=[],
+            passes_on=[],
+            stage=location.stage,
+            line=line,
+            instruction=instruction,
+            signature=cause.first.signature,
+            compilers={suspect.name: shown.result.verdict} | verdicts(setup, shown, location, others),
+        )
+        return FindingDetails(
+            finding,
+            {},
+            "",
+            "",
+            location.evidence,
+            cause.reproducer,
+            ir | ({"reduced.ll": module} if module else {}),
+            shader.source,
+            shown.result,
+            compiler.command(shader, shown.target),
+            warnings,
+            {each.name: each.version for each in (suspect, *others)},
+            not shown.device.is_reference and shown.builds,
+            regression_test(setup, shown, location, setup.others, module) if is_reduced else None,
+        )
