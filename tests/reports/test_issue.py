@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from reports.made_up import BUGGY, SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
 from support import shaderblame, write_test_file
 
-from shaderblame.model.findings import RegressionTest, Reproducer
+from shaderblame.model import Verdict
+from shaderblame.model.findings import FindingKind, RegressionTest, Reproducer
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.issue import issue
 from shaderblame.reports.presentation import present
@@ -33,7 +34,7 @@ def test_the_first_screen_has_all_that_an_engineer_needs():
         "expected Out        1,  1, 0, 0\nactual   Out       -1, -1, 0, 0",
         "line 6: `Out[i] =",
         "warning: implicit conversion",
-        "with** `clang 23.1.3`, `clang 22.1.0`\n- **Passes with** `DXC 1.8`",
+        "**Has the bug:** `clang 22.1.0`, `clang 23.1.3`\n- **Passes:** `DXC 1.8`",
         "clang --driver-mode=dxc -T cs_6_0 shader.hlsl",
         "shaderblame run reproducer.test --compiler clang-23",
         "github.com/llvm/llvm-project/issues?q=is%3Aissue+HLSL+int2",
@@ -51,6 +52,21 @@ def test_a_finding_against_the_baseline_leads_to_its_tracker():
     )
     assert "microsoft/DirectXShaderCompiler/issues" in text and "llvm-project" not in text
     assert explorer_session(text)["compilers"][0]["id"] == "dxc_trunk" and "--compiler dxc" in text
+
+
+def test_a_version_that_fails_otherwise_is_not_said_to_have_the_bug():
+    text = issue_of(finding(compilers={"clang-22": Verdict.COMPILE_ERROR, "clang-23": Verdict.UNDEFINED}))
+    assert "**Has the bug:** `clang 23.1.3`\n- **Cannot tell (compile-error):** `clang 22.1.0`" in text
+
+
+def test_the_commands_for_an_invalid_binary_validate_it():
+    assert "-Fo shader.out\ndxv shader.out\n" in issue_of(finding(kind=FindingKind.INVALID))
+
+
+def test_a_long_stack_folds_away():
+    crash = replace(wrong("a"), verdict=Verdict.COMPILER_CRASH, detail="".join(f"#{n}\n" for n in range(40)))
+    first, _, folded = issue_of(result=crash).partition("<details>")
+    assert "#0\n" in first and "#39" not in first and "#39" in folded
 
 
 def test_only_the_guilty_stage_is_quoted():

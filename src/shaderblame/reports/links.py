@@ -48,11 +48,16 @@ def explorer_link(project: Project, source: str, command: Sequence[str]) -> str:
     return link if source and command and len(link) <= LONGEST_URL else ""
 
 
-def search_link(project: Project, finding: Finding, title: str, signature: str) -> str:
+def search_link(project: Project, finding: Finding) -> str:
     """A tracker wants every word, so a few telling ones find most: a crash's message, or the title's code."""
-    message = max(signature.split(": "), key=len) if finding.kind is not FindingKind.MISCOMPILE else ""
+    message = (
+        max(finding.signature.split(": "), key=len) if finding.kind is not FindingKind.MISCOMPILE else ""
+    )
+    title = finding.title
     in_title = WORD.findall(" ".join(spans(title)[1::2])) or WORD.findall(title.replace("[HLSL]", ""))
-    longest = sorted(dict.fromkeys(in_title), key=len, reverse=True)
-    words = WORD.findall(message)[:WORDS_OF_A_MESSAGE] or longest[:WORDS_OF_A_TITLE]
+    names = [word for word in in_title if not word[-1].isdigit()]  # a duplicate may use another `int2`
+    longest = sorted(dict.fromkeys(names or in_title), key=len, reverse=True)
+    a_pass = [finding.stage] if finding.stage and finding.stage not in ("frontend", "backend") else []
+    words = WORD.findall(message)[:WORDS_OF_A_MESSAGE] or (a_pass + longest)[:WORDS_OF_A_TITLE]
     query = " ".join(filter(None, ["is:issue", project.topic, *words]))
     return f"https://github.com/{project.repository}/issues?{urlencode({'q': query})}"

@@ -14,6 +14,7 @@ from shaderblame.reports import links, values
 from shaderblame.reports.ir_excerpts import Excerpt, excerpts
 from shaderblame.reports.privacy import public, public_code
 
+SPIRV_VALIDATOR = ("spirv-val", "--target-env", "vulkan1.3", "--scalar-block-layout")
 RUNS = (FindingKind.MISCOMPILE, FindingKind.DEVICE_ERROR, FindingKind.TIMEOUT)
 """The kinds that inputs can matter to."""
 
@@ -22,6 +23,17 @@ class Version(NamedTuple):
     name: str
     version: str
     verdict: Verdict
+    rank: int
+    outcome: str
+
+
+def version_of(name: str, version: str, verdict: Verdict, kind: FindingKind) -> Version:
+    """A compiler that fails in another way says nothing of this bug."""
+    if verdict is Verdict.PASS:
+        return Version(name, version, verdict, 1, "Passes")
+    if verdict.failed and verdict is not Verdict.FLAKY and FindingKind.of(verdict) is kind:
+        return Version(name, version, verdict, 0, "Has the bug")
+    return Version(name, version, verdict, 2, f"Cannot tell ({verdict})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +100,14 @@ def message(result: Result) -> str:
     return "\n".join(filter(None, (heading, result.detail.strip(), *logs)))
 
 
+def compile_command(words: list[str], finding: Finding) -> str:
+    """Clang itself does not say that a binary is invalid."""
+    lines = [command_line(words)]
+    if finding.kind is FindingKind.INVALID and words[:1] == ["clang"] and words[-2:-1] == ["-Fo"]:
+        lines.append(command_line([*(SPIRV_VALIDATOR if "-spirv" in words else ["dxv"]), words[-1]]))
+    return "\n".join(lines)
+
+
 def run_command(details: FindingDetails, suspect: str) -> str:
     """Another machine has the pinned compilers, and its own build in place of any other."""
     finding, reproducer = details.finding, details.reproducer
@@ -125,16 +145,18 @@ def present(details: FindingDetails, run: TriageFile) -> Presentation:
         outputs=published(outputs),
         message=public(message(result)) if result else "",
         warnings=public(details.warnings),
-        compile_command=command_line(command),
+        compile_command=compile_command(command, finding),
         run_command=run_command(details, suspect),
         test_file=public_code(reproducer.test_file) if reproducer else "",
         explorer_link=links.explorer_link(project, source, command),
-        search_link=links.search_link(project, finding, shown.title, shown.signature),
+        search_link=links.search_link(project, shown),
         stage_evidence=public(details.stage_evidence),
         driver_may_be_at_fault=runs and details.ran_on_driver and finding.stage in (None, "backend"),
         ran_ir=runs and bool(result and result.form is Form.LLVM_IR),
         ir=published(excerpts(details.ir, finding.instruction)),
-        versions=published([Version(n, versions.get(n, ""), v) for n, v in finding.compilers.items()]),
+        versions=published(
+            [version_of(n, versions.get(n, ""), v, finding.kind) for n, v in finding.compilers.items()]
+        ),
         devices=published([(d.name, d.description) for d in run.devices if d.name in devices]),
         examples=published(sorted(details.examples.items())),
         sample_command=public(details.sample_command),

@@ -20,7 +20,7 @@ function inputList(card) {
 
 function findingFacts(card) {
   const { finding } = card;
-  const version = ([name, text, verdict]) => make(`span.tag.${tone(verdict)}`, { title: text }, `${name}: ${verdict}`);
+  const version = ([name, text, verdict, rank]) => make(`span.tag.${["bad", "good", "plain"][rank]}`, { title: text }, `${name}: ${verdict}`);
   const doubt = card.driverMayBeAtFault && " The binary ran on a driver, so a driver bug that only this binary meets would look the same.";
   return make(
     "dl.facts",
@@ -28,7 +28,7 @@ function findingFacts(card) {
     (finding.stage || card.stageEvidence[0]) && fact("Stage", finding.stage && [make("code", finding.stage), ". "], prose(card.stageEvidence), doubt),
     finding.line && !card.guiltyLine && fact("Line", sourceLine(finding.line)),
     finding.instruction && fact("Instruction", make("code", finding.instruction)),
-    card.versions.length > 0 && fact("Versions", make("span.bar", card.versions.map(version))),
+    card.versions.length > 0 && fact("Versions", make("span.bar", card.versions.toSorted((a, b) => a[0].localeCompare(b[0])).map(version))),
     fact("Devices", `Fails on ${finding.devices.join(", ")}.`, finding.passes_on.length > 0 && ` Passes on ${finding.passes_on.join(", ")}.`),
     card.evidence.length > 0 && fact("One bug", card.evidence.map((line) => make("div", prose(line)))),
   );
