@@ -48,16 +48,19 @@ def explorer_link(project: Project, source: str, command: Sequence[str]) -> str:
     return link if source and command and len(link) <= LONGEST_URL else ""
 
 
+def telling_words(title: str) -> list[str]:
+    words = WORD.findall(" ".join(spans(title)[1::2])) or WORD.findall(title.replace("[HLSL]", ""))
+    names = [word for word in words if not word[-1].isdigit()]  # a duplicate may have `int4` for `int2`
+    return sorted(dict.fromkeys(names or words), key=len, reverse=True)
+
+
 def search_link(project: Project, finding: Finding) -> str:
-    """A tracker wants every word, so a few telling ones find most: a crash's message, or the title's code."""
-    message = (
-        max(finding.signature.split(": "), key=len) if finding.kind is not FindingKind.MISCOMPILE else ""
-    )
-    title = finding.title
-    in_title = WORD.findall(" ".join(spans(title)[1::2])) or WORD.findall(title.replace("[HLSL]", ""))
-    names = [word for word in in_title if not word[-1].isdigit()]  # a duplicate may use another `int2`
-    longest = sorted(dict.fromkeys(names or in_title), key=len, reverse=True)
-    a_pass = [finding.stage] if finding.stage and finding.stage not in ("frontend", "backend") else []
-    words = WORD.findall(message)[:WORDS_OF_A_MESSAGE] or (a_pass + longest)[:WORDS_OF_A_TITLE]
+    """A tracker wants every word, so a few telling ones find most: the pass, the message, or the title's code."""
+    named_pass = finding.stage if finding.stage not in ("frontend", "backend") else None
+    if finding.kind is not FindingKind.MISCOMPILE and finding.signature:
+        crashed_in = named_pass if finding.kind is FindingKind.COMPILER_CRASH else None
+        words = WORD.findall(crashed_in or max(finding.signature.split(": "), key=len))[:WORDS_OF_A_MESSAGE]
+    else:
+        words = [*WORD.findall(named_pass or "")[:1], *telling_words(finding.title)][:WORDS_OF_A_TITLE]
     query = " ".join(filter(None, ["is:issue", project.topic, *words]))
     return f"https://github.com/{project.repository}/issues?{urlencode({'q': query})}"

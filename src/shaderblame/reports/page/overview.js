@@ -9,11 +9,12 @@ function showHeading() {
   const fresh = data.cards.filter((card) => !card.finding.known).length;
   const headline = `${own ? count(own, "finding") : "No findings"} in ${suspect.name}${others ? `, ${others} in the baseline` : ""}${refused ? `; ${count(refused, "shader")} to port` : ""}`;
   byId("headline").append(headline, data.compared && data.cards.length ? make(fresh ? "span.tag.new" : "span.tag.good", `${fresh || "none"} new`) : "");
+  document.querySelector("nav b").textContent = data.tool;
   document.title = `${headline} · shaderblame`;
   const date = new Date(data.date);
   const when = isNaN(date) ? data.date : date.toLocaleString("en-GB", data.date.length > 10 ? { dateStyle: "long", timeStyle: "short" } : { dateStyle: "long", timeZone: "UTC" });
   const tests = data.fuzz ? count(data.fuzz.programs, "random program") : `${count(data.rows.length, "test")} of ${data.suite.names.slice(0, 5).join(", ")}${data.suite.names[5] ? ", …" : ""}`;
-  byId("date").append(make("time", { datetime: data.date }, when), ` · ${tests} · ${data.tool}`);
+  byId("date").append(make("time", { datetime: data.date }, when), ` · ${tests}`);
   byId("setting").append(...[...data.compilers.map((c) => fact(c.name, c.version)), ...data.devices.map((d) => fact(d.name, d.description))].flat());
 }
 
