@@ -55,7 +55,7 @@ def telling_words(title: str) -> list[str]:
 
 
 def search_link(project: Project, finding: Finding) -> str:
-    """A tracker wants every word, so a few telling ones find most: the pass, the message, or the title's code."""
+    """A tracker wants every word, so this takes few: of the pass, the message, or the title's code."""
     named_pass = finding.stage if finding.stage not in ("frontend", "backend") else None
     if finding.kind is not FindingKind.MISCOMPILE and finding.signature:
         crashed_in = named_pass if finding.kind is FindingKind.COMPILER_CRASH else None
