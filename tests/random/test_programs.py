@@ -5,7 +5,9 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from random import Random
 
 import pytest
 from support import shaderblame, verdicts
@@ -16,13 +18,18 @@ from shaderblame.formats.offload.export import export_test
 from shaderblame.fuzz import coverage
 from shaderblame.fuzz.packs import results_of
 from shaderblame.hlsl.tree import scalars
-from shaderblame.hlsl.tree.nodes import Undefined
+from shaderblame.hlsl.tree.nodes import Invalid, Undefined
+from shaderblame.hlsl.tree.places import Field
+from shaderblame.hlsl.tree.program import Program, Settings
+from shaderblame.hlsl.tree.statements import Output
 from shaderblame.model import Target, Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import EVERY_CAPABILITY
 from shaderblame.suites.random import cases, weights
+from shaderblame.suites.random.builder import Builder
 from shaderblame.suites.random.case import Pack, RandomCase
 from shaderblame.suites.random.generator import PACK
+from shaderblame.suites.random.makers import memory
 from shaderblame.toolchains import dxcompiler
 
 
@@ -64,23 +71,22 @@ def test_lavapipe_gives_them_too(runner):
     assert seen[Verdict.PASS] > 20 and not seen[Verdict.WRONG]
 
 
-def test_layouts_of_buffers_are_those_of_dxc(runner):
-    buffers = {"cbuffer", "ConstantBuffer", "StructuredBuffer", "RWStructuredBuffer"}
-    troubled = avoiding("bit-field", "groupshared", "flat cast", "inout", "out", "method", "row_major,array")
-    troubled |= avoiding(
-        "value of an assignment,matrix",
-        "Load,matrix",
-        "int16_t,matrix",
-        "uint16_t,matrix",
-        "half,matrix",
-        "bool,matrix",
+@pytest.mark.parametrize("storage", ["cbuffer", "ConstantBuffer", "StructuredBuffer", "ByteAddressBuffer"])
+def test_layouts_of_buffers_are_those_of_dxc(runner, storage):
+    # DXC misreads matrices of other widths.
+    avoided = avoiding(
+        "bit-field", "template", *(f"{name} matrix" for name in weights.SCALARS if name != "float")
     )
-    troubled |= avoiding("int64_t,matrix", "uint64_t,matrix", "row_major,static", "row_major,static const")
-    chosen = [
-        c for c in (RandomCase(2, n, troubled) for n in range(130)) if c.uses & buffers and "struct" in c.uses
-    ]
-    results = [runner.run(Trial(case, find_compiler("dxc"), find_device("reference"))) for case in chosen]
-    assert len(results) > 20 and [r.test for r in results if r.verdict is not Verdict.PASS] == []
+    results = []
+    for seed in range(25):
+        settings, random = Settings(options=("-Zpr",) * (seed % 2)), Random(seed)
+        build = Builder(random, weights.redrawn(random, ("matrix", "array")), settings, avoided)
+        with suppress(Invalid):
+            whole = memory.named(build, build.make([storage], build.type("struct")), writing=False)
+            body = tuple(Output(Field(whole, member.name)) for member in whole.type.members)
+            case = RandomCase(0, 0, smaller=Program(settings, body))
+            results.append(runner.run(Trial(case, find_compiler("dxc"), find_device("reference"))).verdict)
+    assert len(results) > 5 and set(results) == {Verdict.PASS}
 
 
 def test_every_feature_in_the_table_is_made_and_most_pairs_meet():

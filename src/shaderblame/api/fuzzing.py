@@ -20,7 +20,8 @@ from shaderblame.api.reporting import Report, report_folder, triage_file, write_
 from shaderblame.api.targets import JUNIT, check_targets
 from shaderblame.api.triaging import OnFinding, ignore, investigation_of
 from shaderblame.formats.results import SuiteRecord
-from shaderblame.fuzz.hunt import Entry, Hunt, Progress
+from shaderblame.fuzz.hunt import Hunt, Progress
+from shaderblame.fuzz.lessons import Lesson, Lessons
 from shaderblame.isolation import command_line
 from shaderblame.model import UsageError
 from shaderblame.progress import activity, say
@@ -65,27 +66,32 @@ def fuzz(
         try_reproducers(known_state, job, investigation)
         builds = job.compiler.identity, job.baseline.identity
         place = folder and folder.absolute()
-        journal = journal_for(Entry, generator_digest(), job.options.seed, builds, job.device_records, place)
-        hunt = Hunt(investigation, job.devices, job.options.seed, journal)
-        avoid_known(hunt, known_state)
+        key = generator_digest(), job.options.seed, builds, job.device_records, place
+        lessons = Lessons(investigation, job.devices, journal_for(Lesson, "lessons", key))
+        avoid_known(lessons, known_state)
+        hunt = Hunt(lessons, job.options.seed, journal_for(Progress, "progress", key))
         interrupted = not hunted(hunt, 60 * minutes) or investigation.interrupted
         conclusion = investigation.conclusion()
-        file = triage_file(job, replace(conclusion, results=[*hunt.first_pass.values(), *conclusion.results]))
+        file = triage_file(
+            job, replace(conclusion, results=[*hunt.progress.first_pass.values(), *conclusion.results])
+        )
         file.fuzz = hunt.record()
         file.suite = SuiteRecord(("fuzz",), job.options.seed, file.fuzz.programs, generator_digest())
         for finding in file.findings:
-            finding.found_after = round(hunt.found_after.get(finding.id, file.fuzz.seconds), 1)
+            finding.found_after = round(lessons.found_after.get(finding.id, file.fuzz.seconds), 1)
         report = write_report(Report(file, conclusion.all_details, known_state, folder, interrupted), junit)
     if not interrupted:
-        journal.finish()
+        hunt.journal.finish()
+        lessons.journal.finish()
     return report
 
 
-def avoid_known(hunt: Hunt, known: Known) -> None:
+def avoid_known(lessons: Lessons, known: Known) -> None:
     """A bug that has been fixed is no reason to stay away."""
     for bug in (bug for bug in known.bugs if known.still_fails.get(bug.id, True)):
-        for device in (device for device in hunt.devices if bug.shows_on(device.name)):
-            hunt.avoid(bug.id, known.avoided.get(bug.id, []), device.name)
+        for device in (device for device in lessons.devices if bug.shows_on(device.name)):
+            for needs in known.avoided.get(bug.id, []):
+                lessons.avoid([bug.id], needs, device.name)
 
 
 def hunted(hunt: Hunt, seconds: float) -> bool:
@@ -93,11 +99,11 @@ def hunted(hunt: Hunt, seconds: float) -> bool:
     try:
         if hunt.journal.earlier:
             say(f"Resuming after {count(hunt.progress.programs, 'program')}.")
-            hunt.resume()
+            hunt.lessons.resume()
         with activity(f"Fuzzing {hunt.compiler.name}", round(seconds)) as update:
 
             def show(progress: Progress) -> None:
-                found = count(len(hunt.found_after), "finding")
+                found = count(len(hunt.lessons.found_after), "finding")
                 update(f"{count(progress.programs, 'program')}, {found}", round(hunt.seconds))
 
             hunt.run(seconds, show)

@@ -1,5 +1,6 @@
 """What the programs for one device stay away from."""
 
+import threading
 from collections import defaultdict, deque
 
 from shaderblame.suites.random.builder import is_avoided
@@ -16,14 +17,16 @@ class Avoidance:
         self.sets: AvoidedSets = frozenset()
         self.passes: deque[frozenset[str]] = deque(maxlen=RECENT_PASSES)
         self.by_cause: dict[str, deque[frozenset[str]]] = defaultdict(lambda: deque(maxlen=8))
+        self.lock = threading.Lock()
         self.seconds: dict[frozenset[str], float] = defaultdict(float)
 
     def covers(self, uses: frozenset[str]) -> bool:
         return is_avoided(uses, self.sets)
 
     def add(self, needed: frozenset[str]) -> None:
-        if not self.covers(needed):
-            self.sets = frozenset([needed, *(other for other in self.sets if not other > needed)])
+        with self.lock:
+            if not self.covers(needed):
+                self.sets = frozenset([needed, *(other for other in self.sets if not other > needed)])
 
     def learn(self, needed: frozenset[str], seconds: float) -> bool:
         """From the features of a shrunk failure, and its cost. False if they mostly pass, and stay in use."""
@@ -44,4 +47,4 @@ class Avoidance:
         return general
 
     def passes_with(self, features: frozenset[str]) -> int:
-        return sum(map(features.issubset, self.passes))
+        return sum(map(features.issubset, tuple(self.passes)))

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from shaderblame import __version__, cache
+from shaderblame.files import write_atomically
 
 T = TypeVar("T")
 
@@ -26,6 +27,11 @@ class Journal(Generic[T]):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("ab") as file:
                 file.write(b"\n" + msgspec.json.encode((key, value)))
+
+    def replace(self, key: str, value: T) -> None:
+        """As the only entry."""
+        with suppress(OSError):
+            write_atomically(self.path, msgspec.json.encode((key, value)))
 
     def finish(self) -> None:
         with suppress(OSError):

@@ -49,10 +49,10 @@ class Reducer:
         case = failure.case.case
         if not (isinstance(case, Generated) and not case.is_shrunk and self.seconds):
             return failure
-        searcher, started = setup.runner.unconfirmed(setup.runner.limits.seconds), time.monotonic()
+        started = time.monotonic()
 
         def run(smaller: Case) -> Result:
-            return searcher.run(Trial(smaller, setup.suspect, failure.device))
+            return setup.runner.run(Trial(smaller, setup.suspect, failure.device))
 
         small = replace(failure.case, case=case.shrink(run, failure.result, started + self.seconds))
         self.seconds_left -= (time.monotonic() - started) / setup.runner.jobs
@@ -94,6 +94,10 @@ class Reducer:
     ) -> tuple[Test, bool]:
         """With whether the reduction came to its end. Raises a `Fault`."""
 
+        is_shrunk = isinstance(case := failure.case.case, Generated) and case.is_shrunk
+        if is_shrunk and not failure.builds:  # only a wrong value gains from smaller data
+            return failure.test, True
+
         def same_fault(test: Test) -> bool:
             candidate = failure.with_test(test)
             if (
@@ -120,7 +124,7 @@ class Reducer:
                 self.interrupted = reduction.interrupted
                 return reduction.test, reduction.finished
             break
-        if isinstance(case := failure.case.case, Generated) and case.is_shrunk:
+        if is_shrunk:
             return failure.test, True
         raise Fault(Verdict.UNSUPPORTED, reasons[-1])
 

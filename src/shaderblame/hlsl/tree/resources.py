@@ -18,6 +18,8 @@ from shaderblame.model import Kind
 SAMPLER = "Nearest"
 """It filters nothing, and repeats the texture."""
 RAW = (Kind.BYTE_ADDRESS, Kind.RW_BYTE_ADDRESS)
+OPEN_IN_ROWS = {"1 wide", "half matrix", "int16_t matrix", "uint16_t matrix"}
+"""DXC gives such matrices other places or sizes in a constant buffer than the written rules do."""
 CHANNELS = ("Red", "Green", "Blue", "Alpha")
 
 
@@ -35,7 +37,7 @@ class Resource(Variable):
         require(not traits(element) & {"bit-field", "enum", *["matrix"] * (kind in RAW)})
         require(not (self.loose_bools and kind.writable))
         if kind is Kind.CONSTANT:
-            require(form(self.type) == "struct")
+            require(form(self.type) == "struct" and not traits(self.type) & OPEN_IN_ROWS)
             require(self.storage != "cbuffer" or not traits(self.type) & {"inheritance", "template"})
         else:
             require(len(self.type.lengths) == max(kind.axes + kind.layered, 1))

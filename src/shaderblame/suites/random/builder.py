@@ -87,7 +87,7 @@ class Builder:
     def make(self, features: Iterable[str], *arguments: Any) -> Any:
         """By one of those features' makers. What a failed attempt has declared is taken back."""
         names = list(features)
-        for _ in range(ATTEMPTS):
+        for _ in range(min(ATTEMPTS, len(names))):
             names.remove(name := self.pick(names))
             with suppress(Invalid), self.tentatively():
                 count, made = len(self.scope.statements), MAKERS[name](self, *arguments)

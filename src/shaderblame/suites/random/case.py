@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from shaderblame import cache
+from shaderblame.hlsl.tree.nodes import rewritten
 from shaderblame.hlsl.tree.program import Assembly, Program, features_of
+from shaderblame.hlsl.tree.statements import Output
 from shaderblame.model import Buffers, Case, Check, Fault, Features, Mismatch, Plan, Result, Test, Verdict
 from shaderblame.model.tests import Generated, Masks
 from shaderblame.suites.random.builder import is_avoided
@@ -94,6 +96,13 @@ class RandomCase(Generated):
 
     def build(self, features: Features) -> Test:
         return self.assembly(features).test()
+
+    def needs(self, fails: Callable[[Case], bool]) -> frozenset[str]:
+        """Its features, but for the spelling of its outputs if it fails with either."""
+        outputs = [node for node in self.program.body if isinstance(node, Output)]
+        flipped = {node: replace(node, by_swizzle=not node.by_swizzle) for node in outputs}
+        other = replace(self, smaller=rewritten(self.program, flipped.get))
+        return self.uses & other.uses if other.uses != self.uses and fails(other) else self.uses
 
     def shrink(self, run: Callable[[Case], Result], failure: Result, deadline: float) -> Self:
         """It stays away from what it avoids, and so does not end at a failure that is already known."""

@@ -31,7 +31,7 @@ STORAGE: Weights = {
     "RWStructuredBuffer": 1.5,
     "ByteAddressBuffer": 0.5,
     "RWByteAddressBuffer": 0.5,
-    "Buffer": 1,
+    "Buffer": 2,
     "RWBuffer": 1,
     "texture": 2,
 }
