@@ -17,7 +17,9 @@ from shaderblame.hlsl.types import integer_value
 from shaderblame.model import Binding, Buffers, Dispatch, Test
 
 NUMTHREADS = re.compile(r"(?i)\[ numthreads \( (.+?) , (.+?) , (.+?) \) \]")
-FLOATING = re.compile(r"float|half|double|Texture|f16|\d\.|\.\d|\d[eE][-+\d]|\b(?:sqrt|pow|exp2?|log2?)\b")
+FLOATING = re.compile(
+    r"float|half|double|Texture|f16|\b\d+\.|\.\d|\b\d+[eE][-+\d]|\b(?:sqrt|pow|exp2?|log2?)\b"
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,18 @@ FIXED_RESULTS = (
     | dict.fromkeys(("WavePrefixCountBits", "IncrementCounter", "DecrementCounter"), UINT)
     | {"WaveActiveBallot": Type("uint", (4,))}
 )
+OUTSIDE_DOMAIN = {
+    "clamp": (3, "{1} > {2}"),
+    "smoothstep": (3, "{0} >= {1}"),
+    "pow": (2, "or ( {0} < 0 , and ( {0} == 0 , {1} <= 0 ) )"),
+    "fmod": (2, "{1} == 0"),
+    "sqrt": (1, "{0} < 0"),
+    "rcp": (1, "{0} == 0"),
+    "normalize": (1, "! any ( {0} )"),
+    **dict.fromkeys(("rsqrt", "log", "log2", "log10"), (1, "{0} <= 0")),
+    **dict.fromkeys(("asin", "acos"), (1, "abs ( {0} ) > 1")),
+}
+"""The number of arguments, and the condition on them in HLSL."""
 SIDE_EFFECT = re.compile(r".*Barrier.*|Store\d?|Append|Consume|(In|De)crementCounter")
 
 

@@ -185,12 +185,15 @@ class Difference:
         """The wrong bytes for which these outputs are like the accused build's."""
         if not (outputs and (actual := self.actual)):
             return {}
-        return self.wrong_where(
-            lambda s: (
-                s.distance(outputs, actual)
-                <= (s.dtype.kind == "f") * NEAR * s.finite_distance(self.expected, actual)
+
+        def sides(scalars: Scalars) -> NDArray:
+            near = (scalars.dtype.kind == "f") * NEAR * scalars.finite_distance(self.expected, actual)
+            # An undefined element may hold the expected value by chance.
+            return (scalars.distance(outputs, actual) <= near) & (
+                scalars.distance(outputs, self.expected) > 0
             )
-        )
+
+        return self.wrong_where(sides)
 
     def as_far_off(self, outputs: Buffers) -> Masks:
         """The wrong bytes for which these outputs lie about as far from the expected as the accused's do."""

@@ -43,7 +43,8 @@ def for_direct3d(test: Test) -> Test:
         shader=replace(dispatch.shader, source=source),
         bindings=(*dispatch.bindings, PUSHED_BINDING),
     )
-    return replace(test, buffers={**test.buffers, PUSHED: dispatch.push_constants}, dispatches=(dispatch,))
+    whole_rows = dispatch.push_constants + bytes(-len(dispatch.push_constants) % 16)
+    return replace(test, buffers={**test.buffers, PUSHED: whole_rows}, dispatches=(dispatch,))
 
 
 def with_report(test: Test, contents: bytes) -> Test:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from shaderblame.hlsl.effects import OUTSIDE, WRITERS, Effects, Writes
 from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Symbol
+from shaderblame.hlsl.symbols import Sort, Symbol
 from shaderblame.hlsl.syntax import LOOPS, Node
 
 ITEM_SCOPES = ("translation_unit", "declaration_list")
@@ -51,7 +51,9 @@ def dead_code(program: Program, entry: str, spared: Collection[str] = ()) -> lis
             if (unit := pending.pop()) and unit not in live:
                 live.add(unit)
                 needed.update(unit.mentions)
-                pending += unit.parent, *(unit_of[symbol.declaration] for symbol in unit.mentions)
+                # A struct is needed for its name. That of a member may mean several structs' members.
+                named = (s for s in unit.mentions if s.sort is not Sort.VARIABLE or not s.is_member)
+                pending += unit.parent, *(unit_of[symbol.declaration] for symbol in named)
 
     def matters(unit: Unit) -> bool:
         node = unit.node

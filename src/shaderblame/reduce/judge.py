@@ -97,9 +97,7 @@ class Judge:
         trusted = self.limited(self.goal.trusted)
         expected, undefined = self.oracle.defined_outputs(current.test, trusted)
         checks = checks_for(current, expected, undefined, self.goal.test.checks)
-        return replace(
-            current.test, checks=checks, from_baseline="DXC" in trusted.compiler.features
-        ), expected
+        return replace(current.test, checks=checks, from_baseline=True), expected
 
     def examine(self, current: Candidate, earlier: Evidence | None) -> bool:
         tolerated = earlier and earlier.doubts
@@ -188,8 +186,6 @@ class Judge:
     def confirm(self, evidence: Evidence) -> None:
         goal, test = self.goal, evidence.test
         if difference := self.failure(test, evidence.expected):
-            if not test.from_baseline and not any(passes(goal.oracle, test, b) for b in self.witnesses):
-                raise Rejected("no second compiler confirms its values")
             if excuse := acquittal(difference):
                 raise Rejected(excuse.reason)
             for build in self.witnesses:

@@ -1,5 +1,6 @@
 """One bug: its smallest example, what it needs of a shader, and the failures that have it."""
 
+import time
 from dataclasses import dataclass, field, replace
 
 from shaderblame import cache
@@ -23,6 +24,8 @@ from shaderblame.triage.location import FRONT_END, Location
 from shaderblame.triage.reproducers import Reduced, Reducer
 
 ID_LENGTH = 10
+LEAST_SECONDS_AGAIN = 10
+NOTHING_ELSE = "nothing but scalars"
 
 
 @dataclass(eq=False, slots=True)
@@ -54,15 +57,19 @@ class Cause:
         """By preference. The first is the same whatever shader, seed, build or machine showed the bug."""
         first, vendor = self.first, sorted(self.setup.suspect.features)
         families = sorted(shader.name.partition("_")[0] for shader in first.shaders)
-        needs = sorted(map(str, self.patterns)) or sorted(self.intrinsics or self.construct) or families
+        needs = (
+            [repr(tuple(pattern)) for pattern in self.patterns[:1]]
+            or sorted(self.intrinsics or self.construct)
+            or families
+        )
         lasting = vendor, first.kind, first.plain_stage, first.signature, first.clearest.builds and needs
-        further = sorted(self.construct), first.name, first.clearest.case.name
+        further = self.patterns, sorted(self.construct), first.name, first.clearest.case.name
         return [cache.key(repr((lasting, further[:n])))[:ID_LENGTH] for n in range(len(further) + 1)]
 
-    def left_of(self, failure: Failure, location: Location) -> list[Failure] | None:
-        """What still fails once this bug is worked round. None unless each of its cures helps."""
+    def left_of(self, failure: Failure, location: Location, most: int | None = None) -> list[Failure] | None:
+        """What still fails once this bug is worked round. None unless each of its first cures helps."""
         outcomes = []
-        for pattern in self.patterns:
+        for pattern in self.patterns[:most]:
             reworked = worked_round(self.setup, failure, pattern)
             if not (reworked and is_helped(self.setup, failure, location, reworked)):
                 return None
@@ -101,10 +108,10 @@ def still_failing(outcomes: list[Failure]) -> list[Failure]:
 def described(setup: Setup, first: Culprit, reduced: Reduced | None, experiments: bool) -> Cause:
     shown, reproducer = reduced or (first.clearest, None)
     # Pass numbers belong to one shader, so the reproducer is located for itself.
-    location = locate(setup, shown, first.location) if reduced and first.location.runs else first.location
+    location = locate(setup, shown, first.location) if first.location.runs else first.location
     cause = Cause(setup, first, shown, location, reproducer)
     if reproducer and reproducer.finished:
-        cause.construct = construct(reproducer.source) or frozenset({"nothing but scalars"})
+        cause.construct = construct(reproducer.source) or frozenset({NOTHING_ELSE})
     if (
         experiments
         and first.kind is FindingKind.MISCOMPILE
@@ -117,17 +124,25 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, experiments
 
 
 def study(setup: Setup, first: Culprit, reducer: Reducer) -> Cause:
-    """A reduction that slips to another bug has cures that do nothing for the original. It is done again."""
-    failure, experiments = first.clearest, bool(reducer.seconds)
-    cause = described(setup, first, reducer.reduce(setup, failure, first.location), experiments)
-    if not (cause.reproducer and cause.cures) or cause.left_of_first(failure) is not None:
+    """A reduction can slip to another bug, which then has other cures than the original. It is done again."""
+    failure, location, started = first.clearest, first.location, time.monotonic()
+    experiments = bool(reducer.seconds)
+    cause = described(setup, first, reducer.reduce(setup, failure, location), experiments)
+    is_pinned = location.runs and not cause.cures  # a pass has few bugs
+    if not cause.reproducer or is_pinned or cause.left_of_first(failure) is not None:
+        return cause
+    unreduced = described(setup, first, None, experiments)
+    if not (unreduced.cures or cause.cures):
         return cause
 
-    def is_another(candidate: Failure) -> bool:
-        return not any(is_cured(setup, candidate, cause.location, pattern) for pattern in cause.patterns)
+    def keeps_the_bug(candidate: Failure) -> bool:
+        if unreduced.cures:
+            return is_cured(setup, candidate, location, unreduced.patterns[0])
+        return not any(is_cured(setup, candidate, location, pattern) for pattern in cause.patterns)
 
-    again = described(setup, first, reducer.reduce(setup, failure, first.location, is_another), experiments)
-    return again if again.reproducer and again.left_of_first(failure) is not None else cause
+    seconds = LEAST_SECONDS_AGAIN + 2 * (time.monotonic() - started)
+    again = described(setup, first, reducer.reduce(setup, failure, location, keeps_the_bug, seconds), True)
+    return again if unreduced.cures or again.left_of_first(failure) is not None else cause
 
 
 def known(setup: Setup, first: Culprit, id: str) -> Cause:

@@ -12,9 +12,12 @@ from shaderblame.model.findings import FindingKind, RefusalKind
 from shaderblame.oracle.refusals import classify
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.locate import Location, locate
+from shaderblame.triage.locate import locate
+from shaderblame.triage.location import FRONT_END, Location, fails_at
 
 RUN_LENGTH = 16
+AGREEING = 2
+"""Once so many permutations get one kind of undefined behaviour from one pass, the rest are taken to."""
 NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
 ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)")
 
@@ -49,7 +52,8 @@ def without_types(signature: str, source: str) -> str:
         is_own = re.search(rf"\b(?:struct|class|enum) +{re.escape(quoted[1])}\b", source)
         return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
 
-    return ASIDE.sub("", re.sub(r"'([^']*)'", blank, signature))
+    signature = re.sub(r"\b(?:in|de)crement\b", "increment or decrement", ASIDE.sub("", signature))
+    return re.sub(r"'([^']*)'", blank, signature)
 
 
 @dataclass(eq=False, slots=True)
@@ -129,6 +133,7 @@ def locate_culprits(setup: Setup, failures: Iterable[Failure]) -> list[Culprit]:
         return key if first.builds else (first.of_baseline, first.result.verdict, signature_of(first))
 
     subjects = {subject(key): files[key][0] for key in reversed(files)}
+    undefined: dict[Hashable, list[Location]] = {}
     templates = defaultdict(list)
     for key, failure in subjects.items():
         templates[failure.of_baseline, failure.shaders[0].source].append(key)
@@ -138,8 +143,15 @@ def locate_culprits(setup: Setup, failures: Iterable[Failure]) -> list[Culprit]:
         """Permutations tend to go wrong in one place, so each search starts where the last one ended."""
         located, like = [], None
         for key in keys:
-            located.append((key, location := locate(setup.against(subjects[key]), subjects[key], like)))
+            failure, own = subjects[key], setup.against(subjects[key])
+            earlier = undefined.setdefault((failure.shaders[0].source, failure.result.signature), [])
+            is_repeat = len(earlier) >= AGREEING and len({place.stage for place in earlier}) == 1
+            if is_repeat and not fails_at(own, failure, Location(FRONT_END, "")):
+                located.append((key, earlier[0]))
+                continue
+            located.append((key, location := locate(own, failure, like)))
             like = location if location.runs else like
+            earlier += [location] * bool(location.runs and failure.result.verdict is Verdict.UNDEFINED)
         return located
 
     located = (pair for _, pairs in setup.runner.map(locate_run, runs) for pair in pairs)

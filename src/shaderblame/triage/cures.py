@@ -16,10 +16,10 @@ from shaderblame.model import Buffers, Fault, Shader, Target, Verdict
 from shaderblame.model.tests import without as without_bytes
 from shaderblame.model.tests import wrong_bytes
 from shaderblame.own_bugs import contained
-from shaderblame.reduce.workarounds import Pattern, Site, sites, without
+from shaderblame.reduce.workarounds import Pattern, Site, sites, specificity, without
 from shaderblame.reduce.workarounds.sites import ANY_INTRINSIC
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.location import FRONT_END, Location, guilty_build, stage_device
+from shaderblame.triage.location import FRONT_END, Location, fails_at
 
 MOST_PATTERNS = 40
 SIBLINGS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "lerp", "clamp")}
@@ -39,11 +39,13 @@ def program_of(shader: Shader, target: Target, compiler: Compiler) -> Program:
 
 
 @functools.lru_cache(256)
-def rewritten(shader: Shader, target: Target, compiler: Compiler, pattern: Pattern) -> Shader:
+def rewritten(
+    shader: Shader, target: Target, compiler: Compiler, pattern: Pattern, exactly: bool = False
+) -> Shader:
     if not pattern.may_fit(shader.source + repr(shader.defines)):
         return shader
     with suppress(Fault), contained("a workaround"):
-        if program := without(program_of(shader, target, compiler), pattern):
+        if program := without(program_of(shader, target, compiler), pattern, exactly):
             return replace(shader, source=program.source, defines=(), origins=())
     return shader
 
@@ -54,9 +56,11 @@ def with_shaders(failure: Failure, shaders: Sequence[Shader]) -> Failure:
     return failure.with_test(replace(test, dispatches=dispatches))
 
 
-def worked_round(setup: Setup, failure: Failure, pattern: Pattern) -> Failure | None:
+def worked_round(setup: Setup, failure: Failure, pattern: Pattern, exactly: bool = False) -> Failure | None:
     """Run again without that construct. None if it has none, or the rewritten shader does not run."""
-    shaders = tuple(rewritten(shader, failure.target, setup.suspect, pattern) for shader in failure.shaders)
+    shaders = tuple(
+        rewritten(shader, failure.target, setup.suspect, pattern, exactly) for shader in failure.shaders
+    )
     if shaders == failure.shaders:
         return None
     reworked = with_shaders(failure, shaders)
@@ -66,29 +70,27 @@ def worked_round(setup: Setup, failure: Failure, pattern: Pattern) -> Failure | 
     return replace(reworked, result=result, origin=failure.first)
 
 
-def is_cured(setup: Setup, failure: Failure, location: Location, pattern: Pattern) -> bool:
+def is_cured(
+    setup: Setup, failure: Failure, location: Location, pattern: Pattern, exactly: bool = False
+) -> bool:
     """At the guilty stage too: a rewrite may only help a later stage to hide the fault."""
-    reworked = worked_round(setup, failure, pattern)
+    reworked = worked_round(setup, failure, pattern, exactly)
     if not reworked or reworked.result.verdict is not Verdict.PASS:
         return False
     return location.stage != FRONT_END or not fails_at(setup, reworked, location)
 
 
-def fails_at(setup: Setup, failure: Failure, location: Location) -> bool:
-    build, device = guilty_build(setup, failure, location), stage_device(setup, failure)
-    verdict = setup.retry(failure, build, device).verdict if build and device else failure.result.verdict
-    return verdict in (Verdict.WRONG, Verdict.UNDEFINED)
-
-
 def cures_of(setup: Setup, failure: Failure, location: Location) -> list[Cure]:
-    """Each of them alone makes the test pass."""
+    """Each of them alone makes the test pass. The most telling comes first."""
     found: dict[Pattern, Site] = {}
     with suppress(Fault), contained("a workaround"):
         for site in sites(program_of(failure.shaders[0], failure.target, setup.suspect)):
             if site.pattern not in found or len(site.node) < len(found[site.pattern].node):
                 found[site.pattern] = site
-    patterns = list(found)[:MOST_PATTERNS]
-    cured = dict(setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern), patterns))
+    patterns = sorted(found, key=specificity)[:MOST_PATTERNS]
+    cured = dict(
+        setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern, True), patterns)
+    )
     return [Cure(pattern, found[pattern]) for pattern in patterns if cured[pattern]]
 
 
@@ -122,7 +124,10 @@ def generalised(setup: Setup, failure: Failure, cure: Cure) -> Cure:
 
     def shows(source: str, wider: Pattern) -> bool:
         shader = replace(failure.shaders[0], source=source, defines=())
-        pair = shader, rewritten(shader, failure.target, setup.suspect, wider)
+        pair = (
+            shader,
+            rewritten(shader, failure.target, setup.suspect, wider, wider.operation != ANY_INTRINSIC),
+        )
         before, after = (outputs(setup, with_shaders(failure, [each])) for each in pair)
         return bool(before and after and before != after)
 
@@ -133,7 +138,7 @@ def generalised(setup: Setup, failure: Failure, cure: Cure) -> Cure:
                 yield edited(program.source, [callee(call).becomes(name) for call in calls])
 
     untyped = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in SCALARS))
-    if cure.site.is_intrinsic:
+    if pattern.is_call:
         wider = untyped._replace(operation=ANY_INTRINSIC)
         if any(shows(source, wider) for source in with_siblings()):
             return cure._replace(pattern=wider)

@@ -17,6 +17,13 @@ from shaderblame.wording import join
 
 MOST_BUGS_IN_A_SHADER = 6
 NOT_AFRESH = Acquittal("the failure does not repeat with a new build by the plain command")
+Outcomes = list[tuple[Failure, list[Failure] | None]]
+"""Each failure, with what `Cause.left_of` says of it."""
+
+
+def urgency(culprit: Culprit) -> tuple[object, ...]:
+    """The most serious have the first claim on the time for reduction."""
+    return list(FindingKind).index(culprit.kind), culprit.size, culprit.name
 
 
 @dataclass(slots=True)
@@ -31,27 +38,29 @@ class Grouping:
 
     def add(self, culprits: Sequence[Culprit]) -> None:
         self.pending += self.unexplained(culprits, self.causes)
+        excused: dict[Culprit, Acquittal] = {}
         while self.pending:
-            families = Counter(culprit.family for culprit in self.pending)
-            # The most serious have the first claim on the time for reduction.
-            first = min(
-                self.pending,
-                key=lambda c: (list(FindingKind).index(c.kind), c.size, -families[c.family], c.name),
-            )
+            first = min(self.pending, key=urgency)
             self.pending.remove(first)
-            if self.stands(first):
+            failure, setup = first.clearest, self.setup.against(first.clearest)
+            # A test that its suite vouches for has not been judged yet.
+            excuse = acquittal_of(setup, failure) if failure.well_defined else None
+            if excuse := excuse or (None if fails_afresh(setup, failure) else NOT_AFRESH):
+                excused[replace(first, failures=[failure])] = excuse
+                self.pending += [replace(first, failures=first.failures[1:])] * bool(first.failures[1:])
+            else:
                 self.open(first)
-
-    def stands(self, culprit: Culprit) -> bool:
-        """Its clearest failure is judged in full, whoever vouches for the test."""
-        setup = self.setup.against(culprit.clearest)
-        while culprit.failures:
-            failure = culprit.clearest
-            excuse = acquittal_of(setup, failure) or (None if fails_afresh(setup, failure) else NOT_AFRESH)
-            if not excuse:
-                return True
-            self.on_acquittal(culprit.failures.pop(0), excuse)
-        return False
+        # One that cannot stand for a cause may still have the cause that a clearer one has shown.
+        doubtful = [culprit for culprit, excuse in excused.items() if excuse is not NOT_AFRESH]
+        left = self.unexplained(doubtful, self.causes)
+        for culprit, excuse in excused.items():
+            has_family = (
+                c for c in self.causes if not c.cures and any(m.family == culprit.family for m in c.members)
+            )
+            if culprit in left and (cause := next(has_family, None)):
+                self.join(cause, culprit)
+            elif culprit in left or excuse is NOT_AFRESH:
+                self.on_acquittal(culprit.clearest, excuse)
 
     def open(self, first: Culprit) -> None:
         cause = study(self.setup.against(first.clearest), first, self.reducer)
@@ -118,17 +127,18 @@ class Grouping:
                     culprit.failures = others
         return culprits + (self.unexplained(self.looked_at_again(left), self.causes) if left else [])
 
-    def cured(
-        self, cause: Cause, culprits: Sequence[Culprit]
-    ) -> Iterator[tuple[Culprit, list[tuple[Failure, list[Failure] | None]]]]:
-        def outcomes(culprit: Culprit) -> list[tuple[Failure, list[Failure] | None]]:
-            return [(failure, cause.left_of(failure, culprit.location)) for failure in culprit.failures]
+    def cured(self, cause: Cause, culprits: Sequence[Culprit]) -> Iterator[tuple[Culprit, Outcomes]]:
+        """Once all the cures have helped one permutation of a template, the first is enough for the rest."""
+        proven = {member.family for member in cause.members}
 
-        found = dict(
-            track("Trying the cure", self.setup.runner.map(outcomes, culprits), len(culprits))
-            if culprits[1:]
-            else zip(culprits, map(outcomes, culprits), strict=True)
-        )
+        def outcomes(culprit: Culprit) -> Outcomes:
+            most = 1 if culprit.family in proven else None
+            found = [(each, cause.left_of(each, culprit.location, most)) for each in culprit.failures]
+            proven.update(culprit.family for _, rest in found if rest is not None)
+            return found
+
+        tried = self.setup.runner.map(outcomes, culprits)
+        found = dict(track("Trying the cure", tried, len(culprits)) if culprits[1:] else tried)
         return ((culprit, found[culprit]) for culprit in culprits)
 
     def looked_at_again(self, failures: Sequence[Failure] | None) -> list[Culprit]:

@@ -78,7 +78,9 @@ class Search:
 
     def fails_test(self, build: Staged) -> bool | None:
         """Reaching our own step limit says nothing of the IR."""
-        return {Verdict.PASS: False, Verdict.WRONG: True, Verdict.UNDEFINED: True}.get(self.verdict(build))
+        # Undefined behaviour can make a driver fail or hang, but wrong values are another failure.
+        is_same = self.failure.result.verdict in (Verdict.WRONG, Verdict.UNDEFINED)
+        return {Verdict.PASS: False, Verdict.WRONG: is_same, Verdict.UNDEFINED: True}.get(self.verdict(build))
 
     def fails_to_build(self, build: Staged) -> bool | None:
         try:

@@ -69,3 +69,10 @@ def sound_build(setup: Setup, failure: Failure, location: Location) -> Compiler 
     else:
         compiler = (compiler.before_back_end if location.in_back_end else compiler.after_front_end)(target)
     return compiler.verifying() if breaks_verifier(failure) else compiler
+
+
+def fails_at(setup: Setup, failure: Failure, location: Location) -> bool:
+    """Whether the values are wrong just after that stage."""
+    build, device = guilty_build(setup, failure, location), stage_device(setup, failure)
+    verdict = setup.retry(failure, build, device).verdict if build and device else failure.result.verdict
+    return verdict in (Verdict.WRONG, Verdict.UNDEFINED)

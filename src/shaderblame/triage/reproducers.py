@@ -1,5 +1,6 @@
 """Reduce a failure to a reproducer that has been written out, read back and run again."""
 
+import math
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from shaderblame.model import Case, Fault, Result, Test, Verdict
 from shaderblame.model.findings import FindingKind, Reproducer
 from shaderblame.model.tests import Generated
 from shaderblame.oracle.difference import differ
-from shaderblame.oracle.witnesses import passes
+from shaderblame.oracle.witnesses import passes, witnesses
 from shaderblame.own_bugs import contained
 from shaderblame.progress import activity, say
 from shaderblame.reduce import Goal, reduce_failure
@@ -72,6 +73,7 @@ class Reducer:
         failure: Failure,
         location: Location,
         also: Callable[[Failure], bool] | None = None,
+        most_seconds: float = math.inf,
     ) -> Reduced | None:
         if (
             not self.seconds
@@ -82,7 +84,11 @@ class Reducer:
         started = time.monotonic()
         try:
             with contained("a reduction"):
-                return written_out(setup, failure, *self.smallest_test(setup, failure, location, also))
+                return written_out(
+                    setup,
+                    failure,
+                    *self.smallest_test(setup, failure, location, also, min(self.seconds, most_seconds)),
+                )
         except Fault as reason:
             say(f"  There is no reproducer: {first_words(reason)}")
         finally:
@@ -90,7 +96,12 @@ class Reducer:
         return None
 
     def smallest_test(
-        self, setup: Setup, failure: Failure, location: Location, also: Callable[[Failure], bool] | None
+        self,
+        setup: Setup,
+        failure: Failure,
+        location: Location,
+        also: Callable[[Failure], bool] | None,
+        seconds: float,
     ) -> tuple[Test, bool]:
         """With whether the reduction came to its end. Raises a `Fault`."""
 
@@ -119,14 +130,25 @@ class Reducer:
                 verdict, signature = difference.verdict, difference.signature
             goal = Goal(oracle, step, accused, trusted, verdict, signature, setup.others, same_fault)
             with activity(f"Reducing {failure.shaders[0].name}") as update:
-                reduction = reduce_failure(goal, self.seconds, update, reasons.append)
-            if reduction and passes(oracle, reduction.test, trusted):
-                self.interrupted = reduction.interrupted
+                reduction = reduce_failure(goal, seconds, update, reasons.append)
+            self.interrupted = bool(reduction and reduction.interrupted)
+            if reduction and is_confirmed(setup, failure, reduction.test):
                 return reduction.test, reduction.finished
+            reasons += ["no second build confirms its values"] * bool(reduction)
             break
         if is_shrunk:
             return failure.test, True
         raise Fault(Verdict.UNSUPPORTED, reasons[-1])
+
+
+def is_confirmed(setup: Setup, original: Failure, test: Test) -> bool:
+    """A witness that stands in for the baseline has bugs too, and a reduction could slip to one of them."""
+    if not original.builds or (
+        original.trusted == original.build(setup.baseline) and not original.of_baseline
+    ):
+        return True
+    builds = original.build(setup.baseline), *witnesses(setup.oracle, original.device, setup.others)
+    return any(build != original.trusted and passes(setup.oracle, test, build) for build in builds)
 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:

@@ -4,23 +4,20 @@ import os
 import re
 from collections.abc import Sequence
 
-from shaderblame.compilers.passes import plain_name
-from shaderblame.compilers.signatures import VERIFIER, first_error
+from shaderblame.compilers.signatures import VERIFIER, crashing_pass, first_error
 from shaderblame.formats.markdown import code
-from shaderblame.hlsl.tokens import spaced
 from shaderblame.model import SourceLine, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.reduce.workarounds.sites import ANY_INTRINSIC
-from shaderblame.triage.causes import Cause
-from shaderblame.triage.cures import Cure
+from shaderblame.triage.causes import NOTHING_ELSE, Cause
 from shaderblame.triage.location import BACK_END, FRONT_END, breaks_verifier
 from shaderblame.wording import count, join
 
 FAMILIES_IN_TITLE = PARTS_IN_TITLE = 3
-SIGNATURE_ROOM = 90
-GENERAL_WORKAROUNDS = ("copies", "part_reads", "constructors", "compound_assignments")
-"""They cure bugs in many other constructs too, so they name a bug only where nothing else does."""
-PLAIN_PARTS = ("function", "if", "comparison scalar")
+ROOM = 90
+"""Characters, for a quotation."""
+PARTS: dict[str | None, str] = {FRONT_END: "The front end", BACK_END: "The back end"}
+PLAIN_PARTS = ("function", "if", NOTHING_ELSE)
 HEADLINES = {
     FindingKind.MISCOMPILE: "Miscompilation of",
     FindingKind.COMPILER_CRASH: "A compiler crash on",
@@ -59,62 +56,60 @@ def title(kind: FindingKind, families: Sequence[Sequence[str]], tests: Sequence[
 
 def statement(cause: Cause, line: SourceLine | None) -> str:
     """The bug in a sentence. Empty where no experiment has shown what it is."""
-    first, stage = cause.first, cause.location.stage
-    where = code(plain_name(stage)) if stage and stage not in (FRONT_END, BACK_END) else ""
-    if first.kind is FindingKind.COMPILE_ERROR:
-        return (
-            f"[HLSL] Valid code is refused: {code(first_error(cause.shown.result.detail)[:SIGNATURE_ROOM])}"
-        )
+    first, stage, result = cause.first, cause.location.stage, cause.shown.result
+    is_pass = stage not in (None, FRONT_END, BACK_END)
+    part = code(stage or "") if is_pass else PARTS.get(stage, "The compiler")
     what = subject(cause, line)
-    if first.kind is FindingKind.MISCOMPILE:
-        effect = f"{what[:1].upper()}{what[1:]} {wrong_value(cause)}" + f" after {where}" * bool(where)
-        return f"[HLSL] {effect}" if what else ""
     on = f" on {what[:1].lower()}{what[1:]}" * bool(what)
-    signature = code(first.signature.removeprefix(f"{stage}: ").removeprefix(VERIFIER)[:SIGNATURE_ROOM])
-    if first.kind is FindingKind.COMPILER_CRASH:
-        part = where or {FRONT_END: "The front end", BACK_END: "The back end"}.get(
-            stage or "", "The compiler"
-        )
-        return f"[HLSL] {part} crashes{on}" + f": {signature}" * (not on or "crash in" not in signature)
-    if first.kind is FindingKind.INVALID:
-        maker = where or ("The front end" if stage == FRONT_END else "The compiler")
-        product = "IR" if breaks_verifier(cause.shown) else "output"
-        return f"[HLSL] {maker} makes invalid {product}{on}: {signature}"
-    return f"[HLSL] {HEADLINES[first.kind]} {what}" if what else ""
+    signature = (
+        re.sub(r"^[\w -]+: (?=.)", "", first.signature) if crashing_pass(result.detail) else first.signature
+    )
+    signature = code(signature.removeprefix(VERIFIER)[:ROOM])
+    match first.kind:
+        case FindingKind.COMPILE_ERROR:
+            sentence = f"Valid code is refused: {code(first_error(result.detail).partition('; did you mean')[0][:ROOM])}"
+        case FindingKind.COMPILER_CRASH:
+            sentence = f"{part} crashes{on}" + f": {signature}" * (not on or "crash in" not in signature)
+        case FindingKind.INVALID:
+            sentence = (
+                f"{part} makes invalid {'IR' if breaks_verifier(cause.shown) else 'output'}{on}: {signature}"
+            )
+        case FindingKind.MISCOMPILE if result.verdict is Verdict.UNDEFINED and is_pass:
+            sentence = (
+                f"{part} introduces undefined behaviour{on * bool(cause.cures)}: {result.signature[:ROOM]}"
+            )
+        case FindingKind.MISCOMPILE:
+            sentence = (
+                what and f"{what[:1].upper()}{what[1:]} {wrong_value(cause)}" + f" after {part}" * is_pass
+            )
+        case _:
+            sentence = what and f"{HEADLINES[first.kind]} {what}"
+    return sentence and f"[HLSL] {sentence}"
 
 
 def subject(cause: Cause, line: SourceLine | None) -> str:
     if cause.cures:
-        on_line = spaced(line.text) if line else ""
-
-        def rank(cure: Cure) -> tuple[int, ...]:
-            is_general = cure.pattern.workaround in GENERAL_WORKAROUNDS
-            return is_general, cure.site.node.text not in on_line, len(cure.site.node)
-
-        main = min(cause.cures, key=rank)
-        if main.pattern.operation == ANY_INTRINSIC:
-            return f"An intrinsic on a {main.pattern.shape}, such as {main.site.phrase},"
-        return main.site.phrase
-    if not cause.construct:
-        return ""
+        pattern, site = cause.cures[0]
+        is_general = pattern.operation == ANY_INTRINSIC
+        return f"An intrinsic on a {pattern.shape}, such as {site.phrase}," if is_general else site.phrase
+    text = line.text.strip().rstrip(";") if line and cause.shown.builds else ""
     calls = sorted(cause.intrinsics)
-    parts = sorted(
-        (part for part in cause.construct if "(" not in part), key=lambda part: (part in PLAIN_PARTS, part)
-    )
-    if not calls and line and len(line.text) < SIGNATURE_ROOM:
-        return code(line.text.strip().rstrip(";"))
-    return join(
-        [*map(code, calls), *(parts if len(calls) != 1 or cause.location.runs else ())][:PARTS_IN_TITLE]
-    )
+    if 0 < len(text) <= ROOM and (cause.reproducer or text.count(";") == 0):
+        return code(re.sub(r"^Out\w*\[\w+\] = ", "", text))
+    parts = (part for part in sorted(cause.construct) if "(" not in part and part not in PLAIN_PARTS)
+    named = [*map(code, calls), *parts][:PARTS_IN_TITLE]
+    return f"A shader with {join(named)}" if named else ""
 
 
 def wrong_value(cause: Cause) -> str:
     result = cause.shown.result
     if result.verdict is Verdict.UNDEFINED:
-        return f"has undefined behaviour ({result.signature[:SIGNATURE_ROOM]})"
+        return f"gives undefined behaviour: {result.signature[:ROOM]}"
     pairs = (pair for m in result.mismatches for pair in zip(m.expected, m.actual, strict=False))
     expected, actual = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
     if not (expected and cause.reproducer):
         return "gives a wrong value"
-    is_truth = expected == "1" and any(cure.site.type.name == "bool" for cure in cause.cures)
+    is_truth = expected in ("1", "1.0") and any(
+        cure.site.phrase.count("comparison") for cure in cause.cures[:1]
+    )
     return f"gives {actual} for true" if is_truth else f"gives {actual} instead of {expected}"

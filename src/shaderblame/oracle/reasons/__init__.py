@@ -17,6 +17,7 @@ REASONS: tuple[Reason, ...] = (
     undefined.open_results,
     undefined.open_results_of_constants,
     undefined.indices_out_of_range,
+    undefined.intrinsics_outside_domain,
     order.order_of_evaluation,
     intended.conditional_code,
     intended.literals,

@@ -12,7 +12,10 @@ REASON = "the baseline's builds disagree"
 
 def is_own(difference: Difference) -> bool:
     """A compiler's other builds may well share its bug."""
-    return "DXC" in difference.accused.compiler.features and not difference.test.from_baseline
+    accused, dxc = difference.accused.compiler, difference.oracle.dxc
+    return accused.identity == (dxc and dxc.identity) or (
+        "DXC" in accused.features and not difference.test.from_baseline
+    )
 
 
 def unoptimised_build(difference: Difference) -> Iterator[Excuse]:

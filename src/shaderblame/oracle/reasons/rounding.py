@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shaderblame.compilers import Staged
 from shaderblame.ir.reading import Open, Reading
+from shaderblame.model import Verdict
 from shaderblame.model.tests import Masks, common, union, without
 from shaderblame.oracle.difference import Difference, Excuse
 from shaderblame.oracle.literal import Subject
@@ -27,7 +28,7 @@ def subjects(difference: Difference) -> Iterator[Subject | None]:
 
 def rounding(difference: Difference) -> Iterator[Excuse]:
     actual, spread, coarse = difference.actual, difference.spread, difference.strict.coarse
-    if not actual or not difference.parsed.has_floats:
+    if not actual or difference.verdict is not Verdict.WRONG or not difference.parsed.has_floats:
         return
     centres = {}
     for subject in filter(None, subjects(difference)):
@@ -35,6 +36,8 @@ def rounding(difference: Difference) -> Iterator[Excuse]:
         if seen and not seen[0].ended_by and any(variant.raised for variant in seen[1:]):
             centres[id(subject)] = subject, seen[0].buffers
             spread.add(seen[0].buffers, [variant.buffers for variant in seen[1:]])
+    if not centres:
+        return
     sound = [difference.expected, *([difference.as_written.buffers] if difference.as_written else [])]
 
     def explained() -> Masks:
@@ -42,7 +45,7 @@ def rounding(difference: Difference) -> Iterator[Excuse]:
 
     # Where each element has a step of its own to fall off, it takes more draws to see them all fall.
     left = -1
-    for number in range(MOST_ROUNDS if centres else 0):
+    for number in range(MOST_ROUNDS):
         before, left = left, sum(int(mask.sum()) for mask in without(difference.wrong, explained()).values())
         if left in (0, before):
             break

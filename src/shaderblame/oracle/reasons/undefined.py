@@ -1,12 +1,13 @@
 """The shader's own faults, and the values that the language leaves open."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from shaderblame.hlsl.intrinsics import OUTSIDE_DOMAIN
 from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.symbols import Sort
-from shaderblame.hlsl.syntax import Node, wrapped
+from shaderblame.hlsl.syntax import Node, arguments, callee, wrapped
 from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
 from shaderblame.ir.reading import Open
@@ -119,20 +120,44 @@ def indices(difference: Difference) -> Iterator[tuple[Node, int]]:
                     yield index, length
 
 
+def reporting(
+    difference: Difference, nodes: Sequence[Node], wrappers: Sequence[tuple[Node, str, str]]
+) -> list[Node]:
+    """Those of the nodes whose probes, numbered alike, report."""
+    if not (nodes and (subject := difference.by_dxc(wrapped(wrappers), difference.literal_flags, WITHIN))):
+        return []
+    outputs = difference.outputs_of(replace(subject, test=with_report(subject.test, bytes(4 * len(nodes)))))
+    return [node for node, flag in zip(nodes, outputs[REPORT][::4] if outputs else b"", strict=False) if flag]
+
+
 def indices_out_of_range(difference: Difference) -> Iterator[Excuse]:
     """DXC folds an index that it can work out, and then nothing in its build is out of range."""
-    if not (found := list(indices(difference))):
-        return
-    wrappers = (
+    found = list(indices(difference))
+    wrappers = [
         (node, "ProbeWithin (", f", {length} , {site} )") for site, (node, length) in enumerate(found)
-    )
-    if subject := difference.by_dxc(wrapped(wrappers), difference.literal_flags, WITHIN):
-        outputs = difference.outputs_of(
-            replace(subject, test=with_report(subject.test, bytes(4 * len(found))))
-        )
-        report = outputs[REPORT][::4] if outputs else b""
-        if beyond := [node for (node, _), flag in zip(found, report, strict=False) if flag]:
-            reason, line = f"{OWN_FAULT}: an index out of range", difference.tokens.line_at(beyond[0].start)
-            yield from reached_from(difference, reason, [node.parent.parent for node in beyond])
-            if difference.verdict is not Verdict.WRONG:
-                yield Excuse(reason, None, line)
+    ]
+    if beyond := reporting(difference, [node for node, _ in found], wrappers):
+        reason, line = f"{OWN_FAULT}: an index out of range", difference.tokens.line_at(beyond[0].start)
+        yield from reached_from(difference, reason, [node.parent.parent for node in beyond])
+        if difference.verdict is not Verdict.WRONG:
+            yield Excuse(reason, None, line)
+
+
+def intrinsics_outside_domain(difference: Difference) -> Iterator[Excuse]:
+    """DXC folds a call with constants, and the accused's front end may have got the arguments wrong."""
+    program = difference.parsed.program
+    calls = [
+        call
+        for call in program.root.find("call_expression")
+        if program.is_intrinsic(call)
+        and len(arguments(call)) == OUTSIDE_DOMAIN.get(callee(call).text, (-1,))[0]
+        and call.statement
+        and not any(difference.parsed.effects.writes(argument) for argument in arguments(call))
+    ]
+
+    def probe(site: int, call: Node) -> tuple[Node, str, str]:
+        condition = OUTSIDE_DOMAIN[callee(call).text][1].format(*(f"( {x.text} )" for x in arguments(call)))
+        return call, f"( ProbeWithin ( ( uint ) any ( {condition} ) , 1 , {site} ) ,", ")"
+
+    outside = reporting(difference, calls, [probe(*each) for each in enumerate(calls)])
+    yield from reached_from(difference, f"{OWN_FAULT}: {Open.DOMAIN}", outside)

@@ -66,8 +66,12 @@ def simplify_literals(current: Candidate) -> Iterator[Change]:
     for node in literals:
         whole = integer_value(node.text)
         simpler = ("0", "1", "0.0", "1.0", "0.5") if whole is None else ("0", "1", "2", str(whole))
-        becomes_integer = "int" in current.program.wanted_type(node).name
-        for text in simpler if whole is not None or becomes_integer else simpler[2:]:
+        others = (
+            x for x in operands(node.parent) if x is not node and node.parent.kind == "binary_expression"
+        )
+        types = [current.program.wanted_type(node), *map(current.program.type_of, others)]
+        is_integer = node.parent.kind == "initializer_list" or any("int" in type.name for type in types)
+        for text in simpler if whole is not None or is_integer else simpler[2:]:
             if text != node.text:
                 yield Change([node.becomes(text)])
 

@@ -12,27 +12,35 @@ from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.reduce.workarounds import aggregates, components, declarations, statements
 from shaderblame.reduce.workarounds.sites import HELPER, Pattern, Site
 
-__all__ = ["Pattern", "Site", "sites", "without"]
+__all__ = ["Pattern", "Site", "sites", "specificity", "without"]
 
 WORKAROUNDS: tuple[Callable[[Program], Iterable[Site]], ...] = (
-    components.conversions,
-    components.operations,
-    components.constructors,
-    components.part_reads,
-    components.part_writes,
-    statements.increments,
-    statements.compound_assignments,
-    statements.output_arguments,
-    statements.calls_with_outputs,
-    aggregates.initialiser_lists,
-    aggregates.flat_casts,
-    aggregates.copies,
     declarations.padding,
     declarations.stored_bools,
     declarations.inheritance,
     declarations.bit_fields,
+    statements.promotions,
+    statements.increments,
+    statements.output_arguments,
+    statements.output_parameters,
+    aggregates.flat_casts,
+    components.conversions,
+    components.part_writes,
+    components.operations,
+    aggregates.initialiser_lists,
+    statements.compound_assignments,
+    components.constructors,
+    components.part_reads,
+    aggregates.copies,
 )
+"""The later ones cure bugs in many constructs but their own, and so say less about a bug."""
 DEEPEST_NESTING = 8
+
+
+def specificity(pattern: Pattern) -> tuple[object, ...]:
+    """Sorts first the pattern that says most about a bug: an intrinsic, or a layout."""
+    order = [find.__name__ for find in WORKAROUNDS].index(pattern.workaround)
+    return not pattern.is_call, "row_major" not in pattern.traits, order, -len(pattern.traits), pattern
 
 
 def sites(program: Program, workaround: str | None = None) -> Iterator[Site]:
@@ -44,14 +52,19 @@ def sites(program: Program, workaround: str | None = None) -> Iterator[Site]:
             yield from (site for site in found if not any(site.node in helper for helper in helpers))
 
 
-def without(program: Program, pattern: Pattern) -> Program | None:
-    """With every construct that fits the pattern rewritten. None if there is none."""
+def without(program: Program, pattern: Pattern, exactly: bool = False) -> Program | None:
+    """With every construct that fits the pattern rewritten, or only those that have no further traits.
+
+    None if there is none.
+    """
+
+    def fits(site: Site) -> bool:
+        return site.pattern == pattern if exactly else pattern.fits(site)
+
     original = program
     for _ in range(DEEPEST_NESTING):
         chosen: list[Site] = []
-        for site in sorted(
-            filter(pattern.fits, sites(program, pattern.workaround)), key=lambda s: len(s.node)
-        ):
+        for site in sorted(filter(fits, sites(program, pattern.workaround)), key=lambda s: len(s.node)):
             if not any(other.node in site.node or site.node in other.node for other in chosen):
                 chosen.append(site)
         if not chosen:

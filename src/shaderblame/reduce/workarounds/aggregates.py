@@ -121,7 +121,7 @@ def copies(program: Program) -> Iterator[Site]:
             edits = [Edit(statement.start, statement.start, copy), node.becomes("@")]
         if edits:
             storage = storage_of(program, node) | inner_layout(program, type)
-            phrase = f"Copying a {'`row_major` ' * ('row_major' in storage)}`{spelled(type)}`"
+            phrase = f"Copying {'`row_major` ' * ('row_major' in storage)}`{spelled(type)}`"
             phrase += "".join(f" in {place} memory" for place in sorted(storage - {"row_major"}))
             yield Site(node, "copy", type if is_matrix else AGGREGATE, phrase, ready(*edits), storage)
 

@@ -32,7 +32,8 @@ CHANGES = {
     "increments": "writing `+= 1` and `-= 1` for `++` and `--` on a {shape}",
     "compound_assignments": "spelling out each compound assignment to a {shape}",
     "output_arguments": "passing a plain local variable for each output argument",
-    "calls_with_outputs": "inlining each function that has an output {what}",
+    "output_parameters": "returning each {shape} through a static variable, not an output parameter",
+    "promotions": "casting `bool` operands of arithmetic to `int`",
     "initialiser_lists": "initialising each {shape} without a list",
     "flat_casts": "doing each {what} to a whole {shape} one scalar at a time",
     "copies": "copying each {shape} one scalar at a time",
@@ -54,10 +55,6 @@ class Site(NamedTuple):
     """An `@` in them becomes a new name."""
     storage: frozenset[str] = frozenset()
     workaround: str = ""
-
-    @property
-    def is_intrinsic(self) -> bool:
-        return self.workaround == "operations" and self.node.kind == "call_expression"
 
     @property
     def scalar_traits(self) -> list[str]:
@@ -86,23 +83,22 @@ class Pattern(NamedTuple):
     traits: tuple[str, ...]
 
     @property
-    def change(self) -> str:
-        """What its workaround does, in words."""
-        is_call = self.workaround == "operations" and self.is_named
-        what = f"`{self.operation}`" if is_call else self.operation
-        return CHANGES[self.workaround].format(what=what, shape=" ".join([*self.traits, self.shape]))
+    def is_call(self) -> bool:
+        is_operator = self.operation in OPERATOR_CLASSES.values() or self.operation.startswith("unary")
+        return self.workaround == "operations" and not is_operator
 
     @property
-    def is_named(self) -> bool:
-        return self.operation not in (ANY_INTRINSIC, *OPERATOR_CLASSES.values())
+    def change(self) -> str:
+        """What its workaround does, in words."""
+        what = f"`{self.operation}`" if self.is_call and self.operation != ANY_INTRINSIC else self.operation
+        return CHANGES[self.workaround].format(what=what, shape=" ".join([*self.traits, self.shape]))
 
     def may_fit(self, source: str) -> bool:
         """Much cheaper than parsing."""
-        is_named = self.workaround == "operations" and self.is_named
-        return not is_named or self.operation.removeprefix("unary ") in source
+        return not self.is_call or self.operation == ANY_INTRINSIC or self.operation in source
 
     def fits(self, site: Site) -> bool:
-        is_call = site.is_intrinsic and self.operation == ANY_INTRINSIC
+        is_call = self.operation == ANY_INTRINSIC and site.node.kind == "call_expression"
         return (
             (site.workaround, shape_of(site.type)) == (self.workaround, self.shape)
             and (site.operation == self.operation or is_call)
@@ -199,11 +195,15 @@ def storage_of(program: Program, node: Node) -> frozenset[str]:
     return frozenset(traits | variable.qualifiers & {"groupshared"})
 
 
+def top_item(node: Node) -> Node:
+    """The declaration at namespace scope that holds it."""
+    scopes = ("translation_unit", "declaration_list")
+    return next(each for each in (node, *node.ancestors()) if each.parent.kind in scopes)
+
+
 def call_of_helper(node: Node, result: Type, parameters: Sequence[tuple[Type, str]], body: str) -> list[Edit]:
     """In place of the node. The parameters, each given as its type and its argument, are `p0`, `p1`, ..."""
-    item = next(
-        n for n in (node, *node.ancestors()) if n.parent.kind in ("translation_unit", "declaration_list")
-    )
+    item = top_item(node)
     signature = " , ".join(declared(type, f"p{i}") for i, (type, _) in enumerate(parameters))
     alias = f"typedef {declared(result, '@_t')} ;" if result.lengths else ""
     helper = f"{alias} static {'@_t' if alias else result} @ ( {signature} ) {{ {body} }}"

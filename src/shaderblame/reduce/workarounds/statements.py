@@ -1,22 +1,27 @@
 """Spell out what an operator or a call does by itself."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.symbols import Symbol
-from shaderblame.hlsl.syntax import BLOCKS, Node, arguments, bare
+from shaderblame.hlsl.syntax import BLOCKS, Node, arguments, bare, operands, wrapped
 from shaderblame.hlsl.tokens import Edit
-from shaderblame.reduce.passes.inlining import inlined
+from shaderblame.hlsl.types import Type
 from shaderblame.reduce.workarounds.sites import (
     AGGREGATE,
     HELPER,
+    OPERATOR_CLASSES,
     Site,
     declared,
     is_pure,
     is_statement,
+    leaves,
     ready,
     spelled,
     storage_of,
+    top_item,
 )
 
 
@@ -70,16 +75,52 @@ def output_arguments(program: Program) -> Iterator[Site]:
             yield Site(argument, operation, given, phrase, ready(*edits), storage_of(program, argument))
 
 
-def calls_with_outputs(program: Program) -> Iterator[Site]:
-    """An aggregate has no other way out of a function, so the function is put in place of its call."""
-    for call, function, parameter, _ in outputs(program):
+def through_global(
+    program: Program, function: Symbol, parameter: Symbol, calls: list[tuple[Node, Node]]
+) -> list[Edit]:
+    """Each call comes with its argument for the parameter."""
+    type, result = program.declared_type(parameter), function.declaration["type"].text
+    start, declaration = top_item(function.declaration).start, parameter.declaration
+    kept = "" if result == "void" else f"static {result} @_result ;"
+    body = function.declaration["body"].start + 1
+    edits = [
+        Edit(start, start, f"static {declared(type, '@')} ; {kept}"),
+        declaration.becomes(declared(type, parameter.name)),
+        *[Edit(body, body, f"@ = {parameter.name} ;")] * bool(parameter.qualifiers & {"in", "inout"}),
+        *(use.becomes("@") for use in program.symbols.uses[parameter]),
+    ]
+    for call, argument in calls:
+        before, after = ("@_result =", ", @_result") if kept else ("", "")
+        edits += wrapped([(call, f"( {before}", f", {argument.text} = @ {after} )")])
+    return edits
+
+
+def output_parameters(program: Program) -> Iterator[Site]:
+    """A static variable takes the value out instead."""
+    calls = defaultdict(list)
+    for call, function, parameter, argument in outputs(program):
+        calls[function, parameter].append((call, argument))
+    for (function, parameter), own in calls.items():
         type = program.declared_type(parameter)
-        if not type.numeric and is_statement(call) and (edits := inlined(program, function, call)):
-            scope = [
-                Edit(call.parent.start, call.parent.start, "{"),
-                *edits,
-                Edit(call.parent.end, call.parent.end, "}"),
+        if function.declaration.get("body") and leaves(program, type):
+            operation = "array" if type.lengths else "value" if type.numeric else "struct"
+            way = "inout" if parameter.qualifiers & {"in", "inout"} else "out"
+            phrase = f"An `{way}` parameter of type `{spelled(type)}`"
+            edits = partial(through_global, program, function, parameter, own)
+            # A matrix is passed like a vector. Two rewrites may meet in any call, so the root is the site.
+            passed = Type(type.name, type.shape[:1]) if type.numeric else AGGREGATE
+            yield Site(program.root, operation, passed, phrase, edits)
+
+
+def promotions(program: Program) -> Iterator[Site]:
+    """Arithmetic on truth values is done in `int`."""
+    for node in program.root.find("binary_expression", "unary_expression"):
+        types = [program.type_of(operand) for operand in operands(node)]
+        is_arithmetic = OPERATOR_CLASSES.get(node.operator) in ("arithmetic", "shift") or node.operator == "~"
+        if is_arithmetic and all(type.name == "bool" and type.numeric for type in types):
+            casts = [
+                (x, f"( ( {type.of('int')} ) (", ") )") for x, type in zip(operands(node), types, strict=True)
             ]
-            phrase = f"Passing `{spelled(type)}` as an `inout` or `out` argument"
-            operation = "array" if type.lengths else "struct"
-            yield Site(call, operation, AGGREGATE, phrase, ready(*scope))
+            yield Site(
+                node, "arithmetic", Type("bool"), f"`{node.operator}` on `{types[0]}`", ready(*wrapped(casts))
+            )
