@@ -18,7 +18,7 @@ from shaderblame.model.findings import FuzzRecord
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.suites.random.case import WRONG_VALUES, RandomCase
-from shaderblame.suites.random.generator import PACK
+from shaderblame.suites.random.generator import MOST_STEPS, PACK
 
 SHRINK_SECONDS = 20
 SHARE_OF_THE_TIMEOUT = 0.15
@@ -46,10 +46,10 @@ class Hunt:
     def __init__(self, lessons: Lessons, seed: int, journal: Journal[Progress]) -> None:
         self.lessons, self.seed, self.journal = lessons, seed, journal
         runner, self.compiler = lessons.investigation.setup.runner, lessons.investigation.setup.suspect
-        self.runner = runner.with_compile_limit(runner.limits.seconds * SHARE_OF_THE_TIMEOUT)
+        self.runner = runner.for_search(runner.limits.seconds * SHARE_OF_THE_TIMEOUT)
         self.progress = journal.earlier.get("", Progress())
-        self.messages: set[tuple[Verdict, str]] = set()
-        self.fault_rates = dict.fromkeys(lessons.avoidance, 0.0)
+        self.messages: set[tuple[str, ...]] = set()
+        self.fault_rates = dict.fromkeys(lessons.avoidance, 0.3)
         """By device, the share of recent programs that would have spoilt a pack."""
         self.spent_on_others = SHARE_OF_OTHER_FAILURES * self.progress.seconds * runner.jobs
         self.started = time.monotonic() - self.progress.seconds
@@ -95,7 +95,9 @@ class Hunt:
         devices = self.lessons.devices
         device = devices[number % len(devices)]
         avoided, rate = self.lessons.avoidance[device.name].sets, self.fault_rates[device.name]
-        cases = [RandomCase(self.seed, number * PACK + i, avoided) for i in range(PACK)]
+        # While many fail, short programs find as much, and shrink sooner.
+        steps = min(MOST_STEPS, math.ceil(0.25 / (rate + 0.01)))
+        cases = [RandomCase(self.seed, number * PACK + i, avoided, steps) for i in range(PACK)]
         size = min(PACK, 1 << int(math.log2(max(1, 0.5 / (rate + 0.01)))))
         sampled = number * PACK < ALWAYS_SAMPLED or number // len(devices) % THEN_ONE_IN == 0
         for start in range(0, PACK, size):
@@ -126,7 +128,10 @@ class Hunt:
 
     def follow(self, case: RandomCase, result: Result, device: DeviceSpec) -> None:
         avoidance, started, run = self.lessons.avoidance[device.name], self.seconds, self.runs_on(device)
-        is_other, message = result.verdict not in WRONG_VALUES, (result.verdict, result.signature)
+        is_other, message = (
+            result.verdict not in WRONG_VALUES,
+            (result.verdict, *result.signature.split()[:3]),
+        )
         must_wait = self.spent_on_others > SHARE_OF_OTHER_FAILURES * started * self.runner.jobs
         if avoidance.covers(case.uses) or (is_other and must_wait and message in self.messages):
             return

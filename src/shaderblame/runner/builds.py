@@ -38,6 +38,7 @@ class Builds:
     def __init__(self, limits: Limits, on_disk: bool = True, plainly: bool = False) -> None:
         """With `plainly`, every build is by the command that an issue shows."""
         self.limits, self.on_disk, self.plainly = limits, on_disk, plainly
+        self.cause = cause
         self.locks: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
         self.lock = threading.Lock()
         self.binaries: OrderedDict[str, Outcome] = OrderedDict()
@@ -60,11 +61,11 @@ class Builds:
     def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
         if not self.plainly and isinstance(compiler, Quick):
             outcome = attempt(lambda: compiler.compile_quickly(shader, target, self.limits))
-            if not outcome.fault or (compiler.identity, *cause(outcome.fault)) in self.plain_faults:
+            if not outcome.fault or (compiler.identity, *self.cause(outcome.fault)) in self.plain_faults:
                 return outcome
         outcome = attempt(lambda: compiler.compile(shader, target, self.limits))
         if outcome.fault:
-            self.plain_faults.add((compiler.identity, *cause(outcome.fault)))
+            self.plain_faults.add((compiler.identity, *self.cause(outcome.fault)))
         return outcome
 
     def once(self, key: str, make: Callable[[], Outcome]) -> Binary:
@@ -96,6 +97,11 @@ def cause(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
     """With the line that an error quotes: the quick way has errors of its own, in the words of real ones."""
     verdict, detail, signature = fault
     return verdict, signature, *QUOTED_LINE.findall(detail)[:1]
+
+
+def first_words(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
+    """Enough of a cause for a search whose result is confirmed."""
+    return fault[0], *fault[2].split()[:3]
 
 
 def attempt(build: Callable[[], Binary], retry: bool = True) -> Outcome:

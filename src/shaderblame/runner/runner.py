@@ -29,7 +29,7 @@ from shaderblame.model import (
 from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import Generated
 from shaderblame.runner import execution
-from shaderblame.runner.builds import Builds
+from shaderblame.runner.builds import Builds, first_words
 
 if TYPE_CHECKING:
     from shaderblame.ir.reading import Inspection, Reading
@@ -82,11 +82,11 @@ class Runner(DeviceWorkers):
         fresh.builds = Builds(self.limits, on_disk=False, plainly=True)
         return fresh
 
-    def with_compile_limit(self, seconds: float) -> Self:
-        """The same workers, for a search that cannot wait for each hang."""
+    def for_search(self, compile_seconds: float) -> Self:
+        """The same workers, for a search that cannot wait for each hang, nor confirm each error."""
         quick = copy.copy(self)
-        quick.builds = Builds(replace(self.limits, seconds=seconds), on_disk=False)
-        quick.builds.plain_faults = self.builds.plain_faults
+        quick.builds = Builds(replace(self.limits, seconds=compile_seconds), on_disk=False)
+        quick.builds.cause = first_words
         return quick
 
     def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:

@@ -13,7 +13,7 @@ from shaderblame.hlsl.tree.statements import Output
 from shaderblame.model import Buffers, Case, Check, Fault, Features, Mismatch, Plan, Result, Test, Verdict
 from shaderblame.model.tests import Generated, Masks
 from shaderblame.suites.random.builder import is_avoided
-from shaderblame.suites.random.generator import generate
+from shaderblame.suites.random.generator import MOST_STEPS, generate
 from shaderblame.suites.random.shrinking import shrunk
 
 AvoidedSets = frozenset[frozenset[str]]
@@ -30,9 +30,8 @@ WRONG_VALUES = (Verdict.WRONG, Verdict.UNDEFINED)
 
 
 @functools.lru_cache(256)
-def generated(seed: int, number: int, avoided: AvoidedSets) -> tuple[Program, frozenset[str]]:
-    program = generate(seed, number, avoided)
-    return program, features_of(program)
+def generated(seed: int, number: int, avoided: AvoidedSets, most_steps: int) -> Program:
+    return generate(seed, number, avoided, most_steps)
 
 
 @functools.cache
@@ -47,6 +46,7 @@ class RandomCase(Generated):
     seed: int
     number: int
     avoided: AvoidedSets = frozenset()
+    most_steps: int = MOST_STEPS
     smaller: Program | None = field(default=None, repr=False)
     """What is left of it after shrinking."""
 
@@ -56,7 +56,7 @@ class RandomCase(Generated):
 
     @property
     def program(self) -> Program:
-        return self.smaller or generated(self.seed, self.number, self.avoided)[0]
+        return self.smaller or generated(self.seed, self.number, self.avoided, self.most_steps)
 
     @property
     def is_shrunk(self) -> bool:
@@ -65,14 +65,14 @@ class RandomCase(Generated):
     @property
     def uses(self) -> frozenset[str]:
         """Its features of the language."""
-        return (
-            features_of(self.smaller) if self.smaller else generated(self.seed, self.number, self.avoided)[1]
-        )
+        return features_of(self.program)
 
     @property
     def digest(self) -> str:
         smaller = self.smaller and Assembly(self.name, [self.smaller]).shader.source
-        return cache.key(generator_digest(), self.name, sorted(map(sorted, self.avoided)), smaller)
+        return cache.key(
+            generator_digest(), self.name, sorted(map(sorted, self.avoided)), self.most_steps, smaller
+        )
 
     def obstacle(self, features: Features) -> str:
         """Why it has no one right result with those features."""
@@ -108,9 +108,22 @@ class RandomCase(Generated):
         """It stays away from what it avoids, and so does not end at a failure that is already known."""
         verdicts = WRONG_VALUES if failure.verdict in WRONG_VALUES else (failure.verdict,)
 
+        failing, passing = self.uses, list[frozenset[str]]()
+
         def fails(program: Program) -> bool:
-            case = replace(self, avoided=frozenset(), smaller=program)
-            return not is_avoided(case.uses, self.avoided) and run(case).verdict in verdicts
+            nonlocal failing
+            uses = features_of(program)
+            # Whether a program builds depends on little but its features.
+            if is_avoided(uses, self.avoided) or any(
+                uses <= other and not failing <= other for other in passing
+            ):
+                return False
+            verdict = run(replace(self, avoided=frozenset(), smaller=program)).verdict
+            if verdict in verdicts:
+                failing = uses
+            elif not failure.form:
+                passing.append(uses)
+            return verdict in verdicts
 
         return replace(self, avoided=frozenset(), smaller=shrunk(self.program, fails, deadline))
 

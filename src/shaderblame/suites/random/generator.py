@@ -13,10 +13,11 @@ from shaderblame.hlsl.tree.values import Given, ThreadIndex
 from shaderblame.suites.random import makers, weights
 from shaderblame.suites.random.builder import Avoided, Builder, is_avoided
 
-__all__ = ["PACK", "generate", "makers"]
+__all__ = ["MOST_STEPS", "PACK", "generate", "makers"]
 
 PACK = 8
 """So many programs in a row have the same settings, and can share a shader."""
+MOST_STEPS = 4
 REPAIRS = 4
 ATTEMPTS = 12
 OPEN = [frozenset({"true stored as 2", f"bool in RW{kind}Buffer"}) for kind in ("Structured", "ByteAddress")]
@@ -61,11 +62,15 @@ def outputs(program: Program, variables: list[Variable], by_swizzle: bool) -> Bl
     return tuple(shown)
 
 
-def generate(seed: int, number: int, avoided: Avoided = ()) -> Program:
+def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MOST_STEPS) -> Program:
     random, settings = Random(f"{seed} {number}"), settings_of(seed, number, avoided)
     pairs = weights.pairs_in_turn(seed)
     build = Builder(random, weights.redrawn(random, pairs[number % len(pairs)]), settings, [*avoided, *OPEN])
-    program, machine, steps = Program(settings, ()), settings.machine(), random.randint(2, 4)
+    program, machine, steps = (
+        Program(settings, ()),
+        settings.machine(),
+        min(random.randint(2, MOST_STEPS), most_steps),
+    )
     body: Block = ()
     for _ in range(ATTEMPTS):
         with suppress(Invalid), build.tentatively():
