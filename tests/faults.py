@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import signal
 import time
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from shaderblame import cache
 from shaderblame.compilers.clang import Clang
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.devices.base import DeviceLost
-from shaderblame.model import Binary, Verdict
+from shaderblame.model import Verdict
 
 
 class Sabotaged:
@@ -41,17 +40,15 @@ class BrokenPass(Clang):
 
     broken: str = ""
 
-    def compile(self, shader, target, limits):
-        binary = Clang.compile(self, shader, target, limits)
-        limit = re.search(r"-opt-bisect-limit=(\d+)", " ".join(self.options))
-        if "-disable-llvm-passes" in self.options:
+    def verified(self, shader, target, limits, quickly):
+        binary = Clang.verified(self, shader, target, limits, quickly)
+        if "-disable-llvm-passes" in self.options or self.stop:
             return binary
-        if (
-            limit
-            and self.broken not in replace(self, options=()).passes(shader, target, limits)[: int(limit[1])]
-        ):
-            return binary
-        return Binary(binary.form, binary.code.replace(b" 1000", b" 1001"))
+        if self.pass_limit is not None:
+            runs = replace(self, pass_limit=None).passes(shader, target, limits)
+            if self.broken not in [run.name for run in runs[: self.pass_limit]]:
+                return binary
+        return replace(binary, code=binary.code.replace(b" 1000", b" 1001"))
 
 
 class Misbehaving:

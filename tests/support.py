@@ -10,11 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
 from shaderblame.model import Binding, Dispatch, FixedCase, Kind, Shader, Test
 from shaderblame.model.compare import ExpectedTensor
+from shaderblame.runner import Trial
+from shaderblame.triage.failures import Setup
+from shaderblame.triage.pipeline import Budget, Investigation
 
 SHADERBLAME = (sys.executable, "-m", "shaderblame")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs signals or a shell script")
+INPUTS = Path(__file__).parent / "inputs"
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="the public test files are not beside the checkout"
@@ -51,6 +57,22 @@ def chain_case(name, shaders, data, expected):
     )
     check = ExpectedTensor(f"b{len(shaders)}", np.array(expected, np.uint32))
     return FixedCase(name, Test(buffers, dispatches, (check,)))
+
+
+def investigate(runner, suspect, cases, devices=("reference",), budget=0, others=()):
+    """The conclusion of a triage against DXC."""
+    reference = find_device("reference")
+    setup = Setup(runner, suspect, find_compiler("dxc"), reference, tuple(others))
+    specs = [find_device(device) if isinstance(device, str) else device for device in devices]
+    trials = [Trial(case, suspect, device) for device in specs for case in cases]
+    results = dict(runner.map(lambda number: runner.run(trials[number]), range(len(trials))))
+    investigation = Investigation(setup, Budget(budget, budget))
+    investigation.add([(trial, results[number]) for number, trial in enumerate(trials)])
+    return investigation.conclusion()
+
+
+def findings_of(conclusion):
+    return [details.finding for details in conclusion.all_details]
 
 
 def shaderblame(*arguments, **options):

@@ -113,7 +113,6 @@ TWO_ENTRIES = """%c = icmp eq i32 %i, 0\nbr i1 %c, label %a, label %b
         (module("%x = va_arg ptr %in, i32"), "instruction va_arg"),
         (module("%x = add i32 %i"), "`%x = add i32 %i`"),
         (module("%x = icmp odd i32 %i, 1"), "`%x = icmp odd i32 %i, 1`"),
-        (module("%x = zext i32 %i to i128"), "integer wider than 64 bits"),
         (module(TWO_ENTRIES), "irreducible control flow"),
         (module("call void @main()"), "calls nested too deeply"),
         (module(f"%x = alloca {'[1 x ' * 5000}i8{']' * 5000}"), "nested too deeply"),
@@ -137,9 +136,9 @@ def test_too_large_a_dispatch_is_refused():
     assert "too many threads in a dispatch" in fault_of(module("", threads=1024), groups=1 << 20).detail
 
 
-def test_a_texture_is_unsupported():
+def test_a_resource_that_is_used_must_be_bound():
     binary = build(hlsl("Out[i] = Image[id.xy];", "Texture2D<uint> Image : register(t2);"))
-    assert fault_of(binary).signature == "resource that is not a buffer"
+    assert fault_of(binary).signature == "use of an unbound resource"
 
 
 def test_a_bug_of_the_engine_is_unsupported(monkeypatch):

@@ -8,13 +8,17 @@ from support import chain_case, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.hlsl.tokens import tokens
 from shaderblame.model import FixedCase, Verdict
-from shaderblame.reduce import Goal, construct, reduce_failure
+from shaderblame.oracle.difference import Build, Oracle, differ
+from shaderblame.reduce import Goal, reduce_failure
+from shaderblame.reduce.constructs import construct
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.passes import all_passes
-from shaderblame.reduce.reduction import guilty_dispatches
+from shaderblame.reduce.reduction import first_candidate
 from shaderblame.reduce.search import Search
 from shaderblame.runner import Trial
+from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import load_cases
 
 SAMPLES = str(Path(__file__).parent / "samples")
@@ -23,12 +27,11 @@ PLENTY_OF_SECONDS = 3600
 
 def first_failure(runner, cases, compiler, device="reference"):
     dxc, device = find_compiler("dxc"), find_device(device)
+    oracle, accused, trusted = Oracle(runner, dxc, device), Build(compiler, device), Build(dxc, device)
     for case in cases:
-        for shader in case.plan(features := runner.features(compiler, device)).shaders:
-            result = runner.run(Trial(case, compiler, device, dxc, frozenset({shader.name})))
-            if result.verdict.failed:
-                test = case.build(features)
-                return Goal(test, shader.name, result.verdict, result.signature, compiler, dxc, device)
+        for step, _ in single_dispatches(runner, case.build(runner.features(compiler, device)), dxc, device):
+            if found := differ(oracle, step, accused, trusted):
+                return Goal(oracle, step, accused, trusted, found.verdict, found.signature)
     raise AssertionError("nothing fails")
 
 
@@ -39,14 +42,14 @@ def outcome(runner, reduction, compiler, device):
 
 def source_of(runner, goal, reduction):
     """Having checked that it is a reproducer."""
-    assert outcome(runner, reduction, goal.baseline, goal.device) == (Verdict.PASS, "")
-    assert outcome(runner, reduction, goal.compiler, goal.device) == (goal.verdict, goal.signature)
+    assert outcome(runner, reduction, *goal.trusted[:2]) == (Verdict.PASS, "")
+    assert outcome(runner, reduction, *goal.accused[:2]) == (goal.verdict, goal.signature)
     (dispatch,) = reduction.test.dispatches
     return dispatch.shader.source
 
 
 def reduced(runner, goal):
-    reduction = reduce_failure(runner, goal, PLENTY_OF_SECONDS)
+    reduction = reduce_failure(goal, PLENTY_OF_SECONDS)
     source = source_of(runner, goal, reduction)
     assert reduction.finished
     assert len(source.splitlines()) <= 15
@@ -59,7 +62,10 @@ def test_two_families_reduce_to_one_construct_in_few_compiles(runner):
     for family in ("RoiAlign", "CumulativeOperation"):
         cases = load_cases(["core"], [f"OperatorTests::{family}#*"])
         reduction, source = reduced(runner, goal := first_failure(runner, cases, find_compiler("clang-21")))
-        assert outcome(runner, reduction, find_compiler("clang-22"), goal.device) == (Verdict.PASS, "")
+        assert outcome(runner, reduction, find_compiler("clang-22"), goal.accused.device) == (
+            Verdict.PASS,
+            "",
+        )
         assert reduction.attempts < 150
         assert sum(map(len, reduction.test.buffers.values())) <= 16
         constructs.append(construct(source))
@@ -101,16 +107,14 @@ def test_outputs_and_early_returns_do_not_keep_a_function_alive(runner):
     case = chain_case("outputs", [map_shader("s", "f(x)", prelude=prelude)], [1, 2, 3, 4], [1, 1, 2, 1])
     suspect = Sabotaged(find_compiler("dxc"), ("countbits", "reversebits"))
     goal = first_failure(runner, [case], suspect)
-    search = Search(
-        next(guilty_dispatches(runner, goal)), (), all_passes(judge := Judge(runner, goal)), judge.still_fails
-    )
+    search = Search(first_candidate(goal), (), all_passes(judge := Judge(goal)), judge.still_fails)
     assert judge.admits(search.best)
     search.run()  # with no opening, which would find `countbits` at once
     assert construct(search.best.source) == {"countbits(scalar)"}
 
 
-def test_the_stage_must_stay_the_same(runner):
-    goal = replace(chain_failure(runner), same_stage=lambda test: "?" in test.dispatches[0].shader.source)
+def test_a_further_condition_holds_for_the_result(runner):
+    goal = replace(chain_failure(runner), also=lambda test: "?" in test.dispatches[0].shader.source)
     assert construct(reduced(runner, goal)[1]) >= {"?: scalar", "countbits(scalar)"}
 
 
@@ -129,7 +133,7 @@ def test_a_fault_that_does_not_reach_the_output_is_not_taken_for_the_cause(runne
 
 
 def test_with_no_time_the_result_is_unfinished_but_true(runner):
-    reduction = reduce_failure(runner, goal := chain_failure(runner), 0)
+    reduction = reduce_failure(goal := chain_failure(runner), 0)
     assert (reduction.finished, reduction.interrupted) == (False, False)
     assert "?" in source_of(runner, goal, reduction)
 
@@ -141,7 +145,7 @@ def test_ctrl_c_keeps_the_best_so_far(runner):
         messages.append(message)
         raise KeyboardInterrupt
 
-    reduction = reduce_failure(runner, goal := chain_failure(runner), PLENTY_OF_SECONDS, interrupt)
+    reduction = reduce_failure(goal := chain_failure(runner), PLENTY_OF_SECONDS, interrupt)
     assert (reduction.finished, reduction.interrupted) == (False, True)
-    lines = len(source_of(runner, goal, reduction).splitlines())
-    assert messages[0].startswith(f"{lines} lines")
+    size = len(tokens(source_of(runner, goal, reduction)))
+    assert messages[0].startswith(f"{size} tokens")

@@ -14,6 +14,7 @@ from support import posix_only
 
 from shaderblame.hlsl.tokens import Edit
 from shaderblame.model import Dispatch, Shader
+from shaderblame.own_bugs import OwnBug
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.statements import halvings
 from shaderblame.reduce.search import OutOfTime, Search
@@ -78,12 +79,13 @@ def test_the_costly_condition_is_seldom_asked_while_it_holds():
     assert 0 < len(asked) <= 2 < len(steps)
 
 
-def test_a_pass_that_misreads_the_source_costs_only_its_own_moves():
+def test_a_bug_in_a_pass_is_reported_and_costs_only_its_own_moves():
     def confused(current):
         yield from islice(delete_words(current), 1)
         raise IndexError
 
-    assert result_of(lambda kept: "w5" in kept, passes=(confused, delete_words)) == {"w5"}
+    with pytest.warns(OwnBug, match="IndexError"):
+        assert result_of(lambda kept: "w5" in kept, passes=(confused, delete_words)) == {"w5"}
 
 
 def test_out_of_time_the_best_so_far_stands():

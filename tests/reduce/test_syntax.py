@@ -9,23 +9,22 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from shaderblame.oracle.audit import FLAGS, PRELUDE, SETTINGS, Audit
-from shaderblame.oracle.doubts import doubts_in_source
-from shaderblame.oracle.outputs import Expected
 
 from shaderblame.compilers import find_compiler
+from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import find_device
 from shaderblame.hlsl.formatting import formatted
 from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.syntax import bare, moved, operands
 from shaderblame.hlsl.tokens import edited, spaced, tokens
 from shaderblame.model import Dispatch, Shader, Target
-from shaderblame.oracle.probes import Prober
-from shaderblame.reduce import called_intrinsics, construct, preprocess
 from shaderblame.reduce.candidate import Candidate, Deferred
+from shaderblame.reduce.constructs import called_intrinsics, construct
+from shaderblame.reduce.doubts import doubts_in_source
 from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
 from shaderblame.reduce.passes import INLINING, PLAIN_DECLARATIONS, all_at_once, all_passes, opening
 from shaderblame.reduce.passes.statements import delete_unparsed, drop_dead_code
+from shaderblame.reduce.workarounds import sites
 from shaderblame.suites import offload
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -61,13 +60,6 @@ def test_renaming_and_tidying_keep_the_outputs(runner, name):
     tidied = current.changed(tidying.work_out())
     assert "namespace" not in tidied.source
     assert outputs(runner, with_first_slots(with_short_names(tidied))) == outputs(runner, sample(name))
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_the_audit_keeps_the_outputs(runner, name):
-    current, dxc, device = sample(name), find_compiler("dxc"), find_device("reference")
-    audited = Prober(runner, dxc).run(current, PRELUDE, Audit(current).edits(), SETTINGS[0], device, FLAGS)
-    assert Expected.of(current, runner.outputs(current.test, dxc, device), ()).mask(audited).mean() < 0.1
 
 
 def test_inlining_keeps_the_outputs(runner):
@@ -161,7 +153,8 @@ def test_no_pass_raises_on_a_wreck(name, rng):
             if change := proposal.work_out() if isinstance(proposal, Deferred) else proposal:
                 current = current.changed(change, tidy=rng.random() < 0.2)
     list(doubts_in_source(current))
-    Audit(current).edits()
+    for site in rng.sample(found := list(sites(current.program)), min(len(found), 20)):
+        site.edits()
     construct(current.source)
     assert "".join(formatted(current.source).split()) == "".join(current.source.split())
 

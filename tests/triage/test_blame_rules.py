@@ -5,17 +5,12 @@ from pathlib import Path
 
 import pytest
 from faults import BrokenPass, Sabotaged, misbehaving_device
-from support import chain_case, map_shader
+from support import chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.clang import Clang
-from shaderblame.devices import find_device
 from shaderblame.model import Verdict
-from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
-from shaderblame.triage.failures import Setup
-from shaderblame.triage.pipeline import investigate
-from shaderblame.triage.reproducers import Reducer
 
 DATA = [1, 2, 3, 4]
 COPY, DOUBLE, SQUARE = map_shader("copy", "x"), map_shader("double", "x * 2"), map_shader("square", "x * x")
@@ -32,15 +27,10 @@ def dxc():
 
 
 @pytest.fixture
-def triage(runner, dxc):
+def triage(runner):
     def run(suspect, cases=CASES, devices=("reference",), budget=0, others=()):
-        specs = [find_device(device) if isinstance(device, str) else device for device in devices]
-        trials = [Trial(case, suspect, device) for device in specs for case in cases]
-        reducer = Reducer(Setup(runner, suspect, dxc, find_device("reference")), budget, budget)
-        found = investigate(
-            reducer, [(trial, runner.run(trial)) for trial in trials], others, lambda failure: ""
-        )
-        return found, [details.finding for details in found.all_details]
+        found = investigate(runner, suspect, cases, devices, budget, others)
+        return found, findings_of(found)
 
     return run
 
@@ -105,7 +95,9 @@ def test_a_shader_with_a_race_blames_no_compiler(triage, dxc, device):
 @pytest.mark.parametrize(("shader", "device"), [("crash", "reference"), ("hounded", "misbehaving")])
 def test_a_death_that_the_binary_did_not_cause_is_unsupported(triage, dxc, tmp_path, shader, device):
     case = chain_case("dies", [replace(DOUBLE, name=shader)], DATA, [2, 4, 6, 8])
-    found, findings = triage(Sabotaged(dxc), [case], [replace(misbehaving_device(tmp_path), name=device)])
+    found, findings = triage(
+        Sabotaged(dxc), [case], [replace(misbehaving_device(tmp_path), is_reference=device == "reference")]
+    )
     assert not findings and found.results[0].verdict is Verdict.UNSUPPORTED
 
 
@@ -151,7 +143,7 @@ def test_a_device_specific_failure_names_both_sides(triage, dxc):
 def test_a_fault_in_a_known_pass_is_located_there(triage, name):
     clang = find_compiler("clang-22")
     fields = {field: getattr(clang, field) for field in Clang.__slots__}
-    suspect = BrokenPass(**fields | {"identity": f"broken {name}"}, broken=name)
+    suspect = BrokenPass(**fields | {"build": f"broken {name}"}, broken=name)
     case = chain_case("offset", [COPY, map_shader("offset", "x + 1000")], DATA, [1001, 1002, 1003, 1004])
     found, (finding,) = triage(suspect, [case], others=[clang])
     assert (finding.stage, finding.shaders) == (name, ["offset"])
@@ -168,11 +160,11 @@ def test_two_bugs_in_one_run_are_two_findings_and_one_bug_in_two_shaders_is_one(
     ]
     clang = find_compiler("clang-21")
     fields = {field: getattr(clang, field) for field in Clang.__slots__}
-    suspect = BrokenPass(**fields | {"identity": "broken 21", "name": "broken"}, broken="GVNPass")
+    suspect = BrokenPass(**fields | {"build": "broken 21", "name": "broken"}, broken="GVNPass")
     _, findings = triage(suspect, cases, budget=300, others=[find_compiler("clang-22")])
     by_stage = {finding.stage: finding for finding in findings}
     assert len(findings) == 2
     assert by_stage["GVNPass"].shaders == ["offset"]
     assert by_stage["frontend"].shaders == ["pick", "scale"]
-    assert "`select` once for each component" in by_stage["frontend"].evidence[0]
+    assert "`select` to a vector one component at a time" in by_stage["frontend"].evidence[0]
     assert by_stage["frontend"].compilers == {"broken": "wrong", "dxc": "pass", "clang-22": "pass"}

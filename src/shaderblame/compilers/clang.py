@@ -229,7 +229,8 @@ class Clang:
         return "\n".join(re.findall(rf"^{SOURCE}:\d+:\d+: warning: .*(?:\n .*)*", messages, re.MULTILINE))
 
     def expand(self, shader: Shader, target: Target, limits: Limits) -> str:
-        job = self.before_back_end(target).invocation(shader, target, "-Xclang", "-E", "-hlsl-no-stdinc")
+        job = self.before_back_end(target).invocation(shader, target, "-hlsl-no-stdinc")
+        job[job.index("-emit-llvm")] = "-E"
         return run_compiler(job, shader.source, limits)[0].decode(errors="replace")
 
 

@@ -50,6 +50,15 @@ def acquittal(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Ac
     return Acquittal(excuse.reason, difference.shader.line(line) if line else None)
 
 
+def partial_excuses(difference: Difference) -> Iterator[str]:
+    """The reasons that decide any wrong element, though perhaps not all."""
+    for excuse in (excuse for reason in REASONS for excuse in reason(difference)):
+        if excuse.decides is None or common(
+            difference.wrong if difference.actual else excuse.decides, excuse.decides
+        ):
+            yield excuse.reason
+
+
 def own_fault(oracle: Oracle, test: Test) -> Acquittal | None:
     """What is undefined or open in a test of one dispatch, for which no build gives the expected values."""
     if not (oracle.dxc and oracle.reference):

@@ -11,7 +11,7 @@ from shaderblame.hlsl.syntax import Node
 from shaderblame.model import Buffers, Fault, Shader, Test, Verdict
 from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import wrong_bytes
-from shaderblame.oracle.acquittal import acquittal
+from shaderblame.oracle.acquittal import acquittal, partial_excuses
 from shaderblame.oracle.difference import Build, Difference, Oracle, differ
 from shaderblame.oracle.literal import ROOM
 from shaderblame.oracle.probes import Prober
@@ -160,7 +160,9 @@ class Judge:
             if (fault.verdict, fault.signature) == (goal.verdict, goal.signature):
                 return None
             raise
-        is_plainer = difference and (goal.verdict, difference.verdict) == (Verdict.UNDEFINED, Verdict.WRONG)
+        # An undefined value may settle on a wrong one. A stray access that does is probably another bug.
+        may_settle = goal.verdict is Verdict.UNDEFINED and "out-of-range" not in goal.signature
+        is_plainer = difference and may_settle and difference.verdict is Verdict.WRONG
         if not difference or not (
             is_plainer or (difference.verdict, difference.signature) == (goal.verdict, goal.signature)
         ):
@@ -172,6 +174,12 @@ class Judge:
         goal = self.goal
         builds = witnesses(goal.oracle, goal.trusted.device, goal.others)
         return [build for build in builds if build != goal.trusted and passes(goal.oracle, goal.test, build)]
+
+    @cached_property
+    def excuses_of_original(self) -> frozenset[str]:
+        goal = self.goal
+        difference = differ(goal.oracle, goal.test, goal.accused, goal.trusted)
+        return frozenset(partial_excuses(difference) if difference else ())
 
     def confirms(self, current: Candidate) -> bool:
         """The costly questions, for a candidate that still fails."""
@@ -186,8 +194,11 @@ class Judge:
     def confirm(self, evidence: Evidence) -> None:
         goal, test = self.goal, evidence.test
         if difference := self.failure(test, evidence.expected):
-            if excuse := acquittal(difference):
-                raise Rejected(excuse.reason)
+            if reasons := list(partial_excuses(difference)):
+                if excuse := acquittal(difference):
+                    raise Rejected(excuse.reason)
+                if new := [reason for reason in reasons if reason not in self.excuses_of_original]:
+                    raise Rejected(new[0])
             for build in self.witnesses:
                 if passes(goal.oracle, test, build) is False:
                     raise Rejected(f"{build} passes the test, but not this")

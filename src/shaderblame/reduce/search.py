@@ -94,8 +94,9 @@ class Search:
             before = self.best
             self.exhaust(pool, self.passes[position], tidy)
             if 2 * self.best.size[0] < self.confirmed.size[0]:
-                self.checkpoint()
                 self.refused.clear()
+                if not self.checkpoint():
+                    continue
             # Mere polish seldom opens a way for the bolder passes, so they wait for the next round.
             position = 0 if self.best.size[0] < before.size[0] else position + 1
 

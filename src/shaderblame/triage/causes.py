@@ -16,11 +16,12 @@ from shaderblame.triage.cures import (
     is_changed,
     is_cured,
     is_helped,
+    rewritten,
     worked_round,
 )
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate import locate
-from shaderblame.triage.location import FRONT_END, Location
+from shaderblame.triage.location import FRONT_END, Location, guilty_build
 from shaderblame.triage.reproducers import Reduced, Reducer
 
 ID_LENGTH = 10
@@ -83,12 +84,25 @@ class Cause:
         helped = [r for r in tried if is_helped(setup, failure, location, r) or is_changed(setup, failure, r)]
         return still_failing(helped) if helped else None
 
+    def is_undefined_like(self, other: "Cause") -> bool:
+        """Where workarounds only meet further bugs: the same constructs and undefined behaviour."""
+        setup, shown = self.setup, other.shown
+        if not (build := guilty_build(setup, shown, self.location)) or not setup.reference:
+            return False
+        own, theirs = (setup.retry(each, build, setup.reference) for each in (self.shown, shown))
+        if own.verdict is not Verdict.UNDEFINED or own.signature != theirs.signature:
+            return False
+        shader = shown.shaders[0]
+        return all(rewritten(shader, shown.target, setup.suspect, p) != shader for p in self.patterns)
+
     def includes(self, other: "Cause") -> bool:
         """Whether the other's smallest example needs all that this bug needs."""
         if self.first.symptom != other.first.symptom:
             return False
         if not self.first.clearest.builds:
             return bool(self.construct) and self.construct == other.construct
+        if self.cures and other.construct and not other.cures and self.is_undefined_like(other):
+            return True
         if self.cures:
             return all(
                 is_cured(self.setup, other.shown, other.location, pattern) for pattern in self.patterns
@@ -118,7 +132,10 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, experiments
         and setup.suspect.from_source
         and not shown.shaders[1:]
     ):
-        cures = (generalised(setup, shown, cure) for cure in cures_of(setup, shown, location))
+        found = cures_of(setup, shown, location)
+        cures = (
+            generalised(setup, shown, c, [other.pattern for other in found if other is not c]) for c in found
+        )
         cause.cures = list({cure.pattern: cure for cure in cures}.values())
     return cause
 

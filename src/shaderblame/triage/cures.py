@@ -118,12 +118,15 @@ def is_changed(setup: Setup, failure: Failure, reworked: Failure) -> bool:
     return outputs(setup, failure) != outputs(setup, reworked) and reworked.trusted_passes(setup)
 
 
-def generalised(setup: Setup, failure: Failure, cure: Cure) -> Cure:
+def generalised(setup: Setup, failure: Failure, cure: Cure, others: Sequence[Pattern]) -> Cure:
     """Without what the bug does not need: a scalar type, or one intrinsic among many."""
     program, pattern = program_of(failure.shaders[0], failure.target, setup.suspect), cure.pattern
 
     def shows(source: str, wider: Pattern) -> bool:
         shader = replace(failure.shaders[0], source=source, defines=())
+        # With another intrinsic, what the other cures are for could be a bug of its own.
+        for other in others if wider.operation == ANY_INTRINSIC else ():
+            shader = rewritten(shader, failure.target, setup.suspect, other, True)
         pair = (
             shader,
             rewritten(shader, failure.target, setup.suspect, wider, wider.operation != ANY_INTRINSIC),

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from shaderblame.compilers.signatures import VERIFIER, crashing_pass, first_error
 from shaderblame.formats.markdown import code
+from shaderblame.hlsl.syntax import bare
 from shaderblame.model import SourceLine, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.reduce.workarounds.sites import ANY_INTRINSIC
 from shaderblame.triage.causes import NOTHING_ELSE, Cause
+from shaderblame.triage.cures import Cure
 from shaderblame.triage.location import BACK_END, FRONT_END, breaks_verifier
 from shaderblame.wording import count, join
 
@@ -67,7 +69,8 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
     signature = code(signature.removeprefix(VERIFIER)[:ROOM])
     match first.kind:
         case FindingKind.COMPILE_ERROR:
-            sentence = f"Valid code is refused: {code(first_error(result.detail).partition('; did you mean')[0][:ROOM])}"
+            message = first_error(result.detail).partition("; did you mean")[0]
+            sentence = f"Valid code is refused: {code(message[:ROOM])}"
         case FindingKind.COMPILER_CRASH:
             sentence = f"{part} crashes{on}" + f": {signature}" * (not on or "crash in" not in signature)
         case FindingKind.INVALID:
@@ -87,9 +90,23 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
     return sentence and f"[HLSL] {sentence}"
 
 
+def main_cure(cause: Cause) -> Cure:
+    """What becomes of an operation's result says more than the operation."""
+    first = cause.cures[0]
+    same_node = (cure for cure in cause.cures if bare(cure.site.node) is bare(first.site.node))
+    return next(
+        (
+            cure
+            for cure in same_node
+            if cure.pattern.workaround == "conversions" and not first.pattern.is_call
+        ),
+        first,
+    )
+
+
 def subject(cause: Cause, line: SourceLine | None) -> str:
     if cause.cures:
-        pattern, site = cause.cures[0]
+        pattern, site = main_cure(cause)
         is_general = pattern.operation == ANY_INTRINSIC
         return f"An intrinsic on a {pattern.shape}, such as {site.phrase}," if is_general else site.phrase
     text = line.text.strip().rstrip(";") if line and cause.shown.builds else ""
@@ -109,7 +126,5 @@ def wrong_value(cause: Cause) -> str:
     expected, actual = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
     if not (expected and cause.reproducer):
         return "gives a wrong value"
-    is_truth = expected in ("1", "1.0") and any(
-        cure.site.phrase.count("comparison") for cure in cause.cures[:1]
-    )
+    is_truth = expected in ("1", "1.0") and any(p.operation == "comparison" for p in cause.patterns[:1])
     return f"gives {actual} for true" if is_truth else f"gives {actual} instead of {expected}"

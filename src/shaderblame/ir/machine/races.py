@@ -178,13 +178,19 @@ class Hazard:
 
     def __init__(self, write: Access, racing: Data) -> None:
         self.write = write
-        self.writers = racing.nonzero()[0][np.argsort(write.addresses[racing])]
+        self.writers = racing.nonzero()[0][np.argsort(write.addresses[racing], kind="stable")]
         self.addresses = write.addresses[self.writers]
 
     def conflict(self, read: Access) -> Conflict | None:
         nearest = (np.searchsorted(self.addresses, read.addresses + read.size) - 1).clip(0)
-        distance, writers = read.addresses - self.addresses[nearest], self.writers[nearest]
+        distance = read.addresses - self.addresses[nearest]
         overlaps = (-read.size < distance) & (distance < self.write.size)
+        # Of several that write one address, the first or the last is as far from the reader as any.
+        first, last = (
+            self.writers[np.searchsorted(self.addresses, self.addresses[nearest])],
+            self.writers[nearest],
+        )
+        writers = np.where(self.write.follows(read.who, read.who, read.time, last), first, last)
         unordered = ~self.write.follows(read.who, read.who, read.time, writers)
         who = self.write.who[writers]
         return Conflict(overlaps, who, who, self.write.site).only(unordered)

@@ -16,6 +16,7 @@ REASONS: tuple[Reason, ...] = (
     undefined.uninitialised_variables,
     undefined.open_results,
     undefined.open_results_of_constants,
+    undefined.unused_quotients,
     undefined.indices_out_of_range,
     undefined.intrinsics_outside_domain,
     order.order_of_evaluation,

@@ -13,7 +13,7 @@ from shaderblame.hlsl.types import RESOURCES
 from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics.values import Cause
 from shaderblame.model import Fault, Verdict
-from shaderblame.model.tests import Masks, common, union
+from shaderblame.model.tests import Masks, common, union, without
 from shaderblame.oracle.difference import Difference, Excuse, differ
 from shaderblame.oracle.literal import with_shader
 from shaderblame.oracle.probes import REPORT, REPORT_DECLARATION, with_report
@@ -71,6 +71,18 @@ def initialisers(program: Program, number: str) -> Iterator[Rewrite]:
             yield Rewrite(start, [Edit(variable.declarator.end, variable.declarator.end, f"= {value}")])
 
 
+def cured_by(difference: Difference, edits: Sequence[Edit]) -> Masks:
+    """The wrong bytes that the accused compiler gets right in the edited source."""
+    test = with_shader(difference.expanded, edited(difference.parsed.program.source, edits))
+    try:
+        left = differ(difference.oracle, test, difference.accused, difference.trusted, difference.expected)
+    except Fault:
+        return {}
+    if left:
+        return without(difference.wrong, left.wrong) if left.actual else {}
+    return difference.wrong or difference.spread.agreeing(difference.expected, difference.expected)
+
+
 def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
     """DXC folds such a read away even with no optimiser, so each variable is given junk to start with."""
     program, reason = difference.parsed.program, f"{OWN_FAULT}: a variable is read before it is written"
@@ -89,19 +101,8 @@ def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
         changed = union(*(difference.moved(first, other) for other in others))
         return common(changed, difference.wrong) if difference.actual else changed
 
-    def cured(edits: list[Edit]) -> Masks:
-        """Clang may exploit a read whose value changes nothing."""
-        test = with_shader(difference.expanded, edited(program.source, edits))
-        try:
-            left = differ(
-                difference.oracle, test, difference.accused, difference.trusted, difference.expected
-            )
-        except Fault:
-            return {}
-        return (
-            {} if left else difference.wrong or union(difference.spread.agreeing(*[difference.expected] * 2))
-        )
-
+    # Clang may exploit a read whose value changes nothing.
+    cured = partial(cured_by, difference)
     everything = [edit for rewrite in fillings[0] for edit in rewrite.edits]
     for decides in (moved, cured) if difference.verdict is not Verdict.WRONG else (moved,):
         if decided := decides(everything):
@@ -141,6 +142,11 @@ def indices_out_of_range(difference: Difference) -> Iterator[Excuse]:
         yield from reached_from(difference, reason, [node.parent.parent for node in beyond])
         if difference.verdict is not Verdict.WRONG:
             yield Excuse(reason, None, line)
+        # An optimiser may rely on an index being in range, though nothing uses the element.
+        within = [
+            (node, "min ( ( uint ) (", f") , {length - 1}u )") for node, length in found if node in beyond
+        ]
+        yield Excuse(reason, cured_by(difference, wrapped(within)), line)
 
 
 def intrinsics_outside_domain(difference: Difference) -> Iterator[Excuse]:
@@ -161,3 +167,22 @@ def intrinsics_outside_domain(difference: Difference) -> Iterator[Excuse]:
 
     outside = reporting(difference, calls, [probe(*each) for each in enumerate(calls)])
     yield from reached_from(difference, f"{OWN_FAULT}: {Open.DOMAIN}", outside)
+
+
+def unused_quotients(difference: Difference) -> Iterator[Excuse]:
+    """An optimiser may rely on a divisor not being zero, though nothing uses the result."""
+    program, seen = difference.parsed.program, difference.as_written
+    if not seen:
+        return
+    lines = sorted(line for kind, line in seen.raised if kind is Open.DIVISION)
+    divisions = (n for n in program.expressions if n.operator.removesuffix("=") in ("/", "%") and lines)
+    divisors = [
+        (n["right"], program.type_of(n["right"])) for n in divisions if not program.type_of(n).floating
+    ]
+    guarded = [
+        node.becomes(f"( ( {node.text} ) + ( {type} ) ! ( {node.text} ) )")
+        for node, type in divisors
+        if type.numeric and not type.literal and not difference.parsed.effects.writes(node)
+    ]
+    if guarded and (decided := cured_by(difference, guarded)):
+        yield Excuse(f"{OWN_FAULT}: {Open.DIVISION}", decided, difference.tokens.source_line(lines[0]))

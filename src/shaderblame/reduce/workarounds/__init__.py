@@ -38,9 +38,10 @@ DEEPEST_NESTING = 8
 
 
 def specificity(pattern: Pattern) -> tuple[object, ...]:
-    """Sorts first the pattern that says most about a bug: an intrinsic, or a layout."""
+    """Sorts first the pattern that says most about a bug: an intrinsic, a layout, a comparison."""
     order = [find.__name__ for find in WORKAROUNDS].index(pattern.workaround)
-    return not pattern.is_call, "row_major" not in pattern.traits, order, -len(pattern.traits), pattern
+    is_special = "row_major" in pattern.traits or pattern.operation == "comparison"
+    return not pattern.is_call, not is_special, order, -len(pattern.traits), pattern
 
 
 def sites(program: Program, workaround: str | None = None) -> Iterator[Site]:

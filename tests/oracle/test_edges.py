@@ -1,0 +1,43 @@
+"""No shader at the edges of the language is a false finding."""
+
+import pytest
+from oracle import edges
+from support import findings_of, investigate
+
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.oracle.difference import Oracle
+
+REASONS = {
+    "loop-overflow": ("signed overflow", "i++"),
+    "guarded-division": ("division by zero", "7 / I[0]"),
+    "literal-in-macro": ("literals have 32 bits", "BIG"),
+    "argument-effects": ("order of evaluation", "f(x++, x++)"),
+    "uninitialised-sum": ("read before it is written", "int s;"),
+    "index-past-local": ("out-of-range", "a[I[3]]"),
+    "denormal-scaled": ("denormal", "F[7]"),
+    "magic-rounding": ("rounding", "8388608"),
+    "zero-in-ternary": ("fast math", "z == 0"),
+    "clamp-reversed": ("outside its domain", "clamp"),
+    "short-sum": ("16-bit integers are promoted", "a + b"),
+    "asks-for-version": ("preprocessor", "__HLSL_VERSION"),
+    "race-on-groupshared": ("data race", "g[3 - id]"),
+}
+
+
+@pytest.fixture(scope="module")
+def cases(runner):
+    oracle = Oracle(runner, find_compiler("dxc"), find_device("reference"))
+    return [case for _, case in runner.map(lambda shader: edges.case_of(oracle, shader), edges.shaders())]
+
+
+@pytest.mark.parametrize("compiler", ["clang-21", "clang-22", "clang-23"])
+def test_none_is_called_a_miscompile(runner, cases, compiler):
+    found = investigate(runner, find_compiler(compiler), cases)
+    # An older Clang lacks some intrinsics and overloads.
+    assert [f.tests for f in findings_of(found) if f.kind != "compile-error" or compiler == "clang-23"] == []
+    assert len(cases) > 150 and len(found.unblamed) > 50
+    assert not [result.test for result in found.results if result.verdict == "unsupported"]
+    unblamed = {each.test: each for each in found.unblamed}
+    for test, (reason, text) in REASONS.items() if compiler == "clang-23" else ():
+        assert reason in unblamed[test].reason and text in unblamed[test].line.text, unblamed[test]

@@ -1,0 +1,73 @@
+"""One finding for each cause, and every cause, with real bugs of the pinned Clangs."""
+
+import pytest
+from faults import Sabotaged
+from support import INPUTS, chain_case, findings_of, investigate, map_shader
+
+from shaderblame.compilers import find_compiler
+from shaderblame.compilers.signatures import crash, crash_address
+from shaderblame.suites import load_cases
+
+PLENTY_OF_SECONDS = 3600
+DATA = [1, 2, 3, 4]
+
+
+def test_sixteen_programs_have_seven_causes(runner):
+    cases = load_cases([str(INPUTS / "causes")])
+    found = investigate(runner, find_compiler("clang-23"), cases, budget=PLENTY_OF_SECONDS)
+    groups = sorted(" ".join(test[:2] for test in finding.tests) for finding in findings_of(found))
+    assert groups == ["01 08 10 12 13", "02 03", "04", "05 06 14", "07 09", "11", "15 16"]
+    assert not found.unblamed and len({finding.id for finding in findings_of(found)}) == 7
+
+
+def test_two_bugs_in_one_shader_are_two_findings_with_their_own_stages(runner):
+    prelude = """groupshared uint row[4];
+    uint f(uint i, uint x) {
+        uint sum = 0;
+        if (i >= 1) row[i] = x;
+        GroupMemoryBarrierWithGroupSync();
+        if (i < 2) sum = row[i + 1];
+        return sum + select(uint2(i, 0) == 0, uint2(10, 20), uint2(30, 40)).y;
+    }"""
+    case = chain_case("both", [map_shader("s", "f(i, x)", prelude=prelude)], DATA, [22, 23, 20, 20])
+    found = investigate(runner, find_compiler("clang-21"), [case], budget=PLENTY_OF_SECONDS)
+    sources = {details.finding.stage: details.reproducer.source for details in found.all_details}
+    assert sorted(sources) == ["JumpThreadingPass", "frontend"]
+    assert "select" in sources["frontend"] and "Barrier" not in sources["frontend"]
+    assert "select" not in sources["JumpThreadingPass"]
+    assert all(len(source.splitlines()) <= 18 for source in sources.values())
+
+
+def test_an_id_is_the_same_whatever_shader_or_build_shows_the_bug(runner):
+    def ids(expression, expected, compiler):
+        case = chain_case("case", [map_shader("s", expression)], DATA, expected)
+        found = investigate(runner, find_compiler(compiler), [case], budget=PLENTY_OF_SECONDS)
+        return [finding.id for finding in findings_of(found)]
+
+    comparison = ids("dot((uint2)(uint2(x, i) > 1), uint2(1, 2))", [0, 1, 3, 3], "clang-23")
+    assert comparison == ids("((int4)(int4(x, 1, 2, 3) == 2)).x + 5", [5, 6, 5, 5], "clang-22")
+    assert len(comparison) == 1 and comparison != ids("(x > 9) - (x > 0) + 5", [4] * 4, "clang-23")
+
+
+def test_two_faults_that_no_workaround_cures_stay_apart(runner):
+    suspect = Sabotaged(find_compiler("dxc"), ("countbits", "reversebits"), ("max(", "min("))
+    cases = [
+        chain_case("a", [map_shader("a", "countbits(x)")], DATA, [1, 1, 2, 1]),
+        chain_case("b", [map_shader("b", "max(x, 2u)")], DATA, [2, 2, 3, 4]),
+    ]
+    found = investigate(runner, suspect, cases, budget=PLENTY_OF_SECONDS)
+    assert sorted(finding.tests for finding in findings_of(found)) == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    ("address", "is_same"), [("0x00007a1111111abc", True), ("0x00007f0000000def", False)]
+)
+def test_a_crash_with_no_name_is_known_by_its_place_in_a_page(address, is_same):
+    def dump(top):
+        return (
+            f"Stack dump:\n0  libLLVM.so 0x00007f0000000111 llvm::sys::PrintStackTrace\n1  libLLVM.so {top}\n"
+        )
+
+    first, second = (crash(dump(top), "crashed") for top in ("0x00007f0000000abc", address))
+    assert first.signature == second.signature
+    assert (crash_address(first.detail) == crash_address(second.detail)) == is_same
