@@ -24,7 +24,7 @@ SHRINK_SECONDS = 20
 SHARE_OF_THE_TIMEOUT = 0.15
 """For a compile in the search. A hang that is reported has had the whole timeout."""
 SHARE_OF_OTHER_FAILURES = 0.4
-"""Of the time, for shrinking failures other than wrong values whose message has been seen before."""
+"""Of the time, for failures other than wrong values whose message has been seen before."""
 MOST_WAITING = 30
 ALWAYS_SAMPLED, THEN_ONE_IN = 5 * RECENT_PASSES, 16
 """A program's features are known only by making it, which is the work that a cluster takes over."""
@@ -51,7 +51,7 @@ class Hunt:
         self.messages: set[tuple[str, ...]] = set()
         self.fault_rates = dict.fromkeys(lessons.avoidance, 0.3)
         """By device, the share of recent programs that would have spoilt a pack."""
-        self.spent_on_others = SHARE_OF_OTHER_FAILURES * self.progress.seconds * runner.jobs
+        lessons.spent_on_others = SHARE_OF_OTHER_FAILURES * self.progress.seconds * runner.jobs
         self.started = time.monotonic() - self.progress.seconds
         self.stopping = False
         self.lock = threading.Lock()
@@ -132,7 +132,7 @@ class Hunt:
             result.verdict not in WRONG_VALUES,
             (result.verdict, *result.signature.split()[:3]),
         )
-        must_wait = self.spent_on_others > SHARE_OF_OTHER_FAILURES * started * self.runner.jobs
+        must_wait = self.lessons.spent_on_others > SHARE_OF_OTHER_FAILURES * started * self.runner.jobs
         if avoidance.covers(case.uses) or (is_other and must_wait and message in self.messages):
             return
         self.messages.add(message)
@@ -143,7 +143,7 @@ class Hunt:
             needs = small.needs(lambda other: run(other).verdict is result.verdict)
             is_avoided = avoidance.learn(needs, self.seconds - started)
             self.lessons.waiting.append(Shrunk(small, result, surveyed, needs, is_avoided, self.seconds))
-        self.spent_on_others += is_other * (self.seconds - started)
+        self.lessons.charge(result, self.seconds - started)
 
     def save(self) -> None:
         with self.lock:

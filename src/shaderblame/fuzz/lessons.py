@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -48,6 +49,8 @@ class Lessons:
         """Both of these are by the id of a finding."""
         self.found_after: dict[str, float] = {}
         self.waiting: list[Shrunk] = []
+        self.spent_on_others = 0.0
+        """Seconds, on failures other than wrong values."""
         self.busy = threading.Lock()
 
     def avoid(self, ids: Iterable[str], needs: Iterable[str], device: str) -> None:
@@ -55,6 +58,9 @@ class Lessons:
         for id in ids:
             if sorted(needs) not in self.avoided.setdefault(id, []):
                 self.avoided[id].append(sorted(needs))
+
+    def charge(self, result: Result, seconds: float) -> None:
+        self.spent_on_others += 0 if result.verdict in WRONG_VALUES else seconds
 
     def resume(self) -> None:
         """The findings are worked out again, each from its first program."""
@@ -86,7 +92,9 @@ class Lessons:
                 self.busy.release()
 
     def draw(self, shrunk: Shrunk) -> None:
-        ids, device = self.investigate(shrunk.surveyed), shrunk.result.device
+        started, device = time.monotonic(), shrunk.result.device
+        ids = self.investigate(shrunk.surveyed)
+        self.charge(shrunk.result, time.monotonic() - started)
         general = self.avoidance[device].generalise(
             shrunk.needs, " ".join(sorted(ids)) or shrunk.result.verdict
         )

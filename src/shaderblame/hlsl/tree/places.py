@@ -19,7 +19,7 @@ from shaderblame.hlsl.tree.types import (
     traits,
 )
 from shaderblame.hlsl.tree.values import Given
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import UINT, Type
 
 GLOBAL = ("static", "static const", "groupshared")
 
@@ -50,7 +50,8 @@ class Variable(Node):
         memory = thread.machine.shared if self.is_shared else thread.memory
         if self.name not in memory:
             first = self.initial and convert(self.initial.value(thread), self.initial.type, self.type)
-            memory[self.name] = list(first or [None] * size(self.type))
+            zeros = convert([0], UINT, self.type) if self.storage == "static" else None
+            memory[self.name] = list(first or zeros or [None] * size(self.type))
         shared = (self.storage, self.name) if self.is_shared and self.writable else None
         return Cells(memory[self.name], range(size(self.type)), shared)
 
@@ -190,7 +191,7 @@ class Index(Part):
 
     def simpler(self) -> Iterator[Expression]:
         if not is_constant(self.index):
-            yield from (replace(self, index=Given(Type("uint"), (i,), True)) for i in range(self.length))
+            yield from (replace(self, index=Given(UINT, (i,), True)) for i in range(self.length))
 
 
 @dataclass(eq=False)

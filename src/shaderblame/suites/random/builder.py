@@ -176,7 +176,7 @@ class Builder:
         if scalar in FLOATS:
             return self.random.randint(-12, 12) / self.random.choice((1, 1, 1, 2))
         low, high = bounds(scalar)
-        if self.chance(0.04 if scalar in SIGNED else 0.15):
+        if self.chance(0.04 if scalar in SIGNED else 0.2):
             return self.random.choice((low, high, high // 2 + 1, self.random.randint(low, high)))
         return self.random.randint(max(low, -12), 20)
 

@@ -53,7 +53,7 @@ def outputs(program: Program, variables: list[Variable], by_swizzle: bool) -> Bl
     written = {variable.name for target in targets if target and (variable := root(target))}
     shown = []
     for variable in variables:
-        is_new = variable.name not in given and not variable.initial
+        is_new = variable.name not in given and not variable.storage
         if variable.storage in ("", "static", "groupshared") and (is_new or variable.name in written):
             is_own = variable.is_shared and program.settings.threads > 1
             shown.append(

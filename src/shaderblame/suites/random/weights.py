@@ -42,11 +42,11 @@ EXPRESSIONS: Weights = {
     "bitwise": 1,
     "shift": 1,
     "comparison": 2,
-    "unary": 1.2,
+    "unary": 2,
     "short circuit": 1,
     "conditional": 1.2,
     "conversion": 3,
-    "splat": 1,
+    "splat": 1.5,
     "truncation": 1,
     "flat cast": 1.5,
     "constructor": 2.5,
@@ -61,9 +61,9 @@ EXPRESSIONS: Weights = {
     "call": 0.6,
 }
 STATEMENTS: Weights = {
-    "declaration": 6,
+    "declaration": 8,
     "assignment": 5,
-    "compound assignment": 3,
+    "compound assignment": 4,
     "increment": 1,
     "inout": 1.5,
     "out": 1,
@@ -74,12 +74,12 @@ STATEMENTS: Weights = {
     "early exit": 2,
     "barrier": 0.7,
     "atomic": 0.6,
-    "wave": 3,
+    "wave": 8,
     "GetDimensions": 0.1,
 }
 CHANCES: Weights = {
     "constant": 0.3,
-    "implicit conversion": 0.25,
+    "implicit conversion": 0.35,
     "run-time index": 0.45,
     "initialiser list": 0.2,
     "inheritance": 0.15,
@@ -90,7 +90,7 @@ CHANCES: Weights = {
 }
 """Of a choice between yes and no."""
 OPTIONS: Weights = {"-Od": 0.25, "-Zpr": 0.15}
-THREADS = {(1, 0): 15, (4, 0): 3, (8, 4): 0.5, (8, 8): 0.3, (12, 8): 0.3, (6, 32): 0.3, (6, 64): 0.1}
+THREADS = {(1, 0): 13, (4, 0): 3, (8, 4): 0.5, (8, 8): 0.3, (12, 8): 0.3, (6, 32): 0.3, (6, 64): 0.1}
 """By the threads in a group, and the wave size."""
 
 ORDINARY = ("int", "scalar", "local", "variable", "declaration")

@@ -50,7 +50,7 @@ def binary(build: Builder, type: Type, group: str) -> Expression:
     common, symbol = type.of(build.scalar()) if group == "comparison" else type, build.one_of(GROUPS[group])
     lower = tuple(SCALARS)[: list(SCALARS).index(common.name) + 1]
     types = [common, convertible(build, common, lower)]
-    if common.name == "int" and build.chance(0.05):
+    if common.name == "int" and build.chance(build.weights["bool"] / 25):
         types = [common.of("bool")] * 2
     left, right = build.random.sample(types, 2)
     return Binary(symbol, build.expression(left), right_operand(build, symbol, right))
@@ -61,7 +61,7 @@ def unary(build: Builder, type: Type) -> Expression:
     require(type.numeric)
     if type.name == "bool":
         return Unary("!", build.expression(type.of(build.scalar()) if build.chance(0.4) else type))
-    operand = type.of("bool") if type.name == "int" and build.chance(0.15) else type
+    operand = type.of("bool") if type.name == "int" and build.chance(0.35) else type
     return Unary(build.one_of("--+" if type.floating else "--~~+"), build.expression(operand))
 
 

@@ -60,7 +60,8 @@ def local(build: Builder, type: Type, storage: str) -> Variable:
 
 @makes("static", "static const")
 def static(build: Builder, type: Type, storage: str) -> Variable:
-    initial = build.given(type, constant="const" in storage or build.chance(0.7))
+    initial: Expression | None = build.given(type, constant="const" in storage or build.chance(0.7))
+    initial = None if storage == "static" and build.chance(0.15) else initial
     return add_global(build, Variable(build.name("g"), type, storage, initial, order(build, type)))
 
 
