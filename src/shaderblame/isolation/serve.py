@@ -1,5 +1,6 @@
 """A worker's main loop: read a pickled call, and write its pickled outcome."""
 
+import gc
 import os
 import pickle
 import threading
@@ -19,6 +20,7 @@ def serve(parent: int) -> None:
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # drivers print, and that must not mix with the replies
     threading.Thread(target=leave_with, args=(parent,), daemon=True).start()
+    gc.set_threshold(50_000)  # parsing and translating make many objects, and few cycles
     while requests.peek(1):
         function, arguments = pickle.load(requests)
         outcome: tuple[Exception | None, Any]

@@ -16,6 +16,7 @@ from shaderblame.oracle.difference import Build, Difference, Oracle, differ
 from shaderblame.oracle.literal import ROOM
 from shaderblame.oracle.probes import Prober
 from shaderblame.oracle.reasons import AT_EVERY_STEP
+from shaderblame.oracle.reasons.undefined import indices
 from shaderblame.oracle.witnesses import passes, witnesses
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.doubts import doubts_in_run, doubts_in_source, new_values
@@ -48,6 +49,8 @@ class Judge:
         self.rejected: dict[object, str] = {}
         self.confirmed: dict[object, bool] = {}
         self.attempted: set[Shader] = set()
+        self.may_settle = False
+        """Whether undefined behaviour may give way to the wrong value that leads to it."""
 
     def limited(self, build: Build, room: int = 1) -> Build:
         is_limited = build.device.is_reference and (room == 1 or self.goal.verdict is not Verdict.TIMEOUT)
@@ -66,6 +69,9 @@ class Judge:
 
     def admits(self, original: Candidate) -> bool:
         """Whether it fails. It may have doubts, which later steps can only remove."""
+        # With only constant indices, a stray access is the bug itself, and a wrong value would be another.
+        has_no_cause = "out-of-range" in self.goal.signature and not any(indices(original.program))
+        self.may_settle = self.goal.verdict is Verdict.UNDEFINED and not has_no_cause
         for self.step_limit in STEP_LIMITS:
             if self.ends(original):
                 break
@@ -160,9 +166,7 @@ class Judge:
             if (fault.verdict, fault.signature) == (goal.verdict, goal.signature):
                 return None
             raise
-        # An undefined value may settle on a wrong one. A stray access that does is probably another bug.
-        may_settle = goal.verdict is Verdict.UNDEFINED and "out-of-range" not in goal.signature
-        is_plainer = difference and may_settle and difference.verdict is Verdict.WRONG
+        is_plainer = difference and self.may_settle and difference.verdict is Verdict.WRONG
         if not difference or not (
             is_plainer or (difference.verdict, difference.signature) == (goal.verdict, goal.signature)
         ):

@@ -137,8 +137,8 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
     seen = {} if len(built) < len(result.shaders) else {frozenset(built): result}
 
     def fails(suspects: Shaders) -> bool:
-        if not suspects and whole.trusted != Build(setup.baseline, whole.device):
-            return False  # the witness has passed
+        if not suspects and (whole.device.is_reference or whole.trusted != whole.build(setup.baseline)):
+            return False  # the trusted build has passed
         seen[suspects] = mixed = runner.run(
             Trial(case, setup.suspect, whole.device, setup.baseline, suspects)
         )
@@ -150,7 +150,9 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
         if whole.device.is_reference and not result.shaders[1:]:
             yield replace(whole, shaders=tuple(built.values()))
             return
-        attribution = attribute(list(built), fails, repeats=1 if whole.device.is_reference else REPEATS)
+        # The others are mostly small helpers.
+        likely = [result.faulty_shader or max(built, key=lambda name: len(built[name].source))]
+        attribution = attribute(list(built), fails, (), likely, 1 if whole.device.is_reference else REPEATS)
         for cause in attribution.causes:
             yield replace(
                 whole, shaders=tuple(built[name] for name in built if name in cause), result=seen[cause]

@@ -4,15 +4,16 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from shaderblame import cache
 from shaderblame.compilers import Compiler
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.syntax import arguments, callee
 from shaderblame.hlsl.tokens import edited, spaced
-from shaderblame.model import Buffers, Fault, Shader, Target, Verdict
+from shaderblame.model import Buffers, Case, Fault, Features, Plan, Shader, Target, Test, Verdict
 from shaderblame.model.tests import without as without_bytes
 from shaderblame.model.tests import wrong_bytes
 from shaderblame.own_bugs import contained
@@ -50,10 +51,36 @@ def rewritten(
     return shader
 
 
+@dataclass(frozen=True, slots=True)
+class Rewritten:
+    """A case with other sources for some of its shaders."""
+
+    case: Case
+    shaders: tuple[Shader, ...]
+
+    @property
+    def name(self) -> str:
+        return self.case.name
+
+    @property
+    def digest(self) -> str:
+        return cache.key(self.case.digest, repr(self.shaders))
+
+    def own(self, shader: Shader) -> Shader:
+        return next((each for each in self.shaders if each.name == shader.name), shader)
+
+    def plan(self, features: Features) -> Plan:
+        plan = self.case.plan(features)
+        return replace(plan, shaders=tuple(map(self.own, plan.shaders)))
+
+    def build(self, features: Features) -> Test:
+        test = self.case.build(features)
+        return replace(test, dispatches=tuple(replace(d, shader=self.own(d.shader)) for d in test.dispatches))
+
+
 def with_shaders(failure: Failure, shaders: Sequence[Shader]) -> Failure:
-    test, by_name = failure.test, {shader.name: shader for shader in shaders}
-    dispatches = tuple(replace(d, shader=by_name.get(d.shader.name, d.shader)) for d in test.dispatches)
-    return failure.with_test(replace(test, dispatches=dispatches))
+    case = replace(failure.case, case=Rewritten(failure.case.case, tuple(shaders)))
+    return replace(failure, case=case, shaders=tuple(shaders))
 
 
 def worked_round(setup: Setup, failure: Failure, pattern: Pattern, exactly: bool = False) -> Failure | None:

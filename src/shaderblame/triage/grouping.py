@@ -159,8 +159,16 @@ class Grouping:
             return
         shared = "These are permutations of one template" + ", and fail at the same stage" * bool(first.stage)
         far = max(family, key=lambda culprit: distance(first, culprit))
-        other = study(cause.setup, far, self.reducer) if cause.construct and distance(first, far) else None
-        if not (other and other.construct):
+        signatures = {culprit.clearest.result.signature for culprit in (first, *family)}
+        is_evident = first.location.runs and len(signatures) == 1 and all(signatures)
+        other = (
+            study(cause.setup, far, self.reducer)
+            if cause.construct and distance(first, far) and not is_evident
+            else None
+        )
+        if is_evident:
+            evidence = f"{shared}, in the same way: {signatures.pop()}."
+        elif not (other and other.construct):
             evidence = f"{shared}. No further experiment shows that they have one cause."
         elif home.includes(other) or other.includes(home) or cause.construct == other.construct:
             evidence = f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it,"

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 
 from shaderblame.compilers import Staged
 from shaderblame.formats import taef_writer
 from shaderblame.isolation import Died
-from shaderblame.model import Fault, Result, Verdict
-from shaderblame.model.findings import Finding, FindingDetails
+from shaderblame.model import Fault, Result, SourceLine, Verdict
+from shaderblame.model.findings import Finding, FindingDetails, RegressionTest
 from shaderblame.triage.causes import Cause
 from shaderblame.triage.failures import Failure
 from shaderblame.triage.locate import reduced_ir, stage_ir
@@ -67,15 +68,27 @@ class Writer:
         setup, shown, location = cause.setup, cause.shown, cause.location
         suspect, shader, is_reduced = setup.suspect, shown.shaders[0], bool(cause.reproducer)
         others = [c for c in (setup.baseline, *setup.others) if c.from_source or not is_reduced]
-        line, instruction = place(setup, shown, location)
         seconds = min(self.reducer.seconds, MOST_SECONDS_FOR_IR)
-        module = reduced_ir(setup, shown, location, seconds) if is_reduced and seconds else None
-        ir = stage_ir(setup, shown, location) if is_reduced or location.runs or location.in_back_end else {}
-        warnings, compiler = "", suspect
-        if isinstance(suspect, Staged):
-            compiler = suspect.verifying() if breaks_verifier(shown) else suspect
+
+        def of_ir() -> tuple[dict[str, str], RegressionTest | None]:
+            if not is_reduced:
+                return {}, None
+            module = reduced_ir(setup, shown, location, seconds) if seconds else None
+            return {"reduced.ll": module} if module else {}, regression_test(
+                setup, shown, location, setup.others, module
+            )
+
+        def of_source() -> tuple[tuple[SourceLine | None, str], dict[str, str], dict[str, Verdict], str]:
+            shows_ir, warnings = is_reduced or location.runs or location.in_back_end, ""
             with suppress(Fault, Died):
-                warnings = suspect.warnings(shader, shown.target, setup.runner.limits)
+                if isinstance(suspect, Staged):
+                    warnings = suspect.warnings(shader, shown.target, setup.runner.limits)
+            ir = stage_ir(setup, shown, location) if shows_ir else {}
+            return place(setup, shown, location), ir, verdicts(setup, shown, location, others), warnings
+
+        done: dict[object, Any] = dict(setup.runner.map(lambda work: work(), [of_ir, of_source]))
+        (reduced, regression), ((line, instruction), ir, versions, warnings) = done[of_ir], done[of_source]
+        compiler = suspect.verifying() if isinstance(suspect, Staged) and breaks_verifier(shown) else suspect
         finding = Finding(
             id=cause.id,
             kind=cause.first.kind,
@@ -89,7 +102,7 @@ class Writer:
             line=line,
             instruction=instruction,
             signature=cause.first.signature,
-            compilers={suspect.name: shown.result.verdict} | verdicts(setup, shown, location, others),
+            compilers={suspect.name: shown.result.verdict} | versions,
         )
         return FindingDetails(
             finding,
@@ -98,12 +111,12 @@ class Writer:
             "",
             location.evidence,
             cause.reproducer,
-            ir | ({"reduced.ll": module} if module else {}),
+            ir | reduced,
             shader.source,
             shown.result,
             compiler.command(shader, shown.target),
             warnings,
             {each.name: each.version for each in (suspect, *others)},
             not shown.device.is_reference and shown.builds,
-            regression_test(setup, shown, location, setup.others, module) if is_reduced else None,
+            regression,
         )

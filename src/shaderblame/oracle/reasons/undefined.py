@@ -109,9 +109,8 @@ def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
             yield Excuse(reason, decided, partial(first_deciding, difference, fillings[0], decides))
 
 
-def indices(difference: Difference) -> Iterator[tuple[Node, int]]:
+def indices(program: Program) -> Iterator[tuple[Node, int]]:
     """Into arrays, vectors and matrices, each with the length that bounds it."""
-    program = difference.parsed.program
     for node in program.root.find("subscript_expression"):
         type = program.type_of(node["argument"])
         if node.statement and (length := next(iter(type.lengths or type.shape), 0)):
@@ -133,7 +132,7 @@ def reporting(
 
 def indices_out_of_range(difference: Difference) -> Iterator[Excuse]:
     """DXC folds an index that it can work out, and then nothing in its build is out of range."""
-    found = list(indices(difference))
+    found = list(indices(difference.parsed.program))
     wrappers = [
         (node, "ProbeWithin (", f", {length} , {site} )") for site, (node, length) in enumerate(found)
     ]

@@ -1,5 +1,6 @@
 """An operator test as a recipe: a family, a place in it, and a seed."""
 
+import functools
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,6 +39,10 @@ class OperatorCase:
         return Plan(used, well_defined=isinstance(self.origin, str))
 
     def build(self, features: Features) -> Test:
+        return self.made(features - {"DXC", "Clang"})
+
+    @functools.lru_cache(2)  # noqa: B019  (triage runs one test with several builds in a row)
+    def made(self, features: Features) -> Test:
         family, draw = self.family, Draw(self.name, self.seed)
         draft = Draft(family.variants[self.variant], family.shaders[self.variant], self.turn, draw, features)
         with blaming(family.script):
