@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ir.kit import bind, build, execute, hlsl, run_hlsl
 
-from shaderblame.model import Binding, Kind
+from shaderblame.model import Binding, Fault, Kind
 
 NEWEST = ["dxc", "clang-23", "clang-23/frontend", "clang-23/spirv"]
 DIRECTX = ["dxc", "clang-21", "clang-22", "clang-23", "clang-23/frontend"]
@@ -172,3 +172,14 @@ def test_a_contended_compare_exchange_loop_ends_within_the_step_limit():
         do { expected = seen; InterlockedCompareExchange(Out[0], expected, expected + 2, seen); }
         while (seen != expected);"""
     assert run_hlsl(body, threads=64, groups=64)[0] == 2 * 64 * 64
+
+
+def test_a_narrowed_load_from_a_typed_buffer_is_not_guessed_at():
+    source = """Buffer<int2> In : register(t0); RWStructuredBuffer<int16_t> Out : register(u1);
+    [numthreads(1, 1, 1)] void main() { Out[0] = (int16_t)In[0][1]; }"""
+    bindings = (
+        bind(Kind.TYPED, "In", 0, format="int32", channels=2),
+        bind(Kind.RW_STRUCTURED, "Out", 1, stride=2),
+    )
+    with pytest.raises(Fault, match="another width"):
+        execute(build(source, "clang-23"), bindings, {"In": np.int32([1, 9]), "Out": np.int16([0])})

@@ -138,9 +138,11 @@ class Hunt:
         self.messages.add(message)
         case = replace(case, avoided=avoidance.sets, smaller=case.program)
         small = case.shrink(run, result, time.monotonic() + SHRINK_SECONDS)
+        needs = small.needs(lambda other: run(other).verdict is result.verdict)
+        if not is_other:  # free to end at a known failure, it shows triage whether it is only a variant
+            small = small.shrink(run, result, time.monotonic() + SHRINK_SECONDS)
         surveyed = self.lessons.survey(small)
         if any(confirmed.verdict is not Verdict.PASS for _, confirmed in surveyed):
-            needs = small.needs(lambda other: run(other).verdict is result.verdict)
             is_avoided = avoidance.learn(needs, self.seconds - started)
             self.lessons.waiting.append(Shrunk(small, result, surveyed, needs, is_avoided, self.seconds))
         self.lessons.charge(result, self.seconds - started)

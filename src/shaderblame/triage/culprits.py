@@ -49,7 +49,8 @@ def without_types(signature: str, source: str) -> str:
     """One missing feature is refused in the same words for many types."""
 
     def blank(quoted: re.Match[str]) -> str:
-        is_own = re.search(rf"\b(?:struct|class|enum) +{re.escape(quoted[1])}\b", source)
+        name = re.escape(quoted[1])
+        is_own = re.search(rf"\b(?:struct|class|enum) +{name}\b|\w +{name} *\([^(){{}};]*\)\s*{{", source)
         return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
 
     signature = re.sub(r"\b(?:in|de)crement\b", "increment or decrement", ASIDE.sub("", signature))

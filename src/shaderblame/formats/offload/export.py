@@ -127,6 +127,7 @@ def requirements(dispatch: Dispatch, pipeline: Pipeline) -> list[str]:
         needs.append("Vulkan")
     elif pipeline.root_parameters or any(r.binding is None for table in pipeline.sets for r in table):
         needs.append("!Vulkan")
+    needs += [f"WaveSize_{size}" for size in re.findall(r"\[\s*WaveSize\s*\(\s*(\d+)\s*\)", code)]
     minor = re.fullmatch(r"cs_6_(\d+)", shader.profile)
     return needs + ([f"SM_6_{minor[1]}"] if minor and int(minor[1]) >= 6 else [])
 

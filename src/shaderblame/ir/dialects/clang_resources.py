@@ -69,6 +69,8 @@ def _create(implicit: bool) -> Intrinsic:
         lookup.count = None if count in UNBOUNDED else count
         lookup.padding = _padding(builder.layout, shape.element) if shape.element else None
         lookup.name, lookup.components = call.resource, shape.components
+        if shape.components and isinstance(call.type, TargetType):
+            lookup.scalar_bytes = builder.layout.size(scalars(call.type.types[0])[0])
         lookup.may_diverge = any(flag.type == I1 and builder.known(flag.only) != 0 for flag in more)
         handle = builder.act(lookup, index.only)
         return (common.view_of(builder, handle, TYPED_VIEW) if shape.components else handle,)

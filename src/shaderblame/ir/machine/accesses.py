@@ -187,6 +187,7 @@ class Lookup:
     name: str = ""
     components: int = 0
     """For a typed resource in Clang's IR, how many its element has. See `TypedView.store`."""
+    scalar_bytes: int = 0
     may_diverge: bool = True
     """Whether the index may differ within a wave."""
 
@@ -215,7 +216,7 @@ class Lookup:
         elif place in resources.handles:
             if self.padding is not None:
                 resources.padding[resources.resource(resources.handles[place]).buffer] = self.padding
-            resources.components[resources.handles[place]] = self.components
+            resources.elements[resources.handles[place]] = self.components, self.scalar_bytes
             return np.uint32(resources.handles[place])
         elif any(resource.binding.variable for resource in resources.resources):
             cause = Cause("use of an unbound resource", f"the test has no {self.name}[{index}]")

@@ -70,9 +70,9 @@ class BoundResource:
 class TypedView:
     """Converts between the shader's scalars and the view's format. 64-bit scalars pass as pairs of words."""
 
-    def __init__(self, memory: Memory, binding: Binding, components: int = 0) -> None:
+    def __init__(self, memory: Memory, binding: Binding, components: int = 0, scalar_bytes: int = 0) -> None:
         self.memory, self.binding, self.format = memory, binding, np.dtype(binding.format)
-        self.components = components or binding.channels
+        self.components, self.scalar_bytes = components or binding.channels, scalar_bytes
         self.element_size = (
             binding.kind.structured * binding.stride or self.format.itemsize * binding.channels
         )
@@ -80,6 +80,8 @@ class TypedView:
 
     def locate(self, offset: Data, dtype: np.dtype) -> tuple[Data, np.dtype]:
         """The offset in the buffer, which is `ABSENT` for a channel that the format lacks."""
+        if self.scalar_bytes not in (0, dtype.itemsize):
+            raise Unsupported("access to a typed resource at another width than its components")
         stored = dtype if 8 in (dtype.itemsize, self.format.itemsize) else self.format
         within = offset % TYPED_STRIDE // dtype.itemsize * stored.itemsize
         located = offset // TYPED_STRIDE * self.element_size + within
@@ -174,7 +176,8 @@ class Resources:
             self.memories[name] = Memory(name, BUFFER, size, Bytes(size, contents), races=races)
         self.padding: dict[str, Data] = {}
         """The bytes of each element that belong to no member. They may be left undefined."""
-        self.components: dict[int, int] = {}
+        self.elements: dict[int, tuple[int, int]] = {}
+        """By handle, the number and size of the components of a typed resource in Clang's IR."""
 
     def resource(self, handle: int) -> BoundResource:
         return self.resources[(handle - FIRST_HANDLE) // VIEWS]
@@ -183,8 +186,8 @@ class Resources:
         resource = self.resource(handle)
         memory = self.memories[resource.buffer]
         if not handle & COUNTER_VIEW:
-            components = self.components.get(handle & ~TYPED_VIEW, 0)
-            return TypedView(memory, resource.binding, components) if handle & TYPED_VIEW else memory
+            element = self.elements.get(handle & ~TYPED_VIEW, (0, 0))
+            return TypedView(memory, resource.binding, *element) if handle & TYPED_VIEW else memory
         if resource.counter is None:
             raise UndefinedBehaviour("use of a missing counter", f"{resource.buffer} is bound without one")
         return self.memories[resource.counter]

@@ -32,6 +32,7 @@ WORKAROUNDS: tuple[Callable[[Program], Iterable[Site]], ...] = (
     components.constructors,
     components.part_reads,
     aggregates.copies,
+    declarations.orientations,
 )
 """The later ones cure bugs in many constructs but their own, and so say less about a bug."""
 DEEPEST_NESTING = 8

@@ -23,6 +23,8 @@ from shaderblame.reduce.workarounds.sites import (
     storage_of,
 )
 
+JOINED_BY = {"all": " && ", "any": " || "}
+
 
 def plain(type: Type) -> Type:
     return Type(type.name, type.shape)
@@ -107,6 +109,11 @@ def operations(program: Program) -> Iterator[Site]:
         if node.kind == "call_expression" and program.is_intrinsic(node) and not receiver(node):
             given, name = arguments(node), callee(node).text
             operation, form = name, f"{name} ( {' , '.join('{}' for _ in given)} )"
+            if name in JOINED_BY and (whole := plain(program.type_of(given[0]))).shape:
+                parts = (f"( bool ) p0{path}" for path, _ in leaves(program, whole))
+                body = f"return {JOINED_BY[name].join(parts)} ;"
+                edits = partial(call_of_helper, node, result, [(whole, given[0].text)], body)
+                yield Site(node, name, whole, f"`{name}` on `{whole}`", edits)
             if intrinsics.written_arguments(name, len(given), False) or name in intrinsics.OF_WHOLE_VECTORS:
                 continue
         elif node.kind == "unary_expression":

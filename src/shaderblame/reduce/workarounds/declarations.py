@@ -13,6 +13,10 @@ from shaderblame.hlsl.types import RESOURCES, Type
 from shaderblame.reduce.workarounds.aggregates import items
 from shaderblame.reduce.workarounds.sites import AGGREGATE, HELPER, Site, fields, leaves, ready
 
+ORDERS = {"row_major", "column_major"}
+MATRIX = Type("int", (2, 2))
+"""It stands for every matrix."""
+
 
 def structs(program: Program) -> Iterator[Symbol]:
     return (
@@ -92,19 +96,20 @@ def padding(program: Program) -> Iterator[Site]:
             )
 
 
-def stored_bools(program: Program) -> Iterator[Site]:
-    def held(type: Type) -> Iterator[Symbol]:
-        for member in fields(program, type):
-            yield member
-            yield from held(program.declared_type(member))
+def held(program: Program, type: Type) -> Iterator[Symbol]:
+    for member in fields(program, type):
+        yield member
+        yield from held(program, program.declared_type(member))
 
+
+def stored_bools(program: Program) -> Iterator[Site]:
     variables = program.symbols.sorted(Sort.VARIABLE)
     buffers = [symbol for symbol in variables if program.declared_type(symbol).name in RESOURCES]
     constants = [symbol for symbol in variables if symbol.declaration.enclosing("cbuffer")]
     inner = (
         m
         for s in buffers + constants
-        for m in held(program.declared_type(s).element or program.declared_type(s))
+        for m in held(program, program.declared_type(s).element or program.declared_type(s))
     )
     loads = (
         node
@@ -127,6 +132,21 @@ def inheritance(program: Program) -> Iterator[Site]:
                 start = struct["body"].start + 1
                 edits = ready(clause.becomes(""), Edit(start, start, base["body"].inside))
                 yield Site(clause, "inheritance", AGGREGATE, "A derived struct", edits)
+
+
+def orientations(program: Program) -> Iterator[Site]:
+    """Outside buffers, the order of a matrix in memory means nothing."""
+    variables = program.symbols.sorted(Sort.VARIABLE)
+    elements = (program.declared_type(symbol).element for symbol in variables)
+    constants = [symbol for symbol in variables if symbol.declaration.enclosing("cbuffer")]
+    stored = {*constants}
+    for type in [*filter(None, elements), *map(program.declared_type, constants)]:
+        stored.update(held(program, type))
+    for symbol in variables:
+        for order in symbol.qualifiers & ORDERS if symbol not in stored else ():
+            at = symbol.declaration.start + symbol.declaration.text.index(order)
+            phrase = f"A `{order}` matrix"
+            yield Site(symbol.declaration, "orientation", MATRIX, phrase, ready(Edit(at, at + len(order))))
 
 
 def bit_fields(program: Program) -> Iterator[Site]:

@@ -84,6 +84,6 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
             Printer(settings.threads).block(step, "thread", *(v.name for v in build.scope.variables))
             program, machine, body, steps = longer, after, body + step, steps - 1
             build.uses = features_of(program)
-        if not steps:
+        if steps <= 0 and any(isinstance(statement, Output) for statement in program.body):
             break
     return program
