@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from shaderblame.compilers import Staged
 from shaderblame.hlsl.intrinsics import OUTSIDE_DOMAIN
 from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.symbols import Sort
@@ -14,10 +15,11 @@ from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics.values import Cause
 from shaderblame.model import Fault, Verdict
 from shaderblame.model.tests import Masks, common, union, without
-from shaderblame.oracle.difference import Difference, Excuse, differ
+from shaderblame.oracle.difference import Build, Difference, Excuse, differ
 from shaderblame.oracle.literal import with_shader
 from shaderblame.oracle.probes import REPORT, REPORT_DECLARATION, with_report
 from shaderblame.oracle.reasons.rewriting import Rewrite, first_deciding, reached_from
+from shaderblame.oracle.witnesses import passes
 
 OWN_FAULT, LEFT_OPEN = "the shader's own fault", "left open by the language"
 LEFT_OPEN_KINDS = (Open.NOT_FINITE, Open.DENORMAL, Open.ATOMICS, Open.BEYOND)
@@ -39,7 +41,23 @@ def excuse_for(difference: Difference, cause: Cause, masks: Masks | None) -> Exc
 def open_results(difference: Difference) -> Iterator[Excuse]:
     """Races, overflows and the like, as far as they reach in DXC's unoptimised build."""
     if (literal := difference.literal) and (seen := difference.as_written):
-        yield from (excuse_for(difference, *found) for found in literal.reach(difference.strict, seen))
+        found = list(literal.reach(difference.strict, seen))
+        if found and not is_dxcs_own(difference):
+            yield from (excuse_for(difference, *each) for each in found)
+
+
+def is_dxcs_own(difference: Difference) -> bool:
+    """Where DXC fails the test, and a Clang passes it whose front end finds nothing open in it."""
+    oracle, test, witness = difference.oracle, difference.test, difference.trusted.compiler
+    if not (isinstance(witness, Staged) and oracle.dxc and oracle.reference and test.checks):
+        return False
+    subject = difference.subject(test, witness.after_front_end(difference.target))
+    if not subject or passes(oracle, test, Build(oracle.dxc, oracle.reference)):
+        return False
+    return any(
+        not (seen.raised or seen.undefined or seen.ended_by or seen.branched_on)
+        for seen in subject.inspect(difference.strict)
+    )
 
 
 def open_results_of_constants(difference: Difference) -> Iterator[Excuse]:
