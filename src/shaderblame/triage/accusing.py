@@ -162,7 +162,7 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
 
 
 def behind_invalid_output(setup: Setup, failure: Failure) -> Iterator[Failure]:
-    """Broken IR, or an undefined value that the validator has seen, would count one cause twice."""
+    """Broken IR, or undefined behaviour that the validator has seen, would count one cause twice."""
     result = failure.result
     if (
         result.verdict is Verdict.INVALID
@@ -171,6 +171,6 @@ def behind_invalid_output(setup: Setup, failure: Failure) -> Iterator[Failure]:
     ):
         lenient = replace(failure, device=replace(failure.device, lenient=True), builds=True)
         behind = setup.retry(lenient, setup.suspect)
-        is_seen = any(word in result.detail.lower() for word in ("undef", "uninitial"))
+        is_seen = any(word in result.detail.lower() for word in ("undef", "uninitial", "out-of-bounds"))
         if behind.verdict is Verdict.WRONG or (behind.verdict is Verdict.UNDEFINED and not is_seen):
             yield replace(lenient, result=behind)

@@ -57,7 +57,7 @@ class Cause:
     def ids(self) -> list[str]:
         """By preference. The first is the same whatever shader, seed, build or machine showed the bug."""
         first, vendor = self.first, sorted(self.setup.suspect.features)
-        families = sorted(shader.name.partition("_")[0] for shader in first.shaders)
+        families = sorted(shader.source for shader in first.shaders)
         needs = (
             [repr(tuple(pattern)) for pattern in self.patterns[:1]]
             or sorted(self.intrinsics or self.construct)
