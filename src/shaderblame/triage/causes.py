@@ -1,10 +1,12 @@
 """One bug: its smallest example, what it needs of a shader, and the failures that have it."""
 
+import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from shaderblame import cache
-from shaderblame.model import Verdict
+from shaderblame.model import Fault, Verdict
 from shaderblame.model.findings import FindingKind, Reproducer
 from shaderblame.reduce.constructs import called_intrinsics, construct
 from shaderblame.reduce.workarounds import Pattern
@@ -22,9 +24,10 @@ from shaderblame.triage.cures import (
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate import locate
 from shaderblame.triage.location import FRONT_END, Location, guilty_build
-from shaderblame.triage.reproducers import Reduced, Reducer
+from shaderblame.triage.reproducers import Reduced, Reducer, written_out
 
 ID_LENGTH = 10
+PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
 LEAST_SECONDS_AGAIN = 10
 NOTHING_ELSE = "nothing but scalars"
 
@@ -52,7 +55,9 @@ class Cause:
 
     @property
     def intrinsics(self) -> frozenset[str]:
-        return frozenset(called_intrinsics(self.shown.shaders[0].source) if self.construct else ())
+        """But for those that any shader may need to show a value."""
+        called = called_intrinsics(self.shown.shaders[0].source) if self.construct else ()
+        return frozenset(name for name in called if not PLUMBING.fullmatch(name))
 
     def ids(self) -> list[str]:
         """By preference. The first is the same whatever shader, seed, build or machine showed the bug."""
@@ -109,8 +114,12 @@ class Cause:
             )
         if other.cures or not (self.construct and other.construct and self.location.stage):
             return False
+        if NOTHING_ELSE in self.construct:
+            return False
         # A pass has few bugs, and the front end many.
-        is_part = self.construct <= other.construct and self.location.stage != FRONT_END
+        is_part = (
+            len(self.construct) > 1 and self.construct <= other.construct and self.location.stage != FRONT_END
+        )
         same_calls = bool(self.intrinsics) and self.intrinsics == other.intrinsics
         return self.construct == other.construct or is_part or same_calls
 
@@ -164,5 +173,8 @@ def study(setup: Setup, first: Culprit, reducer: Reducer) -> Cause:
 
 def known(setup: Setup, first: Culprit, id: str) -> Cause:
     """From the reproducer of a known bug, which needs no reduction."""
-    cause = described(setup, first, None, experiments=True)
+    reduced = None
+    with suppress(Fault):
+        reduced = written_out(setup, first.clearest, first.clearest.test, finished=True)
+    cause = described(setup, first, reduced, experiments=True)
     return replace(cause, id=id, construct=construct(first.shaders[0].source))

@@ -34,12 +34,14 @@ class Grouping:
     on_acquittal: Callable[[Failure, Acquittal], None]
     causes: list[Cause] = field(default_factory=list)
     pending: list[Culprit] = field(default_factory=list)
+    announced: set[Cause] = field(default_factory=set)
     bugs_in: Counter[object] = field(default_factory=Counter)
 
     def add(self, culprits: Sequence[Culprit]) -> None:
         self.pending += self.unexplained(culprits, self.causes)
         excused: dict[Culprit, Acquittal] = {}
         while self.pending:
+            self.announce()
             first = min(self.pending, key=urgency)
             self.pending.remove(first)
             failure, setup = first.clearest, self.setup.against(first.clearest)
@@ -61,6 +63,7 @@ class Grouping:
                 self.join(cause, culprit)
             elif culprit in left or excuse is NOT_AFRESH:
                 self.on_acquittal(culprit.clearest, excuse)
+        self.announce()
 
     def open(self, first: Culprit) -> None:
         cause = study(self.setup.against(first.clearest), first, self.reducer)
@@ -75,8 +78,6 @@ class Grouping:
             self.join(home, first)
             self.pending = self.unexplained(self.pending, [home])
             self.join_family(home, cause)
-        if home is cause:
-            self.on_cause(cause)
 
     def settle(self, cause: Cause) -> Cause:
         """The cause as it is kept: an earlier one, if the two are one."""
@@ -100,11 +101,15 @@ class Grouping:
         return cause
 
     def join(self, cause: Cause, culprit: Culprit, evidence: str = "") -> None:
-        is_first = not cause.members and cause.first.clearest is not culprit.clearest
         cause.members.append(culprit)
         cause.evidence += [evidence] * bool(evidence and evidence not in cause.evidence)
-        if is_first:  # of a known bug
-            self.on_cause(cause)
+
+    def announce(self) -> None:
+        """A known bug is one only once a test has it."""
+        for cause in self.causes:
+            if cause.members and cause not in self.announced:
+                self.announced.add(cause)
+                self.on_cause(cause)
 
     def unexplained(self, culprits: Sequence[Culprit], causes: Sequence[Cause]) -> list[Culprit]:
         """The others join their causes. What is left of one with a second bug is looked at again."""
@@ -182,8 +187,6 @@ class Grouping:
                     kept, culprit, evidence.replace(code(first.name), code(far.name)) * bool(nearer_far[1:])
                 )
                 self.pending.remove(culprit)
-            if kept is other:
-                self.on_cause(other)
         for culprit in family:
             self.join(home, culprit, evidence)
             self.pending.remove(culprit)

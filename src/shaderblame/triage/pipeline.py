@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from shaderblame.model import Result
 from shaderblame.model.findings import FindingDetails, FindingKind, Unblamed
 from shaderblame.oracle.acquittal import Acquittal
+from shaderblame.oracle.difference import Build
 from shaderblame.progress import track
 from shaderblame.runner import Trial
 from shaderblame.triage.accusing import Accusations, accuse
@@ -70,8 +71,9 @@ class Investigation:
         runner, device = self.setup.runner, trial.device
         case = Configured(trial.case, runner.features(trial.compiler, device))
         shaders, of_baseline = case.plan(case.features).shaders, trial.compiler is not self.setup.suspect
+        trusted = None if of_baseline else Build(self.setup.baseline, device)
         failure = Failure(
-            case, device, runner.info(device).target, shaders, result, bool(result.form), None, of_baseline
+            case, device, runner.info(device).target, shaders, result, bool(result.form), trusted, of_baseline
         )
         if all(cause.id != id for cause in self.grouping.causes):
             (culprit,) = locate_culprits(self.setup, [failure])
