@@ -68,7 +68,7 @@ class Cause:
             or sorted(self.intrinsics or self.construct)
             or families
         )
-        lasting = vendor, first.kind, first.plain_stage, first.signature, first.clearest.builds and needs
+        lasting = vendor, first.kind, first.plain_stage, first.signature, not first.says_where and needs
         further = self.patterns, sorted(self.construct), first.name, first.clearest.case.name
         return [cache.key(repr((lasting, further[:n])))[:ID_LENGTH] for n in range(len(further) + 1)]
 
@@ -104,7 +104,7 @@ class Cause:
         """Whether the other's smallest example needs all that this bug needs."""
         if self.first.symptom != other.first.symptom:
             return False
-        if not self.first.clearest.builds:
+        if not (self.first.clearest.builds or self.cures):
             return bool(self.construct) and self.construct == other.construct
         if self.cures and other.construct and not other.cures and self.is_undefined_like(other):
             return True
@@ -137,7 +137,7 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, experiments
         cause.construct = construct(reproducer.source) or frozenset({NOTHING_ELSE})
     if (
         experiments
-        and first.kind is FindingKind.MISCOMPILE
+        and (first.kind is FindingKind.MISCOMPILE or not (first.clearest.builds or first.says_where))
         and setup.suspect.from_source
         and not shown.shaders[1:]
     ):

@@ -97,15 +97,21 @@ class Culprit:
         return crash_address(result.detail) if result.verdict is Verdict.COMPILER_CRASH else ""
 
     @property
+    def says_where(self) -> bool:
+        """Whether its message tells its cause from others. A bare signal or a hang does not."""
+        is_bare = self.signature.startswith(("was ended by", "the compiler hangs"))
+        return not self.clearest.builds and (not is_bare or bool(self.crash_address))
+
+    @property
     def symptom(self) -> Hashable:
         """Equal for any two that may have one cause."""
         return self.clearest.of_baseline, self.kind, self.plain_stage, self.signature
 
     @property
     def family(self) -> Hashable:
-        """Permutations of one template that fail alike. A failed build is known by its symptom alone."""
+        """Permutations of one template that fail alike. A failed build is mostly known by its symptom."""
         sources = tuple(shader.source for shader in self.shaders)
-        return self.symptom, sources if self.clearest.builds else self.crash_address
+        return self.symptom, self.crash_address if self.says_where else sources
 
     @property
     def defines(self) -> frozenset[Hashable]:

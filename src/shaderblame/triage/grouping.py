@@ -116,7 +116,7 @@ class Grouping:
         culprits, left = list(culprits), list[Failure]()
         for cause in causes:
             alike = [culprit for culprit in culprits if culprit.symptom == cause.first.symptom]
-            if not cause.first.clearest.builds:
+            if cause.first.says_where:
                 families = {member.family for member in (cause.first, *cause.members)}
                 for culprit in (culprit for culprit in alike if culprit.family in families):
                     self.join(

@@ -61,7 +61,11 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
     first, stage, result = cause.first, cause.location.stage, cause.shown.result
     is_pass = stage not in (None, FRONT_END, BACK_END)
     part = code(stage or "") if is_pass else PARTS.get(stage, "The compiler")
-    what = subject(cause, line)
+    is_told = first.kind is FindingKind.INVALID or (
+        first.kind is FindingKind.COMPILER_CRASH and "crash in" not in first.signature
+    )
+    calls = [*map(code, sorted(cause.intrinsics))]
+    what = subject(cause, line) if cause.cures or not is_told else join(calls) if calls else ""
     on = f" on {what[:1].lower()}{what[1:]}" * bool(what)
     signature = (
         re.sub(r"^[\w -]+: (?=.)", "", first.signature) if crashing_pass(result.detail) else first.signature
