@@ -21,6 +21,7 @@ BUFFERS = {
     "O": bytes(16),
     "P": bytes(16),
 }
+COMPARISON_BUG = "((int2)(int2(I[ONE], 0) > 0)).x"
 RESOURCES = """StructuredBuffer<int> I : register(t0);
 StructuredBuffer<float> F : register(t1);
 RWStructuredBuffer<int> O : register(u2);
@@ -43,8 +44,8 @@ def shader_of(name, text, flags=()):
     return Shader(name, f"{RESOURCES}{declarations.strip()}\n{main}", profile="cs_6_5", flags=tuple(flags))
 
 
-def shaders():
-    text = Path(__file__).with_name("edges.txt").read_text(encoding="utf-8")
+def shaders(file="edges.txt"):
+    text = Path(__file__).with_name(file).read_text(encoding="utf-8").replace("BUG", COMPARISON_BUG)
     entries = re.findall(r"(?m)^([a-z][\w-]*)((?: -[\w-]+)*): (.*(?:\n  .*)*)", text)
     return [shader_of(name, body, flags.split()) for name, flags, body in entries]
 

@@ -7,6 +7,9 @@ from support import findings_of, investigate
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.oracle.difference import Oracle
+from shaderblame.runner import Trial
+from shaderblame.triage.failures import Setup
+from shaderblame.triage.pipeline import Budget, Investigation
 
 REASONS = {
     "loop-overflow": ("signed overflow", "i++"),
@@ -19,20 +22,31 @@ REASONS = {
     "magic-rounding": ("rounding", "8388608"),
     "zero-in-ternary": ("fast math", "z == 0"),
     "clamp-reversed": ("outside its domain", "clamp"),
-    "short-sum": ("16-bit integers are promoted", "a + b"),
+    "short-and-literal": ("literals have 32 bits", "a + 1"),
     "asks-for-version": ("preprocessor", "__HLSL_VERSION"),
     "race-on-groupshared": ("data race", "g[3 - id]"),
 }
 
 
-@pytest.fixture(scope="module")
-def cases(runner):
+def cases_of(runner, file):
     oracle = Oracle(runner, find_compiler("dxc"), find_device("reference"))
-    return [case for _, case in runner.map(lambda shader: edges.case_of(oracle, shader), edges.shaders())]
+    return [case for _, case in runner.map(lambda shader: edges.case_of(oracle, shader), edges.shaders(file))]
+
+
+def test_a_real_bug_is_not_excused_by_what_stands_beside_it(runner):
+    cases, reference = cases_of(runner, "beside_a_bug.txt"), find_device("reference")
+    setup = Setup(runner, find_compiler("clang-23"), find_compiler("dxc"), reference)
+    trials = [Trial(case, setup.suspect, reference) for case in cases]
+    judged = Investigation(setup, Budget()).accusations(list(runner.run_all(trials)))
+    assert (
+        len(judged) == 40
+        and {test: one.excuse for (test, _), one in judged.items() if not one.failures} == {}
+    )
 
 
 @pytest.mark.parametrize("compiler", ["clang-21", "clang-22", "clang-23"])
-def test_none_is_called_a_miscompile(runner, cases, compiler):
+def test_none_is_called_a_miscompile(runner, compiler):
+    cases = cases_of(runner, "edges.txt")
     found = investigate(runner, find_compiler(compiler), cases)
     # An older Clang lacks some intrinsics and overloads.
     assert [f.tests for f in findings_of(found) if f.kind != "compile-error" or compiler == "clang-23"] == []

@@ -1,9 +1,14 @@
 """Who is blamed, and who is not, for the files in inputs/."""
 
 import pytest
+from faults import Sabotaged
 from support import INPUTS, findings_of, investigate
 
 from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.model import Binding, Dispatch, Kind, Shader, Test
+from shaderblame.oracle.acquittal import acquittal
+from shaderblame.oracle.difference import Build, Oracle, differ
 from shaderblame.suites import load_cases
 
 PLENTY_OF_SECONDS = 3600
@@ -87,3 +92,19 @@ def test_values_that_no_build_gives_accuse_nobody(runner, tmp_path):
     (path := tmp_path / "bad.test").write_text(text.replace("0.875, 0.5, 0.375, 0", "9, 9, 9, 9"))
     found = investigate(runner, find_compiler("clang-23"), load_cases([str(path)]))
     assert not found.all_details and "the baseline fails too" in found.unblamed[0].reason
+
+
+def test_on_vulkan_the_channels_that_a_store_lacks_are_open(runner):
+    source = """RWBuffer<float3> Out : register(u0);
+        [numthreads(1, 1, 1)] void main() { Out[0] = 1; }"""
+    binding = Binding(Kind.RW_TYPED, ("Out",), register=0, vulkan_binding=0, format="float32", channels=4)
+    test = Test({"Out": bytes(16)}, (Dispatch(Shader("s", source), (binding,)),), ())
+    dxc, lavapipe = find_compiler("dxc"), find_device("lavapipe")
+    oracle = Oracle(runner, dxc, find_device("reference"))
+
+    def reason(value):
+        suspect = Sabotaged(dxc, ("float3", "float4"), ("= 1", f"= float4({value})"))
+        excuse = acquittal(differ(oracle, test, Build(suspect, lavapipe), Build(dxc, lavapipe)))
+        return excuse and excuse.reason
+
+    assert "channel" in reason("1, 1, 1, 7") and not reason("1, 1, 7, 7")

@@ -61,11 +61,17 @@ def float_results(builder: Builder, function: Function, results: Registers, *ope
 
         return condition
 
+    def flushing_matters(*data: Data) -> Data:
+        flushed = [floats.flush_denormal(x) if x.dtype == np.float32 else x for x in data]
+        kept = function(*data)
+        is_tiny = kept.dtype.kind == "f" and floats.is_denormal(kept)
+        return any_value(floats.is_denormal)(*data) & (is_tiny | (kept != function(*flushed)))
+
     if function not in NEVER_ROUNDED:
         cancels = function in (floats.sum_of_products, integers.multiply_add)
         results = watched(builder, Rounding(precision.bound_of(function, cancels)), results, *operands)
     if not builder.rules.keeps_denormals:
-        results = open_if(builder, Open.DENORMAL, any_value(floats.is_denormal), results, *operands)
+        results = open_if(builder, Open.DENORMAL, flushing_matters, results, *operands)
     is_fast = bool(FAST_MATH.search(builder.site)) and "dx.precise" not in builder.site
     results = open_if(
         builder, Open.NOT_FINITE, any_value(lambda x: is_fast & ~np.isfinite(x)), results, *operands

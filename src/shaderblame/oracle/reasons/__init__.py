@@ -25,6 +25,7 @@ REASONS: tuple[Reason, ...] = (
     intended.narrow_integers,
     intended.minimum_precision,
     order.overload_resolution,
+    intended.spare_channels,
     rounding.rounding,
     baseline.unoptimised_build,
     intended.vulkan_layouts,

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
+
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.hlsl.syntax import wrapped
 from shaderblame.hlsl.tokens import Edit, spaced
@@ -92,3 +94,14 @@ def vulkan_layouts(difference: Difference) -> Iterator[Excuse]:
             if decided := difference.sides_with_accused(outputs):
                 reason = f"{INTENDED}: the default layout of buffers on Vulkan. DXC agrees under {layout}"
                 yield Excuse(reason, decided)
+
+
+def spare_channels(difference: Difference) -> Iterator[Excuse]:
+    """On Vulkan, a store may leave anything in the channels that the shader's type lacks."""
+    for binding, resource in difference.parsed.bound.items() if difference.target is Target.SPIRV else ():
+        used = resource.type.element.components if resource.type.element else binding.channels
+        if binding.kind.typed and binding.kind.writable and used < binding.channels:
+            width = np.dtype(binding.format).itemsize
+            places = {name: np.arange(len(difference.expected[name])) for name in binding.buffers}
+            spare = {name: place // width % binding.channels >= used for name, place in places.items()}
+            yield Excuse("left open by the language: a channel that the shader's type lacks", spare)

@@ -1,20 +1,61 @@
 """Expressions that compilers may read in different ways, as the source shows them."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.dispatch import ParsedDispatch
 from shaderblame.hlsl.effects import OUTSIDE, WRITERS, access_path
-from shaderblame.hlsl.syntax import Node, arguments, callee, operands
+from shaderblame.hlsl.syntax import Node, arguments, callee, operands, receiver
+from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
-from shaderblame.oracle.difference import Difference, Excuse
+from shaderblame.model import Fault
+from shaderblame.model.tests import Masks, common, without
+from shaderblame.oracle.difference import Difference, Excuse, differ
+from shaderblame.oracle.literal import with_shader
 from shaderblame.oracle.reasons.rewriting import reached_from
 
 
 def order_of_evaluation(difference: Difference) -> list[Excuse]:
-    return reached_from(
-        difference, "left open by the language: the order of evaluation", unsequenced(difference.parsed)
-    )
+    nodes = unsequenced(difference.parsed)
+    excuses = reached_from(difference, "left open by the language: the order of evaluation", nodes)
+    if not (excuses and (in_any_order := wrong_in_one_order(difference, nodes))):
+        return excuses
+    return [e._replace(decides=without(e.decides or difference.wrong, in_any_order)) for e in excuses]
+
+
+def wrong_in_one_order(difference: Difference, nodes: Sequence[Node]) -> Masks:
+    """The bytes that stay wrong once the source itself evaluates those operands from left to right."""
+    program, edits = difference.parsed.program, list[Edit]()
+    for node in sorted(nodes, key=len, reverse=True):
+        is_call = node.kind == "call_expression" and not receiver(node)
+        parts = arguments(node) if is_call else operands(node)
+        types = [program.type_of(part) for part in parts]
+        is_plain = is_call and not difference.parsed.effects.targets_of(node)
+        if not (is_plain or node.kind == "binary_expression") or not all(t.numeric for t in types):
+            return {}
+        names = {
+            part: f"ProbeOperand{part.start}_{part.end}"
+            for part, t in zip(parts, types, strict=True)
+            if not t.literal
+        }
+        edits += (Edit(0, 0, f"static {program.type_of(part)} {name} ;") for part, name in names.items())
+        edits += in_order(node, parts, names)
+    test = with_shader(difference.expanded, edited(program.source, edits))
+    with suppress(Fault):
+        if left := differ(difference.oracle, test, difference.accused, difference.trusted):
+            return common(left.wrong, difference.wrong)
+    return {}
+
+
+def in_order(node: Node, parts: Sequence[Node], names: Mapping[Node, str]) -> list[Edit]:
+    """`f ( a , b )` becomes `( x = a , y = b , f ( x , y ) )`. The operands' own text stays in its place."""
+    source, edits, done, rest = node.source, list[Edit](), node.start, ""
+    for part in (part for part in parts if part in names):
+        edits.append(Edit(done, part.start, f"{'(' if not edits else ','} {names[part]} ="))
+        rest, done = f"{rest} {source[done : part.start]} {names[part]}", part.end
+    return [*edits, Edit(done, node.end, f", {rest} {source[done : node.end]} )")]
 
 
 def overload_resolution(difference: Difference) -> list[Excuse]:

@@ -69,7 +69,7 @@ def open_results_of_constants(difference: Difference) -> Iterator[Excuse]:
         for cause, masks in (
             found for own in front_end.inspect(reading) for found in front_end.reach(reading, own)
         ):
-            if cause.kind in set(Open):
+            if cause.kind in set(Open) - {Open.DOMAIN}:  # for that, a probe sees the right operands
                 yield excuse_for(difference, cause, masks)
 
 
