@@ -13,7 +13,7 @@ from shaderblame.fuzz import coverage
 from shaderblame.fuzz.avoidance import RECENT_PASSES
 from shaderblame.fuzz.lessons import Lessons, Shrunk
 from shaderblame.fuzz.packs import Run, results_of
-from shaderblame.model import Case, Result, Verdict
+from shaderblame.model import Case, Fault, Result, Verdict
 from shaderblame.model.findings import FuzzRecord
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
@@ -89,6 +89,25 @@ class Hunt:
 
         return run
 
+    def baseline_builds(self, case: Case, device: DeviceSpec) -> bool:
+        baseline = self.lessons.investigation.setup.baseline
+        try:
+            (shader,) = case.plan(self.runner.features(baseline, device)).shaders
+            return bool(self.runner.binary_for(device, baseline, shader))
+        except Fault:
+            return False
+
+    def keeping_the_baseline(self, original: Case, device: DeviceSpec) -> Run:
+        """A candidate that the baseline no longer builds does not count, since triage would excuse it."""
+        run = self.runs_on(device)
+
+        def run_candidate(case: Case) -> Result:
+            result = run(case)
+            is_lost = result.verdict.failed and not self.baseline_builds(case, device)
+            return replace(result, verdict=Verdict.SKIPPED) if is_lost else result
+
+        return run_candidate if self.baseline_builds(original, device) else run
+
     def try_pack(self, end: float) -> None:
         with self.lock:
             number, self.progress.packs = self.progress.packs, self.progress.packs + 1
@@ -127,7 +146,7 @@ class Hunt:
                     self.lessons.avoidance[result.device].passes.append(uses)
 
     def follow(self, case: RandomCase, result: Result, device: DeviceSpec) -> None:
-        avoidance, started, run = self.lessons.avoidance[device.name], self.seconds, self.runs_on(device)
+        avoidance, started = self.lessons.avoidance[device.name], self.seconds
         is_other, message = (
             result.verdict not in WRONG_VALUES,
             (result.verdict, *result.signature.split()[:3]),
@@ -136,6 +155,7 @@ class Hunt:
         if avoidance.covers(case.uses) or (is_other and must_wait and message in self.messages):
             return
         self.messages.add(message)
+        run = self.keeping_the_baseline(case, device)
         case = replace(case, avoided=avoidance.sets, smaller=case.program)
         small = case.shrink(run, result, time.monotonic() + SHRINK_SECONDS)
         needs = small.needs(lambda other: run(other).verdict is result.verdict)

@@ -42,6 +42,7 @@ class Declare(Statement):
 
     def lines(self, printer: Printer) -> list[str]:
         line = f"{self.variable.declarator(printer, self.variable.name)} = {bare(self.initial, printer)};"
+        require(self.variable.name not in printer.context.names)
         printer.context.names.add(self.variable.name)
         return [line]
 

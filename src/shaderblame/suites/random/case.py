@@ -121,7 +121,7 @@ class RandomCase(Generated):
             verdict = run(replace(self, avoided=frozenset(), smaller=program)).verdict
             if verdict in verdicts:
                 failing = uses
-            elif not failure.form:
+            elif not failure.form and verdict is not Verdict.SKIPPED:
                 passing.append(uses)
             return verdict in verdicts
 

@@ -74,6 +74,7 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
     body: Block = ()
     for _ in range(ATTEMPTS):
         with suppress(Invalid), build.tentatively():
+            earlier = [variable.name for variable in build.scope.variables]
             build.statement()
             step, after = repaired(Program(settings, tuple(build.scope.statements[len(body) :])), machine)
             longer = Program(settings, body + step)
@@ -81,7 +82,7 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
             longer = Program(settings, longer.body + shown)
             build.check([longer])
             repaired(Program(settings, shown), after)
-            Printer(settings.threads).block(step, "thread", *(v.name for v in build.scope.variables))
+            Printer(settings.threads).block(step, "thread", *earlier)
             program, machine, body, steps = longer, after, body + step, steps - 1
             build.uses = features_of(program)
         if steps <= 0 and any(isinstance(statement, Output) for statement in program.body):
