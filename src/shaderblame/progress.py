@@ -9,19 +9,16 @@ from typing import TypeVar
 
 T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 15
-
-
 QUIET = ContextVar("QUIET", default=False)
 
 
 def say(message: str) -> None:
-    if not QUIET.get():
-        print(message, file=sys.stderr, flush=True)
+    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """For this thread's steps within a job that shows its own progress."""
+    """This thread's activities show nothing, as they are steps of a job that shows its own progress."""
     token = QUIET.set(True)
     try:
         yield
@@ -32,6 +29,9 @@ def quietly() -> Iterator[None]:
 @contextmanager
 def activity(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yields `update(note, done=0)`."""
+    if QUIET.get():
+        yield lambda note, done=0: None
+        return
     started = printed = time.monotonic()
     latest = ""
 
@@ -44,7 +44,7 @@ def activity(title: str, total: int | None = None) -> Iterator[Callable[..., Non
             printed = time.monotonic()
             say(f"{title}: {note}")
 
-    with bar(title, total) if sys.stderr.isatty() and not QUIET.get() else nullcontext() as draw:
+    with bar(title, total) if sys.stderr.isatty() else nullcontext() as draw:
         yield update
     say(f"{title}: " + f"{latest} ({time.monotonic() - started:.1f} s)".lstrip())
 

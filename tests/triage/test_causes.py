@@ -1,20 +1,25 @@
 """One finding for each cause, and every cause, with real bugs of the pinned Clangs."""
 
+from contextlib import closing
+
 import pytest
 from faults import Sabotaged
 from support import INPUTS, chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.signatures import crash, crash_address
+from shaderblame.isolation import Limits
+from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
 
 PLENTY_OF_SECONDS = 3600
 DATA = [1, 2, 3, 4]
 
 
-def test_sixteen_programs_have_seven_causes(runner):
+def test_sixteen_programs_have_seven_causes():
     cases = load_cases([str(INPUTS / "causes")])
-    found = investigate(runner, find_compiler("clang-23"), cases, budget=PLENTY_OF_SECONDS)
+    with closing(Runner(2, Limits(memory=600 << 20))) as runner:  # two make Clang eat all that it may
+        found = investigate(runner, find_compiler("clang-23"), cases, budget=PLENTY_OF_SECONDS)
     groups = sorted(" ".join(test[:2] for test in finding.tests) for finding in findings_of(found))
     assert groups == ["01 08 10 12 13", "02 03", "04", "05 06 14", "07 09", "11", "15 16"]
     assert not found.unblamed and len({finding.id for finding in findings_of(found)}) == 7

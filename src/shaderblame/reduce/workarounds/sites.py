@@ -199,7 +199,8 @@ def storage_of(program: Program, node: Node) -> frozenset[str]:
 def top_item(node: Node) -> Node:
     """The declaration at namespace scope that holds it."""
     scopes = ("translation_unit", "declaration_list")
-    return next(each for each in (node, *node.ancestors()) if each.parent.kind in scopes)
+    path = node, *node.ancestors()
+    return next((each for each in path if each.parent.kind in scopes), path[-1])
 
 
 def call_of_helper(node: Node, result: Type, parameters: Sequence[tuple[Type, str]], body: str) -> list[Edit]:
