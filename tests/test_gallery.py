@@ -11,9 +11,7 @@ from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROW = re.compile(
-    r"^\| \[.+?\]\((gallery/.+?)\) \|.* \| (\S+) \| (\S+) \| (\S+) \| (\S+) \|[^|]*\|$", re.MULTILINE
-)
+ROW = re.compile(r"^\| \[.+?\]\((gallery/.+?)\) \|[^|]*\| (\S+) \| (.*) \|[^|]*\|$", re.MULTILINE)
 ROWS = ROW.findall((DOCS / "gallery.md").read_text(encoding="utf-8"))
 
 
@@ -23,8 +21,15 @@ def test_the_table_lists_every_file():
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
 def test_the_verdicts_are_those_of_the_table(runner, row):
-    file, device, *listed = row
+    file, device, verdicts = row
+    if "/dxc-" in file:
+        listed = dict(zip(("dxc", "clang-23"), verdicts.split(" | "), strict=True))
+    else:
+        listed = dict(
+            zip(("clang-21", "clang-22", "clang-23"), verdicts.split(" | "), strict=True), dxc="pass"
+        )
     (case,) = load_cases([str(DOCS / file)])
-    compilers = map(find_compiler, ("dxc", "clang-21", "clang-22", "clang-23"))
-    verdicts = [runner.run(Trial(case, compiler, find_device(device))).verdict for compiler in compilers]
-    assert verdicts == ["pass", *listed]
+    found = {
+        name: runner.run(Trial(case, find_compiler(name), find_device(device))).verdict for name in listed
+    }
+    assert found == listed

@@ -53,7 +53,7 @@ def running(runner, fault):
 def test_a_pack_names_the_cases_that_fail_alone(runner, fault, needed):
     run = running(runner, fault)
     plain = [
-        case for n in range(120) if (case := RandomCase(0, n, WITHOUT_LOOPS)).program.settings == Settings()
+        case for n in range(240) if (case := RandomCase(0, n, WITHOUT_LOOPS)).program.settings == Settings()
     ]
     cases = [case for case in plain if needed not in case.uses][:5]
     cases[1:1] = islice((case for case in plain if needed in case.uses and run(case).verdict.failed), 2)
@@ -105,7 +105,7 @@ FUZZ = ("fuzz", "--compiler", "clang-23", "--jobs", 1, "--reduce-seconds", 1)
 
 @posix_only
 def test_a_killed_run_goes_on_and_keeps_its_findings(tmp_path):
-    first = start(*FUZZ, "--out", tmp_path)
+    first = start(*FUZZ, "--out", tmp_path, "--minutes", 1.5)
     lines = iter(first.stderr)
     found = [next(line for line in lines if line.startswith("Found: ")) for _ in range(2)]
     first.send_signal(signal.SIGKILL)
