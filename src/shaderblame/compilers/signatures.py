@@ -13,7 +13,8 @@ CRASH = re.compile(
 )
 CRASH_REASON = re.compile(
     r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror|in function \S+ .*?\)): *(.+)"
-    r"|(Assertion .+ failed)|(.+)\nUNREACHABLE executed"
+    r"|(Assertion .+ failed)|^(.+)\nUNREACHABLE executed",
+    re.MULTILINE,
 )
 RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
 FRAME = re.compile(r"^ *#?\d+ +(?:(\S+) +)?(0x[0-9a-f]+) *([A-Za-z_][\w:~]*)?", re.MULTILINE)
