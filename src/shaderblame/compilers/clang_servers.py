@@ -28,7 +28,7 @@ Job = tuple[str, ...]
 """A `clang -cc1` command with no input and no output."""
 
 INPUTS = 100
-IDLE_KEPT = 2 * (os.cpu_count() or 1)
+IDLE_KEPT = 1 + (os.cpu_count() or 1)
 PLAIN_COMPILES = 2
 """A header costs about what it saves in this many compiles, so rarer options get none."""
 ACTIONS = ("-S", "-emit-llvm", "-emit-obj")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from threading import Event
 
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.hlsl.dispatch import ParsedDispatch
@@ -41,6 +42,7 @@ def reduce_failure(
     seconds: float,
     progress: Callable[[str], None] = lambda message: None,
     explain: Callable[[str], None] = lambda reason: None,
+    stop: Event | None = None,
 ) -> Reduction | None:
     """None if the failure cannot be shown beyond doubt, and then `explain` is told why."""
     deadline, judge, first = time.monotonic() + seconds, Judge(goal), first_candidate(goal)
@@ -60,7 +62,15 @@ def reduce_failure(
         return None
     jobs = goal.oracle.runner.jobs
     search = Search(
-        start, opening(judge), all_passes(judge), judge.still_fails, judge.confirms, jobs, deadline, report
+        start,
+        opening(judge),
+        all_passes(judge),
+        judge.still_fails,
+        judge.confirms,
+        jobs,
+        deadline,
+        report,
+        stop or Event(),
     )
     finished = interrupted = False
     try:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from threading import Event
 
 from shaderblame.isolation import interrupt_all
 from shaderblame.own_bugs import contained
@@ -44,6 +45,8 @@ class Search:
     jobs: int = 1
     deadline: float = float("inf")
     on_progress: Callable[[Candidate], None] = lambda current: None
+    stop: Event = field(default_factory=Event)
+    """With it, another thread can end the time."""
     confirmed: Candidate = field(init=False)
     steps: list[Candidate] = field(default_factory=list)
     """Those since the last checkpoint."""
@@ -93,7 +96,7 @@ class Search:
         while position < len(self.passes):
             before = self.best
             self.exhaust(pool, self.passes[position], tidy)
-            if 2 * self.best.size[0] < self.confirmed.size[0]:
+            if 4 * self.best.size[0] < self.confirmed.size[0]:
                 self.refused.clear()
                 if not self.checkpoint():
                     continue
@@ -135,7 +138,7 @@ class Search:
                 if better := future.result():
                     return better
                 self.refused.add(name)
-            if time.monotonic() > self.deadline:
+            if time.monotonic() > self.deadline or self.stop.is_set():
                 raise OutOfTime
             self.running = {future for future in self.running if not future.done()}
             decided = any(future.done() and future.result() for _, future in queue)

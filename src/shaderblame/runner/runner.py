@@ -2,13 +2,14 @@
 
 import copy
 import os
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
@@ -64,6 +65,11 @@ class Runner(DeviceWorkers):
         super().__init__(limits)
         self.jobs = jobs or usable_cores()
         self.builds = Builds(self.limits, on_disk)
+        self.room = threading.Semaphore(self.jobs)
+
+    def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
+        with self.room:  # more threads than jobs must not mean more workers
+            return super().on_device(device, function, *arguments)
 
     def interrupt(self) -> None:
         """Make the threads that wait for a compiler or a device stop waiting."""

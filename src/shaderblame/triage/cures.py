@@ -34,7 +34,7 @@ class Cure(NamedTuple):
     """The smallest that fits, in the shader that was cured."""
 
 
-@functools.lru_cache(64)
+@functools.lru_cache(8)
 def program_of(shader: Shader, target: Target, compiler: Compiler) -> Program:
     return Program(spaced(preprocess(shader, target, compiler).source))
 

@@ -8,6 +8,7 @@ from shaderblame.formats.markdown import code
 from shaderblame.model.findings import FindingKind
 from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.progress import track
+from shaderblame.triage.ahead import Studies
 from shaderblame.triage.causes import Cause, study
 from shaderblame.triage.culprits import Culprit, distance, locate_culprits
 from shaderblame.triage.failures import Failure, Setup
@@ -37,13 +38,31 @@ class Grouping:
     announced: set[Cause] = field(default_factory=set)
     bugs_in: Counter[object] = field(default_factory=Counter)
 
+    studies: Studies = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.studies = Studies(self.setup, self.reducer)
+
     def add(self, culprits: Sequence[Culprit]) -> None:
+        try:
+            self.work_through(culprits)
+            self.studies.end(at_once=False)
+        except BaseException:
+            self.studies.end(at_once=True)
+            raise
+
+    def work_through(self, culprits: Sequence[Culprit]) -> None:
         self.pending += self.unexplained(culprits, self.causes)
         excused: dict[Culprit, Acquittal] = {}
         while self.pending:
             self.announce()
-            first = min(self.pending, key=urgency)
+            # One that is being studied waits, unless nothing else is left to do.
+            first = min(
+                self.pending, key=lambda culprit: (self.studies.is_waiting(culprit), urgency(culprit))
+            )
             self.pending.remove(first)
+            if apart := [c for c in self.pending if c.kind is first.kind and c.symptom != first.symptom]:
+                self.studies.begin(min(apart, key=urgency))
             failure, setup = first.clearest, self.setup.against(first.clearest)
             # A test that its suite vouches for has not been judged yet.
             excuse = acquittal_of(setup, failure) if failure.well_defined else None
@@ -66,7 +85,7 @@ class Grouping:
         self.announce()
 
     def open(self, first: Culprit) -> None:
-        cause = study(self.setup.against(first.clearest), first, self.reducer)
+        cause = self.studies.of(first)
         left = cause.left_of_first(first.clearest)
         home = self.settle(cause)
         if cause.cures and left is not None:

@@ -61,7 +61,7 @@ class Investigation:
     @property
     def interrupted(self) -> bool:
         """Whether Ctrl-C ended a reduction. The conclusion is then still whole."""
-        return self.reducer.interrupted
+        return self.reducer.stop.is_set()
 
     def acquit(self, failure: Failure, excuse: Acquittal) -> None:
         self.unblamed.append(Unblamed(failure.case.name, failure.device.name, excuse.reason, excuse.line))

@@ -2,9 +2,10 @@
 
 import math
 import tempfile
+import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,13 +38,14 @@ class Reduced(NamedTuple):
 class Reducer:
     seconds_each: float
     seconds_left: float
-    interrupted: bool = False
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Set by Ctrl-C."""
 
     @property
     def seconds(self) -> float:
         """For the next reduction."""
         seconds = min(self.seconds_each, self.seconds_left)
-        return 0 if self.interrupted or self.seconds_left < LEAST_USEFUL_SECONDS else seconds
+        return 0 if self.stop.is_set() or self.seconds_left < LEAST_USEFUL_SECONDS else seconds
 
     def shrunk(self, setup: Setup, failure: Failure) -> Failure:
         """A generated program shrinks on its own tree, much faster than its text would."""
@@ -130,8 +132,9 @@ class Reducer:
                 verdict, signature = difference.verdict, difference.signature
             goal = Goal(oracle, step, accused, trusted, verdict, signature, setup.others, same_fault)
             with activity(f"Reducing {failure.shaders[0].name}") as update:
-                reduction = reduce_failure(goal, seconds, update, reasons.append)
-            self.interrupted = bool(reduction and reduction.interrupted)
+                reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
+            if reduction and reduction.interrupted:
+                self.stop.set()
             if reduction and is_confirmed(setup, failure, reduction.test):
                 return reduction.test, reduction.finished
             reasons += ["no second build confirms its values"] * bool(reduction)
