@@ -164,6 +164,9 @@ class Select(Intrinsic):
         conditions, chosen, others = (argument.value(thread) for argument in self.arguments)
         return [a if c else b for c, a, b in zip(conditions * len(chosen), chosen, others, strict=False)]
 
+    def simpler(self) -> Iterator[Expression]:
+        yield Elementwise("max", self.arguments[1:])
+
 
 @dataclass(eq=False)
 class AnyOrAll(Intrinsic):

@@ -179,6 +179,8 @@ class Assign(Expression):
         target, source = self.target.type, self.source.type
         require(self.target.writable and converts_implicitly(source, target))
         if self.symbol:
+            # An unsigned bit-field may be promoted to `int`, or not.
+            require(source.name == target.name or not getattr(self.target, "bits", 0))
             self.common = operating_type(self.symbol, target, source)
             require(
                 self.symbol not in COMPARISONS and truncates(self.common, target) and target.name != "bool"
@@ -211,6 +213,7 @@ class Assign(Expression):
     def simpler(self) -> Iterator[Expression]:
         if self.symbol:
             yield from (replace(self, symbol=symbol) for symbol in ("", *simpler_symbols(self.symbol)))
+            yield Assign(self.target, Binary(self.symbol, self.target, self.source))
 
 
 @dataclass(eq=False)

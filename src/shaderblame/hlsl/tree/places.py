@@ -82,6 +82,8 @@ class Variable(Node):
     def simpler(self) -> Iterator[Node]:
         if self.order:
             yield replace(self, order="")
+        if self.storage == "groupshared":
+            yield replace(self, storage="static")
         if "const" in self.storage:
             yield replace(self, storage=self.storage.removesuffix("const").strip())
 

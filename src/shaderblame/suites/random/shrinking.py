@@ -21,12 +21,14 @@ from shaderblame.hlsl.tree.nodes import (
     substituted,
     walk,
 )
-from shaderblame.hlsl.tree.places import Index, Name, Variable
+from shaderblame.hlsl.tree.places import Field, Index, Name, Variable
 from shaderblame.hlsl.tree.program import Assembly, Program, features_of
+from shaderblame.hlsl.tree.resources import Resource
 from shaderblame.hlsl.tree.statements import Arm, Declare, Evaluate, Output
-from shaderblame.hlsl.tree.types import Member, Struct, innermost, is_aggregate
+from shaderblame.hlsl.tree.types import Member, Struct, form, innermost, is_aggregate
 from shaderblame.hlsl.tree.values import Given
 from shaderblame.hlsl.types import Type
+from shaderblame.model import Kind
 
 Change = Callable[[Program], Program]
 """Raises `Invalid`."""
@@ -229,6 +231,18 @@ def retyping(applies: Callable[[Type], bool], **changes: Any) -> Change:
     )
 
 
+def unwrap_constants(program: Program) -> Iterator[Change]:
+    """A struct in a constant buffer becomes the whole buffer."""
+    for node in walk(program):
+        if isinstance(node, Field) and isinstance(node.whole, Name) and form(node.type) == "struct":
+            outer = node.whole.variable
+            if isinstance(outer, Resource) and isinstance(outer.initial, Given):
+                inner = Resource(
+                    outer.name, node.type, Kind.CONSTANT.value, replace(outer.initial, of=node.type)
+                )
+                yield putting(node, Name(inner))
+
+
 def simplify_structs(program: Program) -> Iterator[Change]:
     for struct in (type for type in types_in(program) if isinstance(type, Struct)):
         for part in ("base", "generic"):
@@ -283,6 +297,7 @@ PASSES = (
     inline_calls,
     replace_places,
     simplify_nodes,
+    unwrap_constants,
     simplify_structs,
     shorten_arrays,
     simplify_numbers,
