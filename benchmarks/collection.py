@@ -19,7 +19,7 @@ from shaderblame.oracle.literal import strict
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites import load_cases
 from shaderblame.suites.bare.cases import BareCase
-from shaderblame.suites.bare.search import STEP_LIMITS, Search
+from shaderblame.suites.bare.search import STEP_LIMITS, InputSearch
 from shaderblame.toolchains.store import toolchain_root
 
 
@@ -52,7 +52,9 @@ def agreement(folder):
         for case in (case for case in load_cases([folder]) if isinstance(case, BareCase)):
             verdict = "no usable inputs"
             with suppress(Fault):
-                test, _ = Search(runner, case, dxc, dxc, reference, limited, strict(on_vulkan=True)).run()
+                test, _ = InputSearch(
+                    runner, case, dxc, dxc, reference, limited, strict(on_vulkan=True)
+                ).run()
                 result = runner.run(Trial(FixedCase(case.name, test), dxc, lavapipe))
                 if (verdict := str(result.verdict)) != "pass":
                     lines = [line for m in result.mismatches[:1] for line in m.log.splitlines()[3:]]

@@ -20,7 +20,7 @@ from shaderblame.fuzz.packs import results_of
 from shaderblame.hlsl.tree import scalars
 from shaderblame.hlsl.tree.nodes import Invalid, Undefined
 from shaderblame.hlsl.tree.places import Field
-from shaderblame.hlsl.tree.program import Program, Settings
+from shaderblame.hlsl.tree.program import RandomProgram, Settings
 from shaderblame.hlsl.tree.statements import Output
 from shaderblame.model import Target, Verdict
 from shaderblame.runner import Trial
@@ -84,7 +84,7 @@ def test_layouts_of_buffers_are_those_of_dxc(runner, storage):
         with suppress(Invalid):
             whole = memory.named(build, build.make([storage], build.type("struct")), writing=False)
             body = tuple(Output(Field(whole, member.name)) for member in whole.type.members)
-            case = RandomCase(0, 0, smaller=Program(settings, body))
+            case = RandomCase(0, 0, smaller=RandomProgram(settings, body))
             results.append(runner.run(Trial(case, find_compiler("dxc"), find_device("reference"))).verdict)
     assert len(results) > 5 and set(results) == {Verdict.PASS}
 

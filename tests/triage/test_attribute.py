@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shaderblame.triage.attribute import Attribution, Excuse, attribute
+from shaderblame.triage.attribute import Attribution, NoBlame, attribute
 
 SHADERS = [f"s{i}" for i in range(40)]
 shader_sets = st.frozensets(st.sampled_from(SHADERS[::3]), min_size=1, max_size=3)
@@ -34,13 +34,13 @@ def test_even_where_faults_mask_each_other_every_claim_was_seen(seed):
 
 
 def test_a_failing_baseline_blames_nobody():
-    assert attribute(SHADERS, lambda chosen: True) == Attribution(excuse=Excuse.BASELINE_FAILS)
+    assert attribute(SHADERS, lambda chosen: True) == Attribution(excuse=NoBlame.BASELINE_FAILS)
 
 
 @pytest.mark.parametrize("period", [2, 3, 5])
 def test_a_periodic_failure_is_flaky(period):
     runs = itertools.count(1)
-    assert attribute(SHADERS, lambda chosen: next(runs) % period == 0) == Attribution(excuse=Excuse.FLAKY)
+    assert attribute(SHADERS, lambda chosen: next(runs) % period == 0) == Attribution(excuse=NoBlame.FLAKY)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7, 0.9])

@@ -18,7 +18,15 @@ from shaderblame.formats.results import write_json
 from shaderblame.model import UsageError, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.progress import say
-from shaderblame.triage.bisect import Bug, Judgement, Status, describe, failure_of, is_of_kind, judge_alone
+from shaderblame.triage.bisect import (
+    BisectStatus,
+    Bug,
+    Judgement,
+    describe,
+    failure_of,
+    is_of_kind,
+    judge_alone,
+)
 from shaderblame.triage.bisect_git import Repository, own_checkout, run_build
 from shaderblame.triage.boundary import boundary
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
@@ -29,7 +37,7 @@ Provider = Callable[[str], Compiler | str]
 
 class Step(msgspec.Struct):
     revision: str
-    status: Status
+    status: BisectStatus
     reason: str
 
 
@@ -49,7 +57,7 @@ class Bisection(msgspec.Struct, kw_only=True):
 
 
 @dataclass
-class Search:
+class BisectionJob:
     job: Job
     provide: Provider
     kind: FindingKind | None
@@ -74,7 +82,7 @@ class Search:
         (case,) = job.ready([job.only_case()], add_checks=True)
         return failure_of(setup, case, job.devices[0])
 
-    def note(self, revision: str, judgement: Judgement) -> Status:
+    def note(self, revision: str, judgement: Judgement) -> BisectStatus:
         self.steps[revision] = Step(revision, judgement.status, judgement.reason.partition("\n")[0])
         say(
             f"{short(revision)} is {judgement.status}: {judgement.reason}".replace(
@@ -92,22 +100,22 @@ class Search:
             failure = self.failure(setup := self.setup(compiler))
             if is_of_kind(failure.result, self.kind, self.signature):
                 self.bug = Bug.of(setup, failure)
-                self.note(revision, Judgement(Status.BAD, str(self.bug)))
+                self.note(revision, Judgement(BisectStatus.BAD, str(self.bug)))
                 return self.bug
             seen.append(f"{short(revision)} ({describe(failure.result)})")
         raise UsageError(f"no change in this range: no end shows the bug. Tried {' and '.join(seen)}.")
 
-    def status(self, revision: str) -> Status:
+    def status(self, revision: str) -> BisectStatus:
         if revision in self.steps:
             return self.steps[revision].status
         assert self.bug
         if isinstance(compiler := self.provide(revision), str):
-            return self.note(revision, Judgement(Status.SKIP, compiler))
+            return self.note(revision, Judgement(BisectStatus.SKIP, compiler))
         return self.note(revision, self.bug.judge(self.setup(compiler)))
 
     def check_ends(self, old: str, new: str) -> None:
         for end in (old, new):
-            if self.status(end) is Status.SKIP:
+            if self.status(end) is BisectStatus.SKIP:
                 raise UsageError(
                     f"{short(end)}, an end of the range, cannot be judged: {self.steps[end].reason}"
                 )
@@ -122,7 +130,7 @@ class Search:
             test=self.bug.failure.case.name,
             bug=describe(self.bug.failure.result),
             stage=self.bug.location.stage,
-            change="broke" if self.status(new) is Status.BAD else "fixed",
+            change="broke" if self.status(new) is BisectStatus.BAD else "fixed",
             first_bad=None if candidates[1:] else candidates[0],
             candidates=candidates,
             steps=list(self.steps.values()),
@@ -181,32 +189,37 @@ def bisect(
         if repo and good and bad and build:
             repository = Repository(Path(repo))
             ends = repository.commit(good), repository.commit(bad)
-            search = Search(job, find_compiler, kind, signature)
+            search = BisectionJob(job, find_compiler, kind, signature)
             found = over_commits(search, repository, ends, build, names[0], path_of(checkout))
         else:
             at_hand = {name: find_compiler(name) for name in names}
-            found = over_builds(Search(job, at_hand.__getitem__, kind, signature), names)
+            found = over_builds(BisectionJob(job, at_hand.__getitem__, kind, signature), names)
     if json:
         write_json(Path(json), found)
     return found
 
 
-def over_builds(search: Search, names: Sequence[str]) -> Bisection:
+def over_builds(search: BisectionJob, names: Sequence[str]) -> Bisection:
     search.find_bug([names[-1], names[0]])
-    while names[2:] and Status.SKIP in (search.status(names[0]), search.status(names[-1])):
-        names = names[1:] if search.status(names[0]) is Status.SKIP else names[:-1]
+    while names[2:] and BisectStatus.SKIP in (search.status(names[0]), search.status(names[-1])):
+        names = names[1:] if search.status(names[0]) is BisectStatus.SKIP else names[:-1]
     search.check_ends(names[0], names[-1])
 
     def is_new(index: int) -> bool | None:
         status = search.status(names[index])
-        return None if status is Status.SKIP else status is search.status(names[-1])
+        return None if status is BisectStatus.SKIP else status is search.status(names[-1])
 
     before, after = boundary(len(names) - 1, is_new, patience=len(names))
     return search.conclusion(names[-1], list(names[before + 1 : after + 1]))
 
 
 def over_commits(
-    search: Search, repository: Repository, ends: tuple[str, str], build: str, path: str, folder: Path | None
+    search: BisectionJob,
+    repository: Repository,
+    ends: tuple[str, str],
+    build: str,
+    path: str,
+    folder: Path | None,
 ) -> Bisection:
     good, bad = ends
     if good == bad:
@@ -222,7 +235,7 @@ def over_commits(
 
         def side(commit: str) -> str:
             status = search.status(commit)
-            return "skip" if status is Status.SKIP else "new" if status is search.status(new) else "old"
+            return "skip" if status is BisectStatus.SKIP else "new" if status is search.status(new) else "old"
 
         search.provide = provide
         search.find_bug([bad, good])
@@ -255,12 +268,12 @@ def bisect_step(
     """Of one compiler, for a `git bisect run` of the user's own. `build` runs in the current folder."""
     kind = kind_of(verdict or stated_verdict(Path(test))) or FindingKind.MISCOMPILE
     with prepare(test, baseline, baseline, options) as job, tempfile.TemporaryDirectory() as scratch:
-        search = Search(job, find_compiler, kind, signature)
+        search = BisectionJob(job, find_compiler, kind, signature)
         if build and (problem := run_build(build, Path.cwd(), Path(scratch) / "build.log")):
-            return Judgement(Status.SKIP, problem)
+            return Judgement(BisectStatus.SKIP, problem)
         try:
             found = find_compiler(str(compiler))
         except UsageError as error:
-            return Judgement(Status.SKIP, str(error))
+            return Judgement(BisectStatus.SKIP, str(error))
         setup = search.setup(found)
         return judge_alone(setup, search.failure(setup), kind, signature)

@@ -12,15 +12,15 @@ from shaderblame.formats.results import fields_of
 from shaderblame.model import UsageError
 
 
-class Kind(NamedTuple):
+class TargetKind(NamedTuple):
     option: str
     description: str
     recognises: Callable[[Path], bool]
 
 
-def json_kind(description: str, field: str, without: str = "") -> Kind:
+def json_kind(description: str, field: str, without: str = "") -> TargetKind:
     """One of our JSON files, told from the others by its fields."""
-    return Kind("--json", description, lambda path: fields_of(path) & {field, without} == {field})
+    return TargetKind("--json", description, lambda path: fields_of(path) & {field, without} == {field})
 
 
 def is_junit(path: Path) -> bool:
@@ -29,7 +29,7 @@ def is_junit(path: Path) -> bool:
 
 
 RESULTS = json_kind("a result file of `run` or `merge`", "suite", without="findings")
-JUNIT = Kind("--junit", "a JUnit file", is_junit)
+JUNIT = TargetKind("--junit", "a JUnit file", is_junit)
 
 
 def check_writable(file: Path) -> None:
@@ -40,7 +40,7 @@ def check_writable(file: Path) -> None:
         raise UsageError(f"cannot write {file}: {getattr(error, 'strerror', error)}") from None
 
 
-def check_targets(targets: dict[Kind, Name | None], inputs: Iterable[Name] = ()) -> None:
+def check_targets(targets: dict[TargetKind, Name | None], inputs: Iterable[Name] = ()) -> None:
     """A target is new, empty, a stream, or an earlier file of its kind."""
     files = {kind: Path(name) for kind, name in targets.items() if name and not is_stream(Path(name))}
     sources = [Path(name) for name in inputs if Path(name).exists()]

@@ -10,7 +10,7 @@ from textwrap import indent
 import yaml
 
 from shaderblame.formats.offload.errors import Malformed
-from shaderblame.formats.offload.nodes import Node, first_document
+from shaderblame.formats.offload.nodes import YamlNode, first_document
 from shaderblame.model import UsageError
 from shaderblame.model.findings import FindingKind
 
@@ -37,10 +37,10 @@ class KnownBug:
         return not self.devices or device in self.devices
 
 
-def read_bug(node: Node, folder: Path) -> KnownBug:
+def read_bug(node: YamlNode, folder: Path) -> KnownBug:
     with node.fields() as fields:
         id, title, note, url = (fields.get(key).text().strip() for key in ("id", "title", "note", "url"))
-        devices, tests = (tuple(map(Node.text, fields.get(key).items())) for key in ("devices", "tests"))
+        devices, tests = (tuple(map(YamlNode.text, fields.get(key).items())) for key in ("devices", "tests"))
         kind = fields.optional("kind", lambda kind: FindingKind(kind.choice(list(FindingKind))))
         baseline = fields.get("baseline", "false").boolean()
         file = fields.get("reproducer")

@@ -15,7 +15,7 @@ from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FindingDetails, FindingKind, Unblamed
 from shaderblame.progress import say, track
 from shaderblame.runner.journal import Journal
-from shaderblame.triage.attribute import Excuse, Shaders, Undecided, attribute
+from shaderblame.triage.attribute import NoBlame, Shaders, Undecided, attribute
 from shaderblame.triage.titles import title
 from shaderblame.wording import count
 
@@ -109,7 +109,7 @@ class Blame:
         }
         for (harness, test), run in firsts.items():
             excuse = excuses.get((harness, test))
-            verdict = Verdict.FLAKY if excuse == Excuse.FLAKY else run.verdict
+            verdict = Verdict.FLAKY if excuse == NoBlame.FLAKY else run.verdict
             self.results.append(
                 Result(
                     test, SUSPECT, harness.device, verdict, tuple(self.uses.get(test, ())), detail=run.output
@@ -142,7 +142,7 @@ class Blame:
 
         try:
             if first.verdict is Verdict.TIMEOUT and fails(frozenset()):  # each repeat would wait as long
-                return Excuse.BASELINE_FAILS
+                return NoBlame.BASELINE_FAILS
             attribution = attribute(self.shaders, fails, self.proofs, likely=self.uses.get(test, ()))
         except Undecided as reason:
             return str(reason)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Any
 
-from shaderblame.ir.semantics.values import Cause
+from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model.tests import Masks
 
 
@@ -56,11 +56,11 @@ class Inspection:
     """What came of a run that goes on past undefined behaviour wherever it can."""
 
     buffers: dict[str, bytes] = field(default_factory=dict)
-    undefined: list[tuple[Cause, Masks]] = field(default_factory=list)
-    ended_by: Cause | None = None
+    undefined: list[tuple[Indeterminacy, Masks]] = field(default_factory=list)
+    ended_by: Indeterminacy | None = None
     """Undefined behaviour after which nothing is known."""
-    branched_on: Cause | None = None
-    relied_on: Cause | None = None
+    branched_on: Indeterminacy | None = None
+    relied_on: Indeterminacy | None = None
     """The first undefined value that served as a condition or an address."""
     stored_types: dict[str, Any] = field(default_factory=dict)
     """By buffer, NumPy's character code for the scalar last stored at each byte that starts one, else 0."""

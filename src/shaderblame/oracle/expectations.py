@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.ir.reading import Inspection, Open, Reading
-from shaderblame.ir.semantics.values import Cause
+from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model import Binding, Buffers, Target, Test
 from shaderblame.model.compare import ExpectedTensor, Tolerance
 from shaderblame.model.tests import union
@@ -27,7 +27,7 @@ class Expectations:
     compared: int
     left_out: int
     """Both count the bytes that the shader wrote."""
-    causes: tuple[Cause, ...]
+    causes: tuple[Indeterminacy, ...]
     """Of those left out."""
     inspection: Inspection
 
@@ -48,7 +48,11 @@ def expectations(
     written = sum(int(np.count_nonzero(codes)) for codes in stored_bytes(test, first).values())
     if first.ended_by or any(masks is None for _, masks in reach):
         return Expectations(
-            (), 0, written, tuple(cause for cause, _ in reach) or (first.ended_by or Cause(""),), first
+            (),
+            0,
+            written,
+            tuple(cause for cause, _ in reach) or (first.ended_by or Indeterminacy(""),),
+            first,
         )
 
     spread, inspect = Spread(scalars_of(test, first)), subject.inspect
@@ -56,7 +60,7 @@ def expectations(
     if any(kind is Open.ROUNDING for variant in variants for kind, _ in variant.raised):
         variants += inspect(*roundings(2, PAIRS, reading.coarse))
     if any(variant.ended_by for variant in variants):
-        return Expectations((), 0, written, (Cause("rounding decides whether it is defined"),), first)
+        return Expectations((), 0, written, (Indeterminacy("rounding decides whether it is defined"),), first)
     spread.add(first.buffers, [variant.buffers for variant in variants])
     outputs = first.buffers if device.is_reference else runner.outputs(test, baseline, device)
     ignored = union(*(masks or {} for _, masks in reach))

@@ -9,7 +9,7 @@ from shaderblame import ir
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.ir.reading import Branches, Inspection, Open, Reading
-from shaderblame.ir.semantics.values import Cause
+from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model import Buffers, Fault, Shader, Test
 from shaderblame.model.tests import Masks, union
 from shaderblame.runner import Runner
@@ -77,7 +77,7 @@ class Subject:
         except Fault:
             return []
 
-    def reach(self, reading: Reading, first: Inspection) -> Iterator[tuple[Cause, Masks | None]]:
+    def reach(self, reading: Reading, first: Inspection) -> Iterator[tuple[Indeterminacy, Masks | None]]:
         """The outputs that each undefined value decides. None stands for all of them."""
         if first.ended_by:
             if not first.ended_by.kind.startswith(OUR_OWN_TROUBLE):

@@ -30,7 +30,7 @@ from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase, Unusable
 from shaderblame.suites.bare.entries import placed_error
 from shaderblame.suites.bare.interface import built
-from shaderblame.suites.bare.search import STEP_LIMITS, Search
+from shaderblame.suites.bare.search import STEP_LIMITS, InputSearch
 from shaderblame.suites.offload import OffloadCase
 
 
@@ -152,7 +152,7 @@ class Preparer:
         try:
             reference = replace(self.reference_for(device), step_limit=STEP_LIMITS[0])
             reading = strict(self.runner.info(device).target is Target.SPIRV)
-            search = Search(self.runner, case, self.compiler, self.baseline, device, reference, reading)
+            search = InputSearch(self.runner, case, self.compiler, self.baseline, device, reference, reading)
             return Prepared(nothing.features, *search.run())
         except Fault as fault:
             # A crash or an invalid binary needs no inputs to be a finding.

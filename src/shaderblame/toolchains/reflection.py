@@ -43,7 +43,7 @@ class Member(NamedTuple):
     members: "tuple[Member, ...]"
 
 
-class Resource(NamedTuple):
+class ReflectedResource(NamedTuple):
     name: str
     input: Input
     register: int
@@ -62,7 +62,7 @@ class Resource(NamedTuple):
 
 class Reflection(NamedTuple):
     threads: tuple[int, ...]
-    resources: tuple[Resource, ...]
+    resources: tuple[ReflectedResource, ...]
 
 
 def description(instance: c_void_p, slot: int, words: int, *arguments: Any) -> tuple[str, list[int]] | None:
@@ -115,8 +115,10 @@ def reflect(library: Path, container: bytes) -> Reflection | None:
             return None
         threads = [c_uint32() for _ in range(3)]
         call(shader, GET_THREADS, *map(byref, threads))
-        buffers, resources = dict(read_buffers(shader)), list[Resource]()
+        buffers, resources = dict(read_buffers(shader)), list[ReflectedResource]()
         while found := description(shader, GET_BINDING, 8, len(resources)):
             name, (input, *words) = found
-            resources.append(Resource._make([name, Input(input), *words, *buffers.get(name, (0, ()))]))
+            resources.append(
+                ReflectedResource._make([name, Input(input), *words, *buffers.get(name, (0, ()))])
+            )
         return Reflection(tuple(count.value for count in threads), tuple(resources))

@@ -12,7 +12,7 @@ from shaderblame.oracle.acquittal import Acquittal, own_fault
 from shaderblame.oracle.difference import Build
 from shaderblame.oracle.witnesses import missed, witnesses
 from shaderblame.runner import Trial
-from shaderblame.triage.attribute import Excuse, Shaders, Undecided, attribute
+from shaderblame.triage.attribute import NoBlame, Shaders, Undecided, attribute
 from shaderblame.triage.failures import Configured, Failure, Setup
 
 REPEATS = 2
@@ -36,7 +36,9 @@ def baseline_excuse(result: Result) -> str:
         return f"the baseline cannot build it ({result.verdict})"
     if not result.verdict.failed:
         return f"the baseline cannot run it ({result.verdict})"
-    return Excuse.FLAKY if result.verdict is Verdict.FLAKY else f"{Excuse.BASELINE_FAILS} ({result.verdict})"
+    return (
+        NoBlame.FLAKY if result.verdict is Verdict.FLAKY else f"{NoBlame.BASELINE_FAILS} ({result.verdict})"
+    )
 
 
 def accuse(setup: Setup, trial: Trial, result: Result) -> Accusations:
@@ -46,7 +48,7 @@ def accuse(setup: Setup, trial: Trial, result: Result) -> Accusations:
     whole = Failure(case, device, runner.info(device).target, (), result, True, Build(setup.baseline, device))
     try:
         if Verdict.FLAKY in (result.verdict, control.verdict):
-            raise Undecided(Excuse.FLAKY)
+            raise Undecided(NoBlame.FLAKY)
         if control.verdict is Verdict.PASS:
             accused = [whole]
         elif not (accused := list(confirmed_by_witnesses(setup, whole, control))):
@@ -58,7 +60,7 @@ def accuse(setup: Setup, trial: Trial, result: Result) -> Accusations:
                 found.failures.append(each)
     except (Undecided, Fault) as reason:
         found.excuse = found.excuse or Acquittal(str(reason))
-        if str(reason) == Excuse.FLAKY and control.verdict is Verdict.PASS and not found.failures:
+        if str(reason) == NoBlame.FLAKY and control.verdict is Verdict.PASS and not found.failures:
             found.result = replace(result, verdict=Verdict.FLAKY)
     return found
 

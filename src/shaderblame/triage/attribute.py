@@ -12,7 +12,7 @@ Fails = Callable[[Shaders], bool]
 NONE: Shaders = frozenset()
 
 
-class Excuse(StrEnum):
+class NoBlame(StrEnum):
     """Why a failure blames nobody."""
 
     BASELINE_FAILS = "the baseline fails too"
@@ -23,7 +23,7 @@ class Excuse(StrEnum):
 class Attribution:
     causes: tuple[Shaders, ...] = ()
     """Minimal sets, each enough to fail the test. With one shader of each put back, it passes."""
-    excuse: Excuse | None = None
+    excuse: NoBlame | None = None
 
 
 class Undecided(Exception):
@@ -95,7 +95,7 @@ def attribute(
     try:
         fails(everything, repeats)
         if fails(NONE, repeats):
-            return Attribution(excuse=Excuse.BASELINE_FAILS)
+            return Attribution(excuse=NoBlame.BASELINE_FAILS)
         while remainder := unexplained():
             usual = NONE.union(*(cause for cause in known if cause <= remainder))
             pool = next(
@@ -109,5 +109,5 @@ def attribute(
                 fails(trial, times)
             causes.append(cause)
     except Contradiction:
-        return Attribution(excuse=Excuse.FLAKY)
+        return Attribution(excuse=NoBlame.FLAKY)
     return Attribution(tuple(causes))

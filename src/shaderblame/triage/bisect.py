@@ -22,14 +22,14 @@ from shaderblame.triage.versions import verdict_of
 ROUNDING = 1e-3
 
 
-class Status(StrEnum):
+class BisectStatus(StrEnum):
     GOOD = "good"
     BAD = "bad"
     SKIP = "skip"
 
 
 class Judgement(NamedTuple):
-    status: Status
+    status: BisectStatus
     reason: str
 
 
@@ -107,21 +107,23 @@ class Bug:
         failure, compiler = self.failure, setup.suspect
         verdict = verdict_of(setup, failure, self.location, compiler)
         if verdict is Verdict.PASS:
-            return Judgement(Status.GOOD, verdict)
+            return Judgement(BisectStatus.GOOD, verdict)
         result = setup.runner.run_steadily(
             Trial(failure.case, compiler, failure.device, setup.baseline, failure.names)
         )
         if not verdict.failed:
             lacks_stage = result.verdict is Verdict.PASS
-            return Judgement(Status.SKIP, "it has no such back end" if lacks_stage else describe(result))
+            return Judgement(
+                BisectStatus.SKIP, "it has no such back end" if lacks_stage else describe(result)
+            )
         kind = FindingKind.of(failure.result.verdict)
         if result.verdict is Verdict.FLAKY or FindingKind.of(verdict) is not kind:
-            return Judgement(Status.SKIP, f"another failure ({describe(result)})")
+            return Judgement(BisectStatus.SKIP, f"another failure ({describe(result)})")
         if kind is FindingKind.MISCOMPILE:
             return self.judge_wrong_code(setup, result)
         if cause_of(result.signature) != cause_of(failure.result.signature):
-            return Judgement(Status.SKIP, f"another failure ({describe(result)})")
-        return Judgement(Status.BAD, describe(result))
+            return Judgement(BisectStatus.SKIP, f"another failure ({describe(result)})")
+        return Judgement(BisectStatus.BAD, describe(result))
 
     def judge_wrong_code(self, setup: Setup, whole: Result) -> Judgement:
         failure, location = self.failure, self.location
@@ -129,17 +131,17 @@ class Bug:
         sound, device = sound_build(setup, failure, location), stage_device(setup, failure)
         wrong = (Verdict.WRONG, Verdict.UNDEFINED)
         if result.verdict not in wrong or (sound and setup.retry(failure, sound, device).verdict in wrong):
-            return Judgement(Status.SKIP, f"another failure ({describe(whole)}, at another stage)")
+            return Judgement(BisectStatus.SKIP, f"another failure ({describe(whole)}, at another stage)")
         if result.verdict is self.symptom.verdict is Verdict.WRONG:
             these, those = result.mismatches, self.symptom.mismatches
             if len(these) != len(those) or not all(map(are_alike, these, those)):
-                return Judgement(Status.SKIP, "another failure (other wrong values)")
+                return Judgement(BisectStatus.SKIP, "another failure (other wrong values)")
         elif isinstance(setup.suspect, Staged) and self.line:
             line = place(setup, replace(failure, result=result), location)[0]
             if line and line != self.line:
-                return Judgement(Status.SKIP, f"another failure ({describe(result)}, at {line})")
+                return Judgement(BisectStatus.SKIP, f"another failure ({describe(result)}, at {line})")
         hidden = f", at stage {location.stage}" * (whole.verdict not in wrong)
-        return Judgement(Status.BAD, describe(result) + hidden)
+        return Judgement(BisectStatus.BAD, describe(result) + hidden)
 
 
 def judge_alone(setup: Setup, failure: Failure, kind: FindingKind, signature: str) -> Judgement:
@@ -150,13 +152,14 @@ def judge_alone(setup: Setup, failure: Failure, kind: FindingKind, signature: st
         # The optimiser can hide a fault of the front end.
         early = setup.runner.run(Trial(failure.case, compiler.after_front_end(failure.target), device))
         if is_of_kind(early, kind, signature):
-            return Judgement(Status.BAD, f"{describe(early)}, at stage frontend")
+            return Judgement(BisectStatus.BAD, f"{describe(early)}, at stage frontend")
     if result.verdict is Verdict.PASS:
-        return Judgement(Status.GOOD, result.verdict)
+        return Judgement(BisectStatus.GOOD, result.verdict)
     if is_of_kind(result, kind, signature):
-        return Judgement(Status.BAD, describe(result))
+        return Judgement(BisectStatus.BAD, describe(result))
     return Judgement(
-        Status.SKIP, f"another failure ({describe(result)})" if result.verdict.failed else describe(result)
+        BisectStatus.SKIP,
+        f"another failure ({describe(result)})" if result.verdict.failed else describe(result),
     )
 
 

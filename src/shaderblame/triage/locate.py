@@ -46,7 +46,7 @@ def locate(setup: Setup, failure: Failure, like: Location | None = None) -> Loca
         if name := crashing_pass(failure.result.detail):
             return Location(name, "The compiler's stack dump names this pass.")
         return Location(None, "Only a Clang that is at hand can be stopped at a stage.")
-    search = Search(setup, setup.suspect, failure, like)
+    search = StageSearch(setup, setup.suspect, failure, like)
     try:
         if runs_wrongly(failure):
             return search.wrong_code()
@@ -58,7 +58,7 @@ def locate(setup: Setup, failure: Failure, like: Location | None = None) -> Loca
 
 
 @dataclass(frozen=True)
-class Search:
+class StageSearch:
     setup: Setup
     compiler: Staged
     failure: Failure

@@ -18,7 +18,7 @@ from shaderblame.triage.failures import Configured, Failure, Setup
 from shaderblame.triage.grouping import Grouping
 from shaderblame.triage.judging import acquittal_of
 from shaderblame.triage.reproducers import Reducer
-from shaderblame.triage.writing import Writer
+from shaderblame.triage.writing import FindingWriter
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Investigation:
         self.results: list[Result] = []
         self.baseline_results: list[Result] = []
         self.unblamed: list[Unblamed] = []
-        self.writer = Writer(self.reducer, self.results, command_for)
+        self.writer = FindingWriter(self.reducer, self.results, command_for)
         self.grouping = Grouping(
             setup, self.reducer, lambda cause: on_finding(self.writer.details(cause)), self.acquit
         )

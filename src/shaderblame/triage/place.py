@@ -81,18 +81,18 @@ def place(setup: Setup, failure: Failure, location: Location) -> tuple[SourceLin
     return (finder.line, finder.instruction) if finder else (None, "")
 
 
-def find_place(setup: Setup, failure: Failure, location: Location) -> "Place | None":
+def find_place(setup: Setup, failure: Failure, location: Location) -> "PlaceSearch | None":
     if not (setup.suspect.from_source and setup.baseline.from_source):
         return None
     with suppress(Fault):
         for test in accused_dispatches(setup, failure):
-            if (found := Place(setup, failure, location, test)).span:
+            if (found := PlaceSearch(setup, failure, location, test)).span:
                 return found
     return None
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class PlaceSearch:
     setup: Setup
     failure: Failure
     location: Location

@@ -19,7 +19,7 @@ from shaderblame.own_bugs import contained
 from shaderblame.reduce.ir import tidied
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.location import Location, breaks_verifier, runs_wrongly, sound_build, stopped_after
-from shaderblame.triage.place import Place, find_place
+from shaderblame.triage.place import PlaceSearch, find_place
 from shaderblame.triage.place_runs import observe, spoilt_bytes, undefined_bytes
 from shaderblame.triage.regression_checks import (
     Checks,
@@ -54,7 +54,7 @@ def regression_test(
         and verdict_of(setup, failure, location, compiler) is Verdict.PASS
     ]
     cured.sort(key=lambda tools: -tools.clang.major)
-    writer, draft = Writer(setup, failure, location, guilty, cured, module), None
+    writer, draft = RegressionWriter(setup, failure, location, guilty, cured, module), None
     with suppress(Fault):
         for test in writer.of_wrong_code() if runs_wrongly(failure) else writer.of_failed_build():
             if not is_same_failure(test, guilty, failure):
@@ -78,7 +78,7 @@ def is_same_failure(test: LitTest, guilty: Tools, failure: Failure) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Writer:
+class RegressionWriter:
     """Proposes tests, the best first."""
 
     setup: Setup
@@ -183,7 +183,7 @@ class Writer:
                 for command in self.from_source(self.shader, "-emit-llvm", *options):
                     yield LitTest(CODE_GEN_HLSL, command, self.shader.source, checks)
 
-    def by_operation(self, place: Place) -> Iterator[LitTest]:
+    def by_operation(self, place: PlaceSearch) -> Iterator[LitTest]:
         """For an intrinsic that no optimiser folds: what a fixed compiler makes of it alone."""
         if place.node and self.later and not self.location.runs:
             source = on_its_own(place.parsed.program, place.node)
@@ -192,7 +192,7 @@ class Writer:
                     module = self.later[0].run(command, source).decode(errors="replace")
                     yield LitTest(CODE_GEN_HLSL, command, source, body_of(module, "test"))
 
-    def by_values(self, place: Place) -> Iterator[LitTest]:
+    def by_values(self, place: PlaceSearch) -> Iterator[LitTest]:
         runner, test = self.setup.runner, place.test
         right, wrong = (
             observe(runner, test, build, place.device) for build in (self.setup.baseline, place.guilty)
@@ -210,7 +210,7 @@ class Writer:
         for command in self.from_source(self.library, "-emit-llvm"):
             yield LitTest(CODE_GEN_HLSL, command, source, checks)
 
-    def checks(self, place: Place, location: Location) -> Iterator[Checks]:
+    def checks(self, place: PlaceSearch, location: Location) -> Iterator[Checks]:
         """On the instructions that the first wrong value leads to, at that stage."""
 
         def build(compiler: Staged) -> Staged:

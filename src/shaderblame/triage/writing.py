@@ -27,7 +27,7 @@ MOST_SECONDS_FOR_IR = 5
 
 
 @dataclass(slots=True)
-class Writer:
+class FindingWriter:
     reducer: Reducer
     results: Sequence[Result]
     command_for: Callable[[Failure], str]

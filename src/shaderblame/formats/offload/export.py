@@ -14,7 +14,7 @@ from shaderblame.formats.offload.lowering import contents_of, with_contents
 from shaderblame.formats.offload.patterns import Patterns
 from shaderblame.formats.offload.pipeline import Pipeline
 from shaderblame.formats.offload.printer import write_pipeline
-from shaderblame.formats.offload.results import Results
+from shaderblame.formats.offload.results import ResultRules
 from shaderblame.formats.offload.rules import RuleCheck
 from shaderblame.formats.offload.transcript import Expectation, TranscriptCheck
 from shaderblame.model import Buffers, Dispatch, Shader, Test
@@ -76,7 +76,7 @@ def pipeline_of(test: Test, padding: Buffers) -> tuple[Pipeline, Expectation]:
     types = {name: np.dtype(scalars.FORMATS[rule.format]) for rule in rules for name in rule.actual}
     types |= {tensor.buffer: tensor.values.dtype for tensor in tensors}
     bindings = lift_bindings(test.dispatches[0], test.buffers, types)
-    results, counter_lines = Results(bindings, test.buffers), ""
+    results, counter_lines = ResultRules(bindings, test.buffers), ""
     for rule in rules:
         results.add_rule(rule)
     for lifted in bindings:

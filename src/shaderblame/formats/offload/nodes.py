@@ -35,15 +35,15 @@ class Numbers(NamedTuple):
     def length(self) -> int:
         return self.text.count(",") + (not self.text.rstrip().endswith(","))
 
-    def nodes(self) -> "list[Node]":
+    def nodes(self) -> "list[YamlNode]":
         lines = enumerate(self.text.split("\n"), self.line)
-        return [Node(line, word) for line, text in lines for word in text.replace(",", " ").split()]
+        return [YamlNode(line, word) for line, text in lines for word in text.replace(",", " ").split()]
 
 
 @dataclass(slots=True)
-class Node:
+class YamlNode:
     line: int
-    value: "str | list[Node] | dict[str, Node] | Numbers"
+    value: "str | list[YamlNode] | dict[str, YamlNode] | Numbers"
 
     def error(self, message: str) -> Malformed:
         return Malformed(self.line, message)
@@ -66,14 +66,14 @@ class Node:
         return self.parsed(scalars.parse_double)
 
     def boolean(self) -> bool:
-        return TRUTH[Node(self.line, self.text().lower()).choice(TRUTH)]
+        return TRUTH[YamlNode(self.line, self.text().lower()).choice(TRUTH)]
 
     def choice(self, names: Collection[str]) -> str:
         if self.text() not in names:
             raise self.error(f"unknown enumerated scalar {self.text()[:40]!r}. Write {', '.join(names)}")
         return self.text()
 
-    def items(self) -> "list[Node]":
+    def items(self) -> "list[YamlNode]":
         if isinstance(self.value, Numbers):
             return self.value.nodes()
         if isinstance(self.value, list):
@@ -82,7 +82,7 @@ class Node:
             raise self.error("not a sequence")
         return []
 
-    def mapping(self) -> "dict[str, Node]":
+    def mapping(self) -> "dict[str, YamlNode]":
         if isinstance(self.value, dict):
             return self.value
         if self.value:
@@ -100,21 +100,21 @@ class Node:
 
 @dataclass(slots=True)
 class Fields:
-    node: Node
-    unread: dict[str, Node]
+    node: YamlNode
+    unread: dict[str, YamlNode]
 
     def __contains__(self, key: str) -> bool:
         return key in self.unread
 
-    def __getitem__(self, key: str) -> Node:
+    def __getitem__(self, key: str) -> YamlNode:
         if key not in self.unread:
             raise self.node.error(f"missing required key {key!r}")
         return self.unread.pop(key)
 
-    def get(self, key: str, default: str = "") -> Node:
-        return self.unread.pop(key, Node(self.node.line, default))
+    def get(self, key: str, default: str = "") -> YamlNode:
+        return self.unread.pop(key, YamlNode(self.node.line, default))
 
-    def optional(self, key: str, read: Callable[[Node], T]) -> T | None:
+    def optional(self, key: str, read: Callable[[YamlNode], T]) -> T | None:
         return read(self[key]) if key in self else None
 
 
@@ -128,11 +128,11 @@ def has_plain_commas(text: str) -> bool:
     return bool(order.size and not order[::2].any() and order[1::2].all())
 
 
-def first_document(text: str, first_line: int = 1, with_data: bool = True) -> Node:
-    def compose(event: Any, depth: int) -> Node:
+def first_document(text: str, first_line: int = 1, with_data: bool = True) -> YamlNode:
+    def compose(event: Any, depth: int) -> YamlNode:
         line = first_line + event.start_mark.line
         if isinstance(event, yaml.ScalarEvent):
-            return Node(line, event.value)
+            return YamlNode(line, event.value)
         if isinstance(event, yaml.AliasEvent):
             raise Malformed(line, "the format has no YAML aliases")
         if depth > DEEPEST:
@@ -142,7 +142,7 @@ def first_document(text: str, first_line: int = 1, with_data: bool = True) -> No
             children.append(compose(child, depth + 1))
         if isinstance(event, yaml.SequenceStartEvent):
             first = children[0].value if children else None
-            return Node(
+            return YamlNode(
                 line,
                 Numbers(lists[first], line, with_data)
                 if isinstance(first, str) and first in lists
@@ -152,8 +152,8 @@ def first_document(text: str, first_line: int = 1, with_data: bool = True) -> No
         for key, value in zip(children[::2], children[1::2], strict=True):
             if key.text() in mapping:
                 raise key.error(f"duplicated mapping key {key.text()[:40]!r}")
-            mapping[key.text()] = Node(key.line, value.value)
-        return Node(line, mapping)
+            mapping[key.text()] = YamlNode(key.line, value.value)
+        return YamlNode(line, mapping)
 
     if len(text) > LARGEST_TEXT:
         raise Malformed(first_line, f"larger than {LARGEST_TEXT >> 20} MiB")
@@ -170,7 +170,7 @@ def first_document(text: str, first_line: int = 1, with_data: bool = True) -> No
     try:
         events = yaml.parse(text, LOADER)
         root = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
-        return compose(root, 1) if root else Node(first_line, "")
+        return compose(root, 1) if root else YamlNode(first_line, "")
     except yaml.MarkedYAMLError as error:
         line, column = (mark.line, mark.column) if (mark := error.problem_mark) else (0, 0)
         rest = "".join(text.split("\n")[line : line + 1])[column : column + 20]

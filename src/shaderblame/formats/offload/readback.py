@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.lifting import unique
-from shaderblame.formats.offload.nodes import Node, first_document
+from shaderblame.formats.offload.nodes import YamlNode, first_document
 from shaderblame.formats.offload.pipeline import Buffer, Comparison, Pipeline, Rule
 from shaderblame.formats.offload.reader import read_data
 
@@ -46,10 +46,10 @@ def revealing(pipeline: Pipeline, outputs: Sequence[Buffer]) -> Pipeline:
     return replace(pipeline, buffers=(*pipeline.buffers, *decoys), results=tuple(results))
 
 
-def read_output(node: Node) -> tuple[str, Contents]:
+def read_output(node: YamlNode) -> tuple[str, Contents]:
     fields = node.mapping()
     rows = fields["Data"].items() if "ArraySize" in fields else [fields["Data"]]
-    counters = [fields["Counter"]] if "Counter" in fields else fields.get("Counters", Node(0, "")).items()
+    counters = [fields["Counter"]] if "Counter" in fields else fields.get("Counters", YamlNode(0, "")).items()
     format = fields["Format"].text()
     entries = [] if format.startswith("Float") else [read_data(row, format) for row in rows]
     return fields["Name"].text(), Contents(entries, [counter.integer() for counter in counters])

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.formats.offload.nodes import Fields, Node, Numbers, first_document
+from shaderblame.formats.offload.nodes import Fields, Numbers, YamlNode, first_document
 from shaderblame.formats.offload.pipeline import (
     NO_EXTENT,
     Buffer,
@@ -65,13 +65,13 @@ def read_pipeline(
         )
 
 
-def require_compute(root: Node) -> None:
+def require_compute(root: YamlNode) -> None:
     """This comes first, so that keys which only such tests have are never called malformed."""
 
-    def under(parents: list[Node], key: str) -> list[Node]:
+    def under(parents: list[YamlNode], key: str) -> list[YamlNode]:
         return [parent.mapping()[key] for parent in parents if key in parent.mapping()]
 
-    def each(parents: list[Node], key: str) -> list[Node]:
+    def each(parents: list[YamlNode], key: str) -> list[YamlNode]:
         return [item for node in under(parents, key) for item in node.items()]
 
     for stage in under(each([root], "Shaders"), "Stage"):
@@ -92,37 +92,37 @@ def require_compute(root: Node) -> None:
         raise unsupported("sparse resources: the pipeline binds a reserved resource")
 
 
-def few(node: Node, most: int = MOST_BUFFERS) -> list[Node]:
+def few(node: YamlNode, most: int = MOST_BUFFERS) -> list[YamlNode]:
     if len(node.items()) > most:
         raise node.error(f"this list may have {most} entries at most")
     return node.items()
 
 
-def read_shader(node: Node) -> tuple[str, tuple[SpecializationConstant, ...]]:
+def read_shader(node: YamlNode) -> tuple[str, tuple[SpecializationConstant, ...]]:
     with node.fields() as fields:
         fields["Stage"].choice(("Compute",))
         constants = fields.get("SpecializationConstants").items()
         return fields["Entry"].text(), tuple(map(read_specialization, constants))
 
 
-def read_specialization(node: Node) -> SpecializationConstant:
+def read_specialization(node: YamlNode) -> SpecializationConstant:
     with node.fields() as fields:
         number, format = fields["ConstantID"].integer(), fields["Type"].choice(scalars.FORMATS)
         return SpecializationConstant(number, format, fields["Value"].text())
 
 
-def read_groups(node: Node) -> tuple[int, int, int]:
+def read_groups(node: YamlNode) -> tuple[int, int, int]:
     with node.fields() as fields:
         if "DispatchGroupCount" not in fields:
             return 1, 1, 1
         counts = fields["DispatchGroupCount"]
         if len(counts.items()) != 3:
             raise counts.error("DispatchGroupCount has three numbers")
-        x, y, z = map(Node.integer, counts.items())
+        x, y, z = map(YamlNode.integer, counts.items())
         return x, y, z
 
 
-def read_data(node: Node, format: str) -> bytes:
+def read_data(node: YamlNode, format: str) -> bytes:
     if isinstance(node.value, Numbers) and not node.value.wanted:
         return bytes(node.value.length * scalars.scalar_size(format))
     if isinstance(node.value, Numbers) and (data := scalars.parse_all(node.value.text, format)) is not None:
@@ -130,7 +130,7 @@ def read_data(node: Node, format: str) -> bytes:
     return b"".join([item.parsed(scalars.parse, format) for item in node.items()])
 
 
-def read_buffers(node: Node, room: int) -> tuple[Buffer, ...]:
+def read_buffers(node: YamlNode, room: int) -> tuple[Buffer, ...]:
     buffers, count = [], 0
     for item in node.items():
         buffers.append(read_buffer(item, room))
@@ -141,7 +141,7 @@ def read_buffers(node: Node, room: int) -> tuple[Buffer, ...]:
     return tuple(buffers)
 
 
-def read_buffer(node: Node, room: int) -> Buffer:
+def read_buffer(node: YamlNode, room: int) -> Buffer:
     with node.fields() as fields:
         name, format = fields["Name"].text(), fields["Format"].choice(scalars.FORMATS)
         channels, stride = fields.get("Channels", "1").integer(), fields.get("Stride", "0").integer()
@@ -182,18 +182,18 @@ def read_entries(fields: Fields, format: str, room: int) -> tuple[bytes, ...]:
     return entries
 
 
-def referenced(node: Node, buffers: Buffers, role: str = "Referenced buffer") -> Buffer:
+def referenced(node: YamlNode, buffers: Buffers, role: str = "Referenced buffer") -> Buffer:
     if node.text() not in buffers:
         raise node.error(f"{role} {node.text()} not found!")
     return buffers[node.text()]
 
 
-def read_set(node: Node, buffers: Buffers, samplers: Collection[str]) -> tuple[PipelineResource, ...]:
+def read_set(node: YamlNode, buffers: Buffers, samplers: Collection[str]) -> tuple[PipelineResource, ...]:
     with node.fields() as fields:
         return tuple(read_resource(item, buffers, samplers) for item in few(fields["Resources"]))
 
 
-def read_resource(node: Node, buffers: Buffers, samplers: Collection[str]) -> PipelineResource:
+def read_resource(node: YamlNode, buffers: Buffers, samplers: Collection[str]) -> PipelineResource:
     with node.fields() as fields:
         name, kind = (
             fields["Name"],
@@ -212,7 +212,7 @@ def read_resource(node: Node, buffers: Buffers, samplers: Collection[str]) -> Pi
             raise node.error(f"the {kind} {buffer.name} must have from 1 to 4 channels")
         register, space = fields.optional("DirectXBinding", read_directx_binding) or (None, 0)
         binding, counter_binding = fields.optional("VulkanBinding", read_vulkan_binding) or (None, None)
-        heap_index = fields.optional("HeapIndex", Node.integer)
+        heap_index = fields.optional("HeapIndex", YamlNode.integer)
         has_counter = fields.get("HasCounter", "false").boolean()
         for key in ("IsReserved", "TilesMapped"):
             fields.get(key)
@@ -221,17 +221,17 @@ def read_resource(node: Node, buffers: Buffers, samplers: Collection[str]) -> Pi
         )
 
 
-def read_directx_binding(node: Node) -> tuple[int, int]:
+def read_directx_binding(node: YamlNode) -> tuple[int, int]:
     with node.fields() as fields:
         return fields["Register"].integer(), fields["Space"].integer()
 
 
-def read_vulkan_binding(node: Node) -> tuple[int, int | None]:
+def read_vulkan_binding(node: YamlNode) -> tuple[int, int | None]:
     with node.fields() as fields:
-        return fields["Binding"].integer(), fields.optional("CounterBinding", Node.integer)
+        return fields["Binding"].integer(), fields.optional("CounterBinding", YamlNode.integer)
 
 
-def read_comparison(node: Node, buffers: Buffers) -> Comparison:
+def read_comparison(node: YamlNode, buffers: Buffers) -> Comparison:
     with node.fields() as fields:
         label, rule = fields["Result"].text(), Rule(fields["Rule"].choice(list(Rule)))
         actual, expected = (
@@ -255,7 +255,7 @@ def read_comparison(node: Node, buffers: Buffers) -> Comparison:
         )
 
 
-def read_root_parameters(node: Node, buffers: Buffers, sets: int) -> tuple[RootParameter, ...]:
+def read_root_parameters(node: YamlNode, buffers: Buffers, sets: int) -> tuple[RootParameter, ...]:
     with node.fields() as settings, settings.get("DirectX").fields() as directx:
         parameters = tuple(read_root_parameter(item, buffers) for item in few(directx.get("RootParameters")))
     tables = sum(parameter.kind is RootKind.TABLE for parameter in parameters)
@@ -264,7 +264,7 @@ def read_root_parameters(node: Node, buffers: Buffers, sets: int) -> tuple[RootP
     return parameters
 
 
-def read_root_parameter(node: Node, buffers: Buffers) -> RootParameter:
+def read_root_parameter(node: YamlNode, buffers: Buffers) -> RootParameter:
     with node.fields() as fields:
         kind = RootKind(fields["Kind"].choice(list(RootKind)))
         if kind is RootKind.TABLE:
@@ -280,13 +280,13 @@ def read_root_parameter(node: Node, buffers: Buffers) -> RootParameter:
         return RootParameter(kind, resource)
 
 
-def read_push_block(node: Node) -> list[PushValue]:
+def read_push_block(node: YamlNode) -> list[PushValue]:
     with node.fields() as fields:
         fields["Stage"].choice(("Compute",))
         return [read_push_value(item) for item in fields["Values"].items()]
 
 
-def read_push_value(node: Node) -> PushValue:
+def read_push_value(node: YamlNode) -> PushValue:
     with node.fields() as fields:
         format = fields["Format"].choice(scalars.FORMATS)
         value = PushValue(format, fields["Offset"].integer(), read_data(fields["Data"], format))

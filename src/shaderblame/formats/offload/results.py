@@ -16,7 +16,7 @@ from shaderblame.model.compare import ExpectedTensor, bits
 
 
 @dataclass(slots=True)
-class Results:
+class ResultRules:
     """Gathers comparisons, and every buffer that the pipeline needs with them."""
 
     bindings: Sequence[Lifted]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.formats.offload.nodes import Node
+from shaderblame.formats.offload.nodes import YamlNode
 from shaderblame.model import Extent, Kind, Sampler
 from shaderblame.model.resources import DEPTH_TESTS, Address
 
@@ -11,7 +11,7 @@ FILTERS = ("Nearest", "Linear")
 LONGEST_SIDE, MOST_LAYERS = 16384, 2048
 
 
-def read_extent(node: Node) -> Extent:
+def read_extent(node: YamlNode) -> Extent:
     with node.fields() as fields:
         width, height, depth = (fields[key].integer() for key in ("Width", "Height", "Depth"))
         extent = Extent(
@@ -30,14 +30,14 @@ def extent_tree(extent: Extent) -> dict[str, Any]:
     return sizes | {key: count for key, count in counts.items() if count != 1}
 
 
-def check_texture(node: Node, name: str, kind: Kind, extent: Extent) -> None:
+def check_texture(node: YamlNode, name: str, kind: Kind, extent: Extent) -> None:
     if not all(extent) or max(extent[:3]) > LONGEST_SIDE:
         raise node.error(f"the texture {name} needs OutputProps with sizes from 1 to {LONGEST_SIDE}")
     if max(extent[kind.axes : 3], default=1) > 1 or (extent.layers > 1 and not kind.layered):
         raise node.error(f"the OutputProps of {name} have more dimensions than a {kind}")
 
 
-def read_sampler(node: Node) -> tuple[str, Sampler]:
+def read_sampler(node: YamlNode) -> tuple[str, Sampler]:
     with node.fields() as fields:
         least, most, mip = (
             fields.get(key, default).choice(FILTERS) == "Linear"

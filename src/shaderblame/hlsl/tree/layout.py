@@ -9,7 +9,7 @@ from shaderblame.hlsl.types import Type
 
 
 @dataclass(slots=True)
-class Layout:
+class LeafOffsets:
     in_rows: bool
     """Whether it is packed as a constant buffer."""
     row_major: bool
@@ -27,7 +27,7 @@ class Layout:
         self.size = start + width * count
         return range(start, self.size, width)
 
-    def add(self, type: Type, order: str = "") -> "Layout":
+    def add(self, type: Type, order: str = "") -> "LeafOffsets":
         if type.lengths:
             for _ in range(type.lengths[0]):
                 self.align(type)

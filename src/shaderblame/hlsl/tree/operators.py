@@ -68,7 +68,7 @@ def simpler_symbols(symbol: str) -> list[str]:
 
 
 @dataclass(eq=False)
-class Binary(Expression):
+class BinaryOperation(Expression):
     symbol: str
     left: Expression
     right: Expression
@@ -213,7 +213,7 @@ class Assign(Expression):
     def simpler(self) -> Iterator[Expression]:
         if self.symbol:
             yield from (replace(self, symbol=symbol) for symbol in ("", *simpler_symbols(self.symbol)))
-            yield Assign(self.target, Binary(self.symbol, self.target, self.source))
+            yield Assign(self.target, BinaryOperation(self.symbol, self.target, self.source))
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from shaderblame.hlsl.tree.types import Enum, Member, Struct, innermost, is_matr
 from shaderblame.hlsl.types import Type
 
 if TYPE_CHECKING:
-    from shaderblame.hlsl.tree.resources import Resource
+    from shaderblame.hlsl.tree.resources import ResourceVariable
 
 ENUMERATORS = 4
 
@@ -41,7 +41,7 @@ class Printer:
         self.declarations: dict[str, list[str]] = {}
         self.structs: dict[str, Struct] = {}
         self.registers: dict[str, int] = {}
-        self.resources: dict[str, Resource] = {}
+        self.resources: dict[str, ResourceVariable] = {}
         self.inputs: dict[str, Value] = defaultdict(list)
         self.outputs: Counter[str] = Counter()
         """By scalar type, how many values the threads have written."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shaderblame.hlsl.packing import ROW
-from shaderblame.hlsl.tree.layout import Layout
+from shaderblame.hlsl.tree.layout import LeafOffsets
 from shaderblame.hlsl.tree.machine import Machine, run_block
 from shaderblame.hlsl.tree.nodes import Block, Expression, Node, Value, children
 from shaderblame.hlsl.tree.printer import Printer, indented
-from shaderblame.hlsl.tree.resources import SAMPLER, Resource
+from shaderblame.hlsl.tree.resources import SAMPLER, ResourceVariable
 from shaderblame.hlsl.tree.scalars import DTYPES
 from shaderblame.hlsl.tree.types import leaves, traits
 from shaderblame.model import Binding, Dispatch, Kind, Shader, Test
@@ -44,7 +44,7 @@ class Settings(Node):
 
 
 @dataclass(eq=False)
-class Program(Node):
+class RandomProgram(Node):
     settings: Settings
     body: Block
 
@@ -65,11 +65,11 @@ def features_of(root: Node) -> frozenset[str]:
 class Assembly:
     """Programs with the same settings, one after another in one shader. Raises `Invalid`."""
 
-    def __init__(self, name: str, programs: Sequence[Program]) -> None:
+    def __init__(self, name: str, programs: Sequence[RandomProgram]) -> None:
         self.programs, self.settings = programs, programs[0].settings
         self.printer = printer = Printer(self.settings.threads)
         body = []
-        self.resources: list[dict[str, Resource]] = []
+        self.resources: list[dict[str, ResourceVariable]] = []
         for number, program in enumerate(programs):
             printer.suffix, printer.resources = f"_{number}" * (len(programs) > 1), {}
             lines = printer.block(program.body, "thread")
@@ -127,9 +127,11 @@ class Assembly:
                     checks.append(ExpectedTensor(name, last, number=number))
         return Test(buffers, (Dispatch(self.shader, tuple(bindings)),), tuple(checks))
 
-    def contents(self, resource: Resource, value: Value) -> np.ndarray:
+    def contents(self, resource: ResourceVariable, value: Value) -> np.ndarray:
         """The words of its buffer. All padding is zero, so copies of it change nothing."""
-        layout = Layout(resource.kind is Kind.CONSTANT, "-Zpr" in self.settings.options).add(resource.type)
+        layout = LeafOffsets(resource.kind is Kind.CONSTANT, "-Zpr" in self.settings.options).add(
+            resource.type
+        )
         length = layout.size + -layout.size % (
             ROW if layout.in_rows else 1 if resource.kind.structured else 4
         )
@@ -143,7 +145,7 @@ class Assembly:
         return data.view(word)
 
 
-def view_of(resource: Resource) -> dict[str, object]:
+def view_of(resource: ResourceVariable) -> dict[str, object]:
     kind, sizes = resource.kind, resource.type.lengths[::-1]
     if kind.structured:
         return {"stride": resource.stride}

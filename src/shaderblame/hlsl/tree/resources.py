@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from shaderblame.hlsl.tree.layout import Layout
+from shaderblame.hlsl.tree.layout import LeafOffsets
 from shaderblame.hlsl.tree.machine import Cells, Thread
 from shaderblame.hlsl.tree.nodes import Expression, Invalid, Node, Statement, Value, defined, require
 from shaderblame.hlsl.tree.places import Index, Variable, check_index, index_text, is_constant
@@ -24,7 +24,7 @@ CHANNELS = ("Red", "Green", "Blue", "Alpha")
 
 
 @dataclass(eq=False)
-class Resource(Variable):
+class ResourceVariable(Variable):
     """Its storage is a `Kind`, or `cbuffer`. A texture has a length for each axis, the last for x."""
 
     loose_bools: bool = False
@@ -54,7 +54,7 @@ class Resource(Variable):
 
     @property
     def stride(self) -> int:
-        return Layout(False, False).add(self.element).size
+        return LeafOffsets(False, False).add(self.element).size
 
     def cells(self, thread: Thread) -> Cells:
         return replace(super().cells(thread), as_bits=len({leaf.scalar for leaf in leaves(self.element)}) > 1)
@@ -93,7 +93,7 @@ class Resource(Variable):
 
 @dataclass(eq=False)
 class Element(Expression):
-    variable: Resource
+    variable: ResourceVariable
     indices: tuple[Expression, ...]
     method: str = ""
     """`Load`, `SampleLevel` or a `Gather`. With none it is a subscript, or a raw buffer's `Load<T>`."""
@@ -200,10 +200,10 @@ class Dimensions(Statement):
     """Declares a vector, and has `GetDimensions` fill it."""
 
     variable: Variable
-    resource: Resource
+    resource: ResourceVariable
 
     def __post_init__(self) -> None:
-        require(isinstance(self.resource, Resource))
+        require(isinstance(self.resource, ResourceVariable))
         require(self.resource.kind is not Kind.CONSTANT and self.variable.type == Type("uint", (4,)))
         lengths, stride = self.resource.type.lengths[::-1], self.resource.stride
         self.sizes: Value = [math.prod(lengths) * stride] if self.resource.kind in RAW else list(lengths)

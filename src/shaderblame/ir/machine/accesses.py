@@ -21,8 +21,8 @@ from shaderblame.ir.machine.resources import (
 from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.semantics.values import (
     UNSIGNED,
-    Cause,
     Data,
+    Indeterminacy,
     Tainted,
     Value,
     choose,
@@ -201,7 +201,7 @@ class Lookup:
         any_of_wave[lanes.pick(wave)] = lanes.pick(data)
         diverges = lanes.mask & np.isin(wave, wave[lanes.mask & (data != any_of_wave[wave])])
         kind = "resource index that varies in a wave, without NonUniformResourceIndex"
-        return taint(handle, diverges, Cause(kind, f"`{batch.site}`", batch.site.line))
+        return taint(handle, diverges, Indeterminacy(kind, f"`{batch.site}`", batch.site.line))
 
     def handle(self, batch: Batch, index: int) -> Value:
         resources = batch.run.resources
@@ -212,18 +212,18 @@ class Lookup:
             place = Place(NAMED + self.name, element=index)
         if self.count is not None and index >= self.count:
             detail = f"{index} of {self.count} in `{batch.site}`"
-            cause = Cause("out-of-range index of a resource array", detail, batch.site.line)
+            cause = Indeterminacy("out-of-range index of a resource array", detail, batch.site.line)
         elif place in resources.handles:
             if self.padding is not None:
                 resources.padding[resources.resource(resources.handles[place]).buffer] = self.padding
             resources.elements[resources.handles[place]] = self.components, self.scalar_bytes
             return np.uint32(resources.handles[place])
         elif any(resource.binding.variable for resource in resources.resources):
-            cause = Cause("use of an unbound resource", f"the test has no {self.name}[{index}]")
+            cause = Indeterminacy("use of an unbound resource", f"the test has no {self.name}[{index}]")
         elif self.implicit_order is not None and index == 0:
             raise Unsupported("ambiguous implicit binding", f"nothing is bound at {place}")
         else:
-            cause = Cause("use of an unbound resource", f"nothing is bound at {place}")
+            cause = Indeterminacy("use of an unbound resource", f"nothing is bound at {place}")
         return taint(np.uint32(0), np.True_, cause)
 
 

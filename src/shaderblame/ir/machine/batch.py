@@ -12,7 +12,7 @@ from shaderblame.ir.machine.races import Access, Hazard, Ordering, RaceDetector
 from shaderblame.ir.machine.resources import FIRST_HANDLE, Resources
 from shaderblame.ir.machine.threads import Lanes, Threads
 from shaderblame.ir.reading import Branches, Inspection, Open, Reading
-from shaderblame.ir.semantics.values import Cause, Data, Tainted, Value, choose, confine, some, taint
+from shaderblame.ir.semantics.values import Data, Indeterminacy, Tainted, Value, choose, confine, some, taint
 
 
 @dataclass
@@ -118,7 +118,9 @@ class Batch:
         if not some(lanes := self.lanes.mask & lanes):
             return value
         inspection.raised.add(event)
-        return taint(value, lanes, Cause(kind, self.describe(self.lanes.first(lanes)), self.site.line))
+        return taint(
+            value, lanes, Indeterminacy(kind, self.describe(self.lanes.first(lanes)), self.site.line)
+        )
 
     def directions(self) -> Data:
         """For each lane, the share of its error by which a result moves. Under seed 1 all move up."""

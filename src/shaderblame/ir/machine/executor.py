@@ -24,7 +24,7 @@ from shaderblame.ir.machine.resources import BoundResource, Resources
 from shaderblame.ir.machine.threads import WAVE_SIZES, Lanes, Threads, Triple
 from shaderblame.ir.machine.waves import ReadQuad
 from shaderblame.ir.reading import Inspection, Reading
-from shaderblame.ir.semantics.values import Cause, Operation, Tainted, Value, choose, confine
+from shaderblame.ir.semantics.values import Indeterminacy, Operation, Tainted, Value, choose, confine
 
 DEFAULT_STEP_LIMIT = 4_000_000
 MAX_THREADS = 1 << 28
@@ -85,7 +85,7 @@ class Executable:
                 if self.run_once(run, launch).hazards:
                     self.run_once(run := self.start(launch, reading, run.hazards), launch)
             except (UndefinedBehaviour, StepLimit) as error:
-                run.inspection.ended_by = Cause(*error.args)
+                run.inspection.ended_by = Indeterminacy(*error.args)
         inspection = run.inspection
         inspection.buffers, inspection.undefined = run.resources.contents(), list(run.resources.undefined())
         return inspection

@@ -12,8 +12,8 @@ from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics.values import (
     UNSIGNED,
-    Cause,
     Data,
+    Indeterminacy,
     Tainted,
     Value,
     choose,
@@ -51,7 +51,7 @@ class Region(Protocol):
         self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value
     ) -> Value: ...
 
-    def spoil_all(self, cause: Cause) -> None:
+    def spoil_all(self, cause: Indeterminacy) -> None:
         """After a write that could have gone anywhere in it."""
 
 
@@ -83,7 +83,7 @@ class Memory:
     ) -> None:
         self.name, self.kind, self.size, self.bases, self.races = name, kind, size, bases, races
         self.data, self.undefined = data, undefined
-        self.causes: list[Cause] = []
+        self.causes: list[Indeterminacy] = []
         self.cause_at: Data = None
         """For each byte that was made undefined, the number of its cause, from 1."""
         self.changed = self.overrun = False
@@ -103,7 +103,7 @@ class Memory:
             return batch.opened(value, outside & (offset != ABSENT), Open.BEYOND) if is_open else value
         detail = self.describe(batch, lanes.first(outside), offset)
         return taint(
-            value, outside, Cause(f"out-of-range read of {self.kind} memory", detail, batch.site.line)
+            value, outside, Indeterminacy(f"out-of-range read of {self.kind} memory", detail, batch.site.line)
         )
 
     def read(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
@@ -126,7 +126,7 @@ class Memory:
         if self.causes and (number := self.cause_at[start : start + dtype.itemsize].max()):
             cause = self.causes[number - 1]
         else:
-            cause = Cause(
+            cause = Indeterminacy(
                 f"uninitialised {self.kind} memory", self.describe(batch, lane, offset), batch.site.line
             )
         return confine(Tainted(data, bits, cause), lanes.mask)
@@ -225,7 +225,7 @@ class Memory:
                 self.spoil_all(stray.cause)  # Vulkan lets it land anywhere in the buffer
         return lanes.where(inside)
 
-    def spoil(self, address: Data, bits: Data, cause: Cause) -> None:
+    def spoil(self, address: Data, bits: Data, cause: Indeterminacy) -> None:
         if some(spoiled := bits != 0):
             if self.undefined is None:
                 self.undefined = Bytes(len(self.data.array) - WIDEST_SCALAR)
@@ -238,7 +238,7 @@ class Memory:
             for byte in range(bits.itemsize):
                 self.cause_at[address[spoiled] + byte] = number or len(self.causes)
 
-    def spoil_all(self, cause: Cause) -> None:
+    def spoil_all(self, cause: Indeterminacy) -> None:
         address = np.arange(len(self.data.array) - WIDEST_SCALAR)
         self.spoil(address, np.full(len(address), 0xFF, np.uint8), cause)
 
@@ -247,10 +247,10 @@ class Memory:
             ones = ~UNSIGNED[access.size].type(0)
             self.spoil(access.addresses, conflict.found * ones, self.race(access, conflict))
 
-    def race(self, access: Access, conflict: Conflict) -> Cause:
+    def race(self, access: Access, conflict: Conflict) -> Indeterminacy:
         lane, name = conflict.found.argmax(), access.ordering.threads.describe
         who, low, high = access.who[lane], conflict.low[lane], conflict.high[lane]
-        return Cause(
+        return Indeterminacy(
             f"data race on {self.kind} memory",
             f"byte {access.addresses[lane] % self.size} of {self.name}: `{access.site}` in {name(who)} "
             f"races with `{conflict.site}` in {name(high if low == who else low)}",
@@ -265,8 +265,8 @@ class Memory:
 class Nowhere:
     """What a null pointer, or a handle that was never created, refers to."""
 
-    def cause(self, batch: "Batch", lanes: Lanes) -> Cause:
-        return Cause(
+    def cause(self, batch: "Batch", lanes: Lanes) -> Indeterminacy:
+        return Indeterminacy(
             "use of a null handle or pointer", batch.describe(lanes.first(np.True_)), batch.site.line
         )
 
@@ -279,7 +279,7 @@ class Nowhere:
     def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
         raise UndefinedBehaviour(*self.cause(batch, lanes))
 
-    def spoil_all(self, cause: Cause) -> None:
+    def spoil_all(self, cause: Indeterminacy) -> None:
         raise UndefinedBehaviour(*cause)
 
 

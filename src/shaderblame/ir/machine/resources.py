@@ -14,8 +14,8 @@ from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.semantics.values import (
     FLOATS,
     UNSIGNED,
-    Cause,
     Data,
+    Indeterminacy,
     Value,
     choose,
     data_of,
@@ -145,7 +145,7 @@ class TypedView:
             raise Unsupported("atomic operation on a converting view", f"{self.memory.name} is {self.format}")
         return self.memory.update(batch, lanes, located, update, *operands)
 
-    def spoil_all(self, cause: Cause) -> None:
+    def spoil_all(self, cause: Indeterminacy) -> None:
         self.memory.spoil_all(cause)
 
 
@@ -196,7 +196,7 @@ class Resources:
         memories = (memory for name, memory in self.memories.items() if name in self.written)
         return {memory.name: memory.data.array[: memory.size].tobytes() for memory in memories}
 
-    def undefined(self) -> Iterator[tuple[Cause, Masks]]:
+    def undefined(self) -> Iterator[tuple[Indeterminacy, Masks]]:
         for memory in (self.memories[name] for name in sorted(self.written)):
             if memory.undefined is not None:
                 undefined = memory.undefined.array[: memory.size] != 0

@@ -10,8 +10,8 @@ import numpy as np
 from shaderblame.ir.kernel import Action
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.semantics.values import (
-    Cause,
     Data,
+    Indeterminacy,
     Tainted,
     Value,
     confine,
@@ -143,7 +143,9 @@ def _read(batch: Batch, value: Value, lane: Data, exists: Data = np.True_) -> Va
     if not some(absent := mask & ~(exists & mask[lane])):
         return result
     return taint(
-        result, absent, Cause("read of an inactive lane", batch.describe(absent.argmax()), batch.site.line)
+        result,
+        absent,
+        Indeterminacy("read of an inactive lane", batch.describe(absent.argmax()), batch.site.line),
     )
 
 

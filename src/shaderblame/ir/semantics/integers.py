@@ -9,9 +9,9 @@ import numpy as np
 from shaderblame.ir.semantics.values import (
     BOOL,
     SIGNED,
-    Cause,
     Data,
     Function,
+    Indeterminacy,
     Operation,
     Value,
     data_of,
@@ -73,7 +73,9 @@ def _unsigned_division(function: Function) -> Function:
 
 def _signed_division(function: Function) -> Function:
     def divide(a: Data, b: Data) -> Value:
-        return taint(unsigned(function(signed(a), signed(b))), b == 0, Cause("signed division by zero"))
+        return taint(
+            unsigned(function(signed(a), signed(b))), b == 0, Indeterminacy("signed division by zero")
+        )
 
     return divide
 
@@ -89,7 +91,7 @@ ASHR = Operation(as_signed(operator.rshift), move_bits)
 
 
 def checked_shift_amount(amount: Data, bits: Data) -> Value:
-    return taint(amount, amount >= bits, Cause("shift by the width or more"))
+    return taint(amount, amount >= bits, Indeterminacy("shift by the width or more"))
 
 
 COMPARISONS: dict[str, Function] = {"eq": operator.eq, "ne": operator.ne}

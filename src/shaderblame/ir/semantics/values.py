@@ -22,14 +22,14 @@ BOOL: np.dtype = np.dtype(bool)
 FATE = "; the value is "
 
 
-class Cause(NamedTuple):
+class Indeterminacy(NamedTuple):
     """Why a value is undefined."""
 
     kind: str
     detail: str = ""
     line: int = 0
 
-    def then(self, fate: str) -> "Cause":
+    def then(self, fate: str) -> "Indeterminacy":
         """With the latest thing that happened to the value."""
         origin = self.detail.partition(FATE)[0]
         return self._replace(detail=(origin or "no further detail") + FATE + fate)
@@ -39,7 +39,7 @@ class Cause(NamedTuple):
 class Tainted:
     data: Data
     bits: Data
-    cause: Cause
+    cause: Indeterminacy
 
 
 def some(data: Data) -> bool:
@@ -71,11 +71,11 @@ def undefined_lanes(value: Value) -> Data:
     return value.bits != 0 if type(value) is Tainted else np.False_
 
 
-def with_undefined_bits(data: Data, bits: Data, cause: Cause) -> Value:
+def with_undefined_bits(data: Data, bits: Data, cause: Indeterminacy) -> Value:
     return Tainted(data, bits, cause) if some(bits) else data
 
 
-def taint(value: Value, lanes: Data, cause: Cause) -> Value:
+def taint(value: Value, lanes: Data, cause: Indeterminacy) -> Value:
     """The value, wholly undefined in those lanes."""
     if not some(lanes):
         return value
@@ -107,7 +107,7 @@ def choose(condition: Data, if_true: Value, if_false: Value) -> Value:
     return Tainted(data, bits, (if_true if some(condition & undefined_lanes(if_true)) else if_false).cause)
 
 
-def first_cause(values: Sequence[Value]) -> Cause:
+def first_cause(values: Sequence[Value]) -> Indeterminacy:
     return next(value.cause for value in values if type(value) is Tainted)
 
 

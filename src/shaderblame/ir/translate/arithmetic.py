@@ -9,7 +9,15 @@ import numpy as np
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.kernel import Register
 from shaderblame.ir.semantics import floats, integers
-from shaderblame.ir.semantics.values import FREEZE, SELECT, Cause, Function, Operation, move_bits, taint
+from shaderblame.ir.semantics.values import (
+    FREEZE,
+    SELECT,
+    Function,
+    Indeterminacy,
+    Operation,
+    move_bits,
+    taint,
+)
 from shaderblame.ir.text.module import Instruction
 from shaderblame.ir.text.types import I64, Array, Float, Int, Pointer, Scalar, Struct, Type, round_up, scalars
 from shaderblame.ir.translate import watching
@@ -173,7 +181,7 @@ def _bitcast(builder: Builder, instruction: Instruction, source: Typed) -> Regis
 
 
 def _checked_index(builder: Builder, index: Typed, count: int) -> Register:
-    cause = Cause("out-of-range index of a vector", f"`{builder.site}`", builder.site.line)
+    cause = Indeterminacy("out-of-range index of a vector", f"`{builder.site}`", builder.site.line)
     return builder.apply(lambda at: taint(at, at >= count, cause), widened(builder, index, False).only)
 
 

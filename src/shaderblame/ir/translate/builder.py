@@ -12,9 +12,9 @@ from shaderblame.ir.semantics.values import (
     BOOL,
     FLOATS,
     UNSIGNED,
-    Cause,
     Data,
     Function,
+    Indeterminacy,
     Operation,
     Tainted,
     Value,
@@ -105,7 +105,7 @@ class Builder:
         return self.constant(dtype_of(scalar).type(wrapped))
 
     def undefined(self, scalars: Iterable[Scalar], kind: str = "undefined value") -> Registers:
-        cause = Cause(kind, f"from `{self.site}`", self.site.line)
+        cause = Indeterminacy(kind, f"from `{self.site}`", self.site.line)
         return tuple(self.register(taint(dtype_of(scalar).type(0), np.True_, cause)) for scalar in scalars)
 
     def is_undefined(self, register: Register) -> bool:

@@ -12,7 +12,7 @@ from shaderblame.hlsl.syntax import Node, arguments, callee, wrapped
 from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
 from shaderblame.ir.reading import Open
-from shaderblame.ir.semantics.values import Cause
+from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model import Fault, Verdict
 from shaderblame.model.tests import Masks, common, union, without
 from shaderblame.oracle.difference import Build, Difference, Excuse, differ
@@ -33,7 +33,7 @@ template<typename T> T ProbeWithin(T x, uint length, uint site) {{
 """
 
 
-def excuse_for(difference: Difference, cause: Cause, masks: Masks | None) -> Excuse:
+def excuse_for(difference: Difference, cause: Indeterminacy, masks: Masks | None) -> Excuse:
     heading = LEFT_OPEN if cause.kind in LEFT_OPEN_KINDS else OWN_FAULT
     return Excuse(f"{heading}: {cause.kind}", masks, difference.tokens.source_line(cause.line))
 

@@ -21,7 +21,7 @@ from shaderblame.model import Binary, Binding, Fault, Kind, Shader, Target
 from shaderblame.runner.builds import Builds
 from shaderblame.suites.bare.settings import LONGEST_ARRAY
 from shaderblame.toolchains import dxcompiler, pinned
-from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, Reflection, Resource, reflect
+from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, ReflectedResource, Reflection, reflect
 
 PROFILES = [f"cs_6_{minor}" for minor in (0, 2, 4, 5, 6, 7, 8)]
 UNBOUNDED_LENGTH = 4
@@ -137,7 +137,7 @@ def fields_of(member: Member, in_rows: bool, prefix: str = "") -> tuple[list[Fie
     return [f._replace(offsets=np.add.outer(starts, f.offsets).ravel()) for f in fields], starts[-1] + size
 
 
-def kind_of(resource: Resource) -> Kind:
+def kind_of(resource: ReflectedResource) -> Kind:
     if resource.input in KINDS:
         return KINDS[resource.input]
     if resource.input not in (Input.TEXTURE, Input.RW_TYPED):
@@ -147,7 +147,7 @@ def kind_of(resource: Resource) -> Kind:
     return Kind("RW" * (resource.input is Input.RW_TYPED) + SHAPES[resource.dimension])
 
 
-def slot_of(resource: Resource, place: int, source: str) -> Slot:
+def slot_of(resource: ReflectedResource, place: int, source: str) -> Slot:
     kind, name = kind_of(resource), resource.name
     length = UNBOUNDED_LENGTH if resource.length in (UNBOUNDED, 0xFFFFFFFF) else resource.length
     if length > LONGEST_ARRAY:

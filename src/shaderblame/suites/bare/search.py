@@ -37,7 +37,7 @@ class Draw(NamedTuple):
 
 
 @dataclass(slots=True)
-class Search:
+class InputSearch:
     """The suspect runs on each draw that is kept. The first that it fails, or else the best, is the test."""
 
     runner: Runner

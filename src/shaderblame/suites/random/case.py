@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 from shaderblame import cache
 from shaderblame.hlsl.tree.nodes import rewritten
-from shaderblame.hlsl.tree.program import Assembly, Program, features_of
+from shaderblame.hlsl.tree.program import Assembly, RandomProgram, features_of
 from shaderblame.hlsl.tree.statements import Output
 from shaderblame.model import Buffers, Case, Check, Fault, Features, Mismatch, Plan, Result, Test, Verdict
 from shaderblame.model.tests import Generated, Masks
@@ -30,7 +30,7 @@ WRONG_VALUES = (Verdict.WRONG, Verdict.UNDEFINED)
 
 
 @functools.lru_cache(256)
-def generated(seed: int, number: int, avoided: AvoidedSets, most_steps: int) -> Program:
+def generated(seed: int, number: int, avoided: AvoidedSets, most_steps: int) -> RandomProgram:
     return generate(seed, number, avoided, most_steps)
 
 
@@ -47,7 +47,7 @@ class RandomCase(Generated):
     number: int
     avoided: AvoidedSets = frozenset()
     most_steps: int = MOST_STEPS
-    smaller: Program | None = field(default=None, repr=False)
+    smaller: RandomProgram | None = field(default=None, repr=False)
     """What is left of it after shrinking."""
 
     @property
@@ -55,7 +55,7 @@ class RandomCase(Generated):
         return f"{NAME_PREFIX}{self.seed}_{self.number}"
 
     @property
-    def program(self) -> Program:
+    def program(self) -> RandomProgram:
         return self.smaller or generated(self.seed, self.number, self.avoided, self.most_steps)
 
     @property
@@ -110,7 +110,7 @@ class RandomCase(Generated):
 
         failing, passing = self.uses, list[frozenset[str]]()
 
-        def fails(program: Program) -> bool:
+        def fails(program: RandomProgram) -> bool:
             nonlocal failing
             uses = features_of(program)
             # Whether a program builds depends on little but its features.

@@ -7,7 +7,7 @@ from shaderblame.hlsl.tree.machine import Machine, run_block
 from shaderblame.hlsl.tree.nodes import Block, Invalid, Undefined, require, substituted, walk
 from shaderblame.hlsl.tree.places import Index, Name, Variable, root
 from shaderblame.hlsl.tree.printer import Printer
-from shaderblame.hlsl.tree.program import Program, Settings, features_of
+from shaderblame.hlsl.tree.program import RandomProgram, Settings, features_of
 from shaderblame.hlsl.tree.statements import Declare, Output
 from shaderblame.hlsl.tree.values import Given, ThreadIndex
 from shaderblame.suites.random import makers, weights
@@ -32,7 +32,7 @@ def settings_of(seed: int, number: int, avoided: Avoided) -> Settings:
     return Settings() if is_avoided(features_of(settings), avoided) else settings
 
 
-def repaired(step: Program, machine: Machine) -> tuple[Block, Machine]:
+def repaired(step: RandomProgram, machine: Machine) -> tuple[Block, Machine]:
     """The statements in a form that is defined, and the state after them."""
     for _ in range(REPAIRS):
         after = machine.copy()
@@ -45,7 +45,7 @@ def repaired(step: Program, machine: Machine) -> tuple[Block, Machine]:
     raise Invalid
 
 
-def outputs(program: Program, variables: list[Variable], by_swizzle: bool) -> Block:
+def outputs(program: RandomProgram, variables: list[Variable], by_swizzle: bool) -> Block:
     """Of whatever holds more than its given value. The buffers are checked as they are."""
     nodes = walk(program)
     given = {n.variable.name for n in nodes if isinstance(n, Declare) and isinstance(n.initial, Given)}
@@ -62,12 +62,12 @@ def outputs(program: Program, variables: list[Variable], by_swizzle: bool) -> Bl
     return tuple(shown)
 
 
-def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MOST_STEPS) -> Program:
+def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MOST_STEPS) -> RandomProgram:
     random, settings = Random(f"{seed} {number}"), settings_of(seed, number, avoided)
     pairs = weights.pairs_in_turn(seed)
     build = Builder(random, weights.redrawn(random, pairs[number % len(pairs)]), settings, [*avoided, *OPEN])
     program, machine, steps = (
-        Program(settings, ()),
+        RandomProgram(settings, ()),
         settings.machine(),
         min(random.randint(2, MOST_STEPS), most_steps),
     )
@@ -76,12 +76,14 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
         with suppress(Invalid), build.tentatively():
             earlier = [variable.name for variable in build.scope.variables]
             build.statement()
-            step, after = repaired(Program(settings, tuple(build.scope.statements[len(body) :])), machine)
-            longer = Program(settings, body + step)
+            step, after = repaired(
+                RandomProgram(settings, tuple(build.scope.statements[len(body) :])), machine
+            )
+            longer = RandomProgram(settings, body + step)
             shown = outputs(longer, build.scope.variables + build.globals, build.chance(0.5))
-            longer = Program(settings, longer.body + shown)
+            longer = RandomProgram(settings, longer.body + shown)
             build.check([longer])
-            repaired(Program(settings, shown), after)
+            repaired(RandomProgram(settings, shown), after)
             Printer(settings.threads).block(step, "thread", *earlier)
             program, machine, body, steps = longer, after, body + step, steps - 1
             build.uses = features_of(program)

@@ -22,15 +22,15 @@ from shaderblame.hlsl.tree.nodes import (
     walk,
 )
 from shaderblame.hlsl.tree.places import Field, Index, Name, Variable
-from shaderblame.hlsl.tree.program import Assembly, Program, features_of
-from shaderblame.hlsl.tree.resources import Resource
+from shaderblame.hlsl.tree.program import Assembly, RandomProgram, features_of
+from shaderblame.hlsl.tree.resources import ResourceVariable
 from shaderblame.hlsl.tree.statements import Arm, Declare, Evaluate, Output
 from shaderblame.hlsl.tree.types import Member, Struct, form, innermost, is_aggregate
 from shaderblame.hlsl.tree.values import Given
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Kind
 
-Change = Callable[[Program], Program]
+Change = Callable[[RandomProgram], RandomProgram]
 """Raises `Invalid`."""
 PLAINER_SCALARS = {
     "int16_t": ("int",),
@@ -49,7 +49,7 @@ def putting(old: object, new: object) -> Change:
     return lambda program: substituted(program, old, new)
 
 
-def without_unused(program: Program) -> Program:
+def without_unused(program: RandomProgram) -> RandomProgram:
     """Drops the declarations of given values that nothing names."""
     nodes = walk(program)
     named = {node.variable.name for node in nodes if isinstance(node, Name)}
@@ -66,7 +66,7 @@ def without_unused(program: Program) -> Program:
 def removing(*statements: Node) -> Change:
     """With whatever else names the variables that they declare."""
 
-    def change(program: Program) -> Program:
+    def change(program: RandomProgram) -> RandomProgram:
         gone, names = [], set[str]()
         for statement in program.body:
             inside = walk(statement)
@@ -81,7 +81,7 @@ def removing(*statements: Node) -> Change:
     return change
 
 
-def drop_statements(program: Program) -> Iterator[Change]:
+def drop_statements(program: RandomProgram) -> Iterator[Change]:
     outputs = [statement for statement in program.body if isinstance(statement, Output)]
     others = [statement for statement in program.body if statement not in outputs]
     yield removing(*outputs)
@@ -91,16 +91,16 @@ def drop_statements(program: Program) -> Iterator[Change]:
     yield from map(removing, outputs)
 
 
-def by_swizzle(program: Program) -> bool:
+def by_swizzle(program: RandomProgram) -> bool:
     return "output by swizzle" in features_of(program)
 
 
-def new_name(program: Program) -> str:
+def new_name(program: RandomProgram) -> str:
     names = {node.name for node in walk(program) if isinstance(node, Variable)}
     return next(name for number in count() if (name := f"t{number}") not in names)
 
 
-def end_with_expression(program: Program) -> Iterator[Change]:
+def end_with_expression(program: RandomProgram) -> Iterator[Change]:
     """The program ends by showing the value of a part of some statement."""
 
     def ending(place: int, expression: Expression) -> Change:
@@ -122,13 +122,13 @@ def end_with_expression(program: Program) -> Iterator[Change]:
                     yield ending(place, node)
 
 
-def drop_parts(program: Program) -> Iterator[Change]:
+def drop_parts(program: RandomProgram) -> Iterator[Change]:
     for node in walk(program):
         if isinstance(node, Statement | Arm | Argument) and node not in program.body:
             yield putting(node, REMOVED)
 
 
-def drop_expressions(program: Program) -> Iterator[Change]:
+def drop_expressions(program: RandomProgram) -> Iterator[Change]:
     seen, nodes = program.run().seen, walk(program)
     shown = {node.shown for node in nodes if isinstance(node, Output)}
     for node in nodes:
@@ -144,7 +144,7 @@ def is_initial(expression: Expression, nodes: list[Node]) -> bool:
     return any(isinstance(node, Declare) and node.initial is expression for node in nodes)
 
 
-def inline_calls(program: Program) -> Iterator[Change]:
+def inline_calls(program: RandomProgram) -> Iterator[Change]:
     for node in walk(program):
         with suppress(Invalid):
             if isinstance(node, Evaluate) and isinstance(node.expression, Call):
@@ -153,7 +153,7 @@ def inline_calls(program: Program) -> Iterator[Change]:
                 yield putting(node, node.initial.inlined(partial(Declare, node.variable)))
 
 
-def replace_places(program: Program) -> Iterator[Change]:
+def replace_places(program: RandomProgram) -> Iterator[Change]:
     """A new local variable stands for what no given value can: an aggregate, or a target."""
     seen, nodes = program.run().seen, walk(program)
     name = new_name(program)
@@ -170,7 +170,7 @@ def is_local(node: Expression) -> bool:
 
 
 def declaring(new: Declare, old: Expression) -> Change:
-    def change(program: Program) -> Program:
+    def change(program: RandomProgram) -> RandomProgram:
         body = substituted(program.body, old, Name(new.variable))
         if isinstance(old, Name):
             body = substituted(body, old.variable, new.variable)
@@ -180,7 +180,7 @@ def declaring(new: Declare, old: Expression) -> Change:
     return change
 
 
-def unwrap_declarations(program: Program) -> Iterator[Change]:
+def unwrap_declarations(program: RandomProgram) -> Iterator[Change]:
     """A variable takes an operand of its initialiser, and that operand's type."""
     for node in walk(program):
         if isinstance(node, Declare):
@@ -196,7 +196,7 @@ def redeclaring(old: Declare, initial: Expression) -> Change:
     )
 
 
-def simplify_nodes(program: Program) -> Iterator[Change]:
+def simplify_nodes(program: RandomProgram) -> Iterator[Change]:
     for node in walk(program):
         with suppress(Invalid):
             yield from [putting(node, simpler) for simpler in node.simpler()]
@@ -205,7 +205,7 @@ def simplify_nodes(program: Program) -> Iterator[Change]:
 
 
 def localising(old: Variable) -> Change:
-    def change(program: Program) -> Program:
+    def change(program: RandomProgram) -> RandomProgram:
         assert old.initial
         new = Variable(old.name, old.type, order=old.order)
 
@@ -219,7 +219,7 @@ def localising(old: Variable) -> Change:
     return change
 
 
-def types_in(program: Program) -> list[Type]:
+def types_in(program: RandomProgram) -> list[Type]:
     found: dict[Type, None] = {}
     rewritten(program, lambda node: found.update({node: None}) if isinstance(node, Type) else None)
     return list(found)
@@ -231,19 +231,19 @@ def retyping(applies: Callable[[Type], bool], **changes: Any) -> Change:
     )
 
 
-def unwrap_constants(program: Program) -> Iterator[Change]:
+def unwrap_constants(program: RandomProgram) -> Iterator[Change]:
     """A struct in a constant buffer becomes the whole buffer."""
     for node in walk(program):
         if isinstance(node, Field) and isinstance(node.whole, Name) and form(node.type) == "struct":
             outer = node.whole.variable
-            if isinstance(outer, Resource) and isinstance(outer.initial, Given):
-                inner = Resource(
+            if isinstance(outer, ResourceVariable) and isinstance(outer.initial, Given):
+                inner = ResourceVariable(
                     outer.name, node.type, Kind.CONSTANT.value, replace(outer.initial, of=node.type)
                 )
                 yield putting(node, Name(inner))
 
 
-def simplify_structs(program: Program) -> Iterator[Change]:
+def simplify_structs(program: RandomProgram) -> Iterator[Change]:
     for struct in (type for type in types_in(program) if isinstance(type, Struct)):
         for part in ("base", "generic"):
             if getattr(struct, part):
@@ -256,7 +256,7 @@ def simplify_structs(program: Program) -> Iterator[Change]:
                 yield putting(member, replace(member, type=member.type.indexed()))
 
 
-def shorten_arrays(program: Program) -> Iterator[Change]:
+def shorten_arrays(program: RandomProgram) -> Iterator[Change]:
     """Constant indices shrink with them."""
 
     def shortening(old: tuple[int, ...], most: int) -> Change:
@@ -274,7 +274,7 @@ def shorten_arrays(program: Program) -> Iterator[Change]:
         yield shortening(lengths, 2)
 
 
-def simplify_numbers(program: Program) -> Iterator[Change]:
+def simplify_numbers(program: RandomProgram) -> Iterator[Change]:
     numeric = [type for type in map(innermost, types_in(program)) if type.numeric]
     for shape in sorted({type.shape for type in numeric if type.shape}):
         for plainer in ((), (2,), (2, 2), (2, 3), (3,), (4,)):
@@ -304,11 +304,11 @@ PASSES = (
 )
 
 
-def shrunk(program: Program, fails: Callable[[Program], bool], deadline: float) -> Program:
+def shrunk(program: RandomProgram, fails: Callable[[RandomProgram], bool], deadline: float) -> RandomProgram:
     """No text is tried twice, so the search ends."""
     tried = {Assembly("", [program]).shader}
 
-    def attempt(change: Change) -> Program | None:
+    def attempt(change: Change) -> RandomProgram | None:
         with suppress(Invalid, Undefined):
             candidate = without_unused(change(program))
             variables = [

@@ -2,7 +2,7 @@
 
 from shaderblame.hlsl.tree.functions import Return
 from shaderblame.hlsl.tree.nodes import Expression, Statement, require
-from shaderblame.hlsl.tree.operators import Assign, Binary
+from shaderblame.hlsl.tree.operators import Assign, BinaryOperation
 from shaderblame.hlsl.tree.places import Name, Variable
 from shaderblame.hlsl.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
 from shaderblame.hlsl.tree.types import INT
@@ -35,7 +35,7 @@ def loop(build: Builder) -> None:
     scope, type = build.scope, build.one_of([INT, UINT])
     counter, bound = Variable(build.name("i"), type), build.given(type, (0, 1, 2, 3, 3, 4, 5))
     if build.chance(0.25):  # optimisers replace such a loop with a formula
-        term = Binary("*", Name(counter), Name(counter)) if build.chance(0.3) else Name(counter)
+        term = BinaryOperation("*", Name(counter), Name(counter)) if build.chance(0.3) else Name(counter)
         body: tuple[Statement, ...] = (Evaluate(Assign(memory.target(build, type), term, "+")),)
         bound = build.given(type, range(2, 20), constant=False)
     else:
@@ -53,7 +53,7 @@ def loop(build: Builder) -> None:
 def switch(build: Builder) -> None:
     prepare(build)
     type, jumps = build.one_of([INT, UINT]), (*build.scope.jumps, "break")
-    selector = Binary("&", build.expression(type, 1), constant(type, 3))
+    selector = BinaryOperation("&", build.expression(type, 1), constant(type, 3))
     labels = build.random.sample([0, 1, 2, 3, None], build.random.randint(2, 3))
     # Whether threads that enter an arm by different labels are together there is open.
     arms = [Arm(label, build.block(jumps=jumps, lockstep=False), build.chance(0.25)) for label in labels]

@@ -3,7 +3,7 @@
 from shaderblame.hlsl.tree import intrinsics
 from shaderblame.hlsl.tree.intrinsics import ELEMENTWISE, NUMBERS
 from shaderblame.hlsl.tree.nodes import Expression, require
-from shaderblame.hlsl.tree.operators import GROUP_OF, GROUPS, Binary, Conditional, Logical, Unary
+from shaderblame.hlsl.tree.operators import GROUP_OF, GROUPS, BinaryOperation, Conditional, Logical, Unary
 from shaderblame.hlsl.tree.places import Index
 from shaderblame.hlsl.tree.scalars import BITS
 from shaderblame.hlsl.tree.types import Struct, array, converts, form, is_aggregate, is_matrix, size
@@ -53,7 +53,7 @@ def binary(build: Builder, type: Type, group: str) -> Expression:
     if common.name == "int" and build.chance(build.weights["bool"] / 25):
         types = [common.of("bool")] * 2
     left, right = build.random.sample(types, 2)
-    return Binary(symbol, build.expression(left), right_operand(build, symbol, right))
+    return BinaryOperation(symbol, build.expression(left), right_operand(build, symbol, right))
 
 
 @makes("unary")

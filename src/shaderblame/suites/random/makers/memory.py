@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from shaderblame.hlsl.tree.groups import Barrier
 from shaderblame.hlsl.tree.nodes import Expression, Invalid, require
-from shaderblame.hlsl.tree.operators import Assign, Binary
+from shaderblame.hlsl.tree.operators import Assign, BinaryOperation
 from shaderblame.hlsl.tree.places import Field, Index, Name, Swizzle, Variable
-from shaderblame.hlsl.tree.resources import CHANNELS, RAW, Element, Resource
+from shaderblame.hlsl.tree.resources import CHANNELS, RAW, Element, ResourceVariable
 from shaderblame.hlsl.tree.statements import Declare, Evaluate
 from shaderblame.hlsl.tree.types import Struct, array, form, is_aggregate, is_matrix, size
 from shaderblame.hlsl.tree.values import InitialiserList, ThreadIndex, constant
@@ -82,7 +82,7 @@ def groupshared(build: Builder, type: Type) -> Variable:
 def resource(build: Builder, type: Type, storage: str) -> Variable:
     loose = not storage.startswith("RW") and build.chance(0.15)
     initial = build.given(type, constant=False)
-    return add_global(build, Resource(build.name("B"), type, storage, initial, loose_bools=loose))
+    return add_global(build, ResourceVariable(build.name("B"), type, storage, initial, loose_bools=loose))
 
 
 def texel(build: Builder, type: Type) -> Type:
@@ -118,9 +118,11 @@ def index(build: Builder, length: int, shared: bool = False) -> Expression:
     if not build.chance("run-time index"):
         return constant(UINT, build.random.randrange(length))
     if build.depth > 0 and build.chance(0.3):
-        return Binary("%", build.expression(UINT, 0), constant(UINT, length))
+        return BinaryOperation("%", build.expression(UINT, 0), constant(UINT, length))
     if build.has_threads and build.chance(0.5):
-        return Binary("%", Binary("+", ThreadIndex(), build.given(UINT, range(4))), constant(UINT, length))
+        return BinaryOperation(
+            "%", BinaryOperation("+", ThreadIndex(), build.given(UINT, range(4))), constant(UINT, length)
+        )
     return build.given(UINT, range(length), constant=False)
 
 
@@ -128,7 +130,7 @@ def named(build: Builder, variable: Variable, writing: bool, own: bool = True) -
     """The variable or, of a buffer or texture, some element. That is mostly the thread's own, if `own`."""
     if not own and variable.storage == "groupshared":
         return Index(Name(variable), index(build, variable.type.lengths[0]))
-    if not isinstance(variable, Resource) or variable.kind is Kind.CONSTANT:
+    if not isinstance(variable, ResourceVariable) or variable.kind is Kind.CONSTANT:
         return Name(variable)
     kind, element = variable.kind, variable.element
     methods = ["", "Load"] if kind not in RAW or element.name == "uint" else [""]
@@ -209,7 +211,7 @@ def place(build: Builder, type: Type, writing: bool = False, storages: tuple[str
     require(holds(whole.type, type))
     found = part(build, whole, type, writing)
     require(found.writable or not writing)
-    require(not (isinstance(found, Name) and isinstance(variable, Resource)))
+    require(not (isinstance(found, Name) and isinstance(variable, ResourceVariable)))
     return found
 
 
