@@ -2,7 +2,7 @@
 
 import pytest
 from faults import Sabotaged
-from support import INPUTS, findings_of, investigate
+from support import INPUTS, chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
@@ -108,3 +108,11 @@ def test_on_vulkan_the_channels_that_a_store_lacks_are_open(runner):
         return excuse and excuse.reason
 
     assert "channel" in reason("1, 1, 1, 7") and not reason("1, 1, 7, 7")
+
+
+def test_dxc_is_not_blamed_for_refusing_what_only_clang_has(runner):
+    case = chain_case(
+        "case", [map_shader("s", "__builtin_elementwise_popcount(x)")], [1, 2, 3, 4], [1, 1, 2, 1]
+    )
+    found = investigate(runner, find_compiler("dxc"), [case], others=[find_compiler("clang-23")])
+    assert not found.all_details and "cannot build it" in found.unblamed[0].reason

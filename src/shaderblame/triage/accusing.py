@@ -80,6 +80,12 @@ def confirmed_by_witnesses(setup: Setup, whole: Failure, control: Result) -> Ite
     ):
         pairs.append((replace(whole, result=control, of_baseline=True), setup.baseline, setup.suspect))
     for failure, accused, other in pairs:
+        # DXC defines the language, so what it refuses is wrong unless a suite vouches for it.
+        is_refusal = (
+            failure.result.verdict is Verdict.COMPILE_ERROR and control.verdict is Verdict.COMPILE_ERROR
+        )
+        if is_refusal and not whole.well_defined:
+            continue
         if confirmed := with_witness(setup, failure, test, accused, other):
             yield confirmed
         elif stands_alone(failure, whole.result, control):
