@@ -63,8 +63,12 @@ class Cause:
         """By preference. The first is the same whatever shader, seed, build or machine showed the bug."""
         first, vendor = self.first, sorted(self.setup.suspect.features)
         families = sorted(shader.source for shader in first.shaders)
+        is_undefined_by_a_pass = (
+            bool(first.location.runs) and first.clearest.result.verdict is Verdict.UNDEFINED
+        )
         needs = (
             [repr(tuple(pattern)) for pattern in self.patterns[:1]]
+            or [first.clearest.result.signature] * is_undefined_by_a_pass
             or sorted(self.intrinsics or self.construct)
             or families
         )
