@@ -1,12 +1,14 @@
 """Who is blamed, and who is not, for the files in inputs/."""
 
+import numpy as np
 import pytest
 from faults import Sabotaged
 from support import INPUTS, chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
-from shaderblame.model import Binding, Dispatch, Kind, Shader, Test
+from shaderblame.model import Binding, Dispatch, FixedCase, Kind, Shader, Test
+from shaderblame.model.compare import ExpectedTensor
 from shaderblame.oracle.acquittal import acquittal
 from shaderblame.oracle.difference import Build, Oracle, differ
 from shaderblame.suites import load_cases
@@ -116,3 +118,15 @@ def test_dxc_is_not_blamed_for_refusing_what_only_clang_has(runner):
     )
     found = investigate(runner, find_compiler("dxc"), [case], others=[find_compiler("clang-23")])
     assert not found.all_details and "cannot build it" in found.unblamed[0].reason
+
+
+def test_a_read_beyond_a_buffer_that_a_wrong_layout_causes_is_no_excuse(runner):
+    source = """struct Pushed { uint3 size; uint count; }; [[vk::push_constant]] Pushed pushed;
+        RWStructuredBuffer<uint> Out : register(u0);
+        [numthreads(1, 1, 1)] void main() { Out[0] = pushed.count; }"""
+    binding = Binding(Kind.RW_STRUCTURED, ("Out",), register=0, vulkan_binding=0, stride=4)
+    shader = Shader("s", source, flags=("-fvk-use-dx-layout",))
+    dispatch = Dispatch(shader, (binding,), push_constants=np.uint32([1, 2, 3, 4]).tobytes())
+    case = FixedCase("case", Test({"Out": bytes(4)}, (dispatch,), (ExpectedTensor("Out", np.uint32([4])),)))
+    found = investigate(runner, find_compiler("clang-22"), [case], ["lavapipe"])
+    assert [finding.kind for finding in findings_of(found)] == ["miscompile"], (found.results, found.unblamed)

@@ -10,6 +10,7 @@ from shaderblame.model.compare import Narrowed
 from shaderblame.model.tests import without
 from shaderblame.oracle.acquittal import Acquittal, own_fault
 from shaderblame.oracle.difference import Build
+from shaderblame.oracle.literal import OUR_OWN_TROUBLE
 from shaderblame.oracle.witnesses import missed, witnesses
 from shaderblame.runner import Trial
 from shaderblame.triage.attribute import NoBlame, Shaders, Undecided, attribute
@@ -140,7 +141,7 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
     if built and not whole.device.is_reference and setup.reference:
         # The test as DirectX sees it: one that needs Vulkan is skipped there, and proves nothing.
         checked = runner.run(Trial(case.case, setup.baseline, setup.reference))
-        if checked.verdict is Verdict.UNDEFINED:
+        if checked.verdict is Verdict.UNDEFINED and not checked.signature.startswith(OUR_OWN_TROUBLE):
             raise Undecided(baseline_excuse(checked))
     seen = {} if len(built) < len(result.shaders) else {frozenset(built): result}
 

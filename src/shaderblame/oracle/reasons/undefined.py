@@ -23,6 +23,8 @@ from shaderblame.oracle.witnesses import passes
 
 OWN_FAULT, LEFT_OPEN = "the shader's own fault", "left open by the language"
 LEFT_OPEN_KINDS = (Open.NOT_FINITE, Open.DENORMAL, Open.ATOMICS, Open.BEYOND)
+FOLDED_KINDS = set(Open) - {Open.BEYOND, Open.ATOMICS, Open.DOMAIN}
+"""DXC's own run shows the first two of the others, and a probe the last."""
 JUNK = ("77", "0", "-3")
 WITHIN = f"""{REPORT_DECLARATION}
 template<typename T> T ProbeWithin(T x, uint length, uint site) {{
@@ -69,7 +71,7 @@ def open_results_of_constants(difference: Difference) -> Iterator[Excuse]:
         for cause, masks in (
             found for own in front_end.inspect(reading) for found in front_end.reach(reading, own)
         ):
-            if cause.kind in set(Open) - {Open.DOMAIN}:  # for that, a probe sees the right operands
+            if cause.kind in FOLDED_KINDS:
                 yield excuse_for(difference, cause, masks)
 
 
