@@ -23,7 +23,7 @@ from shaderblame.runner import Trial
 from shaderblame.suites.random.case import RandomCase
 from shaderblame.suites.random.shrinking import shrunk
 
-PLAIN = frozenset(frozenset({name}) for name in ("struct", "matrix", "groupshared", "flat cast"))
+PLAIN = frozenset(frozenset({name}) for name in ("struct", "matrix", "groupshared", "flat cast", "template"))
 WITHOUT_LOOPS = PLAIN | {frozenset({"loop"})}
 
 

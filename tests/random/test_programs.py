@@ -38,7 +38,7 @@ def avoiding(*features):
 
 
 # DXC has bugs of its own in each of these. See docs/gallery.md.
-PLAIN = avoiding("struct", "matrix", "groupshared", "flat cast")
+PLAIN = avoiding("struct", "matrix", "groupshared", "flat cast", "template", "subscript of swizzle")
 
 
 def packs(seed, count, avoided, options=None):
@@ -78,7 +78,7 @@ def test_layouts_of_buffers_are_those_of_dxc(runner, storage):
         "bit-field", "template", *(f"{name} matrix" for name in weights.SCALARS if name != "float")
     )
     results = []
-    for seed in range(25):
+    for seed in range(40):
         settings, random = Settings(options=("-Zpr",) * (seed % 2)), Random(seed)
         build = Builder(random, weights.redrawn(random, ("matrix", "array")), settings, avoided)
         with suppress(Invalid):

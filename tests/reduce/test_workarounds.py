@@ -20,6 +20,7 @@ struct Pair { uint2 v; row_major uint2x2 m; };
 StructuredBuffer<Wide> Unused : register(t5);
 uint grow(inout uint2 v, out uint w[2]) { v += 3; w[0] = v.x; w[1] = 7; return v.y; }
 void twice(inout float f) { f *= 2; }
+template <typename T> uint last(T a) { a[1] += 2; return a[1]; }
 uint f(uint x) {
     uint3 v = uint3(uint2(x, 2), 5);
     uint2x2 m = {x, 1, 2, 3};
@@ -35,6 +36,7 @@ uint f(uint x) {
     int3 less = v < 3;
     v.zx -= -less.xy;
     sum++;
+    sum += last(w) + last(v) + (x << (x + 30)) + (m * m)[1][0] + v.zx[x & 1] + m._m10_m01[1];
     sum += dot(v, uint3(1, 10, 100)) + (uint)normalize(v).x;
     return sum + 3 * m[x & 1][0] + m._22 + w[0] + d.a * d.b;
 }"""

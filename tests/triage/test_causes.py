@@ -1,14 +1,19 @@
 """One finding for each cause, and every cause, with real bugs of the pinned Clangs."""
 
+import re
 from contextlib import closing
+from itertools import groupby
 
 import pytest
 from faults import Sabotaged
+from oracle import edges
 from support import INPUTS, chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.signatures import crash, crash_address
+from shaderblame.devices import find_device
 from shaderblame.isolation import Limits
+from shaderblame.oracle.difference import Oracle
 from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
 
@@ -23,6 +28,22 @@ def test_sixteen_programs_have_seven_causes():
     groups = sorted(" ".join(test[:2] for test in finding.tests) for finding in findings_of(found))
     assert groups == ["01 08 10 12 13", "02 03", "04", "05 06 14", "07 09", "11", "15 16"]
     assert not found.unblamed and len({finding.id for finding in findings_of(found)}) == 7
+
+
+def test_variants_of_a_bug_are_one_finding_and_like_bugs_stay_apart(runner):
+    oracle = Oracle(runner, find_compiler("dxc"), find_device("reference"))
+    cases = [edges.case_of(oracle, shader) for shader in edges.shaders("variants.txt")]
+    found = investigate(runner, find_compiler("clang-23"), cases, budget=PLENTY_OF_SECONDS)
+    by_cause = groupby(sorted(case.name for case in cases), lambda name: name.partition("-")[0])
+    assert sorted(sorted(f.tests) for f in findings_of(found)) == [list(names) for _, names in by_cause]
+
+
+def test_a_reduction_does_not_slip_to_a_bug_in_all_of_the_baselines_builds(runner):
+    """DXC drops such a write, and Clang misplaces it only for some swizzles."""
+    prelude = "uint f(uint x) { uint3 v = uint3(x, 2, 3); v.xz[1] = 0; return v.y; }"
+    case = chain_case("case", [map_shader("s", "f(x)", prelude=prelude)], DATA, [2] * 4)
+    (details,) = investigate(runner, find_compiler("clang-23"), [case], budget=PLENTY_OF_SECONDS).all_details
+    assert re.search(r"\.(?!xy|yz|zw)[xyzw]{2}\[", details.reproducer.source)
 
 
 def test_two_bugs_in_one_shader_are_two_findings_with_their_own_stages(runner):

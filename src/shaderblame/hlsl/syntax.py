@@ -149,6 +149,9 @@ def disguised(source: str) -> str:
         lambda found: f"( {found[1]} ) ~ " if found[1] in types else found[0],
         source,
     )
+    source = re.sub(
+        r"\( (\w+) \) \(", lambda found: f"( {found[1]}*) (" if found[1] in types else found[0], source
+    )
     # HLSL has no pointers, and we know which names are templates.
     source = re.sub(
         r"(\w+) < ", lambda found: found[0] if found[1] in templates else f"{found[1]} > ", source
@@ -175,7 +178,7 @@ def parse(source: str) -> Node:
         if node.kind.endswith(("_statement", "declaration", "_definition")):
             node.start, node.end = starts.get(node.start, node.start), ends.get(node.end, node.end)
         elif node.kind in ("primitive_type", "type_descriptor"):
-            node.end = ends.get(node.end, node.end)
+            node.end = ends.get(node.end, node.end) - node.text.endswith(" ")
         if node.kind == "namespace_definition" and CBUFFER.match(source, parsed.start_byte):
             node.kind = "cbuffer"
         elif node.kind == "number_literal" and WORD.match(node.text):
@@ -184,7 +187,7 @@ def parse(source: str) -> Node:
             node.kind = "struct_specifier"
         if cursor.goto_first_child():
             while child := cursor.node:
-                if child.is_named:
+                if child.is_named and child.type != "abstract_pointer_declarator":
                     node.children.append(converted := convert(child))
                     converted.parent = node
                 elif cursor.field_name == "operator":

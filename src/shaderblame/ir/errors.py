@@ -2,6 +2,8 @@
 
 CONFUSION = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
 """What Python raises where the IR has a shape that the translator does not expect."""
+NO_BODY = "call of a function that has no body"
+"""The one kind of undefined behaviour that is a fault of the module, whatever it is run on."""
 
 
 class IRError(Exception):

@@ -21,6 +21,7 @@ from shaderblame.model import (
     Case,
     Fault,
     Features,
+    FixedCase,
     Result,
     Shader,
     Target,
@@ -76,8 +77,8 @@ class Runner(DeviceWorkers):
         interrupt_all()
 
     def portable(self, case: Case, features: Features) -> Case:
-        """The case in a form that a device's worker can build."""
-        return case
+        """The case in a form that a device's worker can build. A generated one is not made twice."""
+        return FixedCase(case.name, case.build(features)) if isinstance(case, Generated) else case
 
     def features(self, compiler: Compiler, device: DeviceSpec) -> Features:
         return self.info(device).features | compiler.features

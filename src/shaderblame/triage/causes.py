@@ -9,7 +9,7 @@ from shaderblame import cache
 from shaderblame.model import Fault, Verdict
 from shaderblame.model.findings import FindingKind, Reproducer
 from shaderblame.reduce.constructs import called_intrinsics, construct
-from shaderblame.reduce.workarounds import Pattern
+from shaderblame.reduce.workarounds import NARROW, Pattern, is_among
 from shaderblame.triage.culprits import Culprit
 from shaderblame.triage.cures import (
     Cure,
@@ -72,7 +72,9 @@ class Cause:
             or sorted(self.intrinsics or self.construct)
             or families
         )
-        lasting = vendor, first.kind, first.plain_stage, first.signature, not first.says_where and needs
+        is_cured_late = first.is_noticed_late and bool(self.cures)
+        signature, is_told = ("", False) if is_cured_late else (first.signature, first.says_where)
+        lasting = vendor, first.kind, first.plain_stage, signature, not is_told and needs
         further = self.patterns, sorted(self.construct), first.name, first.clearest.case.name
         return [cache.key(repr((lasting, further[:n])))[:ID_LENGTH] for n in range(len(further) + 1)]
 
@@ -109,8 +111,11 @@ class Cause:
         if self.first.symptom != other.first.symptom:
             return False
         if not (self.first.clearest.builds or self.cures):
-            return bool(self.construct) and self.construct == other.construct
+            is_alike = self.first.signature == other.first.signature
+            return is_alike and bool(self.construct) and self.construct == other.construct
         if self.cures and other.construct and not other.cures and self.is_undefined_like(other):
+            return True
+        if self.cures and self.patterns[:1] == other.patterns[:1] and is_among(self.patterns[0], NARROW):
             return True
         if self.cures:
             return all(
@@ -139,12 +144,9 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, experiments
     cause = Cause(setup, first, shown, location, reproducer)
     if reproducer and reproducer.finished:
         cause.construct = construct(reproducer.source) or frozenset({NOTHING_ELSE})
-    if (
-        experiments
-        and (first.kind is FindingKind.MISCOMPILE or not (first.clearest.builds or first.says_where))
-        and setup.suspect.from_source
-        and not shown.shaders[1:]
-    ):
+    is_untold = not first.says_where and (first.kind is FindingKind.MISCOMPILE or not first.clearest.builds)
+    needs_cures = is_untold or first.is_noticed_late
+    if experiments and needs_cures and setup.suspect.from_source and not shown.shaders[1:]:
         found = cures_of(setup, shown, location)
         cures = (
             generalised(setup, shown, c, [other.pattern for other in found if other is not c]) for c in found

@@ -7,18 +7,20 @@ from dataclasses import dataclass
 
 from shaderblame.compilers.passes import plain_name
 from shaderblame.compilers.signatures import crash_address
+from shaderblame.ir.errors import NO_BODY
 from shaderblame.model import Shader, Verdict
 from shaderblame.model.findings import FindingKind, RefusalKind
 from shaderblame.oracle.refusals import classify
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate import locate
-from shaderblame.triage.location import FRONT_END, Location, fails_at
+from shaderblame.triage.location import FRONT_END, Location, breaks_verifier, fails_at
 
 RUN_LENGTH = 16
 AGREEING = 2
 """Once so many permutations get one kind of undefined behaviour from one pass, the rest are taken to."""
 NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
+FIRST_WORD = re.compile(r"(the type|the intrinsic) (?:RW)?([A-Z][a-z]+)[A-Z\d]\w+")
 ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)")
 
 
@@ -41,8 +43,16 @@ def signature_of(failure: Failure) -> str:
     result = failure.result
     if result.verdict is Verdict.COMPILE_ERROR:
         kind, cause, _ = classify(result.detail, result.signature)
-        return cause if kind is RefusalKind.MISSING else without_types(cause, failure.shaders[0].source)
-    return "" if FindingKind.of(result.verdict) is FindingKind.MISCOMPILE else result.signature
+        is_missing = kind is RefusalKind.MISSING
+        return feature_of(cause) if is_missing else without_types(cause, failure.shaders[0].source)
+    is_told = FindingKind.of(result.verdict) is not FindingKind.MISCOMPILE or result.signature == NO_BODY
+    return result.signature if is_told else ""
+
+
+def feature_of(missing: str) -> str:
+    """Names that start with one word, such as `Texture1D` and `RWTexture3D`, belong to one feature."""
+    found = FIRST_WORD.fullmatch(missing)
+    return f"{found[1]}s {found[2]}*" if found else missing
 
 
 def without_types(signature: str, source: str) -> str:
@@ -100,18 +110,24 @@ class Culprit:
     def says_where(self) -> bool:
         """Whether its message tells its cause from others. A bare signal or a hang does not."""
         is_bare = self.signature.startswith(("was ended by", "the compiler hangs"))
-        return not self.clearest.builds and (not is_bare or bool(self.crash_address))
+        is_told = not self.clearest.builds and (not is_bare or bool(self.crash_address))
+        return is_told or self.signature == NO_BODY
+
+    @property
+    def is_noticed_late(self) -> bool:
+        """What the verifier says of the front end's IR depends on how the faulty value is used."""
+        return self.stage == FRONT_END and breaks_verifier(self.clearest)
 
     @property
     def symptom(self) -> Hashable:
         """Equal for any two that may have one cause."""
-        return self.clearest.of_baseline, self.kind, self.plain_stage, self.signature
+        return self.clearest.of_baseline, self.kind, self.plain_stage, self.is_noticed_late or self.signature
 
     @property
     def family(self) -> Hashable:
         """Permutations of one template that fail alike. A failed build is mostly known by its symptom."""
         sources = tuple(shader.source for shader in self.shaders)
-        return self.symptom, self.crash_address if self.says_where else sources
+        return self.symptom, self.signature, self.crash_address if self.says_where else sources
 
     @property
     def defines(self) -> frozenset[Hashable]:

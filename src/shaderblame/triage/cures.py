@@ -14,10 +14,11 @@ from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.syntax import arguments, callee
 from shaderblame.hlsl.tokens import edited, spaced
 from shaderblame.model import Buffers, Case, Fault, Features, Plan, Shader, Target, Test, Verdict
+from shaderblame.model.tests import common, wrong_bytes
 from shaderblame.model.tests import without as without_bytes
-from shaderblame.model.tests import wrong_bytes
+from shaderblame.oracle.literal import changed_bytes
 from shaderblame.own_bugs import contained
-from shaderblame.reduce.workarounds import Pattern, Site, sites, specificity, without
+from shaderblame.reduce.workarounds import OF_LAYOUTS, Pattern, Site, is_among, sites, specificity, without
 from shaderblame.reduce.workarounds.sites import ANY_INTRINSIC
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.location import FRONT_END, Location, fails_at
@@ -107,18 +108,35 @@ def is_cured(
     return location.stage != FRONT_END or not fails_at(setup, reworked, location)
 
 
-def cures_of(setup: Setup, failure: Failure, location: Location) -> list[Cure]:
-    """Each of them alone makes the test pass. The most telling comes first."""
+def smallest_sites(setup: Setup, failure: Failure) -> dict[Pattern, Site]:
+    """The most telling first."""
     found: dict[Pattern, Site] = {}
     with suppress(Fault), contained("a workaround"):
         for site in sites(program_of(failure.shaders[0], failure.target, setup.suspect)):
             if site.pattern not in found or len(site.node) < len(found[site.pattern].node):
                 found[site.pattern] = site
-    patterns = sorted(found, key=specificity)[:MOST_PATTERNS]
-    cured = dict(
-        setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern, True), patterns)
-    )
-    return [Cure(pattern, found[pattern]) for pattern in patterns if cured[pattern]]
+    return {pattern: found[pattern] for pattern in sorted(found, key=specificity)[:MOST_PATTERNS]}
+
+
+def cures_of(setup: Setup, failure: Failure, location: Location) -> list[Cure]:
+    """Each of them alone makes the test pass. The most telling comes first."""
+    found = smallest_sites(setup, failure)
+    cured = dict(setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern, True), found))
+    return [Cure(pattern, site) for pattern, site in found.items() if cured[pattern]]
+
+
+def cure_of_the_trusted(setup: Setup, failure: Failure) -> Pattern | None:
+    """With it the trusted build gives the accused's wrong values, so it is no witness for its own."""
+    test, trusted, actual = failure.test, failure.trusted, failure.builds and outputs(setup, failure)
+    if not (trusted and actual and (wrong := wrong_bytes(test.checks, actual))):
+        return None
+    for pattern in (p for p in smallest_sites(setup, failure) if not is_among(p, OF_LAYOUTS)):
+        shader = rewritten(failure.shaders[0], failure.target, setup.suspect, pattern, True)
+        with suppress(Fault):
+            given = setup.oracle.outputs(with_shaders(failure, [shader]).test, trusted)
+            if not common(wrong, changed_bytes(given, actual)):
+                return pattern
+    return None
 
 
 def outputs(setup: Setup, failure: Failure) -> Buffers | None:
@@ -159,12 +177,12 @@ def generalised(setup: Setup, failure: Failure, cure: Cure, others: Sequence[Pat
             rewritten(shader, failure.target, setup.suspect, wider, wider.operation != ANY_INTRINSIC),
         )
         before, after = (outputs(setup, with_shaders(failure, [each])) for each in pair)
-        return bool(before and after and before != after)
+        return bool(after and before != after and (before or not failure.builds))
 
     def with_siblings() -> Iterator[str]:
         calls = [site.node for site in sites(program, pattern.workaround) if pattern.fits(site)]
         for name in SIBLINGS.get(len(arguments(cure.site.node)), ()):
-            if name != pattern.operation:
+            if name not in pattern.names:
                 yield edited(program.source, [callee(call).becomes(name) for call in calls])
 
     untyped = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in SCALARS))

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from shaderblame.formats.markdown import code
-from shaderblame.model.findings import FindingKind
+from shaderblame.model import Verdict
+from shaderblame.model.findings import FindingKind, RefusalKind
 from shaderblame.oracle.acquittal import Acquittal
+from shaderblame.oracle.refusals import classify
 from shaderblame.progress import track
 from shaderblame.triage.ahead import Studies
 from shaderblame.triage.causes import Cause, study
@@ -101,8 +103,11 @@ class Grouping:
     def settle(self, cause: Cause) -> Cause:
         """The cause as it is kept: an earlier one, if the two are one."""
         for earlier in self.causes:
-            is_wider = not earlier.includes(cause) and cause.includes(earlier)
-            if is_wider or earlier.includes(cause):
+            is_included = earlier.includes(cause)
+            is_wider = (not is_included and cause.includes(earlier)) or (
+                is_included and set(cause.patterns) < set(earlier.patterns) and bool(cause.cures)
+            )
+            if is_wider or is_included:
                 names = f"{code(earlier.first.name)} and {code(cause.first.name)}"
                 earlier.evidence.append(f"{names} fail at the same stage, and reduce to the same construct.")
                 if is_wider:
@@ -135,13 +140,6 @@ class Grouping:
         culprits, left = list(culprits), list[Failure]()
         for cause in causes:
             alike = [culprit for culprit in culprits if culprit.symptom == cause.first.symptom]
-            if cause.first.says_where:
-                families = {member.family for member in (cause.first, *cause.members)}
-                for culprit in (culprit for culprit in alike if culprit.family in families):
-                    self.join(
-                        cause, culprit, f"All fail to build with the signature {code(culprit.signature)}."
-                    )
-                    culprits.remove(culprit)
             for culprit, outcomes in self.cured(cause, alike) if cause.cures else ():
                 if helped := [failure for failure, rest in outcomes if rest is not None]:
                     self.join(cause, replace(culprit, failures=helped), cure_evidence(cause))
@@ -149,6 +147,11 @@ class Grouping:
                     if not (others := [failure for failure, rest in outcomes if rest is None]):
                         culprits.remove(culprit)
                     culprit.failures = others
+        for cause in (cause for cause in causes if cause.first.says_where):
+            families = {member.family for member in (cause.first, *cause.members * (not cause.cures))}
+            for culprit in [culprit for culprit in culprits if culprit.family in families]:
+                self.join(cause, culprit, signature_evidence(culprit))
+                culprits.remove(culprit)
         return culprits + (self.unexplained(self.looked_at_again(left), self.causes) if left else [])
 
     def cured(self, cause: Cause, culprits: Sequence[Culprit]) -> Iterator[tuple[Culprit, Outcomes]]:
@@ -209,6 +212,14 @@ class Grouping:
         for culprit in family:
             self.join(home, culprit, evidence)
             self.pending.remove(culprit)
+
+
+def signature_evidence(culprit: Culprit) -> str:
+    result = culprit.clearest.result
+    kind, cause, _ = classify(result.detail, result.signature)
+    if result.verdict is Verdict.COMPILE_ERROR and kind is RefusalKind.MISSING:
+        return f"Missing: {code(cause)}."
+    return f"All fail with the signature {code(culprit.signature)}."
 
 
 def cure_evidence(cause: Cause) -> str:

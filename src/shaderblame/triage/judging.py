@@ -9,6 +9,7 @@ from shaderblame.oracle.difference import Build, differ
 from shaderblame.oracle.reasons import REASONS, slowness
 from shaderblame.own_bugs import contained
 from shaderblame.runner.splitting import single_dispatches
+from shaderblame.triage.cures import cure_of_the_trusted
 from shaderblame.triage.failures import Failure, Setup
 
 UNEXAMINED = "our own limit: the difference could not be examined"
@@ -44,13 +45,25 @@ def acquittal_of(setup: Setup, failure: Failure) -> Acquittal | None:
         with contained("the oracle"):
             for step in accused_steps(setup, failure):
                 if difference := differ(oracle, step, failure.build(setup.suspect), trusted):
-                    if not (excuse := acquittal(difference, reasons)):
+                    if not (
+                        excuse := acquittal(difference, reasons) or doubt_of_values(setup, failure, step)
+                    ):
                         return None
                     excuses.append(excuse)
             return next(iter(excuses), None)
     except Fault as reason:
         return Acquittal(f"{UNEXAMINED} ({first_words(reason)})")
     return Acquittal(UNEXAMINED)
+
+
+def doubt_of_values(setup: Setup, failure: Failure, test: Test) -> Acquittal | None:
+    """All of the baseline's builds can share a bug."""
+    is_vouched_for = failure.well_defined and not test.from_baseline
+    if not is_vouched_for and (pattern := cure_of_the_trusted(setup, failure.with_test(test))):
+        return Acquittal(
+            f"the baseline's builds disagree: it gives the suspect's value after {pattern.change}"
+        )
+    return None
 
 
 def first_words(reason: Exception) -> str:

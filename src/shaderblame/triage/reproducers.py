@@ -21,7 +21,7 @@ from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.runner import Trial
 from shaderblame.suites import offload
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.judging import accused_steps, first_words
+from shaderblame.triage.judging import accused_steps, doubt_of_values, first_words
 from shaderblame.triage.locate import locate
 from shaderblame.triage.location import Location
 
@@ -121,6 +121,9 @@ class Reducer:
                 return False
             return not also or also(candidate)
 
+        def same_fault_and_no_doubt(test: Test) -> bool:
+            return same_fault(test) and not doubt_of_values(setup, failure, test)
+
         oracle, accused, trusted = setup.oracle, failure.build(setup.suspect), failure.trusted
         reasons = ["no dispatch fails by itself" if trusted else "no build passes"]
         for step in accused_steps(setup, failure) if trusted and oracle.dxc and oracle.reference else ():
@@ -133,6 +136,9 @@ class Reducer:
             goal = Goal(oracle, step, accused, trusted, verdict, signature, setup.others, same_fault)
             with activity(f"Reducing {failure.shaders[0].name}") as update:
                 reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
+                if reduction and doubt_of_values(setup, failure, reduction.test):  # it has slipped
+                    goal = replace(goal, also=same_fault_and_no_doubt)
+                    reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
             if reduction and reduction.interrupted:
                 self.stop.set()
             if reduction and is_confirmed(setup, failure, reduction.test):

@@ -52,6 +52,12 @@ class Argument(Node):
             require(self.given.writable and not getattr(self.given, "bits", 0))
             require(converts_implicitly(inner, outer) and inner.shape == outer.shape)
 
+    @property
+    def is_plain(self) -> bool:
+        given = self.given
+        is_alike = isinstance(given, Name) and not (given.variable.order or self.parameter.order)
+        return is_alike and given.type == self.parameter.type
+
     def features(self) -> Iterator[str]:
         yield from applied(self.direction if self.direction != "in" else "argument", self.parameter.type)
         yield from implicit_features(self.given.type, self.parameter.type, f"{self.direction} argument")
@@ -76,6 +82,8 @@ class Call(Expression):
     """If set, the function is a template, and this is its argument."""
     receiver: Argument | None = None
     """Of a method, which names no global and no other struct."""
+    deduced: bool = False
+    """Whether the call leaves out the template's argument."""
 
     def typed(self) -> Type:
         require(all(node.type == self.end.type for node in self.early_returns()))
@@ -83,6 +91,9 @@ class Call(Expression):
         written = [root(argument.given) for argument in self.passed if argument.direction != "in"]
         require(len(set(written)) == len(written) and not self.end.type.lengths)
         require(not self.receiver or self.receiver.direction == "inout")
+        if self.deduced:  # the compilers need not give any other expression quite the same type
+            require(any(argument.parameter.type == self.generic for argument in self.arguments))
+            require(all(argument.is_plain for argument in self.arguments))
         return self.end.type
 
     def early_returns(self) -> Iterator[Return]:
@@ -136,17 +147,19 @@ class Call(Expression):
                     lines[-1:-1] = indented(self.definition(printer, self.name))
             return f"{self.receiver.given.text(printer)}.{self.name}({arguments})"
         name = printer.declare(self.name, lambda name: self.definition(printer, name), self.generic)
-        return (
-            f"{name}<{printer.type(self.generic)} >({arguments})" if self.generic else f"{name}({arguments})"
-        )
+        given = f"<{printer.type(self.generic)} >" if self.generic and not self.deduced else ""
+        return f"{name}{given}({arguments})"
 
     def features(self) -> Iterator[str]:
         yield from applied("method" if self.receiver else "call", self.type)
         yield from ("template", "function template") * bool(self.generic)
+        yield from ["deduction"] * self.deduced
 
     def simpler(self) -> Iterator[Expression]:
         if self.generic:
-            yield replace(self, generic=None)
+            yield replace(self, generic=None, deduced=False)
+        if self.deduced:
+            yield replace(self, deduced=False)
         if self.type != INT:
             yield replace(self, end=Return(INT, Given(INT, (1,))))
         yield from (argument.given for argument in self.arguments)

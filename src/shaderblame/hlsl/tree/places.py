@@ -76,6 +76,7 @@ class Variable(Node):
         yield from traits(self.type)
         if self.storage:
             yield from (self.storage, *(f"{trait} in {self.storage}" for trait in traits(self.type)))
+        yield from ["constant expression"] * bool(self.initial and not isinstance(self.initial, Given))
         if self.order and is_matrix(innermost(self.type)):
             yield from (self.order, f"{self.order} in {self.storage or 'local'}")
 

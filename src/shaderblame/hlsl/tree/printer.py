@@ -87,6 +87,8 @@ class Printer:
     def declarator(self, type: Type, name: str, order: str = "") -> str:
         element, lengths = innermost(type), "".join(f"[{length}]" for length in type.lengths)
         order *= is_matrix(element)
+        if type == self.context.generic and not order:
+            return f"T {name}".rstrip()
         words = order, str(element) if order else self.type_name(element), name
         return " ".join(filter(None, words)) + lengths
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from shaderblame.ir.dialects import clang_resources, common, hlsl, llvm
 from shaderblame.ir.dialects.constant_buffers import members_of_constant_buffers
-from shaderblame.ir.errors import Unsupported
+from shaderblame.ir.errors import NO_BODY, UndefinedBehaviour, Unsupported
 from shaderblame.ir.kernel import EntryPoint, Op
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
@@ -18,6 +18,7 @@ from shaderblame.ir.text.types import I32, I64
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
 from shaderblame.ir.translate.dialect import Call
 
+MANGLED = "_Z"
 PUSH_CONSTANT_SPACE = 13
 SHADER_MODEL = re.compile(r"shadermodel(\d+)\.(\d+)")
 INTRINSICS = llvm.INTRINSICS | hlsl.INTRINSICS | clang_resources.INTRINSICS
@@ -53,6 +54,9 @@ class ClangDialect:
     def call(self, call: Call) -> Registers:
         if "__spirv_SpecConstant" in call.name:
             return _specialization_constant(call, *call.arguments)
+        # For SPIR-V, such a function can stand for an instruction.
+        if call.name.startswith(MANGLED) and self.module.triple.startswith("dxil"):
+            raise UndefinedBehaviour(NO_BODY, f"`{call.builder.site}`")
         self.marks_non_uniform |= "nonuniformindex" in call.name
         if re.search(r"\.handlefrom\w*binding", call.name):
             call = call._replace(resource=self.text_at(call.builder, call.arguments[-1]))

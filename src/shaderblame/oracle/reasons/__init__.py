@@ -7,7 +7,16 @@ outputs which that thing decides. To add one, write such a function and list it 
 from collections.abc import Callable, Iterable
 
 from shaderblame.oracle.difference import Difference, Excuse
-from shaderblame.oracle.reasons import baseline, intended, optimiser, order, rounding, slowness, undefined
+from shaderblame.oracle.reasons import (
+    baseline,
+    bit_fields,
+    intended,
+    optimiser,
+    order,
+    rounding,
+    slowness,
+    undefined,
+)
 
 Reason = Callable[[Difference], Iterable[Excuse]]
 
@@ -23,6 +32,8 @@ REASONS: tuple[Reason, ...] = (
     intended.conditional_code,
     intended.literals,
     intended.narrow_integers,
+    bit_fields.promotion,
+    bit_fields.flat_casts,
     intended.minimum_precision,
     order.overload_resolution,
     intended.spare_channels,

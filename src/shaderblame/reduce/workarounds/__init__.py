@@ -12,13 +12,21 @@ from shaderblame.hlsl.tokens import Edit, edited
 from shaderblame.reduce.workarounds import aggregates, components, declarations, statements
 from shaderblame.reduce.workarounds.sites import HELPER, Pattern, Site
 
-__all__ = ["Pattern", "Site", "sites", "specificity", "without"]
+__all__ = ["NARROW", "OF_LAYOUTS", "Pattern", "Site", "is_among", "sites", "specificity", "without"]
 
-WORKAROUNDS: tuple[Callable[[Program], Iterable[Site]], ...] = (
+Workaround = Callable[[Program], Iterable[Site]]
+OF_LAYOUTS: tuple[Workaround, ...] = (
     declarations.padding,
     declarations.stored_bools,
     declarations.inheritance,
     declarations.bit_fields,
+)
+"""These can change what a buffer's bytes mean."""
+NARROW: tuple[Workaround, ...] = (
+    *OF_LAYOUTS,
+    statements.deductions,
+    statements.shift_counts,
+    components.swizzle_subscripts,
     statements.promotions,
     statements.increments,
     statements.output_arguments,
@@ -27,6 +35,9 @@ WORKAROUNDS: tuple[Callable[[Program], Iterable[Site]], ...] = (
     components.conversions,
     components.part_writes,
     components.operations,
+)
+WORKAROUNDS: tuple[Workaround, ...] = (
+    *NARROW,
     aggregates.initialiser_lists,
     statements.compound_assignments,
     components.constructors,
@@ -43,6 +54,10 @@ def specificity(pattern: Pattern) -> tuple[object, ...]:
     order = [find.__name__ for find in WORKAROUNDS].index(pattern.workaround)
     is_special = "row_major" in pattern.traits or pattern.operation == "comparison"
     return not pattern.is_call, not is_special, order, -len(pattern.traits), pattern
+
+
+def is_among(pattern: Pattern, workarounds: Iterable[Workaround]) -> bool:
+    return any(find.__name__ == pattern.workaround for find in workarounds)
 
 
 def sites(program: Program, workaround: str | None = None) -> Iterator[Site]:

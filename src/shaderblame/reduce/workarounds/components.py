@@ -11,10 +11,13 @@ from shaderblame.hlsl.syntax import Node, arguments, bare, callee, operands, rec
 from shaderblame.hlsl.tokens import Edit
 from shaderblame.hlsl.types import Type, common_type
 from shaderblame.reduce.workarounds.sites import (
+    INT,
     OPERATOR_CLASSES,
+    PRODUCT,
     Site,
     built,
     call_of_helper,
+    intrinsic_class,
     is_path,
     is_pure,
     is_statement,
@@ -108,7 +111,7 @@ def operations(program: Program) -> Iterator[Site]:
         given, result = operands(node), plain(program.type_of(node))
         if node.kind == "call_expression" and program.is_intrinsic(node) and not receiver(node):
             given, name = arguments(node), callee(node).text
-            operation, form = name, f"{name} ( {' , '.join('{}' for _ in given)} )"
+            operation, form = intrinsic_class(name), f"{name} ( {' , '.join('{}' for _ in given)} )"
             if name in JOINED_BY and (whole := plain(program.type_of(given[0]))).shape:
                 parts = (f"( bool ) p0{path}" for path, _ in leaves(program, whole))
                 body = f"return {JOINED_BY[name].join(parts)} ;"
@@ -129,6 +132,8 @@ def operations(program: Program) -> Iterator[Site]:
         else:
             continue
         types = [program.type_of(operand) for operand in given]
+        if name == "*" and all(len(type.shape) == 2 for type in types):
+            operation = PRODUCT
         if operation and result.shape and result.numeric and types and all(type.numeric for type in types):
             type = Type(common_type(types[name == "select" :]).name, result.shape)
             edits = partial(by_component, program, node, result, given, form)
@@ -215,7 +220,7 @@ def part_reads(program: Program) -> Iterator[Site]:
             ]
             type, text = plain(program.type_of(whole)), built(plain(program.type_of(node)), picks)
             edits = ready(node.becomes(f"( {text} )"))
-            yield Site(node, way, type, f"Reading a `{type}` by {way}", edits, storage_of(program, whole))
+            yield Site(node, way, type, f"Reading `{type}` by {way}", edits, storage_of(program, whole))
 
 
 def part_writes(program: Program) -> Iterator[Site]:
@@ -242,4 +247,19 @@ def part_writes(program: Program) -> Iterator[Site]:
         )
         text = f"{{ {part} @ = ( {part} ) ( {value} ) ; {whole.text} = {built(type, new)} ; }}"
         edits = ready(store.parent.becomes(text))
-        yield Site(store, way, type, f"Writing to a `{type}` by {way}", edits, storage_of(program, whole))
+        yield Site(store, way, type, f"Writing to `{type}` by {way}", edits, storage_of(program, whole))
+
+
+def swizzle_subscripts(program: Program) -> Iterator[Site]:
+    """The element is named directly, and can still be written to."""
+    for node in program.root.find("subscript_expression"):
+        swizzle, indices = bare(node["argument"]), node["indices"].children
+        found = selection(program, swizzle) if swizzle.kind == "field_expression" else None
+        if not (found and indices and is_pure(program, node)):
+            continue
+        whole, _, places = found
+        place = "".join(f"( {indices[0].text} ) == {i} ? {at} : " for i, at in enumerate(places[:-1]))
+        place, shape = f"( {place}{places[-1]} )", program.type_of(whole).shape
+        path = f"[ {place} / {shape[1]} ] [ {place} % {shape[1]} ]" if shape[1:] else f"[ {place} ]"
+        edits = ready(node.becomes(f"( {whole.text} ) {path}"))
+        yield Site(node, "subscript of a swizzle", INT, "A subscript of a swizzle", edits)

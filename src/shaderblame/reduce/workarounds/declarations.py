@@ -106,16 +106,10 @@ def stored_bools(program: Program) -> Iterator[Site]:
     variables = program.symbols.sorted(Sort.VARIABLE)
     buffers = [symbol for symbol in variables if program.declared_type(symbol).name in RESOURCES]
     constants = [symbol for symbol in variables if symbol.declaration.enclosing("cbuffer")]
-    inner = (
-        m
-        for s in buffers + constants
-        for m in held(program, program.declared_type(s).element or program.declared_type(s))
-    )
-    loads = (
-        node
-        for node in program.root.find("template_method", "template_function")
-        if node["name"].text == "Load"
-    )
+    loads = [n for n in program.root.find("template_method", "template_function") if n["name"].text == "Load"]
+    stored = [program.declared_type(s).element or program.declared_type(s) for s in buffers + constants]
+    stored += (program.named_type(type) for load in loads for type in load["arguments"].children)
+    inner = (member for type in stored for member in held(program, type))
     for owner in dict.fromkeys([*(s.declaration["type"] for s in (*buffers, *constants, *inner)), *loads]):
         for node in owner.find("primitive_type"):
             if node.text.startswith("bool"):

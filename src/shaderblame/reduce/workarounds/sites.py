@@ -1,5 +1,6 @@
 """A place where a workaround applies, what sets it apart, and the text that workarounds share."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,11 +12,14 @@ from shaderblame.hlsl.symbols import Sort, Symbol
 from shaderblame.hlsl.syntax import Node, bare, callee
 from shaderblame.hlsl.tokens import Edit
 from shaderblame.hlsl.types import RESOURCES, Type
+from shaderblame.wording import with_articles
 
 HELPER = "shaderblame_"
 MOST_LEAVES = 256
 AGGREGATE = Type("struct")
 """It stands for every struct and array."""
+INT = Type("int")
+"""It stands for every type."""
 ANY_INTRINSIC = "an intrinsic"
 OPERATOR_CLASSES = {
     **dict.fromkeys(("+", "-", "*", "/", "%"), "arithmetic"),
@@ -23,6 +27,9 @@ OPERATOR_CLASSES = {
     **dict.fromkeys(("<<", ">>"), "shift"),
     **dict.fromkeys(COMPARISONS, "comparison"),
 }
+PRODUCT = "a product"
+"""Of two matrices. Most languages give that another meaning than other arithmetic."""
+OR = " or "
 CHANGES = {
     "conversions": "doing each {what} of a {shape} one component at a time",
     "operations": "applying {what} to a {shape} one component at a time",
@@ -33,6 +40,9 @@ CHANGES = {
     "compound_assignments": "spelling out each compound assignment to a {shape}",
     "output_arguments": "passing a plain local variable for each output argument",
     "output_parameters": "returning each {shape} through a static variable, not an output parameter",
+    "deductions": "naming the argument of each template that is called with a {shape}",
+    "swizzle_subscripts": "naming the element in place of each subscript of a swizzle",
+    "shift_counts": "masking the count of each shift",
     "promotions": "casting `bool` operands of arithmetic to `int`",
     "initialiser_lists": "initialising each {shape} without a list",
     "flat_casts": "doing each {what} to a whole {shape} one scalar at a time",
@@ -84,19 +94,25 @@ class Pattern(NamedTuple):
     traits: tuple[str, ...]
 
     @property
+    def names(self) -> list[str]:
+        return self.operation.split(OR)
+
+    @property
     def is_call(self) -> bool:
-        is_operator = self.operation in OPERATOR_CLASSES.values() or self.operation.startswith("unary")
+        is_operator = self.operation in (*OPERATOR_CLASSES.values(), PRODUCT) or "unary" in self.operation
         return self.workaround == "operations" and not is_operator
 
     @property
     def change(self) -> str:
         """What its workaround does, in words."""
-        what = f"`{self.operation}`" if self.is_call and self.operation != ANY_INTRINSIC else self.operation
-        return CHANGES[self.workaround].format(what=what, shape=" ".join([*self.traits, self.shape]))
+        is_named = self.is_call and self.operation != ANY_INTRINSIC
+        what = OR.join(f"`{name}`" for name in self.names) if is_named else self.operation
+        shape = " ".join([*self.traits, self.shape])
+        return with_articles(CHANGES[self.workaround].format(what=what, shape=shape))
 
     def may_fit(self, source: str) -> bool:
         """Much cheaper than parsing."""
-        return not self.is_call or self.operation == ANY_INTRINSIC or self.operation in source
+        return not self.is_call or self.operation == ANY_INTRINSIC or any(n in source for n in self.names)
 
     def fits(self, site: Site) -> bool:
         is_call = self.operation == ANY_INTRINSIC and site.node.kind == "call_expression"
@@ -105,6 +121,12 @@ class Pattern(NamedTuple):
             and (site.operation == self.operation or is_call)
             and {*site.scalar_traits, *site.storage}.issuperset(self.traits)
         )
+
+
+def intrinsic_class(name: str) -> str:
+    """A minimum and its maximum are one class, like `<` and `>`."""
+    found = re.fullmatch(r"(\w*[mM])(?:in|ax)", name)
+    return f"{found[1]}in{OR}{found[1]}ax" if found else name
 
 
 def ready(*edits: Edit) -> Callable[[], Sequence[Edit]]:

@@ -12,6 +12,7 @@ from shaderblame.hlsl.types import Type
 from shaderblame.reduce.workarounds.sites import (
     AGGREGATE,
     HELPER,
+    INT,
     OPERATOR_CLASSES,
     Site,
     declared,
@@ -23,6 +24,8 @@ from shaderblame.reduce.workarounds.sites import (
     storage_of,
     top_item,
 )
+
+TEMPLATE = "template_declaration"
 
 
 def increments(program: Program) -> Iterator[Site]:
@@ -124,3 +127,34 @@ def promotions(program: Program) -> Iterator[Site]:
             yield Site(
                 node, "arithmetic", Type("bool"), f"`{node.operator}` on `{types[0]}`", ready(*wrapped(casts))
             )
+
+
+def shift_counts(program: Program) -> Iterator[Site]:
+    """Only the low bits of a count matter."""
+    for node in program.root.find("binary_expression", "assignment_expression"):
+        type, count = program.type_of(node), node["right"]
+        if OPERATOR_CLASSES.get(node.operator.removesuffix("=")) != "shift" or not type.numeric:
+            continue
+        bits = 8 * type.dtype(native_half=True).itemsize
+        if not bare(count).text.endswith(f"& {bits - 1}"):
+            edits = ready(*wrapped([(count, "( (", f") & {bits - 1} )")]))
+            yield Site(node, "shift count", INT, f"`{node.operator}` by {bits} or more", edits)
+
+
+def deductions(program: Program) -> Iterator[Site]:
+    """Where a template has one parameter, and that is the type of one of the function's."""
+    for call in program.root.find("call_expression"):
+        for function in program.callees(call) if call["function"].kind == "identifier" else ():
+            header = function.item["parameters"].children if function.item.kind == TEMPLATE else []
+            names = [symbol.name for node in header if (symbol := program.symbols.of(node))]
+            pairs = zip(program.parameters(function), arguments(call), strict=False)
+            given = (
+                program.type_of(argument)
+                for parameter, argument in pairs
+                if [parameter.declaration["type"].text] == names
+                and not program.declared_type(parameter).lengths
+            )
+            if (type := next(given, None)) and leaves(program, type) and not type.literal:
+                end, phrase = call["function"].end, f"Deducing a template's argument from `{spelled(type)}`"
+                edits = ready(Edit(end, end, f"< {declared(type, '')} >"))
+                yield Site(call, "deduction", type if type.numeric else AGGREGATE, phrase, edits)

@@ -52,6 +52,8 @@ class Scope:
     """Set in a function."""
     closed: bool = False
     """Whether it may name no global and no struct but its own, and so has no effect beyond itself."""
+    constant: bool = False
+    """Whether it has only constants, so that the front end can work out its values."""
     lockstep: bool = True
     """Whether it is clear which threads are here together."""
 
@@ -186,6 +188,7 @@ class Builder:
 
     def given(self, type: Type, among: Sequence[Any] = (), constant: bool | None = None) -> Given:
         """Where the caller says whether it is constant, it is the same in every thread."""
+        constant = self.scope.constant or constant
         varying = constant is None and self.has_threads and self.chance(0.6)
         constant = not varying and self.chance("constant") if constant is None else constant
         scalars = [leaf.scalar for leaf in leaves(type)] * (self.settings.threads if varying else 1)

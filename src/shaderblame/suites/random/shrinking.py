@@ -134,7 +134,9 @@ def drop_expressions(program: RandomProgram) -> Iterator[Change]:
     for node in nodes:
         if isinstance(node, Expression) and not isinstance(node, Given) and node not in shown:
             if not is_aggregate(node.type) or node.braced or is_initial(node, nodes):
-                yield putting(node, Given(node.type, tuple(seen.get(node, [1]))))
+                is_constant = all(n.constant for n in walk(node) if isinstance(n, Given))
+                for constant in dict.fromkeys((False, is_constant)):
+                    yield putting(node, Given(node.type, tuple(seen.get(node, [1])), constant))
             yield from (
                 putting(node, operand) for operand in node.operands() if not isinstance(operand, Given)
             )

@@ -68,6 +68,8 @@ STATEMENTS: Weights = {
     "inout": 1.5,
     "out": 1,
     "method": 1,
+    "deduction": 0.6,
+    "constant expression": 1.2,
     "if": 1.2,
     "loop": 1.2,
     "switch": 0.5,

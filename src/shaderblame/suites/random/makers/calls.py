@@ -1,13 +1,14 @@
 """Makers of calls, each with a function of its own."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from shaderblame.hlsl.tree.functions import Argument, Call, Return
 from shaderblame.hlsl.tree.nodes import Expression, Invalid, require
 from shaderblame.hlsl.tree.operators import Assign
 from shaderblame.hlsl.tree.places import Name, Variable
 from shaderblame.hlsl.tree.statements import Evaluate
-from shaderblame.hlsl.tree.types import Struct
+from shaderblame.hlsl.tree.types import Struct, leaves
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
@@ -63,6 +64,18 @@ def call_that_writes(build: Builder, direction: str) -> None:
     build.random.shuffle(arguments)
     returns = build.type("scalar", "scalar", "vector", "matrix", "struct")
     perform(build, function(build, returns, arguments, closed=False), uses_value=0.6)
+
+
+@makes("deduction")
+def call_of_template(build: Builder) -> None:
+    """The function writes to its parameter, which shows whether that is a copy."""
+    type = build.type()
+    given, inner = Name(memory.declare(build, type, build.given(type))), Variable(build.name("p"), type)
+    argument = Argument(inner, given, build.one_of(["in", "in", "inout"]))
+    made = function(build, build.numeric(), [argument], closed=True)
+    part = memory.part(build, Name(inner), Type(leaves(type)[0].scalar), writing=True)
+    body = Evaluate(Assign(part, build.given(part.type, constant=True))), *made.body
+    perform(build, replace(made, body=body, generic=type, deduced=True), uses_value=0.6)
 
 
 @makes("method")

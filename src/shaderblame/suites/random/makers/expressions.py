@@ -39,7 +39,8 @@ def right_operand(build: Builder, symbol: str, type: Type, depth: int | None = N
     if GROUP_OF[symbol] == "division" and (type.floating or build.chance(0.7)):
         return build.given(type, POWERS_OF_TWO if type.floating else range(1, 12))
     if GROUP_OF[symbol] == "shift" and build.chance(0.7):
-        return build.given(type, (0, 1, 2, 3, 5, 7, BITS[type.name] - 1, BITS[type.name] + 1))
+        bits = BITS[type.name]
+        return build.given(type, (0, 1, 2, 3, 5, bits - 1, bits, bits + 1))
     return build.expression(type, depth)
 
 
@@ -50,6 +51,8 @@ def binary(build: Builder, type: Type, group: str) -> Expression:
     common, symbol = type.of(build.scalar()) if group == "comparison" else type, build.one_of(GROUPS[group])
     lower = tuple(SCALARS)[: list(SCALARS).index(common.name) + 1]
     types = [common, convertible(build, common, lower)]
+    if common.shape and types[1] == common.scalar:
+        types[0] = common.of(build.scalar(lower))
     if common.name == "int" and build.chance(build.weights["bool"] / 25):
         types = [common.of("bool")] * 2
     left, right = build.random.sample(types, 2)

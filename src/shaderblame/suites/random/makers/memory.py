@@ -174,6 +174,9 @@ def part(build: Builder, whole: Expression, wanted: Type, writing: bool) -> Expr
         return part(build, Field(whole, name), wanted, writing)
     if type.shape[1:] != (1,) and holds(type.indexed(), wanted) and build.chance(0.6):
         return part(build, Index(whole, index(build, type.shape[0])), wanted, writing)
+    if size(wanted) == 1 < size(type) and build.chance(0.15):
+        count = build.random.randint(2, min(size(type), 4))
+        return Index(swizzle(build, whole, count, writing), index(build, count))
     return swizzle(build, whole, size(wanted), writing)
 
 
@@ -217,6 +220,9 @@ def place(build: Builder, type: Type, writing: bool = False, storages: tuple[str
 
 @makes("variable")
 def read(build: Builder, type: Type) -> Expression:
+    if build.scope.constant:
+        require(type.numeric)
+        return build.given(type)
     with suppress(Invalid), build.tentatively():
         return place(build, type)
     return Name(MAKERS["local"](build, type)) if is_aggregate(type) else build.given(type)

@@ -2,7 +2,7 @@
 
 from shaderblame.hlsl.tree.nodes import Expression, require
 from shaderblame.hlsl.tree.operators import GROUPS, Assign, Conditional, Increment, Logical
-from shaderblame.hlsl.tree.places import Variable
+from shaderblame.hlsl.tree.places import Name, Variable
 from shaderblame.hlsl.tree.resources import Dimensions, Store
 from shaderblame.hlsl.tree.statements import Evaluate
 from shaderblame.hlsl.tree.types import form
@@ -37,6 +37,16 @@ def declaration(build: Builder) -> None:
     type = build.type()
     listed = build.chance("initialiser list")
     memory.declare(build, type, memory.initialiser(build, type) if listed else value_for(build, type, 1))
+
+
+@makes("constant expression")
+def constant_expression(build: Builder) -> None:
+    require(not build.scope.closed)
+    type = build.numeric()
+    with build.inside(variables=[], closed=True, constant=True):
+        initial = build.expression(convertible(build, type), build.one_of((1, 1, 2)))
+    variable = Variable(build.name("g"), type, build.one_of(["static const", "static"]), initial)
+    memory.declare(build, type, Name(memory.add_global(build, variable)))
 
 
 @makes("assignment")
