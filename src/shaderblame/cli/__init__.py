@@ -13,6 +13,7 @@ from shaderblame.model.verdicts import Status, UsageError
 # NumPy would start a thread for each core, which takes longer than most commands' arithmetic.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)  # imports make many objects and no garbage
+sys.setswitchinterval(0.0005)  # a thread that waits for its turn leaves a compiler or a device idle
 
 
 def guarded(command: Callable[[], object]) -> None:

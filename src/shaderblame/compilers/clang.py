@@ -94,10 +94,12 @@ class Clang:
     def form(self, target: Target) -> Form:
         return Form.LLVM_IR if self.ir_target or target not in self.back_ends else Form(target)
 
+    @property
+    def limit_option(self) -> list[str]:
+        return [] if self.pass_limit is None else ["-mllvm", f"-opt-bisect-limit={self.pass_limit}"]
+
     def arguments(self, shader: Shader, target: Target) -> list[str]:
-        options = [*shader_options(shader, self.ir_target or target), *self.options]
-        if self.pass_limit is not None:
-            options += ["-mllvm", f"-opt-bisect-limit={self.pass_limit}"]
+        options = [*shader_options(shader, self.ir_target or target), *self.options, *self.limit_option]
         if (self.ir_target or target) is Target.SPIRV and self.major >= FIRST_WITH_EXTENSION_OPTION:
             options.append("-fspv-extension=DXC")  # else it uses extensions that drivers lack
         output = ["-Xclang", "-emit-llvm", "-Fc"] if self.form(target) is Form.LLVM_IR else ["-Fo"]
@@ -117,9 +119,9 @@ class Clang:
     def invocation(self, shader: Shader, target: Target, *options: str) -> list[str]:
         if not self.reads_ir:
             return self.driver_job(shader, target, *QUIET, *options)
-        if not (job := self.inner_job(shader, target, *QUIET, *options)):
+        if not (job := replace(self, pass_limit=None).inner_job(shader, target, *QUIET, *options)):
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} does not say how it calls its front end")
-        return [str(self.path), *job[1:], "-o", OUTPUT, "-x", "ir", SOURCE]
+        return [str(self.path), *job[1:], *self.limit_option, "-o", OUTPUT, "-x", "ir", SOURCE]
 
     def messages(self, shader: Shader, target: Target, limits: Limits, *options: str) -> str:
         """Whether or not it finishes."""

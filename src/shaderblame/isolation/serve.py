@@ -27,7 +27,8 @@ def serve(parent: int) -> None:
         try:
             outcome = None, function(*arguments)
         except Exception as error:
-            error.add_note(traceback.format_exc())
+            if not type(error).__module__.startswith("shaderblame"):  # ours say enough, and are frequent
+                error.add_note(traceback.format_exc())
             outcome = error, None
         replies.write(pickle.dumps(outcome))
         replies.flush()

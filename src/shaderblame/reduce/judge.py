@@ -177,7 +177,13 @@ class Judge:
     def witnesses(self) -> list[Build]:
         goal = self.goal
         builds = witnesses(goal.oracle, goal.trusted.device, goal.others)
-        return [build for build in builds if build != goal.trusted and passes(goal.oracle, goal.test, build)]
+        passed = self.passing(goal.test, [build for build in builds if build != goal.trusted])
+        return [build for build in passed if passed[build]]
+
+    def passing(self, test: Test, builds: Sequence[Build]) -> dict[Build, bool | None]:
+        oracle = self.goal.oracle
+        found = dict(oracle.runner.map(lambda build: passes(oracle, test, build), builds))
+        return {build: found[build] for build in builds}
 
     @cached_property
     def excuses_of_original(self) -> frozenset[str]:
@@ -203,8 +209,8 @@ class Judge:
                     raise Rejected(excuse.reason)
                 if new := [reason for reason in reasons if reason not in self.excuses_of_original]:
                     raise Rejected(new[0])
-            for build in self.witnesses:
-                if passes(goal.oracle, test, build) is False:
+            for build, passed in self.passing(test, self.witnesses).items():
+                if passed is False:
                     raise Rejected(f"{build} passes the test, but not this")
         if not goal.also(test):
             raise Rejected("it does not fail alone at the same stage")

@@ -1,6 +1,7 @@
-"""One reduction leaves cores idle, so a culprit that cannot share its cause is studied meanwhile."""
+"""One reduction leaves cores idle, so another culprit is studied meanwhile, and findings are written up."""
 
 import copy
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,14 @@ class Studies:
     reducer: Reducer
     begun: dict[Culprit, Future[Cause]] = field(default_factory=dict)
     pool: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    chores: list[Future[None]] = field(default_factory=list)
+    pool_for_chores: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    def meanwhile(self, chore: Callable[[], None]) -> None:
+        if self.setup.runner.jobs > 1:
+            self.chores.append(self.pool_for_chores.submit(chore))
+        else:
+            chore()
 
     def begin(self, culprit: Culprit) -> None:
         setup, half = self.setup.against(culprit.clearest), copy.copy(self.setup.runner)
@@ -51,7 +60,11 @@ class Studies:
         """Those that were not needed after all must not outlive the work."""
         if at_once:
             self.reducer.stop.set()
-        while wait(self.begun.values(), timeout=0.02).not_done:
+        running: list[Future] = [*self.begun.values(), *self.chores]
+        while wait(running, timeout=0.02).not_done:
             if at_once:
                 self.setup.runner.interrupt()
         self.begun.clear()
+        chores, self.chores = self.chores, []
+        for chore in chores if not (at_once or self.reducer.stop.is_set()) else ():
+            chore.result()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from shaderblame.formats.markdown import code
 from shaderblame.model import Verdict
@@ -133,7 +134,7 @@ class Grouping:
         for cause in self.causes:
             if cause.members and cause not in self.announced:
                 self.announced.add(cause)
-                self.on_cause(cause)
+                self.studies.meanwhile(partial(self.on_cause, cause))
 
     def unexplained(self, culprits: Sequence[Culprit], causes: Sequence[Cause]) -> list[Culprit]:
         """The others join their causes. What is left of one with a second bug is looked at again."""

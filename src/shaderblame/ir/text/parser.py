@@ -1,5 +1,6 @@
 """The syntax of a module."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -18,10 +19,24 @@ DEBUG_FIELD = re.compile(r'(\w+): ("[^"]*"|!?\w+)')
 ANNOTATION = re.compile(
     r"#dbg_|(?:tail )?call void (?:\(\.\.\.\) )?@llvm\.(?:dbg\.|experimental\.noalias\.|spv\.\w+\.merge)"
 )
+NAMED_TYPE = re.compile(r'%"[^"]*"|%[-\w.$]+')
+REMEMBERED_LINES = 4096
 
 
 def parse(text: str) -> Module:
     return _Parser(text).module()
+
+
+@functools.lru_cache(REMEMBERED_LINES)
+def _instruction(text: str, types: tuple[tuple[str, Type], ...]) -> Instruction:
+    """Shaders that run one after another are mostly alike."""
+
+    def named_type(name: str) -> Type:
+        if name not in dict(types):
+            raise MalformedIR("malformed IR", f"the type {name} is not defined")
+        return dict(types)[name]
+
+    return read_instruction(Reader(text, named_type))
 
 
 class _Parser:
@@ -133,11 +148,15 @@ class _Parser:
             if labelled := LABEL.match(line):
                 label = f"%{labelled[1] or labelled[2]}"
             elif line and not line.startswith(";") and not ANNOTATION.match(line):
-                block.append(read_instruction(self.reader(self.whole_statement(line))))
+                block.append(self.instruction(self.whole_statement(line)))
                 if block[-1].opcode in TERMINATORS:
                     function.blocks[label] = block
                     label, block = f"unreachable {len(function.blocks)}", []
         raise MalformedIR("malformed IR", f"it ends inside {function.name}")
+
+    def instruction(self, text: str) -> Instruction:
+        names = (name for name in NAMED_TYPE.findall(text) if name in self.definitions)
+        return _instruction(text, tuple((name, self.named_type(name)) for name in names))
 
     def whole_statement(self, line: str) -> str:
         if line.startswith("switch ") and "]" not in line:

@@ -1,5 +1,6 @@
 """Float results with bounds on their error that hold on any conforming device. docs/operators.md says why."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
@@ -27,6 +28,8 @@ class Estimate:
     def of(cls, values: ArrayLike, dtype: DTypeLike, error: ArrayLike = 0.0) -> Self:
         """Numbers that the shader converts to `dtype`."""
         value = np.asarray(values, np.float64)
+        if not (value.ndim or np.ndim(error)):
+            return _scalar(cls, float(value), np.dtype(dtype), float(error))  # type: ignore[arg-type, return-value]
         return cls(value, np.broadcast_to(error, value.shape), np.abs(value), value.dtype).to(dtype)
 
     @property
@@ -146,6 +149,13 @@ class Estimate:
         value = multiply_up(self.value)
         growth = multiply_up(np.where(np.abs(self.value) == 1, 1, 1 + float(np.finfo(self.dtype).eps)))
         return type(self)(value, np.abs(value) * (growth - 1), np.abs(value), self.dtype)
+
+
+@functools.lru_cache(256)
+def _scalar(kind: type[Estimate], number: float, dtype: np.dtype, error: float) -> Estimate:
+    """Formulas use the same few constants again and again."""
+    value = np.asarray(number)
+    return kind(value, np.asarray(error), np.abs(value), value.dtype).to(dtype)
 
 
 @np.errstate(over="ignore")

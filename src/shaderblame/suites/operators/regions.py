@@ -1,5 +1,6 @@
 """Where RoiAlign and its gradient sample an image. See `regions.hlsli`. Pairs are (x, y)."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Self
@@ -30,10 +31,14 @@ class Sampling:
         limits = draw.choice(((1, most_samples), (1, most_samples), (2, most_samples), (1, 2), (1, 1)))
         return cls(image, pooled, nearest, scale, *offsets, limits, draw.real(-5, 5))
 
-    def wanted_samples(self, region: NDArray, axis: int) -> float:
+    def wanted_samples(self, region: NDArray | tuple[float, ...], axis: int) -> float:
         return abs(float(region[axis + 2]) - float(region[axis])) * self.scale[axis] / self.pooled[axis]
 
     def positions(self, region: NDArray, axis: int) -> Estimate:
+        return self.positions_in(tuple(region.tolist()), axis)
+
+    @functools.lru_cache(16)  # noqa: B019
+    def positions_in(self, region: tuple[float, ...], axis: int) -> Estimate:
         start, end = (
             Estimate.of(region[corner], np.float32) * self.scale[axis] for corner in (axis, axis + 2)
         )
