@@ -13,6 +13,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +30,7 @@ Job = tuple[str, ...]
 
 INPUTS = 100
 IDLE_KEPT = 1 + (os.cpu_count() or 1)
+IDLE_SECONDS = 1
 PLAIN_COMPILES = 2
 """A header costs about what it saves in this many compiles, so rarer options get none."""
 ACTIONS = ("-S", "-emit-llvm", "-emit-obj")
@@ -55,7 +57,7 @@ class Server:
                 stderr=messages,
                 start_new_session=True,
             )
-        self.used = 0
+        self.used, self.idle_since = 0, 0.0
         self.pipe: int | None = None
         self.released: list[int] = []
         self.mourner = threading.Thread(target=self.release_on_exit, daemon=True)
@@ -140,12 +142,13 @@ class Pool:
 
     def give_back(self, server: Server) -> None:
         with self.lock:
-            self.idle.append(server)
-            surplus = server if server.used == INPUTS else self.idle[0] if self.idle[IDLE_KEPT:] else None
-            if surplus:
-                self.idle.remove(surplus)
-        if surplus:
-            surplus.close()
+            server.idle_since = now = time.monotonic()
+            servers = [*self.idle, server]
+            useful = [s for s in servers if s.used < INPUTS and now - s.idle_since < IDLE_SECONDS]
+            self.idle = useful[-IDLE_KEPT:]
+            surplus = [s for s in servers if s not in self.idle]
+        for each in surplus:
+            each.close()
 
     def close(self) -> None:
         with self.lock:

@@ -26,6 +26,7 @@ from shaderblame.model.devices import DeviceInfo
 from shaderblame.toolchains import dxcompiler
 
 CACHED_PROGRAMS = 32
+MOST_BYTES_REMEMBERED = 1 << 18
 PUSH_CONSTANTS = "(push constants)"
 FEATURES = frozenset(
     {"DirectX", "Half", "Int16", "Int64", "Double", "DerivativesInCompute"}
@@ -52,6 +53,17 @@ class ReferenceDevice:
         )
 
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
+        bound = {name: buffers[name] for b in dispatch.bindings for name in b.buffers + b.counters}
+        if sum(map(len, bound.values())) > MOST_BYTES_REMEMBERED:
+            return self.run_afresh(dispatch, binary, bound)
+        return dict(self.run_once(dispatch, binary, tuple(bound.items())))
+
+    @functools.lru_cache(8)  # noqa: B019
+    def run_once(self, dispatch: Dispatch, binary: Binary, bound: tuple[tuple[str, bytes], ...]) -> Buffers:
+        """Runs repeat exactly, and the mixed builds of one test share most of their dispatches."""
+        return self.run_afresh(dispatch, binary, dict(bound))
+
+    def run_afresh(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
         with _faults():
             try:
                 return _load(binary).run(self.launch(dispatch, buffers))

@@ -19,11 +19,10 @@ NAMES = "|".join(map(spliced, ("include_next", "include", "import", "embed", "__
 READING = rf"{HASH}{BLANKS}(?P<name>{NAMES})(?!{SPLICE}*+[0-9A-Za-z_])"
 LINE_COMMENT = rf"{spliced('//')}(?:{SPLICE}|.)*+"
 REST = rf"(?:{SPLICE}|(?>{BLOCK_COMMENT})|(?!//).)*+"
-SCAN = re.compile(
-    rf"""^(?P<indent>{BLANKS}){READING}{BLANKS}(?:["<](?P<file>[^">\n]+)[">]|(?P<macro>{REST}))"""
+SCAN = (
+    rf"""(?m)^(?P<indent>{BLANKS}){READING}{BLANKS}(?:["<](?P<file>[^">\n]+)[">]|(?P<macro>{REST}))"""
     rf"|^{BLANKS}{HASH}{BLANKS}(?P<condition>if|el|endif)"
-    rf"""|{BLOCK_COMMENT}|{LINE_COMMENT}|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])'|{SPLICE}""",
-    re.MULTILINE,
+    rf"""|{BLOCK_COMMENT}|{LINE_COMMENT}|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])'|{SPLICE}"""
 )
 
 
@@ -40,7 +39,7 @@ class Include(NamedTuple):
 def includes(source: str) -> Iterator[Include]:
     """On both sides of every `#if`, and outside comments."""
     branches: list[int] = []
-    for found in SCAN.finditer(source) if re.search(READING, source) else ():
+    for found in re.finditer(SCAN, source) if re.search(READING, source) else ():
         if condition := found["condition"]:
             branches[len(branches) - (condition != "if") :] = [found.start()] * (condition != "endif")
         elif re.sub(SPLICE, "", found["name"] or "") in ("include", "import"):

@@ -1,7 +1,8 @@
 """One dispatch on which two builds differ, and what the oracle's reasons may ask about it."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -31,6 +32,8 @@ from shaderblame.runner import Runner
 
 NEAR = 1e-3
 """A float sides with the accused if it is within this part of the way from that to the expected."""
+ONE_WITNESS = threading.Lock()
+"""A driver's worker is large, and is seldom needed as a witness twice at once."""
 
 
 class Build(NamedTuple):
@@ -60,7 +63,8 @@ class Oracle:
 
     def outputs(self, test: Test, build: Build) -> Buffers:
         """Of a test with one dispatch. Raises a `Fault`."""
-        return self.runner.outputs(build.form_of(test), build.compiler, build.device)
+        with ONE_WITNESS if build.flags and not build.device.is_reference else nullcontext():
+            return self.runner.outputs(build.form_of(test), build.compiler, build.device)
 
     def defined_outputs(self, test: Test, build: Build) -> tuple[Buffers, Masks]:
         """With the bytes that are undefined. Raises a `Fault` where there is no saying which those are."""

@@ -8,7 +8,7 @@ from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.model import Fault, Test, UsageError, Verdict
 from shaderblame.model.tests import Masks, union
-from shaderblame.oracle.difference import Build, Oracle
+from shaderblame.oracle.difference import ONE_WITNESS, Build, Oracle
 from shaderblame.oracle.literal import LITERALS_OF_CLANG
 
 
@@ -25,7 +25,7 @@ def on_other_target(oracle: Oracle, device: DeviceSpec) -> Build | None:
     if oracle.dxc and not device.is_reference:
         return Build(oracle.dxc, oracle.reference) if oracle.reference else None
     if oracle.dxc and (driver := lavapipe()):
-        with suppress(UsageError):
+        with suppress(UsageError), ONE_WITNESS:
             oracle.runner.info(driver)
             return Build(oracle.dxc, driver, ("-fvk-use-dx-layout",))
     return None

@@ -43,5 +43,6 @@ def open_lavapipe(loader: Path, manifest: Path) -> Device:
         "MESA_SHADER_CACHE_DIR": str(cache_root() / "mesa"),
         "LP_NUM_THREADS": "1",  # workers are the parallelism, and one thread makes results repeat
     }
+    os.environ.setdefault("GALLIVM_PERF", "nopt")  # most tests take far longer to optimise than to run
     ctypes.CDLL(str(loader))  # the binding asks for the loader by name, and so gets this one
     return open_system("")
