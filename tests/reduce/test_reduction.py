@@ -149,3 +149,17 @@ def test_ctrl_c_keeps_the_best_so_far(runner):
     assert (reduction.finished, reduction.interrupted) == (False, True)
     size = len(tokens(source_of(runner, goal, reduction)))
     assert messages[0].startswith(f"{size} tokens")
+
+
+def test_a_search_that_runs_out_of_time_leaves_other_threads_alone():
+    def sleeps(seconds):
+        return run_program([sys.executable, "-c", f"import time; time.sleep({seconds})"], Limits())[0] == 0
+
+    start = SimpleNamespace(size=(2,), changed=lambda *_: SimpleNamespace(size=(1,), key=1))
+    search = Search(
+        start, [lambda _: [Change()]], [], lambda *_: sleeps(600), deadline=time.monotonic() + 0.5
+    )
+    with ThreadPoolExecutor(1) as pool, pytest.raises(OutOfTime):
+        other = pool.submit(sleeps, 3)
+        search.run()
+    assert other.exception() is None and other.result()

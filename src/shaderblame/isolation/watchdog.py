@@ -8,9 +8,9 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,6 +62,7 @@ class Watch:
     pid: int
     limits: Limits
     started: float
+    thread: int = field(default_factory=threading.get_ident)
     error: BaseException | None = None
 
     def for_each_process(self, action: "Callable[[psutil.Process], int | None]") -> int:
@@ -124,10 +125,11 @@ def watched(pid: int, limits: Limits) -> Iterator[None]:
             raise watch.error from None
 
 
-def interrupt_all() -> None:
-    """Pass Ctrl-C on to the threads that wait for a child."""
+def interrupt_all(threads: Container[int] | None = None) -> None:
+    """Pass Ctrl-C on to the threads that wait for a child, or only to some of them."""
     for watch in _watches.copy():
-        watch.end(KeyboardInterrupt())
+        if threads is None or watch.thread in threads:
+            watch.end(KeyboardInterrupt())
 
 
 def command_line(words: Sequence[str]) -> str:

@@ -4,11 +4,12 @@ import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from threading import Event
 
 from shaderblame.isolation import interrupt_all
+from shaderblame.isolation.threads import ThreadPool
 from shaderblame.own_bugs import contained
 from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass, ends
 
@@ -64,7 +65,7 @@ class Search:
 
     def run(self) -> None:
         """Raises `OutOfTime` or `KeyboardInterrupt`. `best` and `confirmed` hold at any moment."""
-        with ThreadPoolExecutor(self.jobs) as pool:
+        with ThreadPool(self.jobs) as pool:
             try:
                 for opening in self.opening:
                     self.exhaust(pool, opening, tidy=True)
@@ -76,21 +77,21 @@ class Search:
                         self.descend(pool, tidy=False)
                     if self.checkpoint() and self.best is before:
                         return
-            except (OutOfTime, KeyboardInterrupt):
-                pool.shutdown(wait=False, cancel_futures=True)
-                while not all(future.done() for future in self.running):
-                    interrupt_all()
-                    time.sleep(0.02)
+            except OutOfTime:
+                pool.abandon(self.running)
+                raise
+            except KeyboardInterrupt:
+                pool.abandon(self.running, interrupt_all)
                 raise
 
-    def exhaust(self, pool: ThreadPoolExecutor, propose: Pass, tidy: bool) -> None:
+    def exhaust(self, pool: ThreadPool, propose: Pass, tidy: bool) -> None:
         with contained("a step of reduction"):
             while better := self.first_better(pool, propose(self.best), tidy):
                 self.best = better
                 self.steps.append(better)
                 self.on_progress(better)
 
-    def descend(self, pool: ThreadPoolExecutor, tidy: bool) -> None:
+    def descend(self, pool: ThreadPool, tidy: bool) -> None:
         self.refused.clear()
         position = 0
         while position < len(self.passes):
@@ -126,7 +127,7 @@ class Search:
         return None
 
     def first_better(
-        self, pool: ThreadPoolExecutor, proposals: Iterable[Change | Deferred], tidy: bool
+        self, pool: ThreadPool, proposals: Iterable[Change | Deferred], tidy: bool
     ) -> Candidate | None:
         current = self.best
         named = ((identity(proposal, current), proposal) for proposal in proposals)

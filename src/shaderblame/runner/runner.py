@@ -3,10 +3,9 @@
 import copy
 import os
 import threading
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -15,6 +14,7 @@ from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.devices.workers import DeviceWorkers
 from shaderblame.isolation import Limits, interrupt_all
+from shaderblame.isolation.threads import ThreadPool
 from shaderblame.model import (
     Binary,
     Buffers,
@@ -159,16 +159,16 @@ class Runner(DeviceWorkers):
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[tuple[T, U]]:
         """Each item with its result, as they finish, from `jobs` threads."""
-        with ThreadPoolExecutor(self.jobs) as pool:
+        with ThreadPool(self.jobs) as pool:
             futures = {pool.submit(function, item): item for item in items}
             try:
                 for future in as_completed(futures):
                     yield futures.pop(future), future.result()
+            except Exception:
+                pool.abandon(futures)
+                raise
             finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-                while not all(future.done() for future in futures):
-                    self.interrupt()
-                    time.sleep(0.02)
+                pool.abandon(futures, self.interrupt)
 
     def batches(self, trials: Sequence[Trial]) -> list[list[Trial]]:
         """Trials that share their rarest shader go together, so that one worker builds its pipeline."""
