@@ -1,22 +1,29 @@
 """The quality of results, with real compilers."""
 
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
 from faults import Sabotaged
 from support import chain_case, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.hlsl.tokens import tokens
+from shaderblame.isolation import Limits, run_program
 from shaderblame.model import FixedCase, Verdict
 from shaderblame.oracle.difference import Build, Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
+from shaderblame.reduce.candidate import Change
 from shaderblame.reduce.constructs import construct
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.passes import all_passes
 from shaderblame.reduce.reduction import first_candidate
-from shaderblame.reduce.search import Search
+from shaderblame.reduce.search import OutOfTime, Search
 from shaderblame.runner import Trial
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.suites import load_cases

@@ -27,7 +27,7 @@ ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 class Program:
     def __init__(self, source: str) -> None:
         self.source, self.root = source, parse(source)
-        self.types: dict[Node, Type] = {}
+        self.types: dict[Node | Symbol, Type] = {}
 
     @functools.cached_property
     def symbols(self) -> Symbols:
@@ -101,6 +101,11 @@ class Program:
         return numeric_type(name) or UNKNOWN
 
     def declared_type(self, symbol: Symbol) -> Type:
+        if symbol not in self.types:
+            self.types[symbol] = self.read_type(symbol)
+        return self.types[symbol]
+
+    def read_type(self, symbol: Symbol) -> Type:
         """Of a function, what it returns."""
         if symbol.declaration.kind == "enumerator":
             return Type("int")

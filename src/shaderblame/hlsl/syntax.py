@@ -76,11 +76,14 @@ class Node:
         return self.start <= other.start and other.end <= self.end
 
     def get(self, role: str) -> "Node | None":
-        return next((child for child in self.children if child.role == role), None)
+        for child in self.children:
+            if child.role == role:
+                return child
+        return None
 
     def __getitem__(self, role: str) -> "Node":
         """An empty node stands for a missing part, as sources may be broken in any way."""
-        if child := self.get(role):
+        if (child := self.get(role)) is not None:
             return child
         missing = Node("", role, self.end, self.end, self.source)
         missing.parent = self

@@ -16,6 +16,7 @@ from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass, ends
 LOOKAHEAD = 3
 """Proposals for each job that may be judged before an earlier one's outcome is known."""
 MOST_SETBACKS = 2
+MOST_UNCONFIRMED_STEPS = 48
 
 
 class OutOfTime(Exception):
@@ -93,14 +94,15 @@ class Search:
 
     def descend(self, pool: ThreadPool, tidy: bool) -> None:
         self.refused.clear()
-        position = 0
+        position, size = 0, self.best.size[0]
         while position < len(self.passes):
             before = self.best
             self.exhaust(pool, self.passes[position], tidy)
-            if 4 * self.best.size[0] < self.confirmed.size[0]:
+            if 4 * self.best.size[0] < size:
                 self.refused.clear()
-                if not self.checkpoint():
-                    continue
+                size = self.best.size[0]
+            if len(self.steps) > MOST_UNCONFIRMED_STEPS and not self.checkpoint():
+                continue
             # Mere polish seldom opens a way for the bolder passes, so they wait for the next round.
             position = 0 if self.best.size[0] < before.size[0] else position + 1
 
