@@ -53,7 +53,8 @@ class ReferenceDevice:
         )
 
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
-        bound = {name: buffers[name] for b in dispatch.bindings for name in b.buffers + b.counters}
+        names = {name for binding in dispatch.bindings for name in binding.buffers + binding.counters}
+        bound = {name: data for name, data in buffers.items() if name in names}
         if sum(map(len, bound.values())) > MOST_BYTES_REMEMBERED:
             return self.run_afresh(dispatch, binary, bound)
         return dict(self.run_once(dispatch, binary, tuple(bound.items())))

@@ -11,7 +11,9 @@ from shaderblame.ir.text.module import Function, Global, Instruction, Module, Pa
 from shaderblame.ir.text.reader import Reader
 from shaderblame.ir.text.types import VOID, DataLayout, Int, Type
 
-DEFINITION = re.compile(r'^(%"[^"]*"|%\S+|!\S+|attributes #\d+|target \w+) = (?:type )?(.*)', re.MULTILINE)
+DEFINITION = re.compile(
+    r'^((?:%"[^"]*"|%\S+)(?= = type )|!\S+|attributes #\d+|target \w+) = (?:type )?(.*)', re.MULTILINE
+)
 ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
 LABEL = re.compile(r'; <label>:(\d+)|("[^"]*"|[-\w.$]+):')
 LOCATION = re.compile(r"!dbg (!\d+)")
