@@ -7,6 +7,7 @@ from faults import Sabotaged
 from support import chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
+from shaderblame.compilers.signatures import crash, crashing_pass
 from shaderblame.compilers.validation import without_too_new
 from shaderblame.devices import find_device
 from shaderblame.formats.spirv_layout import needs_scalar_layout
@@ -28,6 +29,18 @@ def test_broken_ir_is_invalid_and_its_command_shows_it(runner):
     (details,) = investigate(runner, find_compiler("clang-23"), [case]).all_details
     assert details.finding.kind == "invalid" and details.finding.signature.startswith("IR verifier")
     assert "-fverify-intermediate-code" in details.compile_command
+
+
+def test_a_pass_that_crashes_on_invalid_ir_is_not_blamed(runner):
+    prelude = "uint f(uint x) { uint2x2 m = uint2x2(x, 1, 2, 3); return m[1].x = x; }"
+    case = chain_case("case", [map_shader("s", "f(x)", prelude=prelude)], DATA, DATA)
+    found = investigate(runner, find_compiler("clang-23"), [case])
+    assert [(f.kind, f.stage) for f in findings_of(found)] == [("invalid", "frontend")]
+
+
+def test_the_crashing_pass_is_found_after_a_line_that_was_cut_short():
+    dump = f'Stack dump:\n3. Running pass "function<{"x" * 400}>"\n4. Running pass "sroa<>" on function "f"'
+    assert crashing_pass(crash(dump, "died").detail) == "sroa"
 
 
 class Flawed:

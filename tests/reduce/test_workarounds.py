@@ -21,10 +21,12 @@ StructuredBuffer<Wide> Unused : register(t5);
 uint grow(inout uint2 v, out uint w[2]) { v += 3; w[0] = v.x; w[1] = 7; return v.y; }
 void twice(inout float f) { f *= 2; }
 template <typename T> uint last(T a) { a[1] += 2; return a[1]; }
+uint2 both(uint x) { if (x > 2) return x; return uint2(x, 9); }
 uint f(uint x) {
     uint3 v = uint3(uint2(x, 2), 5);
     uint2x2 m = {x, 1, 2, 3};
     Pair p = {v.xy, m}, q = (Pair)x;
+    Pair k = {1, 2, uint2x2(3, 4, 5, 6)};
     Derived d; d.a = x; d.b = 4;
     uint w[2];
     uint sum = grow(p.v, w);
@@ -35,10 +37,11 @@ uint f(uint x) {
     v[x % 3] = (uint)((x > 1) + (x > 2));
     int3 less = v < 3;
     v.zx -= -less.xy;
+    sum += (both(x) + both(both(x).y)).y;
     sum++;
     sum += last(w) + last(v) + (x << (x + 30)) + (m * m)[1][0] + v.zx[x & 1] + m._m10_m01[1];
     sum += dot(v, uint3(1, 10, 100)) + (uint)normalize(v).x;
-    return sum + 3 * m[x & 1][0] + m._22 + w[0] + d.a * d.b;
+    return sum + 3 * m[x & 1][0] + m._22 + w[0] + d.a * d.b + k.m[0][1];
 }"""
 
 

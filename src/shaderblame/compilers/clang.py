@@ -3,6 +3,7 @@
 import functools
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
@@ -160,7 +161,9 @@ class Clang:
         except Fault as fault:
             if not BROKEN_IR.search(fault.detail):
                 raise
-            return Binary(self.form(target), code(), True, (fault.detail, fault.signature))
+            with suppress(Fault, Died):  # a pass that crashes on invalid IR is not at fault
+                return Binary(self.form(target), code(), True, (fault.detail, fault.signature))
+            raise
 
     def up_to(self, stop: Stop, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
         whole = replace(self, ir_target=None, stop=None)

@@ -16,7 +16,7 @@ CRASH_REASON = re.compile(
     r"|(Assertion .+ failed)|^(.+)\nUNREACHABLE executed",
     re.MULTILINE,
 )
-RUNNING_PASS = re.compile(r"""Running pass (?:'([^']+)'|"([^"]+)")""")
+RUNNING_PASS = re.compile(r"""Running pass (?:'([^'\n]+)'|"([^"\n]+)")""")
 FRAME = re.compile(r"^ *#?\d+ +(?:(\S+) +)?(0x[0-9a-f]+) *([A-Za-z_][\w:~]*)?", re.MULTILINE)
 HANDLER_FRAMES = 10
 CRASH_HANDLING = re.compile(

@@ -150,10 +150,14 @@ def locate_culprits(setup: Setup, failures: Iterable[Failure]) -> list[Culprit]:
             failure
         )
 
-    # Failed builds with one signature have one stage, so one of them is enough.
+    # Failed builds with one signature have one stage, so one of them is enough. But any stage can break a
+    # rule of the verifier, so there it takes one of each template.
     def subject(key: Hashable) -> Hashable:
         first = files[key][0]
-        return key if first.builds else (first.of_baseline, first.result.verdict, signature_of(first))
+        template = breaks_verifier(first) and first.shaders[0].source
+        return (
+            key if first.builds else (first.of_baseline, first.result.verdict, signature_of(first), template)
+        )
 
     subjects = {subject(key): files[key][0] for key in reversed(files)}
     undefined: dict[Hashable, list[Location]] = {}

@@ -35,6 +35,8 @@ NARROW: tuple[Workaround, ...] = (
     components.conversions,
     components.part_writes,
     components.operations,
+    aggregates.constant_initialisers,
+    statements.results,
 )
 WORKAROUNDS: tuple[Workaround, ...] = (
     *NARROW,

@@ -6,7 +6,7 @@ from functools import partial
 from shaderblame.hlsl.effects import Effects
 from shaderblame.hlsl.program import Program
 from shaderblame.hlsl.symbols import Sort
-from shaderblame.hlsl.syntax import BLOCKS, Node, bare
+from shaderblame.hlsl.syntax import BLOCKS, LITERALS, Node, bare
 from shaderblame.hlsl.tokens import Edit
 from shaderblame.hlsl.types import Type
 from shaderblame.reduce.workarounds.components import elements, plain
@@ -17,6 +17,7 @@ from shaderblame.reduce.workarounds.sites import (
     built,
     call_of_helper,
     declared,
+    fields,
     is_path,
     is_pure,
     is_statement,
@@ -24,6 +25,7 @@ from shaderblame.reduce.workarounds.sites import (
     ready,
     spelled,
     storage_of,
+    top_item,
 )
 
 
@@ -67,6 +69,32 @@ def initialiser_lists(program: Program) -> Iterator[Site]:
             edits = [Edit(node.start - 2, node.end), assignments]
         phrase = f"Initialising `{spelled(type)}` from a list"
         yield Site(node, "initialiser list", type if type.numeric else AGGREGATE, phrase, ready(*edits))
+
+
+def constant_initialisers(program: Program) -> Iterator[Site]:
+    """One literal is chosen at run time, so that the front end does not lay out the value in memory."""
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        if not (variable.value and all(map(program.is_constant, parts := items(variable.value)))):
+            continue
+        start, literals = top_item(variable.declaration).start, [n for p in parts for n in p.find(*LITERALS)]
+        for literal in literals[-1:]:
+            chosen = literal.becomes(f"( @ ? {literal.text} : {literal.text} )")
+            edits = ready(Edit(start, start, "static bool @ ;"), chosen)
+            for type in dict.fromkeys(numeric_parts(program, program.declared_type(variable))):
+                if type.shape:
+                    yield Site(
+                        variable.value, "constant", type, f"A constant `{type}` in an initialiser", edits
+                    )
+
+
+def numeric_parts(program: Program, type: Type) -> Iterator[Type]:
+    if type.lengths:
+        yield from numeric_parts(program, type.indexed())
+    elif type.numeric:
+        yield type
+    else:
+        for member in fields(program, type):
+            yield from numeric_parts(program, program.declared_type(member))
 
 
 def flat_casts(program: Program) -> Iterator[Site]:

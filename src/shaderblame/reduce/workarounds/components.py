@@ -1,7 +1,7 @@
 """Do with scalars what the source does with vectors and matrices."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from shaderblame.hlsl import intrinsics
@@ -89,7 +89,11 @@ def conversions(program: Program) -> Iterator[Site]:
             f"a {('vector', 'matrix')[len(source.shape) - 1]} comparison" if is_comparison else f"`{source}`"
         )
         body = f"return {built(target, parts_for(program, target, source, 'p0'))} ;"
-        edits = partial(call_of_helper, node, target, [(source, node.text)], body)
+        edits: Callable[[], Sequence[Edit]] = partial(
+            call_of_helper, node, target, [(source, node.text)], body
+        )
+        if not source.shape and program.is_constant(node):  # a call would also cure a bug in constants
+            edits = ready(node.becomes(built(target, [node.text] * target.components)))
         yield Site(node, operation, type, f"{verb} {what} to `{target}`", edits)
 
 

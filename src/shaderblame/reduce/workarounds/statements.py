@@ -115,6 +115,26 @@ def output_parameters(program: Program) -> Iterator[Site]:
             yield Site(program.root, operation, passed, phrase, edits)
 
 
+def results(program: Program) -> Iterator[Site]:
+    """A static variable takes a function's result out instead."""
+    calls = defaultdict(list)
+    for call in program.root.find("call_expression"):
+        calls[tuple(program.callees(call))].append(call)
+    for function in program.functions():
+        type, declaration = program.declared_type(function), function.declaration
+        if type.numeric and type.shape and declaration.get("body") and calls[function,]:
+            start = top_item(declaration).start
+            edits = [Edit(start, start, f"static {type} @ ;"), declaration["type"].becomes("void")]
+            returned = [node.children[0] for node in declaration.find("return_statement")]
+            edits += (Edit(value.parent.start, value.start, "") for value in returned)
+            edits += wrapped(
+                [(value, "{ @ = (", ") ; return") for value in returned]
+                + [(call, f"( ( {type} ) (", ", @ ) )") for call in calls[function,]]
+            )
+            edits += (Edit(value.parent.end, value.parent.end, "}") for value in returned)
+            yield Site(program.root, "result", type, f"Returning a `{type}`", ready(*edits))
+
+
 def promotions(program: Program) -> Iterator[Site]:
     """Arithmetic on truth values is done in `int`."""
     for node in program.root.find("binary_expression", "unary_expression"):
