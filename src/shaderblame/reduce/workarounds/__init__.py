@@ -31,12 +31,12 @@ NARROW: tuple[Workaround, ...] = (
     statements.increments,
     statements.output_arguments,
     statements.output_parameters,
+    statements.results,
+    aggregates.constant_initialisers,
     aggregates.flat_casts,
     components.conversions,
     components.part_writes,
     components.operations,
-    aggregates.constant_initialisers,
-    statements.results,
 )
 WORKAROUNDS: tuple[Workaround, ...] = (
     *NARROW,
