@@ -56,11 +56,12 @@ def feature_of(missing: str) -> str:
 
 
 def without_types(signature: str, source: str) -> str:
-    """One missing feature is refused in the same words for many types."""
+    """One missing feature is refused in the same words for many types and variables."""
 
     def blank(quoted: re.Match[str]) -> str:
         name = re.escape(quoted[1])
-        is_own = re.search(rf"\b(?:struct|class|enum) +{name}\b|\w +{name} *\([^(){{}};]*\)\s*{{", source)
+        declarator = rf"\w(?<!return) +{name} *(?:\([^(){{}};]*\)\s*{{|[=;\[])"
+        is_own = re.search(rf"\b(?:struct|class|enum) +{name}\b|{declarator}", source)
         return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
 
     signature = re.sub(r"\b(?:in|de)crement\b", "increment or decrement", ASIDE.sub("", signature))
