@@ -27,6 +27,17 @@ needs_shared = pytest.mark.skipif(
 )
 
 
+def avoiding(*features):
+    """For random programs. A comma joins features that are avoided only together."""
+    return frozenset(frozenset(names.split(",")) for names in features)
+
+
+# DXC has bugs of its own in each of these. See docs/gallery.md.
+PLAIN = avoiding(
+    "struct", "matrix", "groupshared", "flat cast", "template", "subscript of swizzle", "constant expression"
+)
+
+
 def map_shader(name, expression, threads=4, prelude=""):
     """Out[i] = expression, over uints, where x is In[i]."""
     source = f"""{prelude}

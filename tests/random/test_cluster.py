@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from commands.test_cluster import cluster  # noqa: F401 (a fixture)
+from support import PLAIN
 
 from shaderblame.api.job import open_runner
 from shaderblame.compilers import find_compiler
@@ -12,8 +13,6 @@ from shaderblame.fuzz.packs import results_of
 from shaderblame.model import Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites.random import case as random_case
-
-PLAIN = frozenset(frozenset({name}) for name in ("struct", "matrix", "groupshared", "flat cast"))
 
 
 def test_only_workers_with_the_same_build_generate_and_compile(cluster, monkeypatch, capsys):  # noqa: F811

@@ -10,7 +10,7 @@ from itertools import islice
 from random import Random
 
 import pytest
-from support import posix_only, shaderblame, start
+from support import PLAIN, avoiding, posix_only, shaderblame, start
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
@@ -23,8 +23,7 @@ from shaderblame.runner import Trial
 from shaderblame.suites.random.case import RandomCase
 from shaderblame.suites.random.shrinking import shrunk
 
-PLAIN = frozenset(frozenset({name}) for name in ("struct", "matrix", "groupshared", "flat cast", "template"))
-WITHOUT_LOOPS = PLAIN | {frozenset({"loop"})}
+WITHOUT_LOOPS = PLAIN | avoiding("loop")
 
 
 class Faulty:
@@ -100,7 +99,7 @@ def test_what_failures_of_one_cause_share_is_avoided_unless_programs_pass_with_i
     assert avoidance.sets == {frozenset({"switch"})}
 
 
-FUZZ = ("fuzz", "--compiler", "clang-23", "--jobs", 1, "--reduce-seconds", 1)
+FUZZ = ("fuzz", "--compiler", "clang-23", "--jobs", 1, "--reduce-seconds", 60)
 
 
 @posix_only

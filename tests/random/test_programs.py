@@ -10,7 +10,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from support import shaderblame, verdicts
+from support import PLAIN, avoiding, shaderblame, verdicts
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
@@ -26,19 +26,11 @@ from shaderblame.model import Target, Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import EVERY_CAPABILITY
 from shaderblame.suites.random import cases, weights
-from shaderblame.suites.random.builder import Builder
+from shaderblame.suites.random.builder import Builder, is_avoided
 from shaderblame.suites.random.case import Pack, RandomCase
 from shaderblame.suites.random.generator import PACK
 from shaderblame.suites.random.makers import memory
 from shaderblame.toolchains import dxcompiler
-
-
-def avoiding(*features):
-    return frozenset(frozenset(names.split(",")) for names in features)
-
-
-# DXC has bugs of its own in each of these. See docs/gallery.md.
-PLAIN = avoiding("struct", "matrix", "groupshared", "flat cast", "template", "subscript of swizzle")
 
 
 def packs(seed, count, avoided, options=None):
@@ -118,8 +110,9 @@ def test_a_case_is_small_and_the_same_in_every_process():
 
 def test_a_test_replays_from_its_name_and_seed_and_from_its_file(tmp_path):
     run = ("run", "--compiler", "dxc", "--json", tmp_path / "r.json")
-    shaderblame(*run, "random", "--seed", 5, "--count", 3, "--name", "Random_5_2")
-    assert verdicts(tmp_path / "r.json") == {("Random_5_2", "reference"): "pass"}
+    name = next(case.name for case in cases(5, 100) if not is_avoided(case.uses, PLAIN))
+    shaderblame(*run, "random", "--seed", 5, "--count", 100, "--name", name)
+    assert verdicts(tmp_path / "r.json") == {(name, "reference"): "pass"}
     for number in range(24):
         test = RandomCase(5, number, PLAIN).build(EVERY_CAPABILITY)
         (tmp_path / f"{number}.test").write_text(export_test(test))

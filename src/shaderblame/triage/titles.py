@@ -90,7 +90,7 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
                 what and f"{what[:1].upper()}{what[1:]} {wrong_value(cause)}" + f" after {part}" * is_pass
             )
         case _:
-            sentence = what and f"{HEADLINES[first.kind]} {what}"
+            sentence = what and f"{HEADLINES[first.kind]} {on.removeprefix(' on ')}"
     return sentence and f"[HLSL] {sentence}"
 
 
