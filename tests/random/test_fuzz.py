@@ -12,13 +12,16 @@ from random import Random
 import pytest
 from support import PLAIN, avoiding, posix_only, shaderblame, start
 
+from shaderblame import api
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.fuzz import hunt
 from shaderblame.fuzz.avoidance import Avoidance
 from shaderblame.fuzz.packs import results_of
-from shaderblame.hlsl.tree.nodes import walk
+from shaderblame.hlsl.tree.nodes import defined, walk
 from shaderblame.hlsl.tree.program import Assembly, Settings
 from shaderblame.model import Verdict
+from shaderblame.own_bugs import OwnBug
 from shaderblame.runner import Trial
 from shaderblame.suites.random.case import RandomCase
 from shaderblame.suites.random.shrinking import shrunk
@@ -117,6 +120,18 @@ def test_a_killed_run_goes_on_and_keeps_its_findings(tmp_path):
     assert all(
         finding["found_after"] and finding["id"] in file["fuzz"]["avoided"] for finding in file["findings"]
     )
+
+
+def test_a_bug_of_our_own_costs_some_programs_and_not_the_run(monkeypatch):
+    def results_of_all_but_the_first(cases, run):
+        defined(cases[0].number)
+        return results_of(cases, run)
+
+    monkeypatch.setattr(hunt, "results_of", results_of_all_but_the_first)
+    monkeypatch.setattr(hunt.Hunt, "follow", lambda *_: None)
+    monkeypatch.setattr(hunt.Hunt, "seconds", property(lambda self: self.progress.packs * 30))
+    with pytest.warns(OwnBug, match="Undefined"):
+        assert api.fuzz("dxc", minutes=1, jobs=1).file.fuzz.programs == 8
 
 
 @pytest.mark.parametrize(

@@ -19,13 +19,16 @@ from shaderblame.fuzz import coverage
 from shaderblame.fuzz.packs import results_of
 from shaderblame.hlsl.tree import scalars
 from shaderblame.hlsl.tree.nodes import Invalid, Undefined
-from shaderblame.hlsl.tree.places import Field
+from shaderblame.hlsl.tree.operators import BinaryOperation
+from shaderblame.hlsl.tree.places import Field, Name, Variable
 from shaderblame.hlsl.tree.program import RandomProgram, Settings
 from shaderblame.hlsl.tree.statements import Output
+from shaderblame.hlsl.tree.types import INT
+from shaderblame.hlsl.tree.values import constant
 from shaderblame.model import Target, Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import EVERY_CAPABILITY
-from shaderblame.suites.random import cases, weights
+from shaderblame.suites.random import cases, generator, weights
 from shaderblame.suites.random.builder import Builder, is_avoided
 from shaderblame.suites.random.case import Pack, RandomCase
 from shaderblame.suites.random.generator import PACK
@@ -87,6 +90,17 @@ def test_every_feature_in_the_table_is_made_and_most_pairs_meet():
         coverage.cover(covered, case.uses)
     assert sorted(covered) == weights.FEATURES
     assert len(coverage.missed(covered)) < coverage.PAIRS / 10
+
+
+def test_a_global_that_only_an_output_reads_is_defined_too(monkeypatch):
+    overflow = BinaryOperation("+", constant(INT, 2**31 - 1), constant(INT, 1))
+
+    def statement(build):
+        build.globals.append(Variable(build.name("g"), INT, "static", overflow))
+
+    monkeypatch.setattr(Builder, "statement", statement)
+    monkeypatch.setattr(generator, "outputs", lambda _, variables, __: (Output(Name(variables[-1])),))
+    assert generator.generate(0, 0).run().threads[0].outputs == {}
 
 
 def test_a_program_has_nothing_that_it_should_avoid():

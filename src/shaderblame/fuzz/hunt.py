@@ -15,6 +15,7 @@ from shaderblame.fuzz.lessons import Lessons, Shrunk
 from shaderblame.fuzz.packs import Run, results_of
 from shaderblame.model import Case, Fault, Result, Verdict
 from shaderblame.model.findings import FuzzRecord
+from shaderblame.own_bugs import contained
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
 from shaderblame.suites.random.case import WRONG_VALUES, RandomCase
@@ -67,11 +68,12 @@ class Hunt:
         def work(_: int) -> None:
             try:
                 while self.seconds < seconds and not self.stopping:
-                    if len(self.lessons.waiting) < MOST_WAITING:
-                        self.try_pack(seconds)
-                    else:
-                        time.sleep(0.1)
-                        self.lessons.catch_up()
+                    with contained("some random programs"):
+                        if len(self.lessons.waiting) < MOST_WAITING:
+                            self.try_pack(seconds)
+                        else:
+                            time.sleep(0.1)
+                            self.lessons.catch_up()
                     show(self.progress)
             except BaseException:
                 self.stopping = True

@@ -141,7 +141,7 @@ class Reducer:
                     reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
             if reduction and reduction.interrupted:
                 self.stop.set()
-            if reduction and is_confirmed(setup, failure, reduction.test):
+            if reduction and is_confirmed(setup, failure, step, reduction.test):
                 return reduction.test, reduction.finished
             reasons += ["no second build confirms its values"] * bool(reduction)
             break
@@ -150,14 +150,21 @@ class Reducer:
         raise Fault(Verdict.UNSUPPORTED, reasons[-1])
 
 
-def is_confirmed(setup: Setup, original: Failure, test: Test) -> bool:
-    """A witness that stands in for the baseline has bugs too, and a reduction could slip to one of them."""
-    if not original.builds or (
-        original.trusted == original.build(setup.baseline) and not original.of_baseline
-    ):
+def is_confirmed(setup: Setup, original: Failure, before: Test, after: Test) -> bool:
+    """A witness that stands in for the baseline has bugs too, and a reduction could slip to one of them.
+
+    So a second must be right both before and after. Two versions of one compiler share too many bugs.
+    """
+    oracle, trusted, baseline = setup.oracle, original.trusted, original.build(setup.baseline)
+    if not (original.builds and trusted) or (trusted == baseline and not original.of_baseline):
         return True
-    builds = original.build(setup.baseline), *witnesses(setup.oracle, original.device, setup.others)
-    return any(build != original.trusted and passes(setup.oracle, test, build) for build in builds)
+    return any(
+        build != trusted
+        and (build.compiler is oracle.dxc or build.compiler.features != trusted.compiler.features)
+        and passes(oracle, before, build)
+        and passes(oracle, after, build)
+        for build in (baseline, *witnesses(oracle, original.device, setup.others))
+    )
 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:

@@ -18,11 +18,11 @@ REMOVED = object()
 """A replacement that takes an item out of its tuple."""
 
 
-class Invalid(Exception):
+class Invalid(ValueError):
     """The tree is no HLSL, or is HLSL that the compilers are meant to read differently."""
 
 
-class Undefined(Exception):
+class Undefined(ValueError):
     """The language leaves more than one result."""
 
     node: "Node | None" = None

@@ -161,7 +161,9 @@ def converts(source: Type, target: Type) -> bool:
         return len(source.shape) != len(target.shape) and size(source) == size(target)
     if "enum" in traits(source) | traits(target):
         return {form(source), form(target)} == {"enum", "scalar"}
-    # Which elements are left of a matrix that is cut short in a flat cast is not written down.
+    # It is not written down whether a cast fills bit-fields or their words, or what it leaves of a matrix.
+    if "bit-field" in traits(source) | traits(target):
+        return False
     fits = size(source) == size(target) if is_matrix(source) else size(source) >= size(target)
     return fits or form(source) == "scalar"
 
