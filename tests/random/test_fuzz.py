@@ -10,7 +10,7 @@ from itertools import islice
 from random import Random
 
 import pytest
-from support import PLAIN, avoiding, posix_only, shaderblame, start
+from support import PLAIN, avoiding, investigate, posix_only, shaderblame, start
 
 from shaderblame import api
 from shaderblame.compilers import find_compiler
@@ -19,7 +19,13 @@ from shaderblame.fuzz import hunt
 from shaderblame.fuzz.avoidance import Avoidance
 from shaderblame.fuzz.packs import results_of
 from shaderblame.hlsl.tree.nodes import defined, walk
-from shaderblame.hlsl.tree.program import Assembly, Settings
+from shaderblame.hlsl.tree.places import Field, Name
+from shaderblame.hlsl.tree.program import Assembly, RandomProgram, Settings
+from shaderblame.hlsl.tree.resources import ResourceVariable
+from shaderblame.hlsl.tree.statements import Output
+from shaderblame.hlsl.tree.types import Member, Struct
+from shaderblame.hlsl.tree.values import Given
+from shaderblame.hlsl.types import Type
 from shaderblame.model import Verdict
 from shaderblame.own_bugs import OwnBug
 from shaderblame.runner import Trial
@@ -145,3 +151,14 @@ def test_a_bug_of_our_own_costs_some_programs_and_not_the_run(monkeypatch):
 def test_bad_options_are_named(tmp_path, arguments, message):
     done = shaderblame("fuzz", *arguments, "--out", tmp_path, cwd=tmp_path)
     assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_reproducer_does_not_slip_to_a_bug_of_the_compiler_that_stands_in_for_the_baseline(runner):
+    """DXC misreads this matrix. Clang reads it well, and misreads one of `int`."""
+    matrix = Type("int64_t", (2, 2))
+    struct = Struct("S", own=(Member("a", matrix),))
+    buffer = ResourceVariable("c", struct, "ConstantBuffer", Given(struct, (1, 2, 3, 4), False, False))
+    program = RandomProgram(Settings(), (Output(Field(Name(buffer), "a")),))
+    case, clang = RandomCase(0, 0, smaller=program), find_compiler("clang-23")
+    found = investigate(runner, find_compiler("dxc"), [case], budget=600, others=[clang]).all_details
+    assert found[0].finding.kind == "miscompile" and "int64_t2x2" in found[0].reproducer.source

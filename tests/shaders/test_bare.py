@@ -355,3 +355,14 @@ def test_a_folded_constant_may_be_rounded_otherwise(runner, tmp_path):
     theirs = [runner.outputs(test, find_compiler(c), find_device("reference")) for c in ("dxc", "clang-23")]
     assert theirs[0]["Out"] != theirs[1]["Out"] and not test.checks[0].mismatches(theirs[1])
     assert not test.checks[0].tolerance.absolute[1:].any()
+
+
+def test_a_matrix_that_only_the_baseline_misreads_accuses_nobody(tmp_path):
+    """DXC's SPIR-V is no witness for matrices of integers."""
+    source = """struct S { TYPE a; int64_t4 after[2]; }; ConstantBuffer<S> c;
+        RWStructuredBuffer<int64_t2> Out;
+        [numthreads(1, 1, 1)] void main() { Out[0] = c.a[0] + c.after[1].x; }"""
+    files = {f"{type}.hlsl": source.replace("TYPE", type) for type in ("int2x2", "int64_t2x2")}
+    report = api.triage(write(tmp_path, files), "clang-23", jobs=1, budget=0)
+    assert [finding.tests for finding in report.findings] == [["int2x2.hlsl:main"]]
+    assert [each.test for each in report.file.unblamed] == ["int64_t2x2.hlsl:main"]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from shaderblame import cache
+from shaderblame.compilers import Staged
 from shaderblame.model import Fault, Verdict
 from shaderblame.model.findings import FindingKind, Reproducer
 from shaderblame.reduce.constructs import called_intrinsics, construct
@@ -121,10 +122,10 @@ class Cause:
             return all(
                 is_cured(self.setup, other.shown, other.location, pattern) for pattern in self.patterns
             )
-        if other.cures or not (self.construct and other.construct and self.location.stage):
+        if other.cures or not (self.construct and other.construct) or NOTHING_ELSE in self.construct:
             return False
-        if NOTHING_ELSE in self.construct:
-            return False
+        if not self.location.stage:
+            return self.construct == other.construct and not isinstance(self.setup.suspect, Staged)
         # A pass has few bugs, and the front end many.
         is_part = (
             len(self.construct) > 1 and self.construct <= other.construct and self.location.stage != FRONT_END

@@ -37,7 +37,8 @@ class Cure(NamedTuple):
 
 @functools.lru_cache(8)
 def program_of(shader: Shader, target: Target, compiler: Compiler) -> Program:
-    return Program(spaced(preprocess(shader, target, compiler).source))
+    order = "#pragma pack_matrix(row_major)\n" * ("-Zpr" in shader.flags)  # workarounds see no options
+    return Program(spaced(order + preprocess(shader, target, compiler).source))
 
 
 @functools.lru_cache(256)

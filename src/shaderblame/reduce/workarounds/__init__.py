@@ -37,6 +37,7 @@ NARROW: tuple[Workaround, ...] = (
     components.conversions,
     components.part_writes,
     components.operations,
+    declarations.stored_matrices,
 )
 WORKAROUNDS: tuple[Workaround, ...] = (
     *NARROW,

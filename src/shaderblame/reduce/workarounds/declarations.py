@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from shaderblame.hlsl.layout import Layout, UnknownLayout
 from shaderblame.hlsl.program import Program
@@ -11,7 +14,16 @@ from shaderblame.hlsl.syntax import Node
 from shaderblame.hlsl.tokens import Edit
 from shaderblame.hlsl.types import RESOURCES, Type
 from shaderblame.reduce.workarounds.aggregates import items
-from shaderblame.reduce.workarounds.sites import AGGREGATE, HELPER, Site, fields, leaves, ready
+from shaderblame.reduce.workarounds.sites import (
+    AGGREGATE,
+    HELPER,
+    Site,
+    built,
+    fields,
+    is_pure,
+    leaves,
+    ready,
+)
 
 ORDERS = {"row_major", "column_major"}
 MATRIX = Type("int", (2, 2))
@@ -115,6 +127,46 @@ def stored_bools(program: Program) -> Iterator[Site]:
             if node.text.startswith("bool"):
                 edits = ready(node.becomes(node.text.replace("bool", "uint")))
                 yield Site(node, "stored bool", Type("bool"), "A `bool` in a buffer", edits)
+
+
+def stored_matrices(program: Program) -> Iterator[Site]:
+    """In a constant buffer, a matrix lies like an array of its columns, or of its rows."""
+    variables = program.symbols.sorted(Sort.VARIABLE)
+    constants = [symbol for symbol in variables if symbol.declaration.enclosing("cbuffer")]
+    buffers = (type for type in map(program.declared_type, variables) if type.name == "ConstantBuffer")
+    types = [*map(program.declared_type, constants), *(type.element or type for type in buffers)]
+    for symbol in dict.fromkeys([*constants, *(member for type in types for member in held(program, type))]):
+        declaration, matrix = symbol.declaration, replace(program.declared_type(symbol), lengths=())
+        if len(matrix.shape) != 2 or "," in declaration.text:
+            continue
+        uses = [
+            n for n in program.expressions if program.type_of(n) == matrix and named(program, n) is symbol
+        ]
+        default = re.findall(r"pack_matrix\W+(\w+)", program.source[: declaration.start])[-1:]
+        by_rows = "row_major" in (symbol.qualifiers & ORDERS or default)
+        count, length = matrix.shape if by_rows else matrix.shape[::-1]
+        places = [at if by_rows else at[::-1] for at in np.ndindex(matrix.shape)]
+        if uses and all(is_pure(program, use) for use in uses):
+            edits = [
+                Edit(declaration.start, declaration["type"].end, f"{matrix.name}{length}"),
+                Edit(symbol.declarator.end, symbol.declarator.end, f"[ {count} ]"),
+                *(
+                    use.becomes(built(matrix, [f"{use.text} [ {i} ] [ {j} ]" for i, j in places]))
+                    for use in uses
+                ),
+            ]
+            operation = "rows" if by_rows else "columns"
+            yield Site(declaration, operation, MATRIX, "A matrix in a constant buffer", ready(*edits))
+
+
+def named(program: Program, node: Node) -> Symbol | None:
+    """The variable or member that an expression is, or is an element of."""
+    while node.kind == "subscript_expression":
+        node = node["argument"]
+    if node.kind != "field_expression":
+        return program.symbols.meaning(node)
+    owner = program.type_of(node["argument"])
+    return next((m for m in fields(program, owner.element or owner) if m.name == node["field"].text), None)
 
 
 def inheritance(program: Program) -> Iterator[Site]:

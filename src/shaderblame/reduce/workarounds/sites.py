@@ -51,6 +51,7 @@ CHANGES = {
     "copies": "copying each {shape} one scalar at a time",
     "padding": "declaring the padding of structs as members",
     "stored_bools": "declaring each `bool` in a buffer as `uint`",
+    "stored_matrices": "declaring each matrix in a constant buffer as an array of its {what}",
     "orientations": "dropping `row_major` and `column_major` outside buffers",
     "inheritance": "copying the members of a base into the derived struct",
     "bit_fields": "declaring bit-fields as whole members",
