@@ -28,6 +28,8 @@ SIBLINGS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "
 """By the number of arguments, intrinsics that can stand in for any other."""
 SCALARS = {"bool": r"\bbool", "unsigned": r"\buint(?!\d\d)", "floating": r"\bfloat(?!\d\d)"}
 
+NUMBERS = ("16-bit", "64-bit", "unsigned", "floating")
+
 
 class Cure(NamedTuple):
     pattern: Pattern
@@ -186,6 +188,10 @@ def generalised(setup: Setup, failure: Failure, cure: Cure, others: Sequence[Pat
             if name not in pattern.names:
                 yield edited(program.source, [callee(call).becomes(name) for call in calls])
 
+    # A bug in converting for another construct has two scalar types, and a site names only one of them.
+    if others and any(each.operation == "conversion" for each in (pattern, *others)):
+        pattern = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in NUMBERS))
+        cure = cure._replace(pattern=pattern)
     untyped = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in SCALARS))
     if pattern.is_call:
         wider = untyped._replace(operation=ANY_INTRINSIC)
