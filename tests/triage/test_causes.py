@@ -97,3 +97,9 @@ def test_a_crash_with_no_name_is_known_by_its_place_in_a_page(address, is_same):
     first, second = (crash(dump(top), "crashed") for top in ("0x00007f0000000abc", address))
     assert first.signature == second.signature
     assert (crash_address(first.detail) == crash_address(second.detail)) == is_same
+
+
+@pytest.mark.parametrize("messages", ["Bad loop.\nerror: Broken function found", "Segmentation fault"])
+def test_a_warning_of_the_driver_is_no_part_of_a_failure(messages):
+    plain, warned = (crash(start + messages, "died") for start in ("", "clang-23: warning: no spirv-val\n"))
+    assert (warned.signature, warned.detail) == (plain.signature, plain.detail)

@@ -26,6 +26,7 @@ CRASH_HANDLING = re.compile(
 BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
 VERIFIER = "IR verifier: "
 BROKEN_IR = re.compile(r"Broken (?:module|function) found")
+DRIVER_WARNING = re.compile(r"(?m)^[\w.+-]+: warning: .*\n")
 SHORT_OF_MEMORY = re.compile(r"(?i)out of memory|bad_alloc|cannot allocate memory|allocation failed")
 KILLED = re.compile(r"(?m)\bKilled\b|\bTerminated$")
 KILLED_STATUSES = (128 + 9, 128 + 15)
@@ -100,6 +101,7 @@ def abridge(messages: str) -> str:
 
 
 def crash(messages: str, ending: str) -> Fault:
+    messages = DRIVER_WARNING.sub("", messages)
     if broken := BROKEN_IR.search(messages):
         complaint = next(iter(messages[: broken.start()].strip().splitlines()), "")
         detail = "\n".join([*messages[: broken.start()].splitlines()[:DETAIL_LINES], broken[0]])
