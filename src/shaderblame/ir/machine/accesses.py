@@ -31,6 +31,7 @@ from shaderblame.ir.semantics.values import (
     inherit,
     taint,
     undefined_lanes,
+    unsigned,
 )
 
 MAX_COPY = 1 << 20
@@ -71,6 +72,12 @@ class Load:
         return gather(
             lanes, region, lambda number, of: batch.region(number).load(batch, of, offset, self.dtype)
         )
+
+
+def require_whole(batch: Batch, value: Value) -> None:
+    """If even its lowest bit is undefined, it may be a shader's harmless copy of an uninitialised `bool`."""
+    if type(value) is Tainted:
+        batch.defined(confine(value, unsigned(value.bits) & 1 == 0), "a `!noundef` value")
 
 
 def store(batch: Batch, region: Value, offset: Value, value: Value, lanes: Lanes | None = None) -> None:

@@ -83,6 +83,14 @@ def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
     return tuple(registers)
 
 
+def _load(builder: Builder, instruction: Instruction, pointer: Typed) -> Registers:
+    """A pass may rely on `!noundef`, and must not be blamed for it."""
+    registers = load(builder, instruction.type, pointer.registers)
+    if "!noundef" in instruction.text and isinstance(instruction.type, Int):
+        builder.act(accesses.require_whole, registers[0], essential=True)
+    return registers
+
+
 def laid_out(builder: Builder, value: Typed) -> Iterator[tuple[int, Register]]:
     """The scalars that hold a value in memory, and their offsets."""
     remaining = iter(value.registers)
@@ -155,7 +163,7 @@ def _compare_exchange(
 
 LOWERINGS: dict[str, Lowering] = {
     "getelementptr": _element_pointer,
-    "load": lambda b, i, pointer: load(b, i.type, pointer.registers),
+    "load": _load,
     "store": lambda b, _, value, pointer: store(b, pointer.registers, value),
     "atomicrmw": lambda b, i, pointer, value: atomic(b, i.variant, pointer.registers, [value]),
     "cmpxchg": _compare_exchange,
