@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby
 
 import pytest
@@ -16,6 +17,7 @@ from shaderblame.isolation import Limits
 from shaderblame.oracle.difference import Oracle
 from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
+from shaderblame.triage.cures import SIBLINGS
 
 PLENTY_OF_SECONDS = 3600
 DATA = [1, 2, 3, 4]
@@ -103,3 +105,24 @@ def test_a_crash_with_no_name_is_known_by_its_place_in_a_page(address, is_same):
 def test_a_warning_of_the_driver_is_no_part_of_a_failure(messages):
     plain, warned = (crash(start + messages, "died") for start in ("", "clang-23: warning: no spirv-val\n"))
     assert (warned.signature, warned.detail) == (plain.signature, plain.detail)
+
+
+def test_a_pass_that_relies_on_the_front_ends_broken_promise_is_not_blamed(runner):
+    prelude = "uint f() { bool a = (bool)(bool2x2)int16_t(0); a ? 0 : 0; return 5; }"
+    shader = map_shader("s", "f()", prelude=prelude)
+    case = chain_case(
+        "case", [replace(shader, profile="cs_6_2", flags=("-enable-16bit-types",))], DATA, [5] * 4
+    )
+    found = investigate(runner, find_compiler("clang-23"), [case])
+    assert [finding.stage for finding in findings_of(found)] == ["frontend"]
+
+
+def test_a_cause_that_is_widened_takes_in_those_that_it_now_includes(runner, monkeypatch):
+    monkeypatch.setitem(SIBLINGS, 3, ())  # so that `mad` stays a cause of its own at first
+    oracle = Oracle(runner, find_compiler("dxc"), find_device("reference"))
+    calls = "all(m)", "((int2x2)mad(m, m, m))._m01", "((int2x2)WaveActiveSum(m))._m01"
+    body = "int2x2 m = int2x2(I[SEVEN], 0, 2, 3); O[0] = {};"
+    shaders = [edges.shader_of(f"call-{i}", body.format(call)) for i, call in enumerate(calls)]
+    cases = [edges.case_of(oracle, shader) for shader in shaders]
+    found = investigate(runner, find_compiler("clang-23"), cases, budget=PLENTY_OF_SECONDS)
+    assert [len(finding.tests) for finding in findings_of(found)] == [3]

@@ -112,7 +112,7 @@ class Grouping:
                 names = f"{code(earlier.first.name)} and {code(cause.first.name)}"
                 earlier.evidence.append(f"{names} fail at the same stage, and reduce to the same construct.")
                 if is_wider:
-                    earlier.cures, earlier.construct = cause.cures, cause.construct
+                    self.widen(earlier, cause)
                 if is_wider or (cause.reproducer and not earlier.reproducer):
                     earlier.shown, earlier.location, earlier.reproducer = (
                         cause.shown,
@@ -124,6 +124,15 @@ class Grouping:
         cause.id = next((id for id in cause.ids() if id not in taken), f"{cause.ids()[0]}-{len(taken)}")
         self.causes.append(cause)
         return cause
+
+    def widen(self, home: Cause, wider: Cause) -> None:
+        """Later causes that it was kept apart from may now be a part of it."""
+        home.evidence = [each for each in home.evidence if each != cure_evidence(home)]
+        home.cures, home.construct = wider.cures, wider.construct
+        for later in self.causes[self.causes.index(home) + 1 :]:
+            if wider.cures and wider.includes(later):
+                home.members += later.members
+                self.causes.remove(later)
 
     def join(self, cause: Cause, culprit: Culprit, evidence: str = "") -> None:
         cause.members.append(culprit)

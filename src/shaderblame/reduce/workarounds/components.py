@@ -83,6 +83,8 @@ def conversions(program: Program) -> Iterator[Site]:
                 if is_splat
                 else ("Truncating" if operation == "truncation" else verb, source)
             )
+            if is_splat and source.name != target.name:  # a bug in it has two scalar types
+                operation, type = "converting splat", target.of("int")
         inner = bare(node)
         is_comparison = inner.kind == "binary_expression" and inner.operator in COMPARISONS and source.shape
         what = (
