@@ -125,7 +125,15 @@ def cures_of(setup: Setup, failure: Failure, location: Location) -> list[Cure]:
     """Each of them alone makes the test pass. The most telling comes first."""
     found = smallest_sites(setup, failure)
     cured = dict(setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern, True), found))
-    return [Cure(pattern, site) for pattern, site in found.items() if cured[pattern]]
+    cures = [Cure(pattern, site) for pattern, site in found.items() if cured[pattern]]
+    # A compound assignment that is right once spelt out has no fault in its operation or its conversions.
+    spelt_out = [cure.site.node for cure in cures if cure.pattern.workaround == "compound_assignments"]
+    parts = {part for node in spelt_out for part in (node, node["right"])}
+    return [
+        cure
+        for cure in cures
+        if cure.site.node not in parts or cure.pattern.workaround not in ("operations", "conversions")
+    ]
 
 
 def cure_of_the_trusted(setup: Setup, failure: Failure) -> Pattern | None:

@@ -52,8 +52,11 @@ def converted_type(program: Program, node: Node) -> Type:
     if parent.kind == "argument_list" and not program.callees(call := parent.parent):
         constructed = program.named_type(call["function"])
         return constructed if not arguments(call)[1:] else program.type_of(node).of(constructed.name)
-    is_compound = parent.kind == "assignment_expression" and parent.operator != "="
-    return Type("") if is_compound and not program.type_of(node).shape else program.wanted_type(node)
+    if parent.kind == "assignment_expression" and parent.operator != "=":
+        # Only the result takes the scalar type of the left side.
+        left, own = program.type_of(parent), program.type_of(node)
+        return left.of(common_type([left, own]).name) if own.shape else Type("")
+    return program.wanted_type(node)
 
 
 def conversions(program: Program) -> Iterator[Site]:

@@ -44,7 +44,9 @@ def compound_assignments(program: Program) -> Iterator[Site]:
         if node.operator != "=" and type.numeric and is_pure(program, left):
             text = f"{left.text} = ( {type} ) ( {left.text} {node.operator[:-1]} ( {node['right'].text} ) )"
             edits = ready(node.becomes(text))
-            yield Site(node, "compound assignment", type, f"`{node.operator}` on `{type}`", edits)
+            # A scalar with a vector on its right goes the way of vectors.
+            widest = Type(type.name, type.shape or program.type_of(node["right"]).shape)
+            yield Site(node, "compound assignment", widest, f"`{node.operator}` on `{type}`", edits)
 
 
 def outputs(program: Program) -> Iterator[tuple[Node, Symbol, Symbol, Node]]:
