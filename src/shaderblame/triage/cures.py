@@ -27,8 +27,7 @@ MOST_PATTERNS = 40
 SIBLINGS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "lerp", "clamp")}
 """By the number of arguments, intrinsics that can stand in for any other."""
 SCALARS = {"bool": r"\bbool", "unsigned": r"\buint(?!\d\d)", "floating": r"\bfloat(?!\d\d)"}
-
-NUMBERS = ("16-bit", "64-bit", "unsigned", "floating")
+NUMBER_TRAITS = ("16-bit", "64-bit", "unsigned", "floating")
 
 
 class Cure(NamedTuple):
@@ -198,9 +197,9 @@ def generalised(setup: Setup, failure: Failure, cure: Cure, others: Sequence[Pat
 
     # A bug in converting for another construct has two scalar types, and a site names only one of them.
     if others and any(each.operation == "conversion" for each in (pattern, *others)):
-        pattern = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in NUMBERS))
+        pattern = pattern.without(NUMBER_TRAITS)
         cure = cure._replace(pattern=pattern)
-    untyped = pattern._replace(traits=tuple(trait for trait in pattern.traits if trait not in SCALARS))
+    untyped = pattern.without(SCALARS)
     if pattern.is_call:
         wider = untyped._replace(operation=ANY_INTRINSIC)
         if any(shows(source, wider) for source in with_siblings()):

@@ -66,7 +66,8 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
     )
     calls = [*map(code, sorted(cause.intrinsics))]
     what = subject(cause, line) if cause.cures or not is_told else join(calls) if calls else ""
-    on = f" on {what[:1].lower()}{what[1:]}" * bool(what)
+    lowered = what[:1].lower() + what[1:]
+    on = f" on {lowered}" * bool(what)
     signature = (
         re.sub(r"^[\w -]+: (?=.)", "", first.signature) if crashing_pass(result.detail) else first.signature
     )
@@ -90,7 +91,7 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
                 what and f"{what[:1].upper()}{what[1:]} {wrong_value(cause)}" + f" after {part}" * is_pass
             )
         case _:
-            sentence = what and f"{HEADLINES[first.kind]} {on.removeprefix(' on ')}"
+            sentence = what and f"{HEADLINES[first.kind]} {lowered}"
     return sentence and f"[HLSL] {sentence}"
 
 

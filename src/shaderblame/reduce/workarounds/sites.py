@@ -1,7 +1,7 @@
 """A place where a workaround applies, what sets it apart, and the text that workarounds share."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -112,6 +112,9 @@ class Pattern(NamedTuple):
         what = OR.join(f"`{name}`" for name in self.names) if is_named else self.operation
         shape = " ".join([*self.traits, self.shape])
         return with_articles(CHANGES[self.workaround].format(what=what, shape=shape))
+
+    def without(self, traits: Container[str]) -> "Pattern":
+        return self._replace(traits=tuple(trait for trait in self.traits if trait not in traits))
 
     def may_fit(self, source: str) -> bool:
         """Much cheaper than parsing."""

@@ -83,9 +83,8 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
             shown = outputs(longer, build.scope.variables + build.globals, build.chance(0.5))
             longer = RandomProgram(settings, longer.body + shown)
             build.check([longer])
-            require(
-                repaired(RandomProgram(settings, shown), after)[0] == shown
-            )  # a global starts at its first use
+            # A global starts at its first use, which may be an output.
+            require(repaired(RandomProgram(settings, shown), after)[0] == shown)
             Printer(settings.threads).block(step, "thread", *earlier)
             program, machine, body, steps = longer, after, body + step, steps - 1
             build.uses = features_of(program)
