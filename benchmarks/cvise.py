@@ -24,8 +24,8 @@ import psutil
 
 from shaderblame.compilers import clang_servers, find_compiler
 from shaderblame.devices import find_device
-from shaderblame.hlsl.formatting import formatted
-from shaderblame.hlsl.tokens import tokens
+from shaderblame.hlsl.source.formatting import formatted
+from shaderblame.hlsl.source.tokens import tokens
 from shaderblame.oracle.difference import Build, Oracle
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Candidate

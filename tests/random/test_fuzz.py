@@ -18,19 +18,19 @@ from shaderblame.devices import find_device
 from shaderblame.fuzz import hunt
 from shaderblame.fuzz.avoidance import Avoidance
 from shaderblame.fuzz.packs import results_of
-from shaderblame.hlsl.tree.nodes import defined, walk
-from shaderblame.hlsl.tree.places import Field, Name
-from shaderblame.hlsl.tree.program import Assembly, RandomProgram, Settings
-from shaderblame.hlsl.tree.resources import ResourceVariable
-from shaderblame.hlsl.tree.statements import Output
-from shaderblame.hlsl.tree.types import Member, Struct
-from shaderblame.hlsl.tree.values import Given
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Verdict
 from shaderblame.own_bugs import OwnBug
 from shaderblame.runner import Trial
 from shaderblame.suites.random.case import RandomCase
 from shaderblame.suites.random.shrinking import shrunk
+from shaderblame.suites.random.tree.nodes import defined, walk
+from shaderblame.suites.random.tree.places import Field, Name
+from shaderblame.suites.random.tree.program import Assembly, RandomProgram, Settings
+from shaderblame.suites.random.tree.resources import ResourceVariable
+from shaderblame.suites.random.tree.statements import Output
+from shaderblame.suites.random.tree.types import Member, Struct
+from shaderblame.suites.random.tree.values import Given
 
 WITHOUT_LOOPS = PLAIN | avoiding("loop")
 

@@ -17,14 +17,6 @@ from shaderblame.devices import find_device
 from shaderblame.formats.offload.export import export_test
 from shaderblame.fuzz import coverage
 from shaderblame.fuzz.packs import results_of
-from shaderblame.hlsl.tree import scalars
-from shaderblame.hlsl.tree.nodes import Invalid, Undefined
-from shaderblame.hlsl.tree.operators import BinaryOperation
-from shaderblame.hlsl.tree.places import Field, Name, Variable
-from shaderblame.hlsl.tree.program import RandomProgram, Settings
-from shaderblame.hlsl.tree.statements import Output
-from shaderblame.hlsl.tree.types import INT
-from shaderblame.hlsl.tree.values import constant
 from shaderblame.model import Target, Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import EVERY_CAPABILITY
@@ -33,6 +25,14 @@ from shaderblame.suites.random.builder import Builder, is_avoided
 from shaderblame.suites.random.case import Pack, RandomCase
 from shaderblame.suites.random.generator import PACK
 from shaderblame.suites.random.makers import memory
+from shaderblame.suites.random.tree import scalars
+from shaderblame.suites.random.tree.nodes import Invalid, Undefined
+from shaderblame.suites.random.tree.operators import BinaryOperation
+from shaderblame.suites.random.tree.places import Field, Name, Variable
+from shaderblame.suites.random.tree.program import RandomProgram, Settings
+from shaderblame.suites.random.tree.statements import Output
+from shaderblame.suites.random.tree.types import INT
+from shaderblame.suites.random.tree.values import constant
 from shaderblame.toolchains import dxcompiler
 
 

@@ -13,7 +13,7 @@ from support import chain_case, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
-from shaderblame.hlsl.tokens import tokens
+from shaderblame.hlsl.source.tokens import tokens
 from shaderblame.isolation import Limits, run_program
 from shaderblame.model import FixedCase, Verdict
 from shaderblame.oracle.difference import Build, Oracle, differ

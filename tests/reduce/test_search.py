@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import posix_only
 
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.model import Dispatch, Shader
 from shaderblame.own_bugs import OwnBug
 from shaderblame.reduce.candidate import Candidate, Change

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import find_device
-from shaderblame.hlsl.formatting import formatted
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.syntax import bare, moved, operands
-from shaderblame.hlsl.tokens import edited, spaced, tokens
+from shaderblame.hlsl.rewrites import sites
+from shaderblame.hlsl.source.formatting import formatted
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.syntax import bare, moved, operands
+from shaderblame.hlsl.source.tokens import edited, spaced, tokens
 from shaderblame.model import Dispatch, Shader, Target
 from shaderblame.reduce.candidate import Candidate, Deferred
 from shaderblame.reduce.constructs import called_intrinsics, construct
@@ -24,7 +25,6 @@ from shaderblame.reduce.doubts import doubts_in_source
 from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
 from shaderblame.reduce.passes import INLINING, PLAIN_DECLARATIONS, all_at_once, all_passes, opening
 from shaderblame.reduce.passes.statements import delete_unparsed, drop_dead_code
-from shaderblame.reduce.workarounds import sites
 from shaderblame.suites import offload
 
 SAMPLES = Path(__file__).parent / "samples"

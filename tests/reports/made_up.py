@@ -12,17 +12,10 @@ from support import chain_case, map_shader
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, TriageFile
 from shaderblame.model import Result, SourceLine, Verdict
 from shaderblame.model.compare import ExpectedTensor
-from shaderblame.model.findings import (
-    Finding,
-    FindingDetails,
-    FindingKind,
-    FuzzRecord,
-    Refusal,
-    RefusalKind,
-    RegressionTest,
-    Reproducer,
-    Unblamed,
-)
+from shaderblame.model.details import FindingDetails, RegressionTest, Reproducer
+from shaderblame.model.findings import Finding, FindingKind, Unblamed
+from shaderblame.model.fuzzing import FuzzRecord
+from shaderblame.model.porting import Refusal, RefusalKind
 
 DEVICES = ("reference", "lavapipe")
 SHADER = map_shader("shader", "(uint)(int2)(x < (uint2)2)")

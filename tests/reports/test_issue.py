@@ -11,7 +11,8 @@ from reports.made_up import BUGGY, SHADER, TEST, details, explorer_session, find
 from support import shaderblame, write_test_file
 
 from shaderblame.model import Verdict
-from shaderblame.model.findings import FindingKind, RegressionTest, Reproducer
+from shaderblame.model.details import RegressionTest, Reproducer
+from shaderblame.model.findings import FindingKind
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.issue import issue
 from shaderblame.reports.presentation import present

@@ -13,7 +13,7 @@ from support import shaderblame, write_test_file
 from shaderblame import api
 from shaderblame.formats.results import write_json
 from shaderblame.model import UsageError, Verdict
-from shaderblame.model.findings import FuzzRecord
+from shaderblame.model.fuzzing import FuzzRecord
 from shaderblame.reports.known import read_known
 
 FIRST_WRONG, FIRST_OTHERWISE, BOTH_WRONG = (mismatch([1, 2], got) for got in ([0, 2], [7, 2], [0, 0]))

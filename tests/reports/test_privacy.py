@@ -10,7 +10,9 @@ from support import posix_only, shaderblame, write_test_file
 
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
 from shaderblame.model import Mismatch, SourceLine, Verdict
-from shaderblame.model.findings import Refusal, RefusalKind, RegressionTest, Reproducer, Unblamed
+from shaderblame.model.details import RegressionTest, Reproducer
+from shaderblame.model.findings import Unblamed
+from shaderblame.model.porting import Refusal, RefusalKind
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.privacy import public, public_code
 

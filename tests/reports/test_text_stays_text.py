@@ -11,7 +11,9 @@ from reports.made_up import TEST, details, finding, run_of
 from shaderblame.formats.markdown import code, prose
 from shaderblame.formats.results import CompilerRecord, DeviceRecord
 from shaderblame.model import Mismatch, Result, SourceLine, Verdict
-from shaderblame.model.findings import Refusal, RefusalKind, RegressionTest, Reproducer, Unblamed
+from shaderblame.model.details import RegressionTest, Reproducer
+from shaderblame.model.findings import Unblamed
+from shaderblame.model.porting import Refusal, RefusalKind
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.junit import write_junit
 from shaderblame.reports.known import Known

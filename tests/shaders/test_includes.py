@@ -9,7 +9,7 @@ from offload.samples import DIRECTX, run
 from support import chain_case, map_shader, posix_only, write_test_file
 
 from shaderblame.compilers import find_compiler
-from shaderblame.hlsl.directives import includes, sealed
+from shaderblame.hlsl.source.directives import includes, sealed
 from shaderblame.model import Fault, Shader, Target, UsageError, Verdict
 from shaderblame.suites import load_cases, offload
 from shaderblame.suites.includes import on_disk, with_includes

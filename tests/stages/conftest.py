@@ -5,7 +5,7 @@ import pytest
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.suites import offload
-from shaderblame.triage.bisect import failure_of
+from shaderblame.triage.bisect.judge import failure_of
 from shaderblame.triage.failures import Setup
 
 ROOT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from support import SHADERBLAME, posix_only, shaderblame, start, wait_until
 from shaderblame import api
 from shaderblame.compilers import find_compiler
 from shaderblame.model import UsageError
-from shaderblame.triage.bisect_git import Repository, own_checkout
+from shaderblame.triage.bisect.git import Repository, own_checkout
 
 GALLERY = Path(__file__).parents[2] / "docs" / "gallery"
 SELECT = GALLERY / "vector-select.test"

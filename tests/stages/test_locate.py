@@ -12,10 +12,10 @@ from shaderblame.compilers import find_compiler
 from shaderblame.compilers.clang import Clang
 from shaderblame.compilers.passes import PassRun, Stop, read_failing_pass, read_runs, read_steps
 from shaderblame.model import Binary, FixedCase, Form, Target, Verdict
-from shaderblame.triage.boundary import boundary
-from shaderblame.triage.locate import guilty_build, locate, reduced_ir, sound_build, stage_ir
-from shaderblame.triage.regression import regression_test
-from shaderblame.triage.versions import verdicts
+from shaderblame.search.boundary import boundary
+from shaderblame.triage.locate.stage import guilty_build, locate, reduced_ir, sound_build, stage_ir
+from shaderblame.triage.locate.versions import verdicts
+from shaderblame.triage.regression.writing import regression_test
 
 RECORDED = (Path(__file__).parents[1] / "inputs" / "back-end-passes.txt").read_text()
 CBUFFER = "public/cbuffer-array-thread-index"

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from support import chain_case, map_shader
 
-from shaderblame.triage.locate import locate
-from shaderblame.triage.place import place
+from shaderblame.triage.locate.line import place
+from shaderblame.triage.locate.stage import locate
 
 
 @pytest.mark.parametrize(

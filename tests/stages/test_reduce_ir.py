@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shaderblame.reduce.ir import reduce_module
-from shaderblame.triage.locate import guilty_build, locate, reduced_ir, sound_build
-from shaderblame.triage.place_runs import accused_dispatches, observe, with_source
+from shaderblame.triage.locate.runs import accused_dispatches, observe, with_source
+from shaderblame.triage.locate.stage import guilty_build, locate, reduced_ir, sound_build
 
 
 def diamonds(count):

@@ -6,8 +6,8 @@ import pytest
 
 from shaderblame.compilers import find_compiler
 from shaderblame.formats.offload.patterns import Patterns
-from shaderblame.triage.locate import locate
-from shaderblame.triage.regression import regression_test
+from shaderblame.triage.locate.stage import locate
+from shaderblame.triage.regression.writing import regression_test
 
 
 def passes(text, release, folder):

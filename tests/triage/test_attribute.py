@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shaderblame.triage.attribute import Attribution, NoBlame, attribute
+from shaderblame.triage.blame.attribute import Attribution, NoBlame, attribute
 
 SHADERS = [f"s{i}" for i in range(40)]
 shader_sets = st.frozensets(st.sampled_from(SHADERS[::3]), min_size=1, max_size=3)

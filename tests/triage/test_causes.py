@@ -17,7 +17,7 @@ from shaderblame.isolation import Limits
 from shaderblame.oracle.difference import Oracle
 from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
-from shaderblame.triage.cures import SIBLINGS
+from shaderblame.triage.group.cures import SIBLINGS
 
 PLENTY_OF_SECONDS = 3600
 DATA = [1, 2, 3, 4]

@@ -18,7 +18,9 @@ from shaderblame.formats.results import write_json
 from shaderblame.model import UsageError, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.progress import say
-from shaderblame.triage.bisect import (
+from shaderblame.search.boundary import boundary
+from shaderblame.triage.bisect.git import Repository, own_checkout, run_build
+from shaderblame.triage.bisect.judge import (
     BisectStatus,
     Bug,
     Judgement,
@@ -27,8 +29,6 @@ from shaderblame.triage.bisect import (
     is_of_kind,
     judge_alone,
 )
-from shaderblame.triage.bisect_git import Repository, own_checkout, run_build
-from shaderblame.triage.boundary import boundary
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
 
 Provider = Callable[[str], Compiler | str]

@@ -11,7 +11,8 @@ from shaderblame.api.options import Name
 from shaderblame.api.results import Results
 from shaderblame.api.targets import check_writable
 from shaderblame.formats.results import TriageFile
-from shaderblame.model.findings import Finding, FindingDetails, Unblamed
+from shaderblame.model.details import FindingDetails
+from shaderblame.model.findings import Finding, Unblamed
 from shaderblame.model.verdicts import Status
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.folder import folder_for_report

@@ -20,7 +20,7 @@ from shaderblame.api.reporting import Report, report_folder, triage_file, write_
 from shaderblame.api.targets import JUNIT, check_targets
 from shaderblame.compilers import fetched_clangs
 from shaderblame.model import Result
-from shaderblame.model.findings import FindingDetails
+from shaderblame.model.details import FindingDetails
 from shaderblame.oracle.refusals import by_cause
 from shaderblame.reports.known import Known, read_known
 from shaderblame.runner import Trial

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from shaderblame.api.reporting import Report
     from shaderblame.api.results import Results
     from shaderblame.harness.log_comparison import FailingTest
-    from shaderblame.model.findings import FindingDetails
+    from shaderblame.model.details import FindingDetails
 
 NAMES_SHOWN = 20
 

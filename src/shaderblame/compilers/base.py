@@ -8,7 +8,7 @@ from typing import Protocol, Self, runtime_checkable
 
 from shaderblame.compilers.passes import PassRun, Step, Stop
 from shaderblame.compilers.signatures import compile_failure
-from shaderblame.hlsl.directives import sealed
+from shaderblame.hlsl.source.directives import sealed
 from shaderblame.isolation import Limits, run_program
 from shaderblame.model import Binary, Features, Shader, Target
 

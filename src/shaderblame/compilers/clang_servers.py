@@ -20,7 +20,7 @@ from pathlib import Path
 
 from shaderblame.compilers.base import OUTPUT, SOURCE, environment, run_compiler
 from shaderblame.compilers.signatures import compile_failure
-from shaderblame.hlsl.directives import sealed
+from shaderblame.hlsl.source.directives import sealed
 from shaderblame.isolation import Limits, run_program
 from shaderblame.isolation.watchdog import death, watched
 from shaderblame.model import Shader

@@ -10,7 +10,9 @@ import msgspec
 from shaderblame import __version__
 from shaderblame.files import open_text, read_text, without_home, write_output
 from shaderblame.model import Result, UsageError, Verdict
-from shaderblame.model.findings import Finding, FuzzRecord, Refusal, Unblamed
+from shaderblame.model.findings import Finding, Unblamed
+from shaderblame.model.fuzzing import FuzzRecord
+from shaderblame.model.porting import Refusal
 
 FORMAT = 1
 TOOL = f"shaderblame {__version__}"

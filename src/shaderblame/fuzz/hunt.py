@@ -14,7 +14,7 @@ from shaderblame.fuzz.avoidance import RECENT_PASSES
 from shaderblame.fuzz.lessons import Lessons, Shrunk
 from shaderblame.fuzz.packs import Run, results_of
 from shaderblame.model import Case, Fault, Result, Verdict
-from shaderblame.model.findings import FuzzRecord
+from shaderblame.model.fuzzing import FuzzRecord
 from shaderblame.own_bugs import contained
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal

@@ -12,10 +12,11 @@ from shaderblame import cache
 from shaderblame.harness.command import Harness, Run
 from shaderblame.harness.installation import Installation, Spoilt, stamp
 from shaderblame.model import Result, UsageError, Verdict
-from shaderblame.model.findings import Finding, FindingDetails, FindingKind, Unblamed
+from shaderblame.model.details import FindingDetails
+from shaderblame.model.findings import Finding, FindingKind, Unblamed
 from shaderblame.progress import say, track
 from shaderblame.runner.journal import Journal
-from shaderblame.triage.attribute import NoBlame, Shaders, Undecided, attribute
+from shaderblame.triage.blame.attribute import NoBlame, Shaders, Undecided, attribute
 from shaderblame.triage.titles import title
 from shaderblame.wording import count
 

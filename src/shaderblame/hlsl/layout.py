@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from shaderblame.hlsl.packing import ROW, vector_offset
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort, Symbol
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.types import Type
 
 PACK_OFFSET = re.compile(r"packoffset \( c(\d+)(?: \. ([xyzw]))?")

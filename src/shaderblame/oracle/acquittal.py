@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from shaderblame.compilers import Compiler
 from shaderblame.model import Fault, Result, Shader, SourceLine, Target, Test, Verdict
-from shaderblame.model.findings import RefusalKind
+from shaderblame.model.porting import RefusalKind
 from shaderblame.model.tests import common, without
 from shaderblame.oracle.difference import Build, Difference, Excuse, Oracle
 from shaderblame.oracle.literal import LITERALS_OF_CLANG, with_flags

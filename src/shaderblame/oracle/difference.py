@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import DeviceSpec
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.tokens import Edit, TokenLines, edited
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.tokens import Edit, TokenLines, edited
 from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.model import Buffers, Fault, Shader, Target, Test, Verdict
 from shaderblame.model.compare import ignored_bytes

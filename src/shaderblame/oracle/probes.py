@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.syntax import Node, wrapped
-from shaderblame.hlsl.tokens import Edit, edited
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.syntax import Node, wrapped
+from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Buffers, Fault, Kind, Test
 from shaderblame.oracle.literal import with_shader

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from shaderblame.model import Result, Shader, SourceLine
-from shaderblame.model.findings import Refusal, RefusalKind
+from shaderblame.model.porting import Refusal, RefusalKind
 
 INTENDED, MISSING, BUG = RefusalKind.INTENDED, RefusalKind.MISSING, RefusalKind.BUG
 WAIT = "Clang does not have it yet. Keep these shaders on DXC, or write them without it."

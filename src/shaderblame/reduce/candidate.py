@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from shaderblame.hlsl.dispatch import ParsedDispatch
 from shaderblame.hlsl.layout import rearranged
-from shaderblame.hlsl.resources import structured_buffer
-from shaderblame.hlsl.syntax import Node
-from shaderblame.hlsl.tokens import Edit, edited, tokens, unused_name
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.resources import structured_buffer
+from shaderblame.hlsl.source.syntax import Node
+from shaderblame.hlsl.source.tokens import Edit, edited, tokens, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Buffers, Kind
 from shaderblame.reduce.dead_code import dead_code

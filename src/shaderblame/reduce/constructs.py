@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort, Symbol
-from shaderblame.hlsl.syntax import LOOPS, Node, arguments, bare, callee, operands
-from shaderblame.hlsl.tokens import spaced
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort, Symbol
+from shaderblame.hlsl.source.syntax import LOOPS, Node, arguments, bare, callee, operands
+from shaderblame.hlsl.source.tokens import spaced
 from shaderblame.hlsl.types import RESOURCES, Type
 
 TELLING_QUALIFIERS = {"groupshared", "static", "out", "inout", "row_major", "precise"}

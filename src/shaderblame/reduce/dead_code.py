@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from shaderblame.hlsl.effects import OUTSIDE, WRITERS, Effects, Writes
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort, Symbol
-from shaderblame.hlsl.syntax import LOOPS, Node
+from shaderblame.hlsl.source.effects import OUTSIDE, WRITERS, Effects, Writes
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort, Symbol
+from shaderblame.hlsl.source.syntax import LOOPS, Node
 
 ITEM_SCOPES = ("translation_unit", "declaration_list")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.symbols import Sort
-from shaderblame.hlsl.syntax import Node
+from shaderblame.hlsl.rewrites.sites import shape_of
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.symbols import Sort
+from shaderblame.hlsl.source.syntax import Node
 from shaderblame.oracle.difference import Difference
 from shaderblame.oracle.reasons.order import inexact_calls, unsequenced
-from shaderblame.reduce.workarounds.sites import shape_of
 
 
 def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:

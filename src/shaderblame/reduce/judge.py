@@ -7,7 +7,7 @@ from functools import cached_property
 
 from numpy.typing import NDArray
 
-from shaderblame.hlsl.syntax import Node
+from shaderblame.hlsl.source.syntax import Node
 from shaderblame.model import Buffers, Fault, Shader, Test, Verdict
 from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import wrong_bytes

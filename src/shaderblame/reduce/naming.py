@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, count
 
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.resources import REGISTER, VULKAN_BINDING
-from shaderblame.hlsl.symbols import Sort, Symbol
-from shaderblame.hlsl.tokens import WORD, Edit, edited
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
+from shaderblame.hlsl.source.symbols import Sort, Symbol
+from shaderblame.hlsl.source.tokens import WORD, Edit, edited
 from shaderblame.model import Binding, Kind
 from shaderblame.reduce.candidate import Candidate
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.formats.offload.rules import RuleCheck
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.resources import element_bytes
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.resources import element_bytes
 from shaderblame.model import Buffers, Check
 from shaderblame.model.compare import ExpectedTensor, Narrowed, Tolerance
 from shaderblame.model.tests import Masks

@@ -6,10 +6,10 @@ from dataclasses import replace
 from threading import Event
 
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.formatting import formatted
-from shaderblame.hlsl.slots import with_explicit_slots
-from shaderblame.hlsl.tokens import spaced
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.formatting import formatted
+from shaderblame.hlsl.source.slots import with_explicit_slots
+from shaderblame.hlsl.source.tokens import spaced
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.goal import Goal, Reduction
 from shaderblame.reduce.judge import Judge

@@ -1,9 +1,9 @@
 """How much of a shader there is for a reader to understand."""
 
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort
-from shaderblame.hlsl.syntax import Node
-from shaderblame.hlsl.tokens import tokens
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort
+from shaderblame.hlsl.source.syntax import Node
+from shaderblame.hlsl.source.tokens import tokens
 
 # What constructs cost beyond their tokens. A step that removes one may add tokens and still be progress.
 BURDENS = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shaderblame.formats.results import TriageFile, to_json
-from shaderblame.model.findings import FindingDetails
+from shaderblame.model.details import FindingDetails
 from shaderblame.reports.changes import Changes
 from shaderblame.reports.folder import publish
 from shaderblame.reports.issue import issue

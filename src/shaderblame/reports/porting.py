@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from shaderblame.formats.markdown import block, code
-from shaderblame.model.findings import Refusal, RefusalKind
+from shaderblame.model.porting import Refusal, RefusalKind
 from shaderblame.wording import count
 
 PORTING_FILE = "porting.md"

@@ -9,7 +9,8 @@ from shaderblame.compilers import PINNED
 from shaderblame.formats.results import TriageFile
 from shaderblame.isolation import command_line
 from shaderblame.model import Form, Result, SourceLine, Verdict
-from shaderblame.model.findings import Finding, FindingDetails, FindingKind
+from shaderblame.model.details import FindingDetails
+from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.reports import links, values
 from shaderblame.reports.ir_excerpts import Excerpt, excerpts
 from shaderblame.reports.privacy import public, public_code

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from shaderblame.files import open_text
-from shaderblame.hlsl.directives import Include, includes
+from shaderblame.hlsl.source.directives import Include, includes
 from shaderblame.model import Fault, Shader, Target, UsageError
 from shaderblame.model.shaders import Origin
 

@@ -23,7 +23,7 @@ from shaderblame.model import (
 from shaderblame.oracle.difference import Build, Oracle
 from shaderblame.oracle.witnesses import passes
 from shaderblame.runner import Runner, Trial
-from shaderblame.triage.attribute import Shaders
+from shaderblame.triage.blame.attribute import Shaders
 
 
 @dataclass(frozen=True, slots=True)

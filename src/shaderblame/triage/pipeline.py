@@ -6,17 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shaderblame.model import Result
-from shaderblame.model.findings import FindingDetails, FindingKind, Unblamed
+from shaderblame.model.details import FindingDetails
+from shaderblame.model.findings import FindingKind, Unblamed
 from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.oracle.difference import Build
 from shaderblame.progress import track
 from shaderblame.runner import Trial
-from shaderblame.triage.accusing import Accusations, accuse
-from shaderblame.triage.causes import Cause, known
-from shaderblame.triage.culprits import locate_culprits
+from shaderblame.triage.blame.accusing import Accusations, accuse
+from shaderblame.triage.blame.judging import acquittal_of
 from shaderblame.triage.failures import Configured, Failure, Setup
-from shaderblame.triage.grouping import Grouping
-from shaderblame.triage.judging import acquittal_of
+from shaderblame.triage.group.causes import Cause, known
+from shaderblame.triage.group.culprits import locate_culprits
+from shaderblame.triage.group.grouping import Grouping
 from shaderblame.triage.reproducers import Reducer
 from shaderblame.triage.writing import FindingWriter
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from shaderblame.formats.offload.export import export_test
 from shaderblame.model import Case, Fault, Result, Test, Verdict
-from shaderblame.model.findings import FindingKind, Reproducer
+from shaderblame.model.details import Reproducer
+from shaderblame.model.findings import FindingKind
 from shaderblame.model.tests import Generated
 from shaderblame.oracle.difference import differ
 from shaderblame.oracle.witnesses import passes, witnesses
@@ -20,10 +21,10 @@ from shaderblame.progress import activity, say
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.runner import Trial
 from shaderblame.suites import offload
+from shaderblame.triage.blame.judging import accused_steps, doubt_of_values, first_words
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.judging import accused_steps, doubt_of_values, first_words
-from shaderblame.triage.locate import locate
-from shaderblame.triage.location import Location
+from shaderblame.triage.locate.location import Location
+from shaderblame.triage.locate.stage import locate
 
 LEAST_USEFUL_SECONDS = 1
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from shaderblame.compilers.signatures import VERIFIER, crashing_pass, first_error
 from shaderblame.formats.markdown import code
-from shaderblame.hlsl.syntax import bare
+from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC
+from shaderblame.hlsl.source.syntax import bare
 from shaderblame.model import SourceLine, Verdict
 from shaderblame.model.findings import FindingKind
-from shaderblame.reduce.workarounds.sites import ANY_INTRINSIC
-from shaderblame.triage.causes import NOTHING_ELSE, Cause
-from shaderblame.triage.cures import Cure
-from shaderblame.triage.location import BACK_END, FRONT_END, breaks_verifier
+from shaderblame.triage.group.causes import NOTHING_ELSE, Cause
+from shaderblame.triage.group.cures import Cure
+from shaderblame.triage.locate.location import BACK_END, FRONT_END, breaks_verifier
 from shaderblame.wording import count, join
 
 FAMILIES_IN_TITLE = PARTS_IN_TITLE = 3

@@ -12,16 +12,17 @@ from shaderblame.compilers import Staged
 from shaderblame.formats import taef_writer
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Result, SourceLine, Verdict
-from shaderblame.model.findings import Finding, FindingDetails, RegressionTest
-from shaderblame.triage.causes import Cause
+from shaderblame.model.details import FindingDetails, RegressionTest
+from shaderblame.model.findings import Finding
 from shaderblame.triage.failures import Failure
-from shaderblame.triage.locate import reduced_ir, stage_ir
-from shaderblame.triage.location import breaks_verifier
-from shaderblame.triage.place import place
-from shaderblame.triage.regression import regression_test
+from shaderblame.triage.group.causes import Cause
+from shaderblame.triage.locate.line import place
+from shaderblame.triage.locate.location import breaks_verifier
+from shaderblame.triage.locate.stage import reduced_ir, stage_ir
+from shaderblame.triage.locate.versions import verdicts
+from shaderblame.triage.regression.writing import regression_test
 from shaderblame.triage.reproducers import Reducer
 from shaderblame.triage.titles import statement, title
-from shaderblame.triage.versions import verdicts
 
 MOST_SECONDS_FOR_IR = 5
 

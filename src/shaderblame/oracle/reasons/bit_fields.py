@@ -1,8 +1,8 @@
 """What no specification says of bit-fields."""
 
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort
-from shaderblame.hlsl.syntax import Node, bare, wrapped
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort
+from shaderblame.hlsl.source.syntax import Node, bare, wrapped
 from shaderblame.hlsl.types import Type
 from shaderblame.oracle.difference import Difference, Excuse
 from shaderblame.oracle.reasons.rewriting import Rewrite, as_the_accused_reads_it, reached_from

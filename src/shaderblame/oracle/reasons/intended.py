@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.hlsl.syntax import wrapped
-from shaderblame.hlsl.tokens import Edit, spaced
+from shaderblame.hlsl.source.syntax import wrapped
+from shaderblame.hlsl.source.tokens import Edit, spaced
 from shaderblame.hlsl.types import integer_value
 from shaderblame.model import Fault, Target
 from shaderblame.model.tests import Masks, common

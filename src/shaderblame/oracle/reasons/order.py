@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from shaderblame.hlsl import intrinsics
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.effects import OUTSIDE, WRITERS, access_path
-from shaderblame.hlsl.syntax import Node, arguments, callee, operands, receiver
-from shaderblame.hlsl.tokens import Edit, edited
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.effects import OUTSIDE, WRITERS, access_path
+from shaderblame.hlsl.source.syntax import Node, arguments, callee, operands, receiver
+from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
 from shaderblame.model import Fault
 from shaderblame.model.tests import Masks, common, without

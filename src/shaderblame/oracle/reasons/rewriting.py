@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shaderblame.hlsl.syntax import Node
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.syntax import Node
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.ir.reading import Open, Reading
 from shaderblame.model.tests import Masks
 from shaderblame.oracle.difference import Difference, Excuse

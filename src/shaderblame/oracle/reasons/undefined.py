@@ -6,10 +6,10 @@ from functools import partial
 
 from shaderblame.compilers import Staged
 from shaderblame.hlsl.intrinsics import OUTSIDE_DOMAIN
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort
-from shaderblame.hlsl.syntax import Node, arguments, callee, wrapped
-from shaderblame.hlsl.tokens import Edit, edited
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort
+from shaderblame.hlsl.source.syntax import Node, arguments, callee, wrapped
+from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
 from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics.values import Indeterminacy

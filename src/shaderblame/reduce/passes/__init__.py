@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass
 from shaderblame.reduce.passes import (
     data,

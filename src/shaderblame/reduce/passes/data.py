@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from shaderblame.hlsl.packing import ROW
-from shaderblame.hlsl.resources import element_bytes
+from shaderblame.hlsl.source.resources import element_bytes
 from shaderblame.model import Kind
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.statements import halvings

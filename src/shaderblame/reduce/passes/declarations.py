@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from shaderblame.hlsl.dispatch import NUMTHREADS
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.resources import REGISTER, VULKAN_BINDING
-from shaderblame.hlsl.symbols import Sort, Symbol, declared_by
-from shaderblame.hlsl.syntax import ATTRIBUTE, Node, arguments, callee
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.dispatch import NUMTHREADS
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
+from shaderblame.hlsl.source.symbols import Sort, Symbol, declared_by
+from shaderblame.hlsl.source.syntax import ATTRIBUTE, Node, arguments, callee
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.inlining import assignments_to, calls_to
 from shaderblame.reduce.passes.statements import halvings

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from shaderblame.hlsl.syntax import Node, arguments, bare, is_expression, moved, operands
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.syntax import Node, arguments, bare, is_expression, moved, operands
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import Type, integer_value, numeric_type
 from shaderblame.reduce.candidate import PLAINEST_TYPES, Candidate, Change
 from shaderblame.reduce.passes.values import constant

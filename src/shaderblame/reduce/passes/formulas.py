@@ -12,10 +12,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderblame.hlsl.effects import WRITERS
-from shaderblame.hlsl.resources import structured_buffer
-from shaderblame.hlsl.syntax import Node, bare, operands, receiver
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.effects import WRITERS
+from shaderblame.hlsl.source.resources import structured_buffer
+from shaderblame.hlsl.source.syntax import Node, bare, operands, receiver
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Kind
 from shaderblame.reduce.candidate import Candidate, Change, Deferred

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shaderblame.hlsl.effects import access_path
-from shaderblame.hlsl.program import Program
-from shaderblame.hlsl.symbols import Sort, Symbol
-from shaderblame.hlsl.syntax import POSTFIX, PREFIX, Node, arguments, fitted, precedence, receiver
-from shaderblame.hlsl.tokens import Edit, unused_name
+from shaderblame.hlsl.source.effects import access_path
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort, Symbol
+from shaderblame.hlsl.source.syntax import POSTFIX, PREFIX, Node, arguments, fitted, precedence, receiver
+from shaderblame.hlsl.source.tokens import Edit, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.statements import rewritten

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from shaderblame.hlsl.effects import OUTSIDE
-from shaderblame.hlsl.symbols import Symbol
-from shaderblame.hlsl.syntax import Node, wrapped
-from shaderblame.hlsl.tokens import Edit, unused_name
+from shaderblame.hlsl.source.effects import OUTSIDE
+from shaderblame.hlsl.source.symbols import Symbol
+from shaderblame.hlsl.source.syntax import Node, wrapped
+from shaderblame.hlsl.source.tokens import Edit, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Kind
 from shaderblame.reduce.candidate import Candidate, Change, Deferred

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from shaderblame.hlsl.syntax import BLOCKS, LOOPS, Node
-from shaderblame.hlsl.tokens import TOKEN, Edit, edited
+from shaderblame.hlsl.source.syntax import BLOCKS, LOOPS, Node
+from shaderblame.hlsl.source.tokens import TOKEN, Edit, edited
 from shaderblame.reduce.candidate import Candidate, Change
 
 T = TypeVar("T")

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shaderblame.hlsl.dispatch import NUMTHREADS
-from shaderblame.hlsl.syntax import SEMANTIC
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.dispatch import NUMTHREADS
+from shaderblame.hlsl.source.syntax import SEMANTIC
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import written
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.values import Observer

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderblame.hlsl.syntax import POSTFIX, PREFIX, Node, fitted
-from shaderblame.hlsl.tokens import Edit
+from shaderblame.hlsl.source.syntax import POSTFIX, PREFIX, Node, fitted
+from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import Type, written
 from shaderblame.model import Kind
 from shaderblame.reduce.candidate import Candidate, Change, Deferred

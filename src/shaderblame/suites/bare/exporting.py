@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.hlsl.dispatch import ParsedDispatch
-from shaderblame.hlsl.formatting import formatted
-from shaderblame.hlsl.slots import with_explicit_slots
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
+from shaderblame.hlsl.source.formatting import formatted
+from shaderblame.hlsl.source.slots import with_explicit_slots
 from shaderblame.model import Fault, Target, Test, Verdict
 from shaderblame.model.compare import ExpectedTensor
 

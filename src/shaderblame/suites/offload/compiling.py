@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shaderblame.formats.offload.errors import Malformed, unsupported
-from shaderblame.hlsl.directives import includes
+from shaderblame.hlsl.source.directives import includes
 from shaderblame.model import Shader, UsageError
 from shaderblame.suites.includes import File, with_includes
 from shaderblame.suites.offload.commands import Command

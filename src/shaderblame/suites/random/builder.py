@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from shaderblame.hlsl.tree.nodes import Block, Expression, Invalid, Node, Statement, require
-from shaderblame.hlsl.tree.places import Variable
-from shaderblame.hlsl.tree.program import Settings, features_of
-from shaderblame.hlsl.tree.scalars import FLOATS, SIGNED, bounds
-from shaderblame.hlsl.tree.types import Struct, leaves, size, traits
-from shaderblame.hlsl.tree.values import Cast, Given
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random import weights
+from shaderblame.suites.random.tree.nodes import Block, Expression, Invalid, Node, Statement, require
+from shaderblame.suites.random.tree.places import Variable
+from shaderblame.suites.random.tree.program import Settings, features_of
+from shaderblame.suites.random.tree.scalars import FLOATS, SIGNED, bounds
+from shaderblame.suites.random.tree.types import Struct, leaves, size, traits
+from shaderblame.suites.random.tree.values import Cast, Given
 
 T = TypeVar("T")
 Maker = TypeVar("Maker", bound=Callable)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from shaderblame import cache
-from shaderblame.hlsl.tree.nodes import rewritten
-from shaderblame.hlsl.tree.program import Assembly, RandomProgram, features_of
-from shaderblame.hlsl.tree.statements import Output
 from shaderblame.model import Buffers, Case, Check, Fault, Features, Mismatch, Plan, Result, Test, Verdict
 from shaderblame.model.tests import Generated, Masks
 from shaderblame.suites.random.builder import is_avoided
 from shaderblame.suites.random.generator import MOST_STEPS, generate
 from shaderblame.suites.random.shrinking import shrunk
+from shaderblame.suites.random.tree.nodes import rewritten
+from shaderblame.suites.random.tree.program import Assembly, RandomProgram, features_of
+from shaderblame.suites.random.tree.statements import Output
 
 AvoidedSets = frozenset[frozenset[str]]
 NAME_PREFIX = "Random_"

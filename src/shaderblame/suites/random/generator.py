@@ -3,15 +3,15 @@
 from contextlib import suppress
 from random import Random
 
-from shaderblame.hlsl.tree.machine import Machine, run_block
-from shaderblame.hlsl.tree.nodes import Block, Invalid, Undefined, require, substituted, walk
-from shaderblame.hlsl.tree.places import Index, Name, Variable, root
-from shaderblame.hlsl.tree.printer import Printer
-from shaderblame.hlsl.tree.program import RandomProgram, Settings, features_of
-from shaderblame.hlsl.tree.statements import Declare, Output
-from shaderblame.hlsl.tree.values import Given, ThreadIndex
 from shaderblame.suites.random import makers, weights
 from shaderblame.suites.random.builder import Avoided, Builder, is_avoided
+from shaderblame.suites.random.tree.machine import Machine, run_block
+from shaderblame.suites.random.tree.nodes import Block, Invalid, Undefined, require, substituted, walk
+from shaderblame.suites.random.tree.places import Index, Name, Variable, root
+from shaderblame.suites.random.tree.printer import Printer
+from shaderblame.suites.random.tree.program import RandomProgram, Settings, features_of
+from shaderblame.suites.random.tree.statements import Declare, Output
+from shaderblame.suites.random.tree.values import Given, ThreadIndex
 
 __all__ = ["MOST_STEPS", "PACK", "generate", "makers"]
 

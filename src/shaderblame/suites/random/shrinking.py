@@ -8,8 +8,10 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from shaderblame.hlsl.tree.functions import Argument, Call
-from shaderblame.hlsl.tree.nodes import (
+from shaderblame.hlsl.types import Type
+from shaderblame.model import Kind
+from shaderblame.suites.random.tree.functions import Argument, Call
+from shaderblame.suites.random.tree.nodes import (
     REMOVED,
     Expression,
     Invalid,
@@ -21,14 +23,12 @@ from shaderblame.hlsl.tree.nodes import (
     substituted,
     walk,
 )
-from shaderblame.hlsl.tree.places import Field, Index, Name, Variable
-from shaderblame.hlsl.tree.program import Assembly, RandomProgram, features_of
-from shaderblame.hlsl.tree.resources import ResourceVariable
-from shaderblame.hlsl.tree.statements import Arm, Declare, Evaluate, Output
-from shaderblame.hlsl.tree.types import Member, Struct, form, innermost, is_aggregate
-from shaderblame.hlsl.tree.values import Given
-from shaderblame.hlsl.types import Type
-from shaderblame.model import Kind
+from shaderblame.suites.random.tree.places import Field, Index, Name, Variable
+from shaderblame.suites.random.tree.program import Assembly, RandomProgram, features_of
+from shaderblame.suites.random.tree.resources import ResourceVariable
+from shaderblame.suites.random.tree.statements import Arm, Declare, Evaluate, Output
+from shaderblame.suites.random.tree.types import Member, Struct, form, innermost, is_aggregate
+from shaderblame.suites.random.tree.values import Given
 
 Change = Callable[[RandomProgram], RandomProgram]
 """Raises `Invalid`."""

@@ -3,18 +3,18 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from shaderblame.hlsl.tree.functions import Argument, Call, Return
-from shaderblame.hlsl.tree.nodes import Expression, Invalid, require
-from shaderblame.hlsl.tree.operators import Assign
-from shaderblame.hlsl.tree.places import Name, Variable
-from shaderblame.hlsl.tree.statements import Evaluate
-from shaderblame.hlsl.tree.types import Struct, leaves
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import convertible
 from shaderblame.suites.random.makers.statements import perform, value_for
 from shaderblame.suites.random.makers.types import order
+from shaderblame.suites.random.tree.functions import Argument, Call, Return
+from shaderblame.suites.random.tree.nodes import Expression, Invalid, require
+from shaderblame.suites.random.tree.operators import Assign
+from shaderblame.suites.random.tree.places import Name, Variable
+from shaderblame.suites.random.tree.statements import Evaluate
+from shaderblame.suites.random.tree.types import Struct, leaves
 
 
 def parameter(build: Builder, type: Type) -> Variable:

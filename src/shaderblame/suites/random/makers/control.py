@@ -1,16 +1,16 @@
 """Makers of branches, loops and jumps."""
 
-from shaderblame.hlsl.tree.functions import Return
-from shaderblame.hlsl.tree.nodes import Expression, Statement, require
-from shaderblame.hlsl.tree.operators import Assign, BinaryOperation
-from shaderblame.hlsl.tree.places import Name, Variable
-from shaderblame.hlsl.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
-from shaderblame.hlsl.tree.types import INT
-from shaderblame.hlsl.tree.values import constant
 from shaderblame.hlsl.types import UINT
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import condition
+from shaderblame.suites.random.tree.functions import Return
+from shaderblame.suites.random.tree.nodes import Expression, Statement, require
+from shaderblame.suites.random.tree.operators import Assign, BinaryOperation
+from shaderblame.suites.random.tree.places import Name, Variable
+from shaderblame.suites.random.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
+from shaderblame.suites.random.tree.types import INT
+from shaderblame.suites.random.tree.values import constant
 
 
 def prepare(build: Builder) -> None:

@@ -1,17 +1,24 @@
 """Makers of expressions that have no effect. Each is asked for a type."""
 
-from shaderblame.hlsl.tree import intrinsics
-from shaderblame.hlsl.tree.intrinsics import ELEMENTWISE, NUMBERS
-from shaderblame.hlsl.tree.nodes import Expression, require
-from shaderblame.hlsl.tree.operators import GROUP_OF, GROUPS, BinaryOperation, Conditional, Logical, Unary
-from shaderblame.hlsl.tree.places import Index
-from shaderblame.hlsl.tree.scalars import BITS
-from shaderblame.hlsl.tree.types import Struct, array, converts, form, is_aggregate, is_matrix, size
-from shaderblame.hlsl.tree.values import Cast, Construct
 from shaderblame.hlsl.types import BOOL, SCALARS, Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.types import struct_with
+from shaderblame.suites.random.tree import intrinsics
+from shaderblame.suites.random.tree.intrinsics import ELEMENTWISE, NUMBERS
+from shaderblame.suites.random.tree.nodes import Expression, require
+from shaderblame.suites.random.tree.operators import (
+    GROUP_OF,
+    GROUPS,
+    BinaryOperation,
+    Conditional,
+    Logical,
+    Unary,
+)
+from shaderblame.suites.random.tree.places import Index
+from shaderblame.suites.random.tree.scalars import BITS
+from shaderblame.suites.random.tree.types import Struct, array, converts, form, is_aggregate, is_matrix, size
+from shaderblame.suites.random.tree.values import Cast, Construct
 
 POWERS_OF_TWO = (1, 2, 2, -2, 4, 0.5)
 

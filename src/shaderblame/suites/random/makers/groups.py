@@ -1,14 +1,14 @@
 """Makers of what threads do together."""
 
-from shaderblame.hlsl.tree.groups import ATOMICS, WAVE_OPERATIONS, Atomic, Barrier, Wave, wave_result
-from shaderblame.hlsl.tree.nodes import require
-from shaderblame.hlsl.tree.operators import Assign
-from shaderblame.hlsl.tree.places import Name, Variable, root
-from shaderblame.hlsl.tree.statements import Evaluate
-from shaderblame.hlsl.tree.types import INT
 from shaderblame.hlsl.types import BOOL, UINT
 from shaderblame.suites.random.builder import MAKERS, Builder, makes
 from shaderblame.suites.random.makers import memory
+from shaderblame.suites.random.tree.groups import ATOMICS, WAVE_OPERATIONS, Atomic, Barrier, Wave, wave_result
+from shaderblame.suites.random.tree.nodes import require
+from shaderblame.suites.random.tree.operators import Assign
+from shaderblame.suites.random.tree.places import Name, Variable, root
+from shaderblame.suites.random.tree.statements import Evaluate
+from shaderblame.suites.random.tree.types import INT
 
 SHARED = ("groupshared", "RWStructuredBuffer")
 

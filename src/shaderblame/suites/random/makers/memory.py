@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from shaderblame.hlsl.tree.groups import Barrier
-from shaderblame.hlsl.tree.nodes import Expression, Invalid, require
-from shaderblame.hlsl.tree.operators import Assign, BinaryOperation
-from shaderblame.hlsl.tree.places import Field, Index, Name, Swizzle, Variable
-from shaderblame.hlsl.tree.resources import CHANNELS, RAW, Element, ResourceVariable
-from shaderblame.hlsl.tree.statements import Declare, Evaluate
-from shaderblame.hlsl.tree.types import Struct, array, form, is_aggregate, is_matrix, size
-from shaderblame.hlsl.tree.values import InitialiserList, ThreadIndex, constant
 from shaderblame.hlsl.types import UINT, Type
 from shaderblame.model import Kind
 from shaderblame.suites.random import weights
 from shaderblame.suites.random.builder import MAKERS, MOST_SCALARS, Builder, makes
 from shaderblame.suites.random.makers.types import order, struct_with
+from shaderblame.suites.random.tree.groups import Barrier
+from shaderblame.suites.random.tree.nodes import Expression, Invalid, require
+from shaderblame.suites.random.tree.operators import Assign, BinaryOperation
+from shaderblame.suites.random.tree.places import Field, Index, Name, Swizzle, Variable
+from shaderblame.suites.random.tree.resources import CHANNELS, RAW, Element, ResourceVariable
+from shaderblame.suites.random.tree.statements import Declare, Evaluate
+from shaderblame.suites.random.tree.types import Struct, array, form, is_aggregate, is_matrix, size
+from shaderblame.suites.random.tree.values import InitialiserList, ThreadIndex, constant
 
 WRITABLE = ("local", "static", "groupshared", "RWStructuredBuffer", "RWBuffer", "texture")
 TEXTURES = [kind for kind in Kind if kind.axes] + [Kind.TEXTURE_2D, Kind.RW_TEXTURE_2D] * 4

@@ -1,15 +1,15 @@
 """Makers of declarations and assignments."""
 
-from shaderblame.hlsl.tree.nodes import Expression, require
-from shaderblame.hlsl.tree.operators import GROUPS, Assign, Conditional, Increment, Logical
-from shaderblame.hlsl.tree.places import Name, Variable
-from shaderblame.hlsl.tree.resources import Dimensions, Store
-from shaderblame.hlsl.tree.statements import Evaluate
-from shaderblame.hlsl.tree.types import form
 from shaderblame.hlsl.types import BOOL, Type
 from shaderblame.suites.random.builder import MAKERS, Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import condition, convertible, right_operand
+from shaderblame.suites.random.tree.nodes import Expression, require
+from shaderblame.suites.random.tree.operators import GROUPS, Assign, Conditional, Increment, Logical
+from shaderblame.suites.random.tree.places import Name, Variable
+from shaderblame.suites.random.tree.resources import Dimensions, Store
+from shaderblame.suites.random.tree.statements import Evaluate
+from shaderblame.suites.random.tree.types import form
 
 
 def depth(build: Builder) -> int:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from shaderblame.hlsl.tree.nodes import require
-from shaderblame.hlsl.tree.types import Enum, Member, Struct, array, innermost, is_matrix
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random.builder import Builder, makes
+from shaderblame.suites.random.tree.nodes import require
+from shaderblame.suites.random.tree.types import Enum, Member, Struct, array, innermost, is_matrix
 
 
 @makes("scalar")

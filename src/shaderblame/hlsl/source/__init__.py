@@ -1,0 +1,1 @@
+"""Parse HLSL source, and infer its types and side effects."""

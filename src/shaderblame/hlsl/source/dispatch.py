@@ -1,0 +1,94 @@
+"""One dispatch with its data, and what its source says."""
+
+import functools
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from shaderblame.hlsl.source.effects import Effects
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.resources import DeclaredResource, declared_resources
+from shaderblame.hlsl.source.symbols import Symbol
+from shaderblame.hlsl.source.syntax import Node
+from shaderblame.hlsl.source.tokens import spaced
+from shaderblame.hlsl.types import integer_value
+from shaderblame.model import Binding, Buffers, Dispatch, Test
+
+NUMTHREADS = re.compile(r"(?i)\[ numthreads \( (.+?) , (.+?) , (.+?) \) \]")
+FLOATING = re.compile(
+    r"float|half|double|Texture|f16|\b\d+\.|\.\d|\b\d+[eE][-+\d]|\b(?:sqrt|pow|exp2?|log2?)\b"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedDispatch:
+    dispatch: Dispatch
+    buffers: Buffers
+
+    @property
+    def source(self) -> str:
+        return self.dispatch.shader.source
+
+    @property
+    def native_half(self) -> bool:
+        return "-enable-16bit-types" in self.dispatch.shader.flags
+
+    @property
+    def has_floats(self) -> bool:
+        return bool(FLOATING.search(self.source))
+
+    @property
+    def test(self) -> Test:
+        return Test(self.buffers, (self.dispatch,), ())
+
+    @property
+    def key(self) -> object:
+        return self.dispatch, tuple(self.buffers.items())
+
+    @functools.cached_property
+    def program(self) -> Program:
+        return Program(spaced(self.source))
+
+    @functools.cached_property
+    def effects(self) -> Effects:
+        return Effects(self.program)
+
+    @property
+    def entry(self) -> Symbol | None:
+        return self.program.function(self.dispatch.shader.entry)
+
+    @functools.cached_property
+    def values(self) -> list[Node]:
+        """The expressions that are only read. Later statements come first, as they depend on more."""
+        read = [node for node in self.program.expressions if node not in self.effects.places]
+        return sorted(read, key=lambda node: -(node.statement or node).start)
+
+    @functools.cached_property
+    def resources(self) -> list[DeclaredResource]:
+        return declared_resources(self.program)
+
+    @functools.cached_property
+    def bound(self) -> dict[Binding, DeclaredResource]:
+        """The bindings whose declarations name their slots."""
+        return {b: r for b in self.dispatch.bindings for r in self.resources if r.is_bound_by(b)}
+
+    @property
+    def threads(self) -> tuple[int, ...]:
+        """In a group. Empty unless the source gives plain numbers."""
+        found = NUMTHREADS.search(self.program.source)
+        counts = tuple(integer_value(text) or 0 for text in found.groups()) if found else ()
+        return counts if all(counts) else ()
+
+    def scalar_type(self, binding: Binding) -> np.dtype:
+        """How to read a binding's data."""
+        resource = self.bound.get(binding)
+        layout = resource and resource.layout(self.program, self.dispatch.shader.flags)
+        if layout and not binding.kind.typed and len(kinds := {t for _, t in layout.scalars.values()}) == 1:
+            return kinds.pop()
+        return np.dtype(binding.format)
+
+    @property
+    def thread_count(self) -> int:
+        return math.prod(self.dispatch.groups) * math.prod(self.threads)

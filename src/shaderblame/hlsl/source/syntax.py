@@ -1,0 +1,285 @@
+"""Syntax trees, from tree-sitter.
+
+Its grammar is that of C++ with a few additions, and misreads much ordinary HLSL. So it parses a disguise of
+the source, of the same length, in which each of those constructs looks like its nearest C++.
+"""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import tree_sitter
+import tree_sitter_hlsl
+
+from shaderblame.hlsl.source.tokens import WORD, Edit
+from shaderblame.hlsl.types import NUMERIC_NAME, RESOURCES
+
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    LANGUAGE = tree_sitter.Language(tree_sitter_hlsl.language())
+
+ATTRIBUTE_NAMES = (
+    "unroll|loop|fastopt|allow_uav_condition|branch|flatten|call|forcecase|noinline"
+    "|numthreads|wavesize|rootsignature|shader"
+)
+ATTRIBUTE = re.compile(
+    rf"\[ \[ .*? \] \] |(?:(?<!\w )|(?<=else )|(?<=do ))\[ (?i:{ATTRIBUTE_NAMES}) (?:\( .*? \) )?\] "
+)
+SEMANTIC = re.compile(r" : (?:(?i:SV_)\w+|(?:register|packoffset) \( [^)]*\))")
+UNPARSED = re.compile(r"#[^\n]*|\b(?:export|globallycoherent|row_major|column_major|precise|[su]norm)\b")
+CBUFFER = re.compile(r"\bcbuffer \w+ *")
+NUMBER = re.compile(r"(?<!\w)\.?\d\S*")
+TYPE_NAME = re.compile(rf"\b(?:{NUMERIC_NAME.pattern})\b")
+TEMPLATE_NAME = re.compile(r"\btemplate < [^{;]*?> (?:struct (\w+)|[^{;(]*?(\w+) \()")
+DECLARED_TYPE = re.compile(
+    r"\b(?:enum class|struct|class|enum|typename|using) (\w+)|\btypedef [^;]*?(\w+) [;[]"
+)
+LIKE_A_CAST = re.compile(r"(?<=\( )(?!(?:int|true|false|this|min1\w+)\b)[A-Za-z_]\w*(?= \[| \) [-+&])")
+BUILT_IN_TEMPLATES = {"template", "vector", "matrix", "Load", "Store", *RESOURCES}
+
+LOOPS = ("for_statement", "while_statement", "do_statement")
+BLOCKS = ("compound_statement", "case_statement")
+SCOPES_OF_ITEMS = ("translation_unit", "declaration_list", "field_declaration_list")
+LITERALS = ("number_literal", "true", "false")
+NAMES = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    kind: str
+    role: str | None
+    """Its field in the parent: `left`, `body`, ..."""
+    start: int
+    end: int
+    source: str = field(repr=False)
+    parent: "Node" = field(init=False, repr=False)
+    """The root is its own parent."""
+    children: list["Node"] = field(default_factory=list, repr=False)
+    operator: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end]
+
+    @property
+    def inside(self) -> str:
+        """Without its brackets."""
+        return self.source[self.start + 1 : self.end - 1]
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, other: "Node") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+    def get(self, role: str) -> "Node | None":
+        for child in self.children:
+            if child.role == role:
+                return child
+        return None
+
+    def __getitem__(self, role: str) -> "Node":
+        """An empty node stands for a missing part, as sources may be broken in any way."""
+        if (child := self.get(role)) is not None:
+            return child
+        missing = Node("", role, self.end, self.end, self.source)
+        missing.parent = self
+        return missing
+
+    def walk(self) -> Iterator["Node"]:
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += reversed(node.children)
+
+    def find(self, *kinds: str) -> list["Node"]:
+        return [node for node in self.walk() if node.kind in kinds]
+
+    def ancestors(self) -> Iterator["Node"]:
+        node = self
+        while node.parent is not node:
+            yield (node := node.parent)
+
+    def enclosing(self, *kinds: str) -> "Node | None":
+        return next((node for node in self.ancestors() if node.kind in kinds), None)
+
+    @property
+    def statements(self) -> list["Node"]:
+        """Of a block, or of a case."""
+        return [child for child in self.children if child.role != "value"]
+
+    @property
+    def statement(self) -> "Node | None":
+        """The innermost member of a block that holds this node."""
+        return next((n for n in (self, *self.ancestors()) if n.parent.kind in BLOCKS), None)
+
+    @property
+    def hangs(self) -> bool:
+        """Whether it is the body of a branch or a loop, with no braces."""
+        is_body = self.role in ("body", "consequence") or self.parent.kind == "else_clause"
+        return is_body and self.kind.endswith("_statement") and self.kind != "compound_statement"
+
+    def becomes(self, text: str) -> Edit:
+        return Edit(self.start, self.end, text)
+
+    def removed(self) -> Edit:
+        """With its comma or semicolon. The body of a branch or a loop is left empty."""
+        if self.role in ("body", "consequence") or self.parent.kind == "else_clause":
+            return self.becomes("{ }")
+        if self.source.startswith(" ,", self.end):
+            return Edit(self.start, self.end + 2)
+        if self.source.endswith(", ", 0, self.start):
+            return Edit(self.start - 2, self.end)
+        closed = self.parent.kind in SCOPES_OF_ITEMS + BLOCKS and self.source.startswith(" ;", self.end)
+        return Edit(self.start, self.end + 2 * closed)
+
+
+def disguised(source: str) -> str:
+    templates = BUILT_IN_TEMPLATES | {a or b for a, b in TEMPLATE_NAME.findall(source)}
+    for pattern in (ATTRIBUTE, SEMANTIC, UNPARSED):
+        source = pattern.sub(lambda found: " " * len(found[0]), source)
+    source = CBUFFER.sub(lambda found: "namespace".ljust(len(found[0])), source)
+    source = NUMBER.sub(lambda found: "1" * len(found[0]), source)
+    source = TYPE_NAME.sub(lambda found: "int".ljust(len(found[0])), source)
+    # `(a) + b` is no cast unless `a` is a type. `parse` turns the number back into a name.
+    types = {a or b for a, b in DECLARED_TYPE.findall(source)}
+    source = LIKE_A_CAST.sub(lambda found: found[0] if found[0] in types else "1" * len(found[0]), source)
+    source = re.sub(
+        r"(?<!sizeof )\( (\w+) \) [-+] ",
+        lambda found: f"( {found[1]} ) ~ " if found[1] in types else found[0],
+        source,
+    )
+    source = re.sub(
+        r"\( (\w+) \) \(", lambda found: f"( {found[1]}*) (" if found[1] in types else found[0], source
+    )
+    # HLSL has no pointers, and we know which names are templates.
+    source = re.sub(
+        r"(\w+) < ", lambda found: found[0] if found[1] in templates else f"{found[1]} > ", source
+    )
+    return (
+        source.replace(" * ", " / ")
+        .replace("operator [ ]", "operator  []")
+        .replace("operator ( )", "operator  ()")
+    )
+
+
+def parse(source: str) -> Node:
+    """The source must be `spaced`. Declarations and statements include their attributes and semantics."""
+    starts: dict[int, int] = {}
+    for found in sorted([*ATTRIBUTE.finditer(source), *UNPARSED.finditer(source)], key=re.Match.start):
+        if found[0][0] != "#":
+            starts[found.start() + len(found[0].rstrip()) + 1] = starts.get(found.start(), found.start())
+    ends = {found.start(): found.end() for found in SEMANTIC.finditer(source)}
+    ends |= {found.start() + len("int"): found.end() for found in TYPE_NAME.finditer(source)}
+    cursor = tree_sitter.Parser(LANGUAGE).parse(disguised(source).encode("ascii", "replace")).walk()
+
+    def convert(parsed: tree_sitter.Node) -> Node:
+        node = Node(parsed.type, cursor.field_name, parsed.start_byte, parsed.end_byte, source)
+        if node.kind.endswith(("_statement", "declaration", "_definition")):
+            node.start, node.end = starts.get(node.start, node.start), ends.get(node.end, node.end)
+        elif node.kind in ("primitive_type", "type_descriptor"):
+            node.end = ends.get(node.end, node.end) - node.text.endswith(" ")
+        if node.kind == "namespace_definition" and CBUFFER.match(source, parsed.start_byte):
+            node.kind = "cbuffer"
+        elif node.kind == "number_literal" and WORD.match(node.text):
+            node.kind = "identifier"
+        elif node.kind == "class_specifier":
+            node.kind = "struct_specifier"
+        if cursor.goto_first_child():
+            while child := cursor.node:
+                if child.is_named and child.type != "abstract_pointer_declarator":
+                    node.children.append(converted := convert(child))
+                    converted.parent = node
+                elif cursor.field_name == "operator":
+                    node.operator = source[child.start_byte : child.end_byte]
+                if not cursor.goto_next_sibling():
+                    break
+            cursor.goto_parent()
+        return node
+
+    assert cursor.node
+    root = convert(cursor.node)
+    root.parent, root.start, root.end = root, 0, len(source)
+    return root
+
+
+def wrapped(wrappers: Iterable[tuple[Node, str, str]]) -> list[Edit]:
+    """Text before and after nodes. Of several wrappers of one node, the first is the outermost."""
+    wrappers = sorted(wrappers, key=lambda wrapper: -len(wrapper[0]))
+    closings = [Edit(node.end, node.end, after) for node, _, after in reversed(wrappers)]
+    return closings + [Edit(node.start, node.start, before) for node, before, _ in wrappers]
+
+
+def is_expression(node: Node) -> bool:
+    if node.kind in ("identifier", "qualified_identifier"):
+        named = node.role in ("declarator", "function", "name", "type")
+        return not named and node.parent.kind != "using_declaration"
+    return (node.kind.endswith("_expression") and node.role != "function") or node.kind in LITERALS
+
+
+def operands(node: Node) -> list[Node]:
+    """The nearest expressions below a node."""
+    return [
+        found for child in node.children for found in ([child] if is_expression(child) else operands(child))
+    ]
+
+
+def bare(node: Node) -> Node:
+    while node.kind in ("parenthesized_expression", "condition_clause") and node.children:
+        node = node.children[0]
+    return node
+
+
+def callee(call: Node) -> Node:
+    """The name in a call, without its object, namespace or template arguments."""
+    node = call["function"]
+    while inner := node.get("field") or node.get("name"):
+        node = inner
+    return node
+
+
+def receiver(call: Node) -> Node | None:
+    return call["function"].get("argument")
+
+
+def arguments(call: Node) -> list[Node]:
+    return call["arguments"].children
+
+
+BINARY_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
+PRECEDENCE = {operator: 3 + i for i, level in enumerate(BINARY_LEVELS) for operator in level.split()}
+PREFIX, POSTFIX = 20, 21
+
+
+def precedence(node: Node) -> int:
+    match node.kind:
+        case "comma_expression":
+            return 0
+        case "assignment_expression":
+            return 1
+        case "conditional_expression":
+            return 2
+        case "binary_expression":
+            return PRECEDENCE.get(node.operator, 0)
+        case "unary_expression" | "cast_expression" | "update_expression":
+            return PREFIX
+    return POSTFIX
+
+
+def fitted(text: str, binding: int, place: Node) -> str:
+    """An expression of that precedence, with parentheses if it needs them in place of that node."""
+    parent = place.parent
+    if parent.kind in ("field_expression", "subscript_expression"):
+        needed = POSTFIX + (parent.kind == "field_expression" and text[:1].isdigit())
+    elif parent.kind.endswith("_expression") and parent.kind != "parenthesized_expression":
+        needed = precedence(parent) + (parent.kind == "binary_expression" and place.role == "right")
+    else:
+        needed = 1
+    return text if binding >= needed else f"( {text} )"
+
+
+def moved(node: Node, place: Node) -> Edit:
+    return place.becomes(fitted(node.text, precedence(node), place))

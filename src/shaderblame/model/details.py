@@ -1,0 +1,55 @@
+"""All that the issue of a finding shows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from shaderblame.model.findings import Finding
+from shaderblame.model.results import Result
+from shaderblame.model.tests import Test
+
+
+@dataclass(frozen=True, slots=True)
+class Reproducer:
+    test: Test
+    """One dispatch, with its inputs and expected values."""
+    test_file: str
+    result: Result
+    """Of running `test_file` as written."""
+    finished: bool
+
+    @property
+    def source(self) -> str:
+        return self.test.dispatches[0].shader.source
+
+
+@dataclass(frozen=True, slots=True)
+class RegressionTest:
+    folder: str
+    """Where it belongs in llvm-project."""
+    suffix: str
+    text: str
+    passes_with: str | None
+    """The version of a fixed compiler. Without one, the test is a draft."""
+
+
+@dataclass(frozen=True, slots=True)
+class FindingDetails:
+    finding: Finding
+    examples: Mapping[str, str]
+    """One failed test for each shader."""
+    sample_command: str
+    sample_log: str
+    stage_evidence: str = ""
+    reproducer: Reproducer | None = None
+    ir: Mapping[str, str] = field(default_factory=dict)
+    """By file name."""
+    source: str = ""
+    """The reproducer's. Where there is none, the culprit's."""
+    result: Result | None = None
+    """Of that shader's test."""
+    compile_command: Sequence[str] = ()
+    warnings: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of each of the finding's `compilers`."""
+    ran_on_driver: bool = False
+    regression_test: RegressionTest | None = None

@@ -1,0 +1,25 @@
+"""What keeps a user's shaders from compiling with the suspect."""
+
+from enum import StrEnum
+
+import msgspec
+
+from shaderblame.model.shaders import SourceLine
+
+
+class RefusalKind(StrEnum):
+    INTENDED = "intended difference"
+    MISSING = "missing feature"
+    BUG = "possible bug"
+
+
+class Refusal(msgspec.Struct):
+    """One cause for which the suspect does not compile shaders that the baseline does."""
+
+    kind: RefusalKind
+    cause: str
+    advice: str
+    tests: list[str]
+    message: str
+    line: SourceLine | None
+    """Both are of its first place."""

@@ -1,0 +1,1 @@
+"""Searches over a predicate. They know nothing of HLSL or compilers."""

@@ -1,0 +1,175 @@
+"""Functions, methods and calls. Arguments are copied in, and `out` ones are copied back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from shaderblame.hlsl.types import Type
+from shaderblame.suites.random.tree.machine import Thread, run_block
+from shaderblame.suites.random.tree.nodes import (
+    Block,
+    Expression,
+    Node,
+    Statement,
+    Value,
+    children,
+    defined,
+    require,
+)
+from shaderblame.suites.random.tree.operators import Assign, implicit_features
+from shaderblame.suites.random.tree.places import Name, Variable, root, write_features
+from shaderblame.suites.random.tree.printer import Context, Printer, indented
+from shaderblame.suites.random.tree.scalars import convert
+from shaderblame.suites.random.tree.statements import Declare, Evaluate, bare
+from shaderblame.suites.random.tree.types import INT, applied, converts_implicitly, size
+from shaderblame.suites.random.tree.values import Given
+
+
+@dataclass(eq=False)
+class Return(Statement):
+    type: Type
+    result: Expression
+    early: bool = False
+
+    def __post_init__(self) -> None:
+        require(converts_implicitly(self.result.type, self.type) and not self.result.braced)
+
+    def step(self, thread: Thread) -> None:
+        thread.returned = convert(self.result.value(thread), self.result.type, self.type)
+        thread.jump = "return"
+
+    def lines(self, printer: Printer) -> list[str]:
+        require("return" in printer.context.names)
+        return [f"return {bare(self.result, printer)};"]
+
+    def features(self) -> Iterator[str]:
+        yield from implicit_features(self.result.type, self.type, "result")
+        yield from ("early exit", "early return") * self.early
+
+
+@dataclass(eq=False)
+class Argument(Node):
+    """With its parameter: a function has one call, so the two can go away together."""
+
+    parameter: Variable
+    given: Expression
+    direction: str = "in"
+
+    def __post_init__(self) -> None:
+        outer, inner = self.given.type, self.parameter.type
+        require(converts_implicitly(outer, inner) and not self.given.braced)
+        if self.direction != "in":
+            require(self.given.writable and not getattr(self.given, "bits", 0))
+            require(converts_implicitly(inner, outer) and inner.shape == outer.shape)
+
+    @property
+    def is_plain(self) -> bool:
+        given = self.given
+        is_alike = isinstance(given, Name) and not (given.variable.order or self.parameter.order)
+        return is_alike and given.type == self.parameter.type
+
+    def features(self) -> Iterator[str]:
+        yield from applied(self.direction if self.direction != "in" else "argument", self.parameter.type)
+        yield from implicit_features(self.given.type, self.parameter.type, f"{self.direction} argument")
+        yield from write_features(self.given) if self.direction != "in" else ()
+
+    def simpler(self) -> Iterator[Node]:
+        if self.direction != "in":
+            yield replace(self, direction="in")
+        if self.direction == "out":
+            yield replace(self, direction="inout")
+
+
+@dataclass(eq=False)
+class Call(Expression):
+    """With the function that it calls."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    body: Block
+    end: Return
+    generic: Type | None = None
+    """If set, the function is a template, and this is its argument."""
+    receiver: Argument | None = None
+    """Of a method, which names no global and no other struct."""
+    deduced: bool = False
+    """Whether the call leaves out the template's argument."""
+
+    def typed(self) -> Type:
+        require(all(node.type == self.end.type for node in self.early_returns()))
+        self.passed = (*filter(None, [self.receiver]), *self.arguments)
+        written = [root(argument.given) for argument in self.passed if argument.direction != "in"]
+        require(len(set(written)) == len(written) and not self.end.type.lengths)
+        require(not self.receiver or self.receiver.direction == "inout")
+        if self.deduced:  # the compilers need not give any other expression quite the same type
+            require(any(argument.parameter.type == self.generic for argument in self.arguments))
+            require(all(argument.is_plain for argument in self.arguments))
+        return self.end.type
+
+    def early_returns(self) -> Iterator[Return]:
+        nodes: list[Node] = list(self.body)
+        for node in nodes:
+            if isinstance(node, Return):
+                yield node
+            nodes += [child for child in children(node) if not isinstance(child, Expression)]
+
+    def compute(self, thread: Thread) -> Value:
+        written = [(a, a.given.locate(thread)) for a in self.passed if a.direction != "in"]
+        for argument in self.passed:
+            given, type = argument.given, argument.parameter.type
+            is_out = argument.direction == "out"
+            first = [None] * size(type) if is_out else convert(given.value(thread), given.type, type)
+            thread.memory[argument.parameter.name] = list(first)
+        run_block((*self.body, self.end), [thread])
+        result, thread.jump = thread.returned, ""
+        for argument, cells in written:
+            value = argument.parameter.cells(thread).load(thread)
+            cells.store(thread, convert(value, argument.parameter.type, argument.given.type))
+        # When the place of an `out` argument is worked out is open.
+        defined(all(list(a.given.locate(thread).indices) == list(cells.indices) for a, cells in written))
+        return result
+
+    def inlined(self, use: Callable[[Expression], Statement]) -> list[Statement]:
+        copies_in = [Declare(a.parameter, a.given) for a in self.arguments]
+        copies_out = [Assign(a.given, Name(a.parameter)) for a in self.arguments if a.direction != "in"]
+        return [*copies_in, *self.body, use(self.end.result), *map(Evaluate, copies_out)]
+
+    def definition(self, printer: Printer, name: str) -> list[str]:
+        parameters = ", ".join(
+            f"{a.direction} {a.parameter.declarator(printer, a.parameter.name)}".removeprefix("in ")
+            for a in self.arguments
+        )
+        head = f"{'static ' * (not self.receiver)}{printer.type(self.type)} {name}({parameters}) {{"
+        return [
+            head,
+            *printer.block((*self.body, self.end), "return", *(a.parameter.name for a in self.passed)),
+            "}",
+        ]
+
+    def text(self, printer: Printer) -> str:
+        arguments = ", ".join(bare(argument.given, printer) for argument in self.arguments)
+        if self.receiver:
+            struct = self.receiver.parameter.type
+            printer.type(struct)
+            lines = printer.declarations[struct.name + printer.suffix]
+            if not any(f" {self.name}(" in line for line in lines):
+                with printer.scope(Context()):
+                    lines[-1:-1] = indented(self.definition(printer, self.name))
+            return f"{self.receiver.given.text(printer)}.{self.name}({arguments})"
+        name = printer.declare(self.name, lambda name: self.definition(printer, name), self.generic)
+        given = f"<{printer.type(self.generic)} >" if self.generic and not self.deduced else ""
+        return f"{name}{given}({arguments})"
+
+    def features(self) -> Iterator[str]:
+        yield from applied("method" if self.receiver else "call", self.type)
+        yield from ("template", "function template") * bool(self.generic)
+        yield from ["deduction"] * self.deduced
+
+    def simpler(self) -> Iterator[Expression]:
+        if self.generic:
+            yield replace(self, generic=None, deduced=False)
+        if self.deduced:
+            yield replace(self, deduced=False)
+        if self.type != INT:
+            yield replace(self, end=Return(INT, Given(INT, (1,))))
+        yield from (argument.given for argument in self.arguments)
+        yield self.end.result

@@ -1,0 +1,176 @@
+"""What all nodes share, and how to walk and rewrite a tree."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from shaderblame.hlsl.types import Type
+
+if TYPE_CHECKING:
+    from shaderblame.suites.random.tree.machine import Cells, Thread
+    from shaderblame.suites.random.tree.printer import Printer
+
+T = TypeVar("T")
+Value = list[Any]
+"""Every scalar in declaration order. A matrix goes row by row, whatever its layout in memory."""
+REMOVED = object()
+"""A replacement that takes an item out of its tuple."""
+
+
+class Invalid(ValueError):
+    """The tree is no HLSL, or is HLSL that the compilers are meant to read differently."""
+
+
+class Undefined(ValueError):
+    """The language leaves more than one result."""
+
+    node: "Node | None" = None
+    """The innermost expression at fault."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Invalid
+
+
+def defined(condition: object) -> None:
+    if not condition:
+        raise Undefined
+
+
+class Node:
+    """No node changes once it is made."""
+
+    known_children: "list[Node] | None" = None
+    known_features: frozenset[str] | None = None
+
+    def features(self) -> Iterable[str]:
+        """What it uses of the language, apart from its children. The simplest choice has no name."""
+        return ()
+
+    def simpler(self) -> Iterable[Any]:
+        """What might take its place in a smaller program."""
+        return ()
+
+    def repaired(self) -> "Node | None":
+        """A like node that is less likely to be undefined."""
+        return None
+
+
+class Expression(Node):
+    type: Type
+    writable = False
+    braced = False
+    """Whether it prints as a list in braces, which only an initialiser may be."""
+
+    def __post_init__(self) -> None:
+        require(self.braced or not any(part.braced for part in self.operands()))
+        self.type = self.typed()
+
+    def operands(self) -> list["Expression"]:
+        return [child for child in children(self) if isinstance(child, Expression)]
+
+    def typed(self) -> Type:
+        """Raises `Invalid`."""
+        raise NotImplementedError
+
+    def compute(self, thread: "Thread") -> Value:
+        return self.locate(thread).load(thread)
+
+    def locate(self, thread: "Thread") -> "Cells":
+        raise NotImplementedError
+
+    def text(self, printer: "Printer") -> str:
+        raise NotImplementedError
+
+    def target_text(self, printer: "Printer") -> str:
+        """As it is written where it is assigned to."""
+        return self.text(printer)
+
+    def value(self, thread: "Thread") -> Value:
+        try:
+            value = self.compute(thread)
+        except Undefined as error:
+            error.node = error.node or self
+            raise
+        thread.machine.seen.setdefault(self, value)
+        return value
+
+
+class Statement(Node):
+    def run(self, threads: Sequence["Thread"]) -> None:
+        """The threads are those that reach it together."""
+        for thread in threads:
+            self.step(thread)
+
+    def step(self, thread: "Thread") -> None:
+        raise NotImplementedError
+
+    def lines(self, printer: "Printer") -> list[str]:
+        raise NotImplementedError
+
+
+Block = tuple[Statement, ...]
+
+
+@functools.cache
+def field_names(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
+
+
+def children(node: Node) -> list[Node]:
+    if node.known_children is None:
+        values = (getattr(node, name) for name in field_names(node.__class__))  # type: ignore[arg-type]
+        items = (item for value in values for item in (value if holds_nodes(value) else (value,)))
+        vars(node)["known_children"] = [item for item in items if isinstance(item, Node)]
+    return node.known_children  # type: ignore[return-value]
+
+
+def holds_nodes(value: object) -> bool:
+    return isinstance(value, tuple) and bool(value) and isinstance(value[0], Node)
+
+
+def walk(root: Node) -> list[Node]:
+    """Each node once, the outer ones first."""
+    found, seen = [root], {id(root)}
+    for node in found:
+        for child in children(node):
+            if id(child) not in seen:
+                seen.add(id(child))
+                found.append(child)
+    return found
+
+
+def rewritten(root: T, change: Callable[[Any], Any]) -> T:
+    """`change` sees each node and type, and gives its replacement or None. Raises `Invalid`."""
+    done: dict[int, Any] = {}
+
+    def visit(old: Any) -> Any:
+        if holds_nodes(old):
+            items: list[Any] = []
+            for item in map(visit, old):
+                items += [] if item is REMOVED else item if isinstance(item, list) else [item]
+            return old if list(map(id, items)) == list(map(id, old)) else tuple(items)
+        if not isinstance(old, Node | Type):
+            return old
+        if id(old) not in done:
+            new = change(old)
+            done[id(old)] = rebuilt(old) if new is None else new
+        return done[id(old)]
+
+    def rebuilt(old: Any) -> Any:
+        if type(old) is Type:
+            return old
+        parts = {name: visit(getattr(old, name)) for name in field_names(old.__class__)}
+        require(not any(part is REMOVED or isinstance(part, list) for part in parts.values()))
+        return (
+            old if all(part is getattr(old, name) for name, part in parts.items()) else replace(old, **parts)
+        )
+
+    return visit(root)
+
+
+def substituted(root: T, old: object, new: object) -> T:
+    """A list of statements may take the place of one."""
+    return rewritten(root, lambda node: new if node is old else None)

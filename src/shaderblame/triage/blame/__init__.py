@@ -1,0 +1,1 @@
+"""Decide which compiler and which shaders a failing test accuses."""

@@ -1,0 +1,1 @@
+"""Write regression tests in LLVM's own form."""
