@@ -24,6 +24,8 @@ class Result:
     mismatches: tuple[Mismatch, ...] = ()
     checks_nothing: bool = False
     coverage: float | None = None
+    compared: float | None = None
+    """Where the expected values are the baseline's, the share of the bytes it wrote that were compared."""
 
     def ended_by(self, fault: Fault) -> Self:
         return replace(

@@ -3,8 +3,8 @@
 import hashlib
 import pickle
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from shaderblame.model.resources import Binding, Buffers
 from shaderblame.model.shaders import Features, Shader
@@ -83,6 +83,17 @@ class Test:
     from_baseline: bool = False
     """Whether the expected values are just what the baseline's build gave."""
 
+    @property
+    def shaders(self) -> tuple[Shader, ...]:
+        """In order of first use."""
+        return tuple(dict.fromkeys(dispatch.shader for dispatch in self.dispatches))
+
+    def with_shaders(self, shaders: Iterable[Shader]) -> Self:
+        """Each of them replaces the shader of the same name."""
+        new = {shader.name: shader for shader in shaders}
+        dispatches = tuple(replace(d, shader=new.get(d.shader.name, d.shader)) for d in self.dispatches)
+        return replace(self, dispatches=dispatches)
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
@@ -96,6 +107,8 @@ class Plan:
     checks_nothing: bool = False
     coverage: float | None = None
     """For drawn inputs, the share of the baseline's blocks that they reach."""
+    compared: float | None = None
+    """Where the expected values are the baseline's, the share of the bytes it wrote that are compared."""
 
 
 class Case(Protocol):
@@ -129,8 +142,7 @@ class FixedCase:
         return hashlib.sha256(pickle.dumps(self.test)).hexdigest()
 
     def plan(self, features: Features) -> Plan:
-        shaders = dict.fromkeys(dispatch.shader for dispatch in self.test.dispatches)
-        return Plan(tuple(shaders), well_defined=self.well_defined)
+        return Plan(self.test.shaders, well_defined=self.well_defined)
 
     def build(self, features: Features) -> Test:
         return self.test

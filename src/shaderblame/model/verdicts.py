@@ -18,12 +18,19 @@ class Verdict(StrEnum):
     DEVICE_ERROR = "device-error"
     TIMEOUT = "timeout"
     FLAKY = "flaky"
+    INCONCLUSIVE = "inconclusive"
+    """The builds differ, and the inputs that were tried cannot tell whether they may."""
     UNSUPPORTED = "unsupported"
     SKIPPED = "skipped"
 
     @property
     def failed(self) -> bool:
         return self not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
+
+    @property
+    def accuses(self) -> bool:
+        """Whether it is a failure that a finding can be made of."""
+        return self.failed and self not in (Verdict.FLAKY, Verdict.INCONCLUSIVE)
 
 
 class Status(IntEnum):

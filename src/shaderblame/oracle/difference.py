@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import DeviceSpec
+from shaderblame.evidence import Build as Build
+from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.tokens import Edit, TokenLines, edited
 from shaderblame.ir.reading import Inspection, Reading
@@ -26,7 +28,6 @@ from shaderblame.oracle.literal import (
     strict,
     with_shader,
 )
-from shaderblame.oracle.probes import for_direct3d
 from shaderblame.oracle.spread import MARGIN, Scalars, Spread, scalars_of
 from shaderblame.runner import Runner
 
@@ -34,22 +35,6 @@ NEAR = 1e-3
 """A float sides with the accused if it is within this part of the way from that to the expected."""
 ONE_WITNESS = threading.Lock()
 """A driver's worker is large, and is seldom needed as a witness twice at once."""
-
-
-class Build(NamedTuple):
-    """A way to make and run a shader."""
-
-    compiler: Compiler
-    device: DeviceSpec
-    flags: tuple[str, ...] = ()
-
-    def form_of(self, test: Test) -> Test:
-        test = with_shader(test, flags=self.flags) if self.flags else test
-        is_direct3d = "DXC" in self.compiler.features and self.device.is_reference
-        return for_direct3d(test) if is_direct3d and not test.dispatches[1:] else test
-
-    def __str__(self) -> str:
-        return " ".join([self.compiler.name, *self.flags, "on", self.device.name])
 
 
 @dataclass(frozen=True, slots=True)

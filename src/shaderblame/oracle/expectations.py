@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
+from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.ir.reading import Inspection, Open, Reading
 from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model import Binding, Buffers, Target, Test
 from shaderblame.model.compare import ExpectedTensor, Tolerance
 from shaderblame.model.tests import union
 from shaderblame.oracle.literal import Subject, strict
-from shaderblame.oracle.probes import for_direct3d
 from shaderblame.oracle.spread import Scalars, Spread, roundings, scalars_of
 from shaderblame.runner import Runner
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
+from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.syntax import Node, wrapped
 from shaderblame.hlsl.source.tokens import Edit, edited
@@ -21,30 +22,9 @@ from shaderblame.runner import Runner
 REPORT = "ProbeReport"
 REPORT_BINDING = Binding(Kind.RW_BYTE_ADDRESS, (REPORT,), register=0, space=999)
 REPORT_DECLARATION = f"RWByteAddressBuffer {REPORT} : register(u0, space999);"
-PUSHED = "ProbePushed"
-PUSHED_BINDING = Binding(Kind.CONSTANT, (PUSHED,), register=0, space=999)
-PUSHED_DECLARATION = r"ConstantBuffer<\1> \2 : register(b0, space999);"
-PUSH_CONSTANT = re.compile(
-    r"\[\s*\[\s*vk\s*::\s*push_constant\s*\]\s*\]\s*(?:ConstantBuffer\s*<\s*)?(\w+)\s*>?\s+(\w+)\s*;"
-)
 ROOT_SIGNATURE = re.compile(r'(?i)\[\sRootSignature\s\(\s(?:"[^"]*"\s)+\)\s\]')
 ROWS_KEPT = 512
 HEADER_BYTES = 16
-
-
-def for_direct3d(test: Test) -> Test:
-    """Direct3D has no push constants, so they become a constant buffer."""
-    (dispatch,) = test.dispatches
-    source, count = PUSH_CONSTANT.subn(PUSHED_DECLARATION, dispatch.shader.source)
-    if not count:
-        return test
-    dispatch = replace(
-        dispatch,
-        shader=replace(dispatch.shader, source=source),
-        bindings=(*dispatch.bindings, PUSHED_BINDING),
-    )
-    whole_rows = dispatch.push_constants + bytes(-len(dispatch.push_constants) % 16)
-    return replace(test, buffers={**test.buffers, PUSHED: whole_rows}, dispatches=(dispatch,))
 
 
 def with_report(test: Test, contents: bytes) -> Test:

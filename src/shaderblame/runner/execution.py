@@ -8,7 +8,7 @@ from shaderblame.devices.workers import Binaries, run_dispatches
 from shaderblame.formats.offload.roots import with_root_registers
 from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test, Verdict
 from shaderblame.model.compare import ignored_bytes
-from shaderblame.model.tests import without
+from shaderblame.model.tests import Masks, union, without
 
 if TYPE_CHECKING:
     from shaderblame.ir.reading import Inspection, Reading
@@ -26,6 +26,25 @@ def outputs(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffers:
                 raise
             buffers |= left
     return buffers
+
+
+def observe(device: DeviceSpec, test: Test, binaries: Binaries) -> tuple[Buffers, Masks, Fault | None]:
+    """The buffers that changed, their undefined bytes, and the fault that those amount to.
+
+    It raises the `Fault` instead where there is no saying which bytes are undefined.
+    """
+    try:
+        buffers = outputs(device, test, binaries)
+    except Fault as fault:
+        if fault.verdict is not Verdict.UNDEFINED or not device.is_reference or len(test.dispatches) > 1:
+            raise
+        from shaderblame.ir.reading import Reading
+
+        (seen,) = inspect(device, test, binaries[test.dispatches[0].shader.name], [Reading()])
+        if seen.ended_by or seen.branched_on or not seen.undefined:
+            raise
+        return seen.buffers, union(*(masks for _, masks in seen.undefined)), fault
+    return {name: data for name, data in buffers.items() if data != test.buffers.get(name)}, {}, None
 
 
 def past_ignored(device: DeviceSpec, test: Test, binary: Binary) -> Buffers | None:

@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from shaderblame.compilers import Compiler, find_compiler
 from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.evidence import Build, Store, Table
 from shaderblame.model import (
     Case,
     Features,
@@ -20,7 +21,7 @@ from shaderblame.model import (
     UsageError,
     Verdict,
 )
-from shaderblame.oracle.difference import Build, Oracle
+from shaderblame.oracle.difference import Oracle
 from shaderblame.oracle.witnesses import passes
 from shaderblame.runner import Runner, Trial
 from shaderblame.triage.blame.attribute import Shaders
@@ -65,6 +66,10 @@ class Failure:
     """Whether the accused is the baseline, and not the suspect."""
     origin: "Failure | None" = None
     """Where the shader has been shrunk, or a bug in it worked round, the failure as it first was."""
+    is_disagreement: bool = False
+    """Whether the builds differ and nothing shows which is wrong. The "accused" is then just the suspect."""
+    testimony: tuple[str, ...] = ()
+    """Why this compiler is blamed, or neither is: one sentence for each experiment that decided it."""
 
     @property
     def names(self) -> Shaders:
@@ -112,6 +117,12 @@ class Setup:
     reference: DeviceSpec | None
     others: tuple[Compiler, ...] = ()
     """Further compilers at hand."""
+    store: Store = field(default_factory=Store, compare=False)
+
+    def table(self, failure: Failure) -> Table:
+        """An experiment's build compiles the accused shaders, and the other compiler compiles the rest."""
+        case = failure.case
+        return Table(self.runner, self.store, case.case, case.features, failure.names, self.baseline)
 
     @property
     def oracle(self) -> Oracle:
@@ -123,7 +134,7 @@ class Setup:
         return replace(self, suspect=self.baseline, baseline=self.suspect) if failure.of_baseline else self
 
     def afresh(self) -> Self:
-        return replace(self, runner=self.runner.afresh())
+        return replace(self, runner=self.runner.afresh(), store=Store())
 
     def retry(self, failure: Failure, compiler: Compiler, device: DeviceSpec | None = None) -> Result:
         """The same experiment, with another compiler for the accused shaders."""

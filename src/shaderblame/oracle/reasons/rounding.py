@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from shaderblame.compilers import Staged
+from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.ir.reading import Open, Reading
 from shaderblame.model import Verdict
 from shaderblame.model.tests import Masks, common, union, without
 from shaderblame.oracle.difference import Difference, Excuse
 from shaderblame.oracle.literal import Subject
-from shaderblame.oracle.probes import for_direct3d
 from shaderblame.oracle.spread import roundings
 
 REASON = "left open by the language: rounding"
