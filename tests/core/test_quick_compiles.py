@@ -30,7 +30,7 @@ def without_names(binary):
 def test_built_in_types_survive_the_precompiled_header(name, monkeypatch):
     clang, job = find_compiler(name), (Shader("types", SOURCE), Target.DXIL, Limits())
     plain = without_names(clang.compile(*job))
-    monkeypatch.setattr("shaderblame.compilers.clang.run_compiler", None)
+    monkeypatch.setattr("shaderblame.compilers.clang_driver.run_compiler", None)
     assert [without_names(clang.compile_quickly(*job)) for _ in range(2)] == [plain, plain]
 
 

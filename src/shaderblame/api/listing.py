@@ -8,6 +8,7 @@ from typing import Unpack
 from shaderblame.api.job import select
 from shaderblame.api.options import Names, Selection
 from shaderblame.compilers import PINNED
+from shaderblame.compilers.vendors import VENDORS
 from shaderblame.isolation import Died, Limits, Workers
 from shaderblame.model import Target, UsageError
 from shaderblame.suites import shaders_of
@@ -19,8 +20,8 @@ def list_tests(suites: Names = None, **selection: Unpack[Selection]) -> list[str
 
 
 def list_shaders(suites: Names = None, **selection: Unpack[Selection]) -> list[str]:
-    cases, builds = select(suites, selection), product(("DXC", "Clang"), Target)
-    shaders = (shader for make, target in builds for shader in shaders_of(cases, target, frozenset({make})))
+    cases, builds = select(suites, selection), product(VENDORS, Target)
+    shaders = (shader for vendor, target in builds for shader in shaders_of(cases, target, vendor.features))
     return list(dict.fromkeys(shader.name for shader in shaders))
 
 

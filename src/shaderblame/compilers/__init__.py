@@ -4,19 +4,20 @@ import re
 import shutil
 from pathlib import Path
 
-from shaderblame.compilers.base import Compiler, Staged
+from shaderblame.compilers.base import Compiler, Configurable
+from shaderblame.compilers.staged import Staged
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import UsageError
 from shaderblame.toolchains import pinned, store
 
-__all__ = ["PINNED", "Compiler", "Staged", "fetched_clangs", "find_compiler"]
+__all__ = ["PINNED", "Compiler", "Configurable", "Staged", "fetched_clangs", "find_compiler"]
 
 PINNED = ("dxc", *pinned.CLANGS)
 
 
 def find_compiler(name: str) -> Compiler:
     # Here, so that a process which only validates or runs binaries does not load them.
-    from shaderblame.compilers.clang import pinned_clang
+    from shaderblame.compilers.clang_builds import pinned_clang
     from shaderblame.compilers.dxc import pinned_dxc
     from shaderblame.compilers.prebuilt import prebuilt
 
@@ -41,7 +42,7 @@ def fetched_clangs() -> list[Compiler]:
 
 
 def own_compiler(name: str, path: Path) -> Compiler:
-    from shaderblame.compilers.clang import own_clang
+    from shaderblame.compilers.clang_builds import own_clang
     from shaderblame.compilers.dxc import own_dxc
 
     try:

@@ -1,4 +1,4 @@
-"""What every compiler offers, what some do, and what those that are programs share."""
+"""The interface of a compiler, and the code that runs one as a program."""
 
 import os
 import tempfile
@@ -6,11 +6,12 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Protocol, Self, runtime_checkable
 
-from shaderblame.compilers.passes import PassRun, Step, Stop
 from shaderblame.compilers.signatures import compile_failure
+from shaderblame.compilers.vendors import Vendor
 from shaderblame.hlsl.source.directives import sealed
 from shaderblame.isolation import Limits, run_program
 from shaderblame.model import Binary, Features, Shader, Target
+from shaderblame.model.shaders import Stage
 
 SOURCE, OUTPUT = "shader.hlsl", "shader.out"
 SPIRV_OPTIONS = ("-spirv", "-fspv-target-env=vulkan1.3")
@@ -29,6 +30,9 @@ class Compiler(Hashable, Protocol):
         """Equal on every machine for the same build, and different once any part of it changes."""
 
     @property
+    def vendor(self) -> Vendor: ...
+
+    @property
     def features(self) -> Features: ...
 
     @property
@@ -43,59 +47,27 @@ class Compiler(Hashable, Protocol):
 
 
 @runtime_checkable
+class Configurable(Compiler, Protocol):
+    """A compiler that takes further options. Clang and DXC do, and prebuilt folders do not."""
+
+    def with_options(self, *options: str) -> Self:
+        """The options are in DXC's spelling. They are part of the identity, and `command` shows them."""
+
+    def unoptimised(self) -> Self:
+        """The whole compiler, with the vendor's option that turns optimisation off."""
+
+    def after_front_end(self, target: Target) -> Self:
+        """Its output is that of the front end. DXC's can be read, but no device can run it."""
+
+
+@runtime_checkable
 class Quick(Protocol):
     def compile_quickly(self, shader: Shader, target: Target, limits: Limits) -> Binary:
         """The same code as from `compile`, by a way that users cannot repeat. Its failures prove nothing."""
 
 
-@runtime_checkable
-class Staged(Compiler, Protocol):
-    """A compiler that can stop at a stage, and give LLVM IR."""
-
-    def after_front_end(self, target: Target) -> Self: ...
-
-    def without_optimiser(self) -> Self: ...
-
-    def after_passes(self, target: Target, count: int) -> Self:
-        """Of the optimiser's optional passes, only the first `count` run."""
-
-    def before_back_end(self, target: Target) -> Self: ...
-
-    def stopped(self, target: Target, stop: Stop) -> Self:
-        """At a pass of the optimiser or the back end, wherever that comes in each shader's pipeline."""
-
-    def verifying(self) -> Self:
-        """A stopped compiler, too, refuses IR that LLVM's verifier rejects."""
-
-    def with_lines(self) -> Self:
-        """Instructions say which line they come from."""
-
-    def from_ir(self) -> Self:
-        """A shader's source is IR, which takes the place of the front end's."""
-
-    def passes(self, shader: Shader, target: Target, limits: Limits) -> list[PassRun]:
-        """The optimiser's optional passes, in the order in which they run on this shader."""
-
-    def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[Step]:
-        """Each of the back end's passes over IR, and the module that it leaves."""
-
-    def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
-        """The one that is running when the back end crashes or gives an error."""
-
-    def complaint_about(self, module: str, shader: Shader, target: Target, limits: Limits) -> str:
-        """Why LLVM's parser or verifier rejects some IR of this shader. Empty if neither does."""
-
-    def breaking_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
-        """The optimiser's first pass whose output the IR verifier rejects."""
-
-    def warnings(self, shader: Shader, target: Target, limits: Limits) -> str: ...
-
-    def expand(self, shader: Shader, target: Target, limits: Limits) -> str:
-        """The output of its preprocessor."""
-
-
 def shader_options(shader: Shader, target: Target) -> list[str]:
-    entry = [] if shader.entry == "main" else ["-E", shader.entry]
+    entry = [] if shader.entry == "main" or shader.stage is Stage.LIBRARY else ["-E", shader.entry]
     defines = [f"-D{name}={value}" for name, value in shader.defines]
     return [
         "-T",

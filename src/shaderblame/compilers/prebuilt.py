@@ -8,6 +8,7 @@ from typing import ClassVar
 import msgspec
 
 from shaderblame import cache
+from shaderblame.compilers.vendors import Vendor, vendor_with
 from shaderblame.files import read_text
 from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, UsageError, Verdict
@@ -56,6 +57,10 @@ class Prebuilt:
     folder: Path
     entries: dict[Target, dict[str, BuildRecord]]
     from_source: ClassVar[bool] = False
+
+    @property
+    def vendor(self) -> Vendor:
+        return vendor_with(self.features)
 
     def command(self, shader: Shader, target: Target) -> list[str]:
         return []

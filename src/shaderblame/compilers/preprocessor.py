@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from shaderblame.compilers.base import SOURCE, Compiler, Staged, shader_options
+from shaderblame.compilers.base import SOURCE, Compiler, shader_options
 from shaderblame.compilers.signatures import compile_failure
+from shaderblame.compilers.staged import Staged
 from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.isolation import Died, Limits
 from shaderblame.model import Fault, Shader, Target, Verdict

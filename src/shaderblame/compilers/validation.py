@@ -25,13 +25,13 @@ def validator_identity(form: Form) -> str:
     return file_digest(pinned.spirv_val() if form is Form.SPIRV else dxcompiler.reader_path())
 
 
-def validated(binary: Binary, limits: Limits) -> Binary:
+def validated(binary: Binary, limits: Limits, is_library: bool = False) -> Binary:
     """With its flaw, if it has one."""
     if binary.checked or binary.form is Form.LLVM_IR:
         return binary
     try:
         if binary.form is Form.SPIRV:
-            complaints = check_spirv(binary.code, limits)
+            complaints = check_spirv(binary.code, limits, is_library)
         else:
             complaints = DXC_WORKERS.call(limits, check_dxil, dxcompiler.reader_path(), binary.code)
     except Died as death:
@@ -41,10 +41,12 @@ def validated(binary: Binary, limits: Limits) -> Binary:
     return replace(binary, checked=True, flaw=invalid(complaints).args[1:] if complaints else None)
 
 
-def check_spirv(code: bytes, limits: Limits) -> str:
+def check_spirv(code: bytes, limits: Limits, is_library: bool) -> str:
+    """A library may export functions, which Vulkan forbids, so only SPIR-V's own rules apply to it."""
+    environment = "spv1.6" if is_library else "vulkan1.3"
     with tempfile.TemporaryDirectory(prefix="shaderblame-") as scratch:
         (Path(scratch) / "shader.spv").write_bytes(code)
-        options = "--target-env", "vulkan1.3", "--scalar-block-layout", "shader.spv"
+        options = "--target-env", environment, "--scalar-block-layout", "shader.spv"
         status, messages = run_program([pinned.spirv_val(), *options], limits, Path(scratch))
     return messages or "no message" if status else ""
 

@@ -4,6 +4,7 @@ import math
 import struct
 
 from shaderblame.model import Fault, Verdict
+from shaderblame.model.shaders import Stage
 
 MAGIC = b"DXBC"
 HASH = slice(4, 20)
@@ -14,10 +15,21 @@ HEADER = struct.Struct("<4s16sHHII")
 PART = struct.Struct("<4sI")
 PROGRAM = struct.Struct("<II4sIII")
 BITCODE_HEADER_OFFSET = 8
-COMPUTE = 5
+STAGES = {
+    0: Stage.PIXEL,
+    1: Stage.VERTEX,
+    2: Stage.GEOMETRY,
+    3: Stage.HULL,
+    4: Stage.DOMAIN,
+    5: Stage.COMPUTE,
+    13: Stage.MESH,
+    14: Stage.AMPLIFICATION,
+}
+"""By the kind in a program's header. Every other kind is a library, or occurs only in one."""
 
 
-def check(container: bytes) -> None:
+def check(container: bytes) -> Stage:
+    """The stage of its program. Raises a `Fault` if the container is corrupt."""
     found = parts(container)
     if b"DXIL" not in found:
         shader_model_5 = b"SHEX" in found or b"SHDR" in found
@@ -29,8 +41,7 @@ def check(container: bytes) -> None:
     bitcode = program[BITCODE_HEADER_OFFSET + offset :][:size]
     if magic != b"DXIL" or len(bitcode) < size or not bitcode.startswith(b"BC\xc0\xde"):
         raise corrupt("the DXIL part does not hold the bitcode that it declares")
-    if version >> 16 != COMPUTE:
-        raise Fault(Verdict.UNSUPPORTED, "not a compute shader", "not a compute shader")
+    return STAGES.get(version >> 16, Stage.LIBRARY)
 
 
 def parts(container: bytes) -> dict[bytes, bytes]:

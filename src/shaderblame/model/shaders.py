@@ -22,6 +22,21 @@ class Form(StrEnum):
     LLVM_IR = "llvm-ir"
 
 
+class Stage(StrEnum):
+    """The kind of shader. Each value is the prefix of its profiles, as in `ps_6_0`."""
+
+    COMPUTE = "cs"
+    VERTEX = "vs"
+    PIXEL = "ps"
+    GEOMETRY = "gs"
+    HULL = "hs"
+    DOMAIN = "ds"
+    MESH = "ms"
+    AMPLIFICATION = "as"
+    LIBRARY = "lib"
+    ROOT_SIGNATURE = "rootsig"
+
+
 class Origin(NamedTuple):
     """From `start` on, the lines of a shader's source are those of a file from `line` on."""
 
@@ -50,7 +65,12 @@ class Shader:
     """Options in DXC's spelling, without the profile, the entry, the files and the target's own options."""
     profile: str = "cs_6_0"
     entry: str = "main"
+    """Ignored for a library, which is compiled with all its entry points and exported functions."""
     origins: tuple[Origin, ...] = field(default=(), compare=False)
+
+    @property
+    def stage(self) -> Stage:
+        return Stage(self.profile.partition("_")[0])
 
     def line(self, number: int) -> SourceLine:
         """A line of the source, as its author knows it."""
@@ -68,3 +88,5 @@ class Binary:
     """Whether a validator has seen it."""
     flaw: tuple[str, str] | None = None
     """Why it is invalid: the message and its signature. No driver may get such a binary."""
+    last_module: bytes = b""
+    """Where DXIL's bitcode cannot be read: the text of the module that the back end gave its writer."""

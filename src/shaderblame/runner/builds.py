@@ -16,6 +16,7 @@ from shaderblame.compilers.signatures import crash
 from shaderblame.compilers.validation import validated, validator_identity
 from shaderblame.isolation import Died, Ending, Limits
 from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
+from shaderblame.model.shaders import Stage
 
 RECENT_BINARIES, RECENT_FAULTS = 128, 4096
 DIAGNOSIS = re.compile(rf"{SOURCE}:\d+:\d+: (?:fatal )?error")
@@ -55,8 +56,11 @@ class Builds:
             binary = compiler.compile(shader, target, self.limits)
         if binary.checked or binary.form is Form.LLVM_IR:
             return binary
-        key = cache.key("validation", validator_identity(binary.form), cache.checksum("", binary.code))
-        return self.once(key, lambda: attempt(lambda: validated(binary, self.limits)))
+        is_library = shader.stage is Stage.LIBRARY
+        key = cache.key(
+            "validation", validator_identity(binary.form), is_library, cache.checksum("", binary.code)
+        )
+        return self.once(key, lambda: attempt(lambda: validated(binary, self.limits, is_library)))
 
     def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
         if not self.plainly and isinstance(compiler, Quick):

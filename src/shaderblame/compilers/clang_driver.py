@@ -1,0 +1,157 @@
+"""Run Clang in its DXC-compatible mode. `clang.py` adds the ways to stop it at a stage."""
+
+import functools
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+from shaderblame import cache
+from shaderblame.compilers import clang_servers
+from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, run_in_scratch, shader_options
+from shaderblame.compilers.signatures import BROKEN_IR
+from shaderblame.compilers.vendors import CLANG, Vendor
+from shaderblame.isolation import Died, Limits
+from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, Verdict
+
+FIRST_WITH_EXTENSION_OPTION = 22
+VERIFY = "-fverify-intermediate-code"
+QUIET = ("-Xclang", "-w", "-fno-crash-diagnostics")
+NO_VALIDATOR = "-Vd"
+"""Without it, the driver runs any `dxv` or `spirv-val` on the PATH, and invalid output is an error."""
+
+
+@dataclass(frozen=True)
+class ClangDriver:
+    name: str
+    version: str
+    build: str
+    """Identifies the program, its libraries and its headers."""
+    path: Path
+    major: int
+    back_ends: frozenset[Target]
+    headers: Path
+    """The folder that holds `hlsl.h`."""
+    borrowed_headers: bool
+    """Whether that folder is not the build's own, so that each command must name it."""
+    is_launcher: bool = False
+    """Whether the path is a script or a launcher, which must see every compile."""
+    options: tuple[str, ...] = ()
+    ir_target: Target | None = None
+    """If set, the output is the IR for this target, whichever device will run it."""
+    vendor: ClassVar[Vendor] = CLANG
+    features: ClassVar[Features] = CLANG.features
+    from_source: ClassVar[bool] = True
+
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """All that makes its output differ from that of the plain build."""
+        return self.options, self.ir_target
+
+    @property
+    def identity(self) -> str:
+        is_plain = all(setting in (None, ()) or setting is False for setting in self.settings)
+        return self.build if is_plain else cache.key(self.build, repr(self.settings))
+
+    def with_options(self, *options: str) -> Self:
+        return replace(self, options=self.options + options)
+
+    def unoptimised(self) -> Self:
+        return self.with_options(*self.vendor.unoptimised_flags)
+
+    def form(self, target: Target) -> Form:
+        return Form.LLVM_IR if self.ir_target or target not in self.back_ends else Form(target)
+
+    @property
+    def pass_options(self) -> list[str]:
+        """Options that choose which passes run."""
+        return []
+
+    def arguments(self, shader: Shader, target: Target) -> list[str]:
+        options = [*shader_options(shader, self.ir_target or target), *self.options, *self.pass_options]
+        if (self.ir_target or target) is Target.SPIRV and self.major >= FIRST_WITH_EXTENSION_OPTION:
+            options.append("-fspv-extension=DXC")  # else it uses extensions that drivers lack
+        output = ["-Xclang", "-emit-llvm", "-Fc"] if self.form(target) is Form.LLVM_IR else ["-Fo"]
+        return [*options, SOURCE, *output, OUTPUT]
+
+    def command(self, shader: Shader, target: Target) -> list[str]:
+        return ["clang", "--driver-mode=dxc", *self.arguments(shader, target)]
+
+    def driver_job(self, shader: Shader, target: Target, *options: str) -> list[str]:
+        """The command for this machine."""
+        headers = ["-Xclang", "-internal-isystem", "-Xclang", str(self.headers)]
+        local = [*(headers if self.borrowed_headers else ()), NO_VALIDATOR]
+        return [str(self.path), "--driver-mode=dxc", *local, *self.arguments(shader, target), *options]
+
+    def inner_job(self, shader: Shader, target: Target, *options: str) -> tuple[str, ...]:
+        """The `-cc1` command of the driver, without defines, input and output. It may be empty."""
+        return dry_run(tuple(self.driver_job(replace(shader, defines=()), target, *options)), self.build)
+
+    def invocation(self, shader: Shader, target: Target, *options: str) -> list[str]:
+        return self.driver_job(shader, target, *QUIET, *options)
+
+    def messages(self, shader: Shader, target: Target, limits: Limits, *options: str) -> str:
+        """All that it prints, whether or not it finishes."""
+        try:
+            return run_in_scratch(self.invocation(shader, target, *options), shader.source, limits)[2]
+        except Died as death:
+            return death.output
+
+    def compile(self, shader: Shader, target: Target, limits: Limits) -> Binary:
+        return self.verified(shader, target, limits, quickly=False)
+
+    def compile_quickly(self, shader: Shader, target: Target, limits: Limits) -> Binary:
+        return self.verified(shader, target, limits, quickly=True)
+
+    def verified(self, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
+        """A whole compile runs LLVM's IR verifier, which a release build skips unless it is asked."""
+
+        def code(*options: str) -> bytes:
+            if quickly and self.can_serve(shader):
+                job = self.inner_job(shader, target, *QUIET, *options)
+                if job and (output := clang_servers.compile_with(job, self.build, shader, limits)):
+                    return output
+            return run_compiler(self.invocation(shader, target, *options), shader.source, limits)[0]
+
+        if self.ir_target:
+            return Binary(Form.LLVM_IR, code())
+        if target is Target.SPIRV and target not in self.back_ends:
+            raise Fault(Verdict.UNSUPPORTED, f"{self.name} was built without the SPIR-V back end")
+        try:
+            return Binary(self.form(target), code(VERIFY))
+        except Fault as fault:
+            if not BROKEN_IR.search(fault.detail):
+                raise
+            with suppress(Fault, Died):  # a pass that crashes on invalid IR is not at fault
+                return Binary(self.form(target), code(), True, (fault.detail, fault.signature))
+            raise
+
+    def can_serve(self, shader: Shader) -> bool:
+        """Whether the fast path gives the same code. A define could change the precompiled headers."""
+        in_headers = words_in(self.headers, self.build)
+        return not self.is_launcher and all(
+            name.partition("(")[0] not in in_headers for name, _ in shader.defines
+        )
+
+
+@functools.lru_cache
+def dry_run(driver_job: tuple[str, ...], build: str) -> tuple[str, ...]:
+    answer = run_in_scratch([*driver_job, "-###"], "", Limits())[2]
+    words = next((shlex.split(line) for line in answer.splitlines() if '"-cc1"' in line), [])
+    if words[-3:] != ["-x", "hlsl", SOURCE] or "-o" not in words:
+        return ()
+    words = [re.sub(r"(?<=-compilation-dir=).*", ".", word) for word in words]  # it was a scratch folder
+    output = words.index("-o")
+    return (*words[:output], *words[output + 2 : -3])
+
+
+@functools.cache
+def words_in(headers: Path, build: str) -> frozenset[str]:
+    texts = (file.read_text(encoding="utf-8") for file in header_files(headers))
+    return frozenset(word for text in texts for word in re.findall(r"\w+", re.sub(r"//.*", "", text)))
+
+
+def header_files(folder: Path) -> list[Path]:
+    return [file for pattern in ("hlsl*", "hlsl/*") for file in folder.glob(pattern) if file.is_file()]
