@@ -1,4 +1,4 @@
-"""The resources of a dispatch."""
+"""The resources of a dispatch, and the inputs and outputs of a vertex or pixel shader."""
 
 import math
 from collections.abc import Mapping
@@ -7,6 +7,23 @@ from enum import StrEnum
 from typing import NamedTuple
 
 Buffers = Mapping[str, bytes]
+
+QUAD = 4
+"""A vertex or pixel shader runs this many invocations for each group of its dispatch.
+
+For a pixel shader they are the top left, top right, bottom left and bottom right pixel of a quad.
+"""
+HELPER, DISCARDED = "$HELPER", "$DISCARDED"
+"""Our own semantics: an input that makes a pixel a helper lane, and an output that is 1 after `discard`."""
+SIGNATURE_FIELDS = (
+    "component type",
+    "number of components",
+    "system value",
+    "interpolation mode",
+    "register",
+    "first component",
+)
+"""Each is a 32-bit word with DXIL's number for it. All are 0 where the signature lacks the semantic."""
 
 
 class Kind(StrEnum):
@@ -28,10 +45,21 @@ class Kind(StrEnum):
     TEXTURE_3D = "Texture3D"
     RW_TEXTURE_3D = "RWTexture3D"
     SAMPLER = "Sampler"
+    STAGE_INPUT = "StageInput"
+    """One semantic that a vertex or pixel shader reads. Element N of its buffer belongs to invocation N."""
+    STAGE_OUTPUT = "StageOutput"
+    """One semantic that such a shader writes, laid out in the same way."""
+    SIGNATURE = "Signature"
+    """Receives the `SIGNATURE_FIELDS` that a build declares for one semantic, as input and as output."""
 
     @property
     def writable(self) -> bool:
-        return self.startswith("RW")
+        return self.startswith("RW") or self in (Kind.STAGE_OUTPUT, Kind.SIGNATURE)
+
+    @property
+    def by_semantic(self) -> bool:
+        """Whether it is bound by `Binding.semantic`. It then has no register and no resource declaration."""
+        return self in (Kind.STAGE_INPUT, Kind.STAGE_OUTPUT, Kind.SIGNATURE)
 
     @property
     def structured(self) -> bool:
@@ -39,7 +67,7 @@ class Kind(StrEnum):
 
     @property
     def axes(self) -> int:
-        """Of a texture. 0 for every other kind."""
+        """The number of a texture's dimensions, or 0 for any other kind."""
         return int(self.partition("Texture")[2][:1] or 0)
 
     @property
@@ -103,6 +131,8 @@ class Sampler:
     depth_test: str | None = None
     """For a comparison sampler, one of `DEPTH_TESTS`."""
     border: tuple[int, int, int, int] = (0, 0, 0, 0)
+    reduction: str | None = None
+    """`min` or `max` if the filter takes that of the texels in its footprint, instead of their average."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,3 +163,14 @@ class Binding:
     sampler: Sampler | None = None
     variable: str = ""
     """If set, it goes wherever each compiler has put the resource of this name."""
+    semantic: str = ""
+    """For a kind that is bound by semantic. It is in capitals and ends with its index, as in `TEXCOORD0`."""
+
+
+def stage_binding(kind: Kind, semantic: str, format: str = "uint32", channels: int = 1) -> Binding:
+    """The binding of a semantic as the source spells it. Its buffer has a name such as `in.TEXCOORD0`."""
+    if semantic not in (HELPER, DISCARDED):
+        semantic = semantic.upper() if semantic[-1].isdigit() else f"{semantic.upper()}0"
+    prefix = {Kind.STAGE_INPUT: "in", Kind.STAGE_OUTPUT: "out", Kind.SIGNATURE: "signature"}[kind]
+    buffer = f"{prefix}.{semantic.removeprefix('$')}"
+    return Binding(kind, (buffer,), format=format, channels=channels, semantic=semantic)
