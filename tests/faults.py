@@ -20,7 +20,7 @@ class Sabotaged:
     def __init__(self, compiler, *edits, shaders=None):
         self.compiler, self.edits, self.shaders = compiler, edits, shaders
         self.name, self.version, self.features = "sabotaged", "sabotaged 1.0", compiler.features
-        self.from_source = True
+        self.vendor = compiler.vendor
         self.identity = cache.key(compiler.identity, edits, shaders)
         self.from_source = True
 

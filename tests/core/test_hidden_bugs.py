@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from faults import Sabotaged
+from shaderblame.compilers.vendors import UNKNOWN
 from support import chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
@@ -47,7 +48,7 @@ class Flawed:
     """DXC, but it miscompiles, and a validator has rejected the result for another reason."""
 
     name = version = identity = "flawed"
-    features, from_source = frozenset(), True
+    features, from_source, vendor = frozenset(), True, UNKNOWN
 
     def command(self, shader, target):
         return []
