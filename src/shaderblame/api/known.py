@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock
+
+from shaderblame import cache
 from shaderblame.api.job import Job
 from shaderblame.api.options import Name, Names, listed
 from shaderblame.files import read_text, write_output
@@ -15,6 +18,7 @@ from shaderblame.progress import track
 from shaderblame.reports.known import Known, bug_of, is_result_file
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
+from shaderblame.toolchains.store import cache_root
 from shaderblame.triage.pipeline import Investigation
 
 
@@ -56,16 +60,26 @@ def accept(ids: Names = None, *, report: Name, known: Name, note: str = "", url:
     source, file = Path(report) / "triage.json" if Path(report).is_dir() else Path(report), Path(known)
     if not isinstance(run := read_results(source), TriageFile):
         raise UsageError(f"{source} holds no findings. Give the folder that `triage` or `fuzz` wrote.")
+    if url and not url.startswith(("https://", "http://")):
+        raise UsageError(f"--url {url} does not start with https://")
+    bugs = [
+        replace(bug_of(finding, run, source.parent), note=note or finding.note, url=url or finding.url)
+        for finding in chosen(run.findings, listed(ids), source)
+    ]
+    # The lock is in the cache so that it leaves no file in the user's repository.
+    with FileLock(cache_root() / "locks" / cache.key(file.resolve())):
+        return append_bugs(bugs, file)
+
+
+def append_bugs(bugs: Sequence[KnownBug], file: Path) -> list[KnownBug]:
+    """Add the bugs that the file lacks, with copies of their reproducers, and return them."""
     text = read_text(file) if file.exists() else ""
     if is_result_file(file, text) or not file.suffix:
         raise UsageError(f"--known {file} must be a YAML file, such as known-bugs.yaml")
-    if url and not url.startswith(("https://", "http://")):
-        raise UsageError(f"--url {url} does not start with https://")
     present, copies, added = {bug.id for bug in parse_known_bugs(text, file)}, {}, []
-    for finding in chosen(run.findings, listed(ids), source):
-        if finding.id in present:
+    for bug in bugs:
+        if bug.id in present:
             continue
-        bug = replace(bug_of(finding, run, source.parent), note=note or finding.note, url=url or finding.url)
         if bug.reproducer:
             copy = file.with_suffix("") / f"{Path(bug.id).name}.test"
             copies[copy] = bug.reproducer.read_bytes()
@@ -78,7 +92,7 @@ def accept(ids: Names = None, *, report: Name, known: Name, note: str = "", url:
     for copy, content in copies.items():
         write_output(copy, content)
     if added:
-        write_output(file, with_bugs(text, added, file))
+        write_output(file, with_bugs(file.read_bytes() if file.exists() else b"", added, file))
     return added
 
 

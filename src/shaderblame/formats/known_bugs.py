@@ -1,8 +1,10 @@
 """The file of known bugs, which people edit and commit: a YAML list with an entry for each bug."""
 
+import codecs
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
@@ -14,6 +16,7 @@ from shaderblame.formats.offload.nodes import YamlNode, first_document
 from shaderblame.model import UsageError
 from shaderblame.model.findings import FindingKind
 
+ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 END = re.compile(r"^(?:\[\]|\.\.\.)\s*\Z", re.MULTILINE)
 SECOND_DOCUMENT = re.compile(r"\A(?>.*?^ *- ).*?^(?:---|\.\.\.\s+-)\s", re.MULTILINE | re.DOTALL)
 
@@ -73,7 +76,7 @@ def parse_known_bugs(text: str, path: Path) -> list[KnownBug]:
     return bugs
 
 
-def entry(bug: KnownBug, folder: Path) -> str:
+def entry(bug: KnownBug, folder: Path, allow_unicode: bool) -> str:
     """For a file in that folder. The fields that people fill in are written even when empty."""
     fields = {
         "id": bug.id,
@@ -86,17 +89,30 @@ def entry(bug: KnownBug, folder: Path) -> str:
         "baseline": bug.baseline,
     }
     written = {key: value for key, value in fields.items() if value or key in ("note", "url")}
-    return yaml.safe_dump([written], sort_keys=False, allow_unicode=True, width=1 << 20)
+    return yaml.safe_dump([written], sort_keys=False, allow_unicode=allow_unicode, width=1 << 20)
 
 
-def with_bugs(text: str, bugs: Sequence[KnownBug], path: Path) -> str:
-    """What people wrote stays as it is, comments included."""
-    first = re.search(r"^( *)- ", text, re.MULTILINE)
-    entries = [indent(entry(bug, path.parent), first[1] if first else "") for bug in bugs]
-    kept = END.sub("", text).rstrip()
-    joined = "\n".join([kept + "\n"] * bool(kept) + entries)
+def with_bugs(stored: bytes, bugs: Sequence[KnownBug], path: Path) -> bytes:
+    """The file's bytes with entries appended, in its own encoding, line ending and indentation.
+
+    The stored bytes stay as they are, except for a final `[]` or `...`, which would end the list.
+    """
+    mark = next((mark for mark in ENCODINGS if stored.startswith(mark)), b"")
+    encoding = ENCODINGS.get(mark, "latin-1")  # Latin-1 carries the bytes of any 8-bit encoding unchanged
     try:
-        parse_known_bugs(joined, path)
-    except UsageError:
-        raise UsageError(f"cannot add to {path}: write its list with a `- ` before each entry") from None
-    return joined
+        kept = END.sub("", stored[len(mark) :].decode(encoding))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"cannot add to {path}: it is not valid {encoding}: {error.reason}") from None
+    first, newline = re.search(r"^( *)- ", kept, re.MULTILINE), "\r\n" if b"\r" in stored else "\n"
+    # An 8-bit file of unknown encoding gets only ASCII, with YAML's escapes for other characters.
+    is_unicode = bool(mark) or stored == stored.decode(errors="replace").encode()
+    entries = [indent(entry(bug, path.parent, is_unicode), first[1] if first else "") for bug in bugs]
+    gap = "" if not kept else "\n" if kept.endswith("\n") else "\n\n"
+    added = (gap + "\n".join(entries)).replace("\n", newline)
+    written = encoding if mark else "utf-8"
+    joined = kept.encode(encoding) + added.encode(written)
+    with suppress(UsageError):
+        read_back = parse_known_bugs(joined.decode(written, errors="replace"), path)
+        if {bug.id for bug in bugs} <= {bug.id for bug in read_back}:
+            return mark + joined
+    raise UsageError(f"cannot add to {path}: write its list with a `- ` before each entry")

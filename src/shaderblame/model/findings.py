@@ -15,6 +15,8 @@ class FindingKind(StrEnum):
     DEVICE_ERROR = "device-error"
     TIMEOUT = "timeout"
     COMPILE_ERROR = "compile-error"
+    DISAGREEMENT = "disagreement"
+    """Two compilers give different values, and the evidence neither accuses one nor excuses them."""
 
     @classmethod
     def of(cls, verdict: Verdict) -> "FindingKind":
@@ -26,8 +28,8 @@ class Finding(msgspec.Struct, kw_only=True):
     """The same for one cause, whatever shader, seed, build or machine showed it."""
     kind: FindingKind
     title: str
-    compiler: str = ""
-    """The name of the one at fault, which may be the baseline."""
+    compiler: str | None = ""
+    """The name of the compiler at fault, which may be the baseline. None for a disagreement."""
     shaders: list[str]
     tests: list[str]
     devices: list[str]

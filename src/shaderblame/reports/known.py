@@ -120,7 +120,7 @@ class Known:
             own = [
                 finding
                 for finding in explaining.get(key(result), [])
-                if result.verdict.failed or finding.compiler not in ("", result.compiler)
+                if result.verdict.failed or finding.compiler not in (None, "", result.compiler)
             ]
             if unknown := [finding.id for finding in own if not finding.known]:
                 new[result] = f"new finding {', '.join(unknown)}".strip()
@@ -140,7 +140,7 @@ def bug_of(finding: Finding, run: ResultFile, folder: Path) -> KnownBug:
         reproducer if reproducer and reproducer.is_file() else None,
         finding.kind,
         tuple(finding.devices),
-        baseline=finding.compiler not in ("", run.compilers[0].name),
+        baseline=finding.compiler not in (None, "", run.compilers[0].name),
     )
 
 
