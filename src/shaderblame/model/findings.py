@@ -28,7 +28,7 @@ class Finding(msgspec.Struct, kw_only=True):
     """The same for one cause, whatever shader, seed, build or machine showed it."""
     kind: FindingKind
     title: str
-    compiler: str | None = ""
+    compiler: str = ""
     """The name of the compiler at fault, which may be the baseline. None for a disagreement."""
     shaders: list[str]
     tests: list[str]
