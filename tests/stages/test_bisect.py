@@ -145,7 +145,7 @@ def test_git_finds_each_commit_of_a_history(tmp_path, merges):
         for guilty in commits[1:]:
 
             def side(commit, guilty=guilty):
-                return "new" if repository.is_ancestor(guilty, of=commit) else "old"
+                return "new" if guilty in git(repo, "rev-list", commit) else "old"
 
             assert checkout.bisect(commits[0], commits[-1], side) == [guilty]
 
@@ -190,3 +190,55 @@ def test_shallow_and_partial_clones_can_be_checked_out(tmp_path, option):
         assert not checkout.build(commits[1], "git log")
         assert (checkout.folder / "compiler").read_text() == launcher("22")
     assert snapshot(clone) == before
+
+
+@pytest.mark.parametrize(
+    "typo", [["--timeout", "60s"], ["--job", "1"], ["--json", "x.json"], ["extra", "--seed"]]
+)
+def test_a_mistyped_option_stops_git_bisect_run(typo):
+    assert shaderblame("bisect", SELECT, "--compiler", "clang-21", *typo).returncode == 255
+
+
+def test_a_mistyped_option_of_a_whole_bisection_gives_the_usual_status():
+    assert shaderblame("bisect", SELECT, "--repo", ".", "--timeout", "60s").returncode == 2
+
+
+@posix_only
+def test_a_killed_bisection_takes_its_build_with_it(tmp_path):
+    commits, mark = repository(repo := tmp_path / "repo", "22", "21"), tmp_path / "pid"
+    process = start("bisect", *arguments(repo, *commits, f"sleep 100 & echo $! > {mark}; wait"))
+    build = psutil.Process(int(wait_until(lambda: mark.exists() and mark.read_text())))
+    process.kill()
+    process.wait()
+    wait_until(lambda: not build.is_running() or build.status() == psutil.STATUS_ZOMBIE, 20)
+
+
+@posix_only
+def test_it_finds_a_fix_from_a_release_branch_with_an_absolute_compiler(tmp_path):
+    commits = repository(repo := tmp_path / "repo", "21", "21", "22", "22")
+    git(repo, "checkout", "-q", "-b", "release", commits[0])
+    git(repo, "commit", "-q", "--allow-empty", "-m", "Bump the version")
+    subprocess.run(["sh", "build.sh"], cwd=repo, check=True)
+    options = {"repo": repo, "good": "main", "bad": "release", "jobs": 1}
+    found = api.bisect(SELECT, repo / "out" / "clang", build="sh build.sh", **options)
+    assert (found.change, found.first_bad) == ("fixed", commits[2])
+    with pytest.raises(UsageError, match="the build did not change"):
+        api.bisect(SELECT, find_compiler("clang-21").path, build="true", **options)
+
+
+@posix_only
+def test_submodules_are_checked_out_at_each_commit(tmp_path):
+    inner = repository(library := tmp_path / "library", "21", "22")
+    repository(repo := tmp_path / "repo", "22")
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", library, "external/a library")
+    outer = []
+    for commit in inner:
+        git(repo / "external/a library", "checkout", "-q", commit)
+        git(repo, "commit", "-q", "-am", "Move the submodule")
+        outer.append(git(repo, "rev-parse", "HEAD"))
+    before = snapshot(repo)
+    with own_checkout(Repository(repo), tmp_path / "checkout") as checkout:
+        for commit, kind in zip(outer, ["21", "22"], strict=True):
+            assert not checkout.build(commit, "true")
+            assert (checkout.folder / "external/a library/compiler").read_text() == launcher(kind)
+    assert snapshot(repo) == before

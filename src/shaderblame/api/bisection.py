@@ -31,6 +31,7 @@ from shaderblame.triage.bisect.judge import (
 )
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
 
+FORKS_TRIED = 4
 Provider = Callable[[str], Compiler | str]
 """A revision's compiler, or why it has none. The last one may be overwritten."""
 
@@ -157,7 +158,7 @@ def kind_of(verdict: str | None) -> FindingKind | None:
 
 
 def bisect(
-    test: Name,
+    test: Names,
     compilers: Names,
     *,
     repo: Name | None = None,
@@ -183,7 +184,7 @@ def bisect(
             )
     elif len(set(names)) < max(len(names), 2):
         raise UsageError("give --repo, or two or more different --compiler, the oldest first")
-    check_targets({json_kind("a file of `bisect`", "first_bad"): json}, [test])
+    check_targets({json_kind("a file of `bisect`", "first_bad"): json}, listed(test))
 
     with prepare(test, baseline, baseline, options) as job:
         if repo and good and bad and build:
@@ -224,14 +225,18 @@ def over_commits(
     good, bad = ends
     if good == bad:
         raise UsageError(f"no change in this range: --good and --bad are both {short(good)}")
-    old, new = (bad, good) if repository.is_ancestor(bad, of=good) else ends
+    program = repository.relative(Path(path))
     with own_checkout(repository, folder) as checkout:
         say(f"Building in {checkout.folder}, which is kept for next time. Its log is {checkout.log}")
 
         def provide(commit: str) -> Compiler | str:
             clang_servers.POOL.close()  # a program that is running cannot be overwritten
             say(f"Building {short(commit)} {repository.subject(commit)}")
-            return checkout.build(commit, build) or built_compiler(checkout.folder / path, short(commit))
+            before = state_of(checkout.folder / program)
+            problem = checkout.build(commit, build)
+            if not problem and commit == good:  # `bad` was built just before
+                check_is_rebuilt(checkout.folder, program, before)
+            return problem or built_compiler(checkout.folder / program, short(commit))
 
         def side(commit: str) -> str:
             status = search.status(commit)
@@ -239,11 +244,35 @@ def over_commits(
 
         search.provide = provide
         search.find_bug([bad, good])
-        search.check_ends(old, new)
+        search.check_ends(good, bad)
+        old, new = range_with_the_change(search, repository, good, bad)
         found = search.conclusion(new, checkout.bisect(old, new, side))
     return msgspec.structs.replace(
         found, subject=repository.subject(found.first_bad) if found.first_bad else ""
     )
+
+
+def state_of(program: Path) -> tuple[int, int] | None:
+    return (program.stat().st_ctime_ns, program.stat().st_size) if program.exists() else None
+
+
+def check_is_rebuilt(checkout: Path, program: Path, before: tuple[int, int] | None) -> None:
+    """A compiler outside the checkout may have nothing to do with the build command."""
+    if before and not (checkout / program).is_relative_to(checkout) and state_of(program) == before:
+        raise UsageError(
+            f"the build did not change {program}, so both ends would be tested with one compiler. "
+            "Give --compiler as the path that the build makes, from the top of the checkout."
+        )
+
+
+def range_with_the_change(
+    search: BisectionJob, repository: Repository, good: str, bad: str
+) -> tuple[str, str]:
+    """An older and a newer commit. Where the ends are on two branches, their fork shows which one changed."""
+    forks = repository.common_ancestors(good, bad, FORKS_TRIED)
+    if not (fork := next((each for each in forks if search.status(each) is not BisectStatus.SKIP), None)):
+        raise UsageError(f"{short(good)} and {short(bad)} have no common ancestor that can be judged")
+    return fork, good if search.status(fork) is BisectStatus.BAD else bad
 
 
 def stated_verdict(test: Path) -> str | None:
@@ -256,7 +285,7 @@ def stated_verdict(test: Path) -> str | None:
 
 
 def bisect_step(
-    test: Name,
+    test: Names,
     compiler: Name,
     *,
     build: str | None = None,
@@ -266,7 +295,7 @@ def bisect_step(
     **options: Unpack[Options],
 ) -> Judgement:
     """Of one compiler, for a `git bisect run` of the user's own. `build` runs in the current folder."""
-    kind = kind_of(verdict or stated_verdict(Path(test))) or FindingKind.MISCOMPILE
+    kind = kind_of(verdict or stated_verdict(Path(listed(test)[0]))) or FindingKind.MISCOMPILE
     with prepare(test, baseline, baseline, options) as job, tempfile.TemporaryDirectory() as scratch:
         search = BisectionJob(job, find_compiler, kind, signature)
         if build and (problem := run_build(build, Path.cwd(), Path(scratch) / "build.log")):

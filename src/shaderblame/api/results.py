@@ -36,9 +36,12 @@ class Results(Sequence[Result]):
 
     @cached_property
     def changes(self) -> Changes:
-        return self.known.compare(
-            self.results, self.file.findings if isinstance(self.file, TriageFile) else ()
-        )
+        findings = self.file.findings if isinstance(self.file, TriageFile) else ()
+        changes = self.known.compare(self.results, findings)
+        if since := self.file.since:
+            regressed = {(change.test, change.device) for change in since.regressions}
+            changes.new = {r: remark for r, remark in changes.new.items() if (r.test, r.device) in regressed}
+        return changes
 
     @property
     def new_failures(self) -> list[Result]:

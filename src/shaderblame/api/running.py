@@ -8,13 +8,14 @@ from typing import Unpack
 from shaderblame.api.job import Job, compiler_record, prepare
 from shaderblame.api.known import await_chosen, try_reproducers
 from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options, listed
+from shaderblame.api.regressions import Since
 from shaderblame.api.results import Results
+from shaderblame.api.surveying import run_tests
 from shaderblame.api.targets import JUNIT, RESULTS, check_targets
 from shaderblame.formats.results import ResultFile
 from shaderblame.model import Case, Fault, UsageError
 from shaderblame.reports.known import read_known
 from shaderblame.runner import Trial
-from shaderblame.runner.survey import survey
 
 SHARD_BLOCK = 8
 
@@ -27,6 +28,8 @@ def run(
     only: Names = None,
     baseline: Name = DEFAULT_BASELINE,
     known: Name | None = None,
+    since: Name | None = None,
+    repo: Name | None = None,
     json: Name | None = None,
     junit: Name | None = None,
     **options: Unpack[Options],
@@ -34,6 +37,7 @@ def run(
     """Compile and run tests, and compare their outputs with what they expect."""
     check_targets({RESULTS: json, JUNIT: junit}, listed(suites))
     known_state, suspects = read_known(known), frozenset(listed(only))
+    older = Since.of(since, repo)
     with prepare(suites, compiler, baseline, options) as job:
         cases = take_shard(job.cases, shard)
         check_shaders_exist(job, suspects)
@@ -46,12 +50,16 @@ def run(
             Trial(case, job.compiler, device, other, suspects) for device in job.devices for case in cases
         ]
         journal = job.journal(shard, job.baseline_name, other and other.identity)
+        found, changes = run_tests(job, trials, journal, older.compiler if older else None)
+        if older and changes:
+            older.add_bisect_commands(job, changes)
         file = ResultFile(
             suite=job.suite_record,
             compilers=[compiler_record(one) for one in (job.compiler, other) if one],
             devices=job.device_records,
             only=sorted(suspects),
-            results=survey(job.runner, f"Running {job.compiler.name}", trials, journal),
+            since=changes,
+            results=found,
         )
     results = Results(file, known_state)
     results.save(json, junit)

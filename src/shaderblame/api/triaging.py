@@ -1,6 +1,7 @@
 """`triage`, and its steps for one test: `locate` and `reduce`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -16,7 +17,9 @@ from shaderblame.api.options import (
     Options,
     listed,
 )
+from shaderblame.api.regressions import Since, only_regressions
 from shaderblame.api.reporting import Report, report_folder, triage_file, write_report
+from shaderblame.api.surveying import run_tests
 from shaderblame.api.targets import JUNIT, check_targets
 from shaderblame.compilers import fetched_clangs
 from shaderblame.model import Result
@@ -25,7 +28,6 @@ from shaderblame.oracle.refusals import by_cause
 from shaderblame.reports.known import Known, read_known
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
-from shaderblame.runner.survey import survey
 from shaderblame.suites.preparation import refused_shader
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
 from shaderblame.triage.pipeline import Budget, Investigation
@@ -46,19 +48,21 @@ def triage(
     reduce_seconds: float = DEFAULT_REDUCE_SECONDS,
     budget: float = DEFAULT_BUDGET,
     known: Name | None = None,
+    since: Name | None = None,
+    repo: Name | None = None,
     junit: Name | None = None,
     on_finding: OnFinding = ignore,
     **options: Unpack[Options],
 ) -> Report:
     """From tests to one finding a bug. Further compilers are tried on each. A budget of 0 reduces nothing."""
     check_targets({JUNIT: junit}, listed(suites))
-    known_state = read_known(known)
+    known_state, older = read_known(known), Since.of(since, repo)
     with prepare(suites, compiler, baseline, options) as job:
         folder, journal = report_folder(out, job.inputs), job.journal(job.baseline.identity)
-        investigation = investigation_of(job, Budget(reduce_seconds, budget), on_finding)
+        investigation = investigation_of(job, Budget(reduce_seconds, budget), on_finding, older)
         await_chosen(known_state, job, options.get("names"))
         try_reproducers(known_state, job, investigation)
-        report = write_report(investigate(job, investigation, known_state, folder, journal), junit)
+        report = write_report(investigate(job, investigation, known_state, folder, journal, older), junit)
     if not report.interrupted:
         journal.finish()
     return report
@@ -94,14 +98,17 @@ def reduce(
         return write_report(investigate(job, investigation, Known(), folder))
 
 
-def investigation_of(job: Job, budget: Budget, on_finding: OnFinding = ignore) -> Investigation:
+def investigation_of(
+    job: Job, budget: Budget, on_finding: OnFinding = ignore, since: Since | None = None
+) -> Investigation:
     def command_for(failure: Failure) -> str:
         only = sorted(failure.names) if len(failure.names) < len(failure.result.shaders) else []
         return job.command(failure.case.name, failure.device.name, only)
 
     reference = reference_if_available(job.devices, job.baseline)
-    given = {compiler.identity for compiler in (job.baseline, *job.compilers)}
-    others = *job.compilers[1:], *(clang for clang in fetched_clangs() if clang.identity not in given)
+    named = [*job.compilers[1:], *([since.compiler] if since else [])]
+    given = {compiler.identity for compiler in (job.baseline, job.compiler, *named)}
+    others = *named, *(clang for clang in fetched_clangs() if clang.identity not in given)
     setup = Setup(job.runner, job.compiler, job.baseline, reference, others)
     return Investigation(setup, budget, command_for, on_finding)
 
@@ -112,16 +119,27 @@ def investigate(
     known: Known,
     folder: Path | None = None,
     journal: Journal[Result] | None = None,
+    since: Since | None = None,
 ) -> Report:
     cases = job.ready(job.cases, add_checks=True)
     trials = [Trial(case, job.compiler, device) for device in job.devices for case in cases]
-    results = survey(job.runner, f"Running {job.compiler.name}", trials, journal)
-    surveyed = [
-        (*pair, refused_shader(job.runner, job.baseline, *pair)) for pair in zip(trials, results, strict=True)
-    ]
-    investigation.add([(trial, result) for trial, result, shader in surveyed if not shader])
+    results, changes = run_tests(job, trials, journal, since.compiler if since else None)
+    regressed = {(change.test, change.device) for change in changes.regressions} if changes else None
+    investigated, refused, passed_over = [], [], []
+    for trial, result in zip(trials, results, strict=True):
+        if regressed is not None and result.verdict.failed and (result.test, result.device) not in regressed:
+            passed_over.append(result)
+        elif shader := refused_shader(job.runner, job.baseline, trial, result):
+            refused.append((shader, result))
+        else:
+            investigated.append((trial, result))
+    investigation.add(investigated)
     conclusion = investigation.conclusion()
+    if since and changes:
+        since.add_bisect_commands(job, changes)
+        new = only_regressions(conclusion.all_details, job.compiler.name, changes)
+        conclusion = replace(conclusion, all_details=new)
     file = triage_file(job, conclusion)
-    refused = [(shader, result) for _, result, shader in surveyed if shader]
-    file.results, file.porting = [*(result for _, result in refused), *file.results], by_cause(refused)
+    file.results = [*(result for _, result in refused), *passed_over, *file.results]
+    file.porting, file.since = by_cause(refused), changes
     return Report(file, conclusion.all_details, known, folder, investigation.interrupted)

@@ -12,8 +12,9 @@ from shaderblame.api import options as defaults
 from shaderblame.cli import options as o
 from shaderblame.cli import printing
 from shaderblame.cli.accept import accept
-from shaderblame.cli.bisect import bisect
+from shaderblame.cli.bisect import BisectCommand, bisect
 from shaderblame.cli.fuzz import fuzz
+from shaderblame.cli.since import since_options
 from shaderblame.model import Target
 from shaderblame.progress import say
 from shaderblame.wording import count
@@ -40,7 +41,7 @@ def shaderblame(
 
 
 @app.command()
-@o.sharing(o.selection, o.placement, o.limits)
+@o.sharing(since_options, o.selection, o.placement, o.limits)
 def triage(
     suites: o.Suites = None,
     compilers: o.CompilerNames = None,
@@ -78,7 +79,7 @@ app.command()(accept)
 
 
 @app.command()
-@o.sharing(o.selection, o.placement, o.limits)
+@o.sharing(since_options, o.selection, o.placement, o.limits)
 def run(
     suites: o.Suites = None,
     compiler: o.CompilerName = defaults.DEFAULT_COMPILER,
@@ -206,7 +207,7 @@ def merge(
     raise Exit(printing.print_results(api.merge(files, known=known, json=json, junit=junit)))
 
 
-app.command()(bisect)
+app.command(cls=BisectCommand)(bisect)
 
 
 @app.command()

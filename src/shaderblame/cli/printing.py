@@ -5,12 +5,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shaderblame.formats import taef_writer
-from shaderblame.model import Result, UsageError, Verdict
+from shaderblame.model import Form, Result, UsageError, Verdict
 from shaderblame.model.verdicts import NOT_COMPARED, Status
 from shaderblame.progress import say
 from shaderblame.wording import count
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from shaderblame.api.results import Results
     from shaderblame.harness.log_comparison import FailingTest
     from shaderblame.model.details import FindingDetails
+    from shaderblame.model.since import SinceRecord
 
 NAMES_SHOWN = 20
 
@@ -41,9 +43,11 @@ def with_gaps(gaps: Sequence[str], status: Status) -> Status:
 
 
 def print_logs_of(results: Results) -> None:
+    """With `--since`, old failures are left out."""
+    shown = [r for r in results if not results.file.since or not r.verdict.failed or r in results.changes.new]
     for device in results.file.devices:
         print(f"{results.file.compilers[0].version} on {device.name}: {device.description}\n")
-        print(*taef_writer.log([result for result in results if result.device == device.name]), "", sep="\n")
+        print(*taef_writer.log([result for result in shown if result.device == device.name]), "", sep="\n")
 
 
 def print_results(results: Results) -> Status:
@@ -61,6 +65,8 @@ def print_results(results: Results) -> Status:
         [f"{r.test} on {r.device}" for r in results if r.surprising and not r.verdict.failed],
     )
     print_changes(results)
+    if results.file.since:
+        print_since(results.file.since)
     print_some("Malformed tests", list(dict.fromkeys(result.detail for result in results.malformed)))
     if results.why_nothing_ran:
         raise UsageError(results.why_nothing_ran)
@@ -68,8 +74,6 @@ def print_results(results: Results) -> Status:
 
 
 def print_what_passes_show(results: Results) -> None:
-    from statistics import median
-
     if unchecked := {r.test for r in results if r.checks_nothing and r.verdict is Verdict.PASS}:
         print(
             f"{count(len(unchecked), 'test')} {'check' if len(unchecked) > 1 else 'checks'} nothing, "
@@ -77,12 +81,28 @@ def print_what_passes_show(results: Results) -> None:
         )
     if left := [r for r in results if r.verdict is Verdict.UNSUPPORTED and r.detail.startswith(NOT_COMPARED)]:
         print_some("Not compared", [f"{r.test}: {r.detail.removeprefix(NOT_COMPARED)}" for r in left])
-    if shares := {r.test: r.coverage for r in results if r.coverage is not None and r.ran}:
-        least = min(shares, key=shares.__getitem__)
-        print(
-            f"Coverage of drawn inputs: {median(shares.values()):.0%} of blocks"
-            + (f" at the median, {shares[least]:.0%} in {least}" if len(shares) > 1 else "")
+    if inconclusive := [r for r in results if r.verdict is Verdict.INCONCLUSIVE]:
+        print_some(
+            "Inconclusive", [f"{r.test}: {r.detail.splitlines()[0]}" for r in inconclusive if r.detail]
         )
+    ran = [result for result in results if result.ran]
+    print_shares("Coverage of drawn inputs", "blocks", {r.test: r.coverage for r in ran})
+    print_shares("Compared", "the written outputs", {r.test: r.compared for r in ran})
+    for compiler in dict.fromkeys(result.compiler for result in ran if result.form is Form.LLVM_IR):
+        print(
+            f"No DirectX back end ran: {compiler} gave LLVM IR in place of DXIL. "
+            "To test the back end, use --compiler clang-snapshot."
+        )
+
+
+def print_shares(heading: str, whole: str, by_test: Mapping[str, float | None]) -> None:
+    """The median and the worst. They are rounded down, so that 100% means all."""
+    from statistics import median
+
+    if shares := {test: math.floor(100 * share) for test, share in by_test.items() if share is not None}:
+        least = min(shares, key=shares.__getitem__)
+        worst = f" at the median, {shares[least]}% in {least}" if len(shares) > 1 else ""
+        print(f"{heading}: {median(shares.values()):.0f}% of {whole}{worst}")
 
 
 def print_changes(results: Results) -> None:
@@ -97,6 +117,17 @@ def print_changes(results: Results) -> None:
         print(f"Not compared: {count(changes.not_compared, 'earlier result')}, of tests not chosen now.")
     if changes.compared and not results.status:
         print("No new failures.")
+
+
+def print_since(since: SinceRecord) -> None:
+    for heading, lines in since.lists().items():
+        print_some(heading, lines)
+    commands = [change.bisect for change in since.regressions if change.bisect]
+    print_some("To find the commit", commands)
+    if since.same_binaries:
+        print(f"{count(since.same_binaries, 'test')} ran once, as both builds give the same binaries.")
+    if not since.regressions:
+        print(f"No regression since {since.compiler}.")
 
 
 def device_specific(results: Sequence[Result]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from shaderblame.devices import DeviceSpec
 from shaderblame.devices.base import DeviceLost
+from shaderblame.devices.common import require_runnable_on_a_driver
 from shaderblame.formats.offload.roots import with_root_registers
 from shaderblame.isolation import Died, Ending, Limits, Retire, Workers
 from shaderblame.model import Binary, Buffers, Fault, Test, UsageError, Verdict
@@ -25,6 +26,8 @@ def run_dispatches(device: DeviceSpec, test: Test, binaries: Binaries) -> Buffer
     for dispatch in test.dispatches:
         try:
             binary = binaries[dispatch.shader.name]
+            if not device.is_reference:
+                require_runnable_on_a_driver(dispatch)
             buffers |= device.open().run(with_root_registers(dispatch, binary), binary, buffers)
         except Fault as fault:
             fault.shader = dispatch.shader.name

@@ -9,12 +9,16 @@ import msgspec
 
 from shaderblame import __version__
 from shaderblame.files import open_text, read_text, without_home, write_output
+from shaderblame.formats.migration import from_format_1
 from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, Unblamed
 from shaderblame.model.fuzzing import FuzzRecord
 from shaderblame.model.porting import Refusal
+from shaderblame.model.since import SinceRecord
 
 FORMAT = 1
+"""Of the JSON files other than result files."""
+RESULT_FORMAT = 2
 TOOL = f"shaderblame {__version__}"
 
 
@@ -38,7 +42,7 @@ class SuiteRecord(msgspec.Struct, frozen=True):
 
 
 class ResultFile(msgspec.Struct, kw_only=True):
-    format: int = FORMAT
+    format: int = RESULT_FORMAT
     tool: str = TOOL
     suite: SuiteRecord
     compilers: list[CompilerRecord]
@@ -47,6 +51,7 @@ class ResultFile(msgspec.Struct, kw_only=True):
     only: list[str] = []
     """After `run --only`, the shaders that the first compiler built. The second built the others."""
     merged: bool = False
+    since: SinceRecord | None = None
     results: list[Result]
 
     def under_test(self) -> list[Result]:
@@ -91,13 +96,17 @@ def read_results(path: Path) -> ResultFile:
     text = without_home(read_text(path))
     try:
         header = msgspec.json.decode(text, type=Header)
-        if header.format != FORMAT:
-            raise UsageError(f"{path} has format {header.format}, and {TOOL} reads format {FORMAT}")
+        if not 1 <= header.format <= RESULT_FORMAT:
+            raise UsageError(
+                f"{path} has format {header.format}, and {TOOL} reads formats 1 to {RESULT_FORMAT}"
+            )
         file = msgspec.json.decode(text, type=TriageFile if header.findings else ResultFile)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a result file of `run --json` or `triage`: {error}") from None
     if not file.compilers:
         raise UsageError(f"{path} names no compiler")
+    if file.format == 1:
+        file.format, file.results = RESULT_FORMAT, list(map(from_format_1, file.results))
     return file
 
 

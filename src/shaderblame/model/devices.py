@@ -12,3 +12,5 @@ class DeviceInfo:
     target: Target
     features: Features
     wave_size: int = 32
+    is_translated: bool = False
+    """Whether a layer such as vkd3d translates the binary for another API. It has bugs of its own."""

@@ -4,18 +4,12 @@ import re
 from dataclasses import dataclass, field
 
 from shaderblame.formats.known_bugs import KnownBug
-from shaderblame.model import Mismatch, Result, Verdict
+from shaderblame.model import Result, Verdict
 from shaderblame.model.findings import Finding
+from shaderblame.model.since import has_new_wrong_elements
 
 ACTUAL_VALUE = re.compile(r"Index: (\d+) .*DML: (\S+)")
 UNSTEADY = {Verdict.FLAKY, Verdict.WRONG, Verdict.DEVICE_ERROR}
-
-
-def spreads(before: Mismatch | None, now: Mismatch) -> bool:
-    """Whether elements are wrong that were right."""
-    if not before or before.elements != now.elements or now.mismatched > before.mismatched:
-        return True
-    return any(old == "0" != new for old, new in zip(before.error_map, now.error_map, strict=False))
 
 
 def worsening(before: Result, now: Result, same_inputs: bool, same_tool: bool) -> str:
@@ -27,8 +21,7 @@ def worsening(before: Result, now: Result, same_inputs: bool, same_tool: bool) -
         return f"was {before.verdict}"
     if same_tool and before.signature != now.signature:
         return "for another reason than before"
-    earlier = {mismatch.buffer: mismatch for mismatch in before.mismatches}
-    if same_inputs and earlier and any(spreads(earlier.get(m.buffer), m) for m in now.mismatches):
+    if same_inputs and has_new_wrong_elements(before, now):
         return "in elements that were right"
     return ""
 

@@ -5,8 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from shaderblame.formats.results import DeviceRecord, ResultFile, TriageFile
 from shaderblame.model import Result, UsageError, Verdict
+from shaderblame.model.since import SinceRecord
 
 
 def merged(files: Mapping[Path, ResultFile]) -> ResultFile:
@@ -24,6 +27,8 @@ def merged(files: Mapping[Path, ResultFile]) -> ResultFile:
                 f"{file.compilers[0].version} ({file.compilers[0].build[:8]}) and "
                 f"{compiler.version} ({compiler.build[:8]})"
             )
+        if (file.since and file.since.build) != (first.since and first.since.build):
+            raise UsageError(f"{path} and {first_path} were not run with the same --since")
         if mixture(file) != mixture(first):
             raise UsageError(
                 f"{path} and {first_path} did not take the same shaders from the compiler: "
@@ -35,12 +40,19 @@ def merged(files: Mapping[Path, ResultFile]) -> ResultFile:
     uses = Counter(device.name for device in devices)
     names = {d: d.name if uses[d.name] == 1 else f"{d.name} ({d.description})" for d in devices}
     results: dict[tuple[str, str], Result] = {}
+    since = first.since and SinceRecord(first.since.compiler, first.since.version, first.since.build)
     for file in files.values():
         renamed = {device.name: names[device] for device in file.devices}
         for result in file.under_test():
             result = replace(result, compiler=compiler.name, device=renamed.get(result.device, result.device))
             key = result.test, result.device
             results[key] = reconcile(results.get(key, result), result)
+        if since and file.since:
+            since.same_binaries += file.since.same_binaries
+            since.changes += (
+                msgspec.structs.replace(change, device=renamed.get(change.device, change.device))
+                for change in file.since.changes
+            )
     check_complete(first.suite.tests, names, results)
     records = [DeviceRecord(name, device.description) for device, name in names.items()]
     return ResultFile(
@@ -49,6 +61,7 @@ def merged(files: Mapping[Path, ResultFile]) -> ResultFile:
         devices=records,
         only=first.only,
         merged=True,
+        since=since,
         results=list(results.values()),
     )
 

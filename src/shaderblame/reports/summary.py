@@ -26,13 +26,15 @@ def unblamed(run: TriageFile) -> Iterator[str]:
     for reason, failures in sorted(by_reason.items(), key=lambda item: -len(item[1])):
         tests = list(dict.fromkeys(failure.test for failure in failures))
         yield f"Not blamed, {count(len(failures), 'failure')}: {reason}"
-        yield f"    {', '.join(tests[:TESTS_SHOWN])}" + (", ..." if tests[TESTS_SHOWN:] else "")
+        yield f"    {', '.join(tests[:TESTS_SHOWN])}" + (", ..." if len(tests) > TESTS_SHOWN else "")
         if line := failures[0].line:
             yield f"    {one_line(str(line))}"
 
 
 def facts(finding: Finding, suspect: str) -> Iterator[str]:
-    if finding.compiler not in ("", suspect):
+    if finding.compiler is None:
+        yield "the compilers disagree"
+    elif finding.compiler not in ("", suspect):
         yield f"in {finding.compiler}"
     yield f"stage {finding.stage}" if finding.stage else finding.kind
     yield count(len(finding.tests), "test")
@@ -51,12 +53,14 @@ def summary(out: Path, run: TriageFile, known_bugs: Path | None = None) -> Itera
     yield count(len(run.findings), "finding") + (f": {len(new)} new, {known} known" if known else "")
     for number, finding in sorted(enumerate(run.findings, 1), key=lambda item: item[1].known):
         title = one_line(finding.title.removeprefix("[HLSL] "))
-        yield f"{number:2}. {'(known) ' * finding.known}{title}"
+        yield f"{number:2}. {'(known) ' if finding.known else ''}{title}"
         yield f"    {', '.join(facts(finding, run.compilers[0].name))}: {finding.url or out / finding.issue}"
     yield ""
     yield f"Report: {out / 'index.html'}"
     if new:
-        yield "Next: search for duplicates with the link in an issue.md, and file it as it is."
+        yield "Next: read each issue.md, and search for duplicates with its link before you file it."
+    if any(not finding.reproducer for finding in new):
+        yield "An unreduced shader is not in its issue, but beside it. Attach it only if it may be published."
     if id := next((finding.id for finding in new if finding.id), None):
         accept = [
             "shaderblame",

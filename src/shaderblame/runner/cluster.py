@@ -8,7 +8,7 @@ needs only its driver.
 import functools
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -48,8 +48,14 @@ def call_on_device(runner: Runner, device: DeviceSpec, function: Callable, *argu
     return runner.on_device(device, function, *arguments)
 
 
-def run_whole(runner: Runner, device: DeviceSpec, case: Case, compiler: str) -> Result:
-    return runner.run(Trial(case, worker_compiler(compiler), device))
+def call_with_compilers(
+    runner: Runner, device: DeviceSpec, names: Sequence[str], function: Callable, *arguments: Any
+) -> Any:
+    return function(runner, device, [worker_compiler(name) for name in names], *arguments)
+
+
+def run_whole(runner: Runner, device: DeviceSpec, compilers: Sequence[Compiler], case: Case) -> Result:
+    return runner.run(Trial(case, compilers[0], device))
 
 
 def call_on_worker(
@@ -111,21 +117,32 @@ class ClusterRunner(Runner):
 
     def run(self, trial: Trial) -> Result:
         is_whole = isinstance(trial.case, Generated) and not trial.baseline and not self.builds.plainly
-        if is_whole and trial.device.opener == REMOTE and (workers := self.workers_that_compile(trial)):
-            return self.submit(trial.device, run_whole, (trial.case, trial.compiler.name), workers)
+        if is_whole and self.workers_that_compile(trial.device, [trial.compiler]):
+            return self.delegate(trial.device, [trial.compiler], run_whole, trial.case)
         return super().run(trial)
 
-    def workers_that_compile(self, trial: Trial) -> list[str]:
-        compiler, workers = trial.compiler, self.workers_with(trial.device.name)
-        with self.lock:
-            if (key := (trial.device.name, compiler.identity)) not in self.compiling:
-                builds = self.client.run(build_on_worker, compiler.name, workers=workers)
-                self.compiling[key] = [
-                    worker for worker, build in builds.items() if build == compiler.identity
-                ]
-                if others := len(workers) - len(self.compiling[key]):
-                    say(f"{others} Dask workers lack this build of {compiler.name}, and compile nothing.")
-        return [worker for worker in self.compiling[key] if worker in workers]
+    def delegate(
+        self, device: DeviceSpec, compilers: Sequence[Compiler], function: Callable[..., T], *arguments: Any
+    ) -> T:
+        if not (workers := self.workers_that_compile(device, compilers)):
+            return super().delegate(device, compilers, function, *arguments)
+        names = [compiler.name for compiler in compilers]
+        return self.submit(device, call_with_compilers, (names, function, *arguments), workers)
+
+    def workers_that_compile(self, device: DeviceSpec, compilers: Sequence[Compiler]) -> list[str]:
+        """The workers with this device that have these very builds."""
+        workers = self.workers_with(device.name) if device.opener == REMOTE else []
+        for compiler in compilers if workers else ():
+            with self.lock:
+                if (key := (device.name, compiler.identity)) not in self.compiling:
+                    builds = self.client.run(
+                        build_on_worker, compiler.name, workers=self.workers_with(device.name)
+                    )
+                    self.compiling[key] = [w for w, build in builds.items() if build == compiler.identity]
+                    if others := len(builds) - len(self.compiling[key]):
+                        say(f"{others} Dask workers lack this build of {compiler.name}, and do not use it.")
+            workers = [worker for worker in workers if worker in self.compiling[key]]
+        return workers
 
     def portable(self, case: Case, features: Features) -> Case:
         """A worker does not have the user's own families."""

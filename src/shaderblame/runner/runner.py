@@ -80,6 +80,12 @@ class Runner(DeviceWorkers):
         """The case in a form that a device's worker can build. A generated one is not made twice."""
         return FixedCase(case.name, case.build(features)) if isinstance(case, Generated) else case
 
+    def delegate(
+        self, device: DeviceSpec, compilers: Sequence[Compiler], function: Callable[..., T], *arguments: Any
+    ) -> T:
+        """Call `function(runner, device, compilers, *arguments)` on a machine that has all of those."""
+        return function(self, device, compilers, *arguments)
+
     def features(self, compiler: Compiler, device: DeviceSpec) -> Features:
         return self.info(device).features | compiler.features
 
@@ -138,6 +144,7 @@ class Runner(DeviceWorkers):
                 expected_failure=plan.expect_failure,
                 checks_nothing=plan.checks_nothing,
                 coverage=plan.coverage,
+                compared=plan.compared,
             )
             binaries = {s.name: self.binary_for(device, trial.compiler_of(s), s) for s in plan.shaders}
             result = replace(result, form=next((binary.form for binary in binaries.values()), None))
@@ -193,9 +200,10 @@ class Runner(DeviceWorkers):
             for i in range(0, len(group), LARGEST_BATCH)
         ]
 
-    def run_all(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Result]]:
-        """In no fixed order."""
-        for batch, results in self.map(
-            lambda batch: [self.run_steadily(trial) for trial in batch], self.batches(trials)
-        ):
+    def run_all(
+        self, trials: Sequence[Trial], run: Callable[[Trial], Result] | None = None
+    ) -> Iterator[tuple[Trial, Result]]:
+        """Each trial with its result, in no fixed order."""
+        run_one = run or self.run_steadily
+        for batch, results in self.map(lambda batch: list(map(run_one, batch)), self.batches(trials)):
             yield from zip(batch, results, strict=True)

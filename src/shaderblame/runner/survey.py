@@ -1,6 +1,6 @@
 """Run many trials, with progress, and resume them after an interruption."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from shaderblame import cache
 from shaderblame.model import Result
@@ -14,14 +14,18 @@ def trial_key(trial: Trial) -> str:
 
 
 def survey(
-    runner: Runner, title: str, trials: Sequence[Trial], journal: Journal[Result] | None = None
+    runner: Runner,
+    title: str,
+    trials: Sequence[Trial],
+    journal: Journal[Result] | None = None,
+    run: Callable[[Trial], Result] | None = None,
 ) -> list[Result]:
-    """In the order of the trials."""
+    """The results, in the order of the trials. `run` takes the place of `Runner.run_steadily`."""
     results = dict(journal.earlier) if journal else {}
     pending = [trial for trial in trials if trial_key(trial) not in results]
     if len(pending) < len(trials):
         say(f"Resuming an interrupted run: {len(trials) - len(pending)} of {len(trials)} results are kept.")
-    for trial, result in track(title, runner.run_all(pending), len(pending)):
+    for trial, result in track(title, runner.run_all(pending, run), len(pending)):
         results[trial_key(trial)] = result
         if journal:
             journal.record(trial_key(trial), result)

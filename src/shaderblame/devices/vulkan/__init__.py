@@ -41,6 +41,7 @@ def open_lavapipe(loader: Path, manifest: Path) -> Device:
         "VK_DRIVER_FILES": str(manifest),
         "VK_LOADER_LAYERS_DISABLE": "~implicit~",
         "MESA_SHADER_CACHE_DIR": str(cache_root() / "mesa"),
+        "MESA_SHADER_CACHE_MAX_SIZE": "256M",
         "LP_NUM_THREADS": "1",  # workers are the parallelism, and one thread makes results repeat
     }
     os.environ.setdefault("GALLIVM_PERF", "nopt")  # most tests take far longer to optimise than to run

@@ -1,6 +1,5 @@
 """Run one dispatch. This path calls the C functions directly: the binding's wrappers cost milliseconds."""
 
-from collections import OrderedDict
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,6 +7,7 @@ import vulkan as vk
 from vulkan import ffi, lib
 
 from shaderblame.devices.base import DeviceLost
+from shaderblame.devices.common import Pipelines, round_up
 from shaderblame.devices.vulkan.context import Context
 from shaderblame.devices.vulkan.descriptors import Descriptor, descriptors, has_narrow_view, named_places
 from shaderblame.devices.vulkan.images import LAYOUT, Image, create_sampler
@@ -17,7 +17,6 @@ from shaderblame.devices.vulkan.pipeline import COMPUTE, ComputePipeline, Recipe
 from shaderblame.model import Binary, Buffers, Dispatch, Fault, Form, Target, Verdict
 from shaderblame.model.devices import DeviceInfo
 
-PIPELINES_KEPT = 128
 ALIGNMENT = 256  # the most that Vulkan lets a device ask of any buffer offset
 SMALLEST_ARENA = 1 << 20
 BEGIN = ffi.new("VkCommandBufferBeginInfo*", [vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO])
@@ -30,16 +29,12 @@ def check(status: int) -> None:
         raise vk.exception_codes.get(status, vk.VkErrorUnknown)
 
 
-def round_up(size: int, multiple: int) -> int:
-    return max(-(-size // multiple), 1) * multiple
-
-
 class VulkanDevice:
     def __init__(self, name_part: str) -> None:
         self.context = context = Context(name_part)
         self.device = context.device
         self.info = DeviceInfo(context.description, Target.SPIRV, context.features, context.wave_size)
-        self.pipelines: OrderedDict[Recipe, ComputePipeline] = OrderedDict()
+        self.pipelines: Pipelines[ComputePipeline] = Pipelines()
         self.arena = Arena(context, SMALLEST_ARENA)
         flags = vk.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
         pool = vk.vkCreateCommandPool(
@@ -94,12 +89,7 @@ class VulkanDevice:
             any(binding.kind.axes and binding.kind.writable for binding in dispatch.bindings),
             tuple(named_places(dispatch)),
         )
-        if recipe not in self.pipelines:
-            self.pipelines[recipe] = ComputePipeline(self.context, recipe)
-            if len(self.pipelines) > PIPELINES_KEPT:
-                self.pipelines.popitem(last=False)[1].destroy()
-        self.pipelines.move_to_end(recipe)
-        return self.pipelines[recipe]
+        return self.pipelines.get(recipe, lambda: ComputePipeline(self.context, recipe))
 
     def place(self, buffers: Buffers) -> tuple[dict[str, int], int]:
         """Fill the arena. Gaps are zeroed, so that no test sees another's data."""

@@ -9,7 +9,7 @@ import vulkan as vk
 from shaderblame.devices.vulkan.context import Context
 from shaderblame.devices.vulkan.descriptors import texel
 from shaderblame.devices.vulkan.memory import LOCAL, allocate
-from shaderblame.model import Binding, Fault, Sampler, Verdict
+from shaderblame.model import Binding, Fault, Kind, Sampler, Verdict
 from shaderblame.model.resources import DEPTH_TESTS, Address
 
 LAYOUT = vk.VK_IMAGE_LAYOUT_GENERAL
@@ -35,6 +35,10 @@ def owned(context: Context, cleanup: ExitStack, create: Callable, destroy: Calla
 def create_sampler(context: Context, sampler: Sampler, cleanup: ExitStack) -> Any:
     if Address.MIRROR_ONCE in sampler.address and "samplerMirrorClampToEdge" not in context.flags:
         raise Fault(Verdict.UNSUPPORTED, "the device lacks samplerMirrorClampToEdge")
+    if sampler.reduction:
+        raise Fault(
+            Verdict.UNSUPPORTED, f"a sampler with the {sampler.reduction} filter is not bound on Vulkan"
+        )
     u, v, w = map(list(Address).index, sampler.address)
     request = vk.VkSamplerCreateInfo(
         magFilter=int(sampler.linear_mag),
@@ -53,6 +57,11 @@ def create_sampler(context: Context, sampler: Sampler, cleanup: ExitStack) -> An
     return owned(context, cleanup, vk.vkCreateSampler, vk.vkDestroySampler, request)
 
 
+def view_type(kind: Kind) -> int:
+    shape = "CUBE" if "Cube" in kind else f"{kind.axes}D"
+    return getattr(vk, f"VK_IMAGE_VIEW_TYPE_{shape}_ARRAY" if kind.layered else f"VK_IMAGE_VIEW_TYPE_{shape}")
+
+
 class Image:
     def __init__(
         self, context: Context, binding: Binding, offset: int, as_depth: bool, cleanup: ExitStack
@@ -66,6 +75,7 @@ class Image:
         usage = COPIED | (vk.VK_IMAGE_USAGE_STORAGE_BIT if kind.writable else vk.VK_IMAGE_USAGE_SAMPLED_BIT)
         self.require_support(context, format, usage)
         request = vk.VkImageCreateInfo(
+            flags=vk.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT if "Cube" in kind else 0,
             imageType=kind.axes - 1,
             format=format,
             extent=vk.VkExtent3D(*extent[:3]),
@@ -80,7 +90,7 @@ class Image:
         vk.vkBindImageMemory(context.device, self.handle, memory, 0)
         request = vk.VkImageViewCreateInfo(
             image=self.handle,
-            viewType=kind.axes - 1 + kind.layered * vk.VK_IMAGE_VIEW_TYPE_1D_ARRAY,
+            viewType=view_type(kind),
             format=format,
             subresourceRange=self.mips(1 if kind.writable else extent.mips),
         )
@@ -96,7 +106,7 @@ class Image:
             raise Fault(Verdict.UNSUPPORTED, f"the device has no texture of the format of {name}") from None
         size = most.maxExtent
         limits = size.width, size.height, size.depth, most.maxArrayLayers, most.maxMipLevels
-        if any(amount > limit for amount, limit in zip(extent, limits, strict=True)):
+        if any(amount > limit for amount, limit in zip(extent, limits, strict=False)):
             raise Fault(Verdict.UNSUPPORTED, f"the device has no texture as large as {name}")
 
     def mips(self, count: int) -> Any:

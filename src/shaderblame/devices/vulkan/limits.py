@@ -5,8 +5,9 @@ from typing import Any
 
 import vulkan as vk
 
+from shaderblame.devices.common import require
 from shaderblame.devices.vulkan.descriptors import Descriptor
-from shaderblame.model import Buffers, Dispatch, Fault, Verdict
+from shaderblame.model import Buffers, Dispatch
 
 # For each type of descriptor: the limit on its size, and that on their number.
 LIMITS = {
@@ -24,11 +25,6 @@ LIMITS = {
     vk.VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE: (None, "maxPerStageDescriptorSampledImages"),
     vk.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE: (None, "maxPerStageDescriptorStorageImages"),
 }
-
-
-def require(amount: int, name: str, limit: int) -> None:
-    if amount > limit:
-        raise Fault(Verdict.UNSUPPORTED, f"the device's {name} is {limit}, and the test needs {amount}")
 
 
 def require_dispatch_fits(limits: Any, dispatch: Dispatch, bound: list[Descriptor], buffers: Buffers) -> None:

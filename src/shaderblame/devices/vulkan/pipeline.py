@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import vulkan as vk
 
+from shaderblame.devices.common import unbound
 from shaderblame.devices.vulkan.context import Context
 from shaderblame.devices.vulkan.limits import require_group_fits
 from shaderblame.formats import spirv
@@ -44,12 +45,18 @@ def require_bound(needs: spirv.Needs, slots: tuple[Slot, ...]) -> None:
             raise Fault(
                 Verdict.UNSUPPORTED, "the binary has a resource of a name that the test does not know"
             )
-        use = f"the shader uses set {number}, binding {binding}"
+        place = f"set {number}, binding {binding}"
+        if (number, binding) not in types and wanted == vk.VK_DESCRIPTOR_TYPE_SAMPLER:
+            raise Fault(
+                Verdict.UNSUPPORTED, f"the sampler at {place} is unbound: Vulkan has no static samplers"
+            )
         if (number, binding) not in types:
-            raise Fault(Verdict.DEVICE_ERROR, f"{use}, where nothing is bound", "unbound resource")
+            raise unbound(place)
         if types[number, binding] != wanted:
             raise Fault(
-                Verdict.DEVICE_ERROR, f"{use} as another kind than is bound", "wrong kind of resource"
+                Verdict.DEVICE_ERROR,
+                f"the shader uses {place} as another kind than is bound",
+                "wrong kind of resource",
             )
 
 

@@ -71,8 +71,24 @@ class Repository:
             raise UsageError(f"unknown revision {revision!r} in {self.folder}")
         return done.stdout.strip()
 
-    def is_ancestor(self, commit: str, of: str) -> bool:
-        return not try_git(self.folder, "merge-base", "--is-ancestor", commit, of).returncode
+    def has(self, revision: str) -> bool:
+        return not try_git(self.folder, "cat-file", "-e", f"{revision}^{{commit}}").returncode
+
+    def common_ancestors(self, one: str, other: str, most: int) -> list[str]:
+        """Their merge base, and then its first parents."""
+        base = try_git(self.folder, "merge-base", one, other).stdout.strip()
+        return git(self.folder, "rev-list", "--first-parent", f"-{most}", base, "--").split() if base else []
+
+    @property
+    def top(self) -> Path:
+        return Path(
+            try_git(self.folder, "rev-parse", "--show-toplevel").stdout.strip() or self.folder
+        ).resolve()
+
+    def relative(self, path: Path) -> Path:
+        """An absolute path into the user's checkout means the same place in ours."""
+        top, real = self.top, path.parent.resolve() / path.name
+        return real.relative_to(top) if path.is_absolute() and real.is_relative_to(top) else path
 
     def subject(self, commit: str) -> str:
         return git(self.folder, "log", "-1", "--no-show-signature", "--format=%s", commit, "--")
@@ -83,6 +99,7 @@ class Checkout:
     """It is kept, and git touches only the files that change, so builds stay incremental."""
 
     folder: Path
+    source: Repository
 
     @property
     def log(self) -> Path:
@@ -102,8 +119,9 @@ class Checkout:
 
     def build(self, commit: str, command: str) -> str:
         """Why it failed, or nothing."""
-        self.git("checkout", "--quiet", "--force", "--detach", commit, "--")
-        return run_build(command, self.folder, self.log)
+        return check_out(self.intact_folder(), self.source, commit) or run_build(
+            command, self.folder, self.log
+        )
 
     def bisect(self, old: str, new: str, side: Callable[[str], str]) -> list[str]:
         """The first commit that is `new`, or all that could be. `side` says `old`, `new` or `skip`."""
@@ -130,6 +148,41 @@ class Checkout:
             done = self.try_git("bisect", side(commit), commit)
 
 
+def check_out(folder: Path, source: Repository, commit: str) -> str:
+    """Check out a commit with the submodules that the user has, from the user's own objects.
+
+    It returns why that failed, or nothing.
+    """
+    git(folder, "checkout", "--quiet", "--force", "--detach", commit, "--")
+    if not (folder / ".gitmodules").exists():
+        return ""
+    for inner, path in re.findall(rf"(?:^|\0)160000 ({COMMIT}) 0\t([^\0]*)", git(folder, "ls-files", "-sz")):
+        if not (source.top / path / ".git").exists():
+            continue
+        if not (submodule := Repository(source.top / path)).has(inner):
+            return f"the submodule in {submodule.folder} lacks commit {inner}. Run `git fetch` there."
+        borrow(submodule, folder / path)
+        if problem := check_out(folder / path, submodule, inner):
+            return problem
+    return ""
+
+
+@contextmanager
+def tethered(process: subprocess.Popen) -> Iterator[None]:
+    """End the process's group if we are killed. The kernel then closes the pipe that a shell waits on."""
+    if os.name != "posix":
+        yield  # there, the job object of our process ends its children
+        return
+    script = 'read finished || kill -s KILL -- "-$0"'
+    with subprocess.Popen(
+        ["sh", "-c", script, str(process.pid)], stdin=subprocess.PIPE, start_new_session=True
+    ) as guard:
+        try:
+            yield
+        finally:
+            guard.communicate(b"\n")
+
+
 def run_build(command: str, folder: Path, log: Path) -> str:
     """Why it failed, or nothing. Ctrl-C ends all that it started."""
     with (
@@ -144,6 +197,7 @@ def run_build(command: str, folder: Path, log: Path) -> str:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         ) as process,
+        tethered(process),
         watched(process.pid, NO_LIMITS),
     ):
         status = process.wait()
@@ -167,7 +221,7 @@ def own_checkout(repository: Repository, folder: Path | None) -> Iterator[Checko
     try:
         with FileLock(private / f"{MARKER}.lock", timeout=0):
             borrow(repository, folder)
-            yield Checkout(folder)
+            yield Checkout(folder, repository)
     except Timeout:
         raise UsageError(
             f"another bisect is using {folder}. Give this one its own with --checkout."

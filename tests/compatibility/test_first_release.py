@@ -1,16 +1,21 @@
-"""`released/` holds what 0.1.0 (commit cbd27e9) wrote, and what its manual told users to write."""
+"""`released/cbd27e9` holds what 0.1.0 wrote, and what its manual told users to write."""
 
-import json
+import math
 import shutil
 from pathlib import Path
 
-import msgspec
+import numpy as np
 import pytest
+from compatibility.stored import opens_whole
+from hypothesis import given
+from hypothesis import strategies as st
 
 from shaderblame import api, cache
 from shaderblame.compilers.prebuilt import source_digest
+from shaderblame.formats.migration import with_even_slices
 from shaderblame.formats.results import read_results
-from shaderblame.model import Target
+from shaderblame.model import Mismatch, Target
+from shaderblame.model.compare import error_map
 from shaderblame.suites import load_cases, shaders_of
 
 SUITES = "core", "mine", "suite"
@@ -23,20 +28,14 @@ VERDICTS = dict.fromkeys([*NAMES[:2], "right.test", "vector-select.test"], "pass
 
 @pytest.fixture(autouse=True)
 def in_a_copy(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("released"), tmp_path / "released"))
-
-
-def holds(new, old):
-    if isinstance(old, dict):
-        return all(holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return all(holds(*pair) for pair in zip(new, old, strict=True))
-    return new == old
+    monkeypatch.chdir(
+        shutil.copytree(Path(__file__).with_name("released") / "cbd27e9", tmp_path / "released")
+    )
 
 
 @pytest.mark.parametrize("name", ["shard-1.json", "shard-2.json", "only.json", "report/triage.json"])
 def test_a_result_file_opens_whole(name):
-    assert holds(msgspec.to_builtins(read_results(Path(name))), json.loads(Path(name).read_text()))
+    assert opens_whole(Path(name))
 
 
 def test_shards_merge():
@@ -64,3 +63,22 @@ def test_every_built_in_shader_still_matches_its_released_binary():
     shaders = shaders_of(load_cases(["operators"]), Target.DXIL, frozenset({"DXC"}))
     digests = sorted((shader.name, source_digest(shader)) for shader in shaders)
     assert cache.key(digests) == "8d78969ff9c280846cc623eaa0bc6c52612c09d9c11a9961a553bae92d190f8a"
+
+
+def test_outputs_of_over_256_elements_give_no_false_new_failure():
+    assert opens_whole(Path("long-outputs.json"), migrated=["error_map"])
+    assert (
+        max(m.elements for r in read_results(Path("long-outputs.json")).results for m in r.mismatches) > 256
+    )
+    results = api.run(names="OperatorTests::RoiAlign#1?", known="long-outputs.json", jobs=1)
+    assert results.status == 0 and any(result.mismatches for result in results)
+
+
+@given(st.integers(257, 3000), st.data())
+def test_a_migrated_error_map_marks_each_wrong_element_and_only_their_neighbourhood(elements, data):
+    wrong = np.zeros(elements, bool)
+    wrong[data.draw(st.lists(st.integers(0, elements - 1), min_size=1, max_size=5))] = True
+    stored = "".join(str(math.ceil(9 * part.mean())) for part in np.array_split(wrong, 256))
+    migrated = with_even_slices(Mismatch("Out", "", elements=elements, error_map=stored)).error_map
+    marked, exact = ({i for i, digit in enumerate(m) if digit != "0"} for m in (migrated, error_map(wrong)))
+    assert exact <= marked <= {i + step for i in exact for step in range(-2, 3)}
