@@ -49,6 +49,8 @@ class Changes:
     fixed_bugs: list[KnownBug] = field(default_factory=list)
     unseen_bugs: list[KnownBug] = field(default_factory=list)
     """No test showed them, and no reproducer could tell."""
+    unmatched_bugs: list[KnownBug] = field(default_factory=list)
+    """Their stored ids match no finding, and they have no reproducer to match by."""
     not_compared: int = 0
 
     @property
@@ -65,6 +67,7 @@ class Changes:
             "Fixed": [f"{r.test} on {r.device}: was {r.verdict}" for r in self.fixed],
             "Fixed bugs": bugs(self.fixed_bugs),
             "Known bugs that this run could not check": bugs(self.unseen_bugs),
+            "Known ids that match nothing": bugs(self.unmatched_bugs),
             "No longer run": [f"{test} on {device}: {fate}" for (test, device), fate in self.lost.items()],
             "New failures": [
                 f"{r.test} on {r.device}: {r.verdict}" + (f" ({remark})" if remark else "")
