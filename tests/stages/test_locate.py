@@ -13,7 +13,9 @@ from shaderblame.compilers.clang import Clang
 from shaderblame.compilers.passes import PassRun, Stop, read_failing_pass, read_runs, read_steps
 from shaderblame.model import Binary, FixedCase, Form, Target, Verdict
 from shaderblame.search.boundary import boundary
-from shaderblame.triage.locate.stage import guilty_build, locate, reduced_ir, sound_build, stage_ir
+from shaderblame.triage.locate.location import guilty_build, sound_build
+from shaderblame.triage.locate.stage import locate
+from shaderblame.triage.locate.stage_ir import reduced_ir, stage_ir
 from shaderblame.triage.locate.versions import verdicts
 from shaderblame.triage.regression.writing import regression_test
 
@@ -73,13 +75,15 @@ def test_a_fault_in_dxil_lowering_is_found_there(failing):
 def test_a_step_that_cannot_be_run_is_never_blamed(failing):
     before, after = re.split(r"(?=\*\*\* IR Dump After DXIL CBuffer)", RECORDED)
     location = locate(*recorded(failing, before + after.replace("add nsw", "unheard_of", 1)))
-    assert location.stage == "backend" and "cannot run the IR after dxil-cbuffer-access" in location.evidence
+    assert (
+        location.stage == "backend" and "cannot run the IR after `dxil-cbuffer-access`" in location.evidence
+    )
 
 
 def test_a_pass_is_found_again_in_another_shader(failing):
     setup, failure = failing("barrier", 21)
     location = locate(setup, failure)
-    assert location.stage == "JumpThreadingPass"
+    assert location.stage == "jump-threading"
     (dispatch,) = (test := failure.case.build(failure.case.features)).dispatches
     source = "export int f(int x) { return x * x; }\n" + dispatch.shader.source
     longer = replace(dispatch, shader=replace(dispatch.shader, source=source))
@@ -110,10 +114,10 @@ def test_our_step_limit_blames_no_stage(failing):
 def test_a_back_ends_fatal_error_is_a_crash_with_a_pass_and_a_small_module(failing):
     setup, failure = failing("saturating-subtraction", 23, "lavapipe")
     location = locate(setup, failure)
-    assert (failure.result.verdict, location.stage) == ("compiler-crash", "InstructionSelect")
+    assert (failure.result.verdict, location.stage) == ("compiler-crash", "instruction-select")
     silent = replace(failure, result=replace(failure.result, detail=""))
-    assert locate(setup, silent).stage == "InstructionSelect"
-    module = reduced_ir(setup, failure, location, 60)
+    assert locate(setup, silent).stage == "instruction-select"
+    module = reduced_ir(setup, failure, location, 60).module
     assert "usub.sat" in module and " = load " not in module
 
 
@@ -163,7 +167,7 @@ def test_the_pass_that_breaks_the_verifier_is_named_and_tested(failing):
     case = select("core", {"names": ["RoiAlignMax_float32_native_Packed_256_BILINEAR"]})[0]
     setup, failure = failing(case, 23)
     location = locate(setup, failure)
-    assert (failure.result.verdict, location.stage) == ("invalid", "GVNPass")
+    assert (failure.result.verdict, location.stage) == ("invalid", "gvn")
     builds = sound_build(setup, failure, location), guilty_build(setup, failure, location)
     assert [setup.retry(failure, build).verdict for build in builds] == ["pass", "invalid"]
     assert "RUN: %clang_cc1" in regression_test(setup, failure, location, []).text

@@ -4,8 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shaderblame.reduce.ir import reduce_module
+from shaderblame.triage.locate.location import guilty_build, sound_build
 from shaderblame.triage.locate.runs import accused_dispatches, observe, with_source
-from shaderblame.triage.locate.stage import guilty_build, locate, reduced_ir, sound_build
+from shaderblame.triage.locate.stage import locate
+from shaderblame.triage.locate.stage_ir import reduced_ir
 
 
 def diamonds(count):
@@ -40,7 +42,7 @@ def test_only_what_the_failure_needs_is_left(needed):
 def test_the_reduced_module_of_a_pass_is_right_and_the_pass_spoils_it(failing):
     setup, failure = failing("barrier", 21)
     location = locate(setup, failure)
-    module = reduced_ir(setup, failure, location, 1.5)
+    module = reduced_ir(setup, failure, location, 1.5).module
     assert "memory.barrier" in module and "!tbaa" not in module
     test = with_source(next(accused_dispatches(setup, failure)), module)
     reading_ir = replace(setup, suspect=setup.suspect.from_ir())

@@ -2,21 +2,27 @@
 
 import functools
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from itertools import takewhile
 from typing import Self
 
 from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, run_in_scratch
 from shaderblame.compilers.clang_driver import QUIET, VERIFY, ClangDriver
 from shaderblame.compilers.passes import (
+    FIRST_MACHINE_PASS,
     PassRun,
     Step,
     Stop,
+    plain_name,
+    read_arguments,
     read_failing_pass,
-    read_ir_passes,
+    read_modules,
     read_runs,
     read_steps,
 )
-from shaderblame.compilers.signatures import first_error
+from shaderblame.compilers.signatures import VERIFIER, generalise
 from shaderblame.isolation import Died, Limits
 from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
 
@@ -25,6 +31,15 @@ __all__ = ["QUIET", "Clang"]
 FRONT_END_ONLY = ("-Xclang", "-disable-llvm-passes")
 FIRST_WITH_OPT_DISABLE = 22
 REMEMBERED = 16
+READER_ERROR = re.compile(r"error: (?:invalid LLVM IR input: )?(.+)(?:\n(?: *\d+ \|)? +([%a-z].*))?")
+"""A message of LLVM's parser or verifier, with the instruction that it quotes."""
+BACK_END_PASSES: dict[Hashable, list[str]] = {}
+PASS_NAMES: dict[tuple[str, str], str] = {}
+"""By build and class."""
+
+
+def llvm_options(*options: str) -> list[str]:
+    return [word for option in options for word in ("-mllvm", option)]
 
 
 @dataclass(frozen=True)
@@ -57,11 +72,6 @@ class Clang(ClangDriver):
         return replace(self, skipped=PassRun(run.name, in_back_end=run.in_back_end))
 
     def verifying(self) -> Self:
-        if FRONT_END_ONLY[1] in self.options:  # that would turn the verifier off too
-            at = self.options.index(FRONT_END_ONLY[1])
-            return replace(
-                self, options=(*self.options[: at - 1], *self.options[at + 1 :], VERIFY), pass_limit=0
-            )
         return self.with_options(VERIFY)
 
     def with_lines(self) -> Self:
@@ -93,6 +103,14 @@ class Clang(ClangDriver):
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} has no option to skip a pass")
         if self.ir_target and self.stop:
             return self.up_to(self.stop, shader, self.ir_target, limits, quickly)
+        if self.ir_target and {FRONT_END_ONLY[1], VERIFY} <= set(self.options):
+            # The verifier is a pass too, and so is turned off. Clang does verify the IR that it reads.
+            binary = super().verified(shader, target, limits, quickly)
+            if complaint := self.complaint_about(
+                binary.code.decode(errors="replace"), shader, target, limits
+            ):
+                raise Fault(Verdict.INVALID, complaint, VERIFIER + generalise(complaint.partition("\n")[0]))
+            return binary
         if quickly and self.ir_target and self.pass_limit is not None and not self.reads_ir:
             compiler, shader = self.past_front_end(shader, self.ir_target, limits)
             return compiler.compile(shader, target, limits)
@@ -111,7 +129,7 @@ class Clang(ClangDriver):
         position = names.index(name)
         before = steps[position - 1].module
         later = f"-start-after={name}", f"-print-after={','.join(names[position:])}", "-print-module-scope"
-        options = [word for option in later for word in ("-mllvm", option)]
+        options = llvm_options(*later)
         resumed = whole.from_ir().without_optimiser()
         after = read_steps(resumed.messages(replace(shader, source=before), target, limits, *options))
         if not after or after[-1].run.name != names[-1]:
@@ -153,21 +171,57 @@ class Clang(ClangDriver):
     def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[Step]:
         if target not in self.back_ends:
             return []
-        listing = self.messages_past_front_end(shader, target, limits, "-mllvm", "-debug-pass=Arguments")
-        options = f"-print-after={','.join(read_ir_passes(listing))}", "-mllvm", "-print-module-scope"
-        return read_steps(self.messages_past_front_end(shader, target, limits, "-mllvm", *options))
+        names = self.back_end_passes(shader, target, limits)
+        over_ir = takewhile(lambda name: name != FIRST_MACHINE_PASS, names)
+        options = llvm_options(f"-print-after={','.join(over_ir)}", "-print-module-scope")
+        return read_steps(self.messages_past_front_end(shader, target, limits, *options))
+
+    def changing_passes(self, shader: Shader, target: Target, limits: Limits) -> frozenset[str]:
+        options = llvm_options("-print-changed=quiet", f"-filter-print-funcs={shader.entry}")
+        messages = self.before_back_end(target).messages(shader, target, limits, *options)
+        return frozenset(re.findall(r"(?m)^\*\*\* IR Dump After ([\w-]+)", messages))
+
+    def back_end_passes(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
+        """Their names, which depend on the options and not on the source."""
+        key = self.build, target, shader.flags, self.options
+        if not BACK_END_PASSES.get(key):
+            listing = self.messages_past_front_end(
+                shader, target, limits, *llvm_options("-debug-pass=Arguments")
+            )
+            BACK_END_PASSES[key] = read_arguments(listing)
+        return BACK_END_PASSES[key]
 
     def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
-        options = "-mllvm", "-debug-pass=Executions"
-        return read_failing_pass(self.messages_past_front_end(shader, target, limits, *options))
+        names = self.back_end_passes(shader, target, limits)
+        options = llvm_options("-debug-pass=Executions", f"-print-before={','.join(names)}")
+        return read_failing_pass(self.messages_past_front_end(shader, target, limits, *options), names)
+
+    def pass_name(self, printed: str, shader: Shader, target: Target, limits: Limits) -> str:
+        if printed.islower():
+            return printed
+
+        def messages(option: str) -> str:
+            return self.before_back_end(target).messages_past_front_end(
+                shader, target, limits, "-mllvm", option
+            )
+
+        if (self.build, printed) not in PASS_NAMES:
+            # LLVM has no listing of classes with names. Given a name, `-print-before` prints the class.
+            names = set(re.findall(r"(?<=[(,])[a-z][\w-]+", messages("-print-pipeline-passes")))
+            similar = get_close_matches(plain_name(printed), names, len(names) or 1, cutoff=0)
+            fitting = (name for name in similar if f"Before {printed}" in messages(f"-print-before={name}"))
+            PASS_NAMES[self.build, printed] = next(fitting, printed)
+        return PASS_NAMES[self.build, printed]
+
+    def around_required_pass(self, name: str, shader: Shader, target: Target, limits: Limits) -> list[str]:
+        options = llvm_options(f"-print-before={name}", f"-print-after={name}", "-print-module-scope")
+        messages = self.before_back_end(target).messages_past_front_end(shader, target, limits, *options)
+        return read_modules(messages)[:2]
 
     def complaint_about(self, module: str, shader: Shader, target: Target, limits: Limits) -> str:
-        reader = self.from_ir().after_passes(target, 0).verifying()
-        try:
-            reader.compile(replace(shader, source=module), target, limits)
-        except Fault as fault:
-            return first_error(fault.detail) if fault.verdict.failed else ""
-        return ""
+        reader = replace(self, options=FRONT_END_ONLY, ir_target=target, reads_ir=True, pass_limit=None)
+        found = READER_ERROR.search(reader.messages(replace(shader, source=module), target, limits))
+        return "\n  ".join(filter(None, found.groups())) if found else ""
 
     def breaking_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
         options = VERIFY, "-Xclang", "-llvm-verify-each"

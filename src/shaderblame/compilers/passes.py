@@ -1,4 +1,4 @@
-"""Read what LLVM says of its passes, and find the same place in another shader's pipeline."""
+"""Parse LLVM's reports of the passes that it runs, and find a pass again in another shader's pipeline."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import NamedTuple
 BISECTED = re.compile(r"^BISECT: running pass \(\d+\) (.+?) on (.*)", re.MULTILINE)
 DUMP = re.compile(r"^(?:# )?\*\*\* IR Dump After .*?\(([\w-]+)\) \*\*\*.*\n", re.MULTILINE)
 MODULE = re.compile(r"(?m)^; ModuleID.*\n(?:(?!\S*(?:error|warning): |PLEASE|Stack dump|LLVM ERROR).*\n)*")
+BANNER = re.compile(r"\*\*\* IR Dump Before (.+?) \(([\w-]+)\) \*\*\*")
 EXECUTING = re.compile(r"Executing Pass '(.+?)' on ")
 FIRST_ERROR = re.compile(r"(?m)^\S*(?:fatal )?error: |^LLVM ERROR|^PLEASE|^Stack dump")
 FIRST_MACHINE_PASS = "irtranslator"
@@ -26,16 +27,16 @@ class PassRun(NamedTuple):
 class Step(NamedTuple):
     run: PassRun
     module: str
-    """What it leaves."""
+    """The IR after that run."""
 
 
 class Stop(NamedTuple):
     run: PassRun
     after: bool
-    """Else just before it."""
+    """Whether to stop just after that run, or just before it."""
 
     def passes_to_run(self, runs: Sequence[PassRun]) -> int | None:
-        """How many of these to run. A pass over loops counts with all its runs at one position."""
+        """How many of `runs` come before the stop. All runs of a loop pass at one position count as one."""
         named = [run for run in runs if plain_name(run.name) == plain_name(self.run.name)]
         if not named:
             return None
@@ -48,7 +49,7 @@ class Stop(NamedTuple):
 
 
 def plain_name(name: str) -> str:
-    """Equal for `JumpThreadingPass`, as Clang 21 says, and `jump-threading`."""
+    """The same for a pass's class and its name, if they differ only in spelling: `GVNPass` and `gvn`."""
     return re.sub(r"<.*|Pass$|[-_ ]", "", name).lower()
 
 
@@ -62,15 +63,21 @@ def read_runs(messages: str) -> list[PassRun]:
     return runs
 
 
-def read_ir_passes(listing: str) -> list[str]:
-    """From the output of `-debug-pass=Arguments`."""
-    arguments = " ".join(re.findall(r"Pass Arguments:(.*)", listing)).partition(FIRST_MACHINE_PASS)[0]
+def read_arguments(listing: str) -> list[str]:
+    """The names of the back end's passes, from the output of `-debug-pass=Arguments`."""
+    arguments = " ".join(re.findall(r"Pass Arguments:(.*)", listing))
     return list(dict.fromkeys(re.findall(r" -([\w-]+)", arguments)))
 
 
+def before_first_error(messages: str) -> str:
+    """A back end goes on after an error, and what it does then means nothing."""
+    error = FIRST_ERROR.search(messages)
+    return messages[: error.start()] if error else messages
+
+
 def read_steps(messages: str) -> list[Step]:
-    """A pass over functions prints the module after each of them, and the last print in a row counts."""
-    _, *parts = DUMP.split(messages)
+    """From the output of `-print-after`. Of several prints of one pass in a row, the last counts."""
+    _, *parts = DUMP.split(before_first_error(messages))
     steps: list[Step] = []
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         if module := MODULE.search(text):
@@ -80,8 +87,19 @@ def read_steps(messages: str) -> list[Step]:
     return steps
 
 
-def read_failing_pass(messages: str) -> str | None:
-    """From the output of `-debug-pass=Executions`."""
-    error = FIRST_ERROR.search(messages)
-    started = EXECUTING.findall(messages[: error.start()] if error else messages)
-    return started[-1] if started else None
+def read_modules(messages: str) -> list[str]:
+    """The modules that the optimiser prints for `-print-before` and `-print-after`."""
+    return [found[0] for dump in re.split(r"; \*\*\* IR Dump .*", messages) if (found := MODULE.search(dump))]
+
+
+def read_failing_pass(messages: str, names: Sequence[str] = ()) -> str | None:
+    """The pass that is running at the first error, from `-debug-pass=Executions` with `-print-before`.
+
+    The first option gives its description, "DXIL Op Lowering", and the second its name, `dxil-op-lower`.
+    A pass that prints no IR is matched with `names`, or else keeps its description.
+    """
+    if not (started := EXECUTING.findall(before_first_error(messages))):
+        return None
+    description = started[-1]
+    similar = (name for name in names if plain_name(description).startswith(plain_name(name)))
+    return dict(BANNER.findall(messages)).get(description) or max(similar, key=len, default=description)

@@ -39,14 +39,26 @@ class Staged(Compiler, Protocol):
     def passes(self, shader: Shader, target: Target, limits: Limits) -> list[PassRun]:
         """The optimiser's optional passes, in the order in which they run on this shader."""
 
+    def changing_passes(self, shader: Shader, target: Target, limits: Limits) -> frozenset[str]:
+        """The optimiser's passes that change the entry function of this shader."""
+
     def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[Step]:
         """Each of the back end's passes over IR, and the module that it leaves."""
 
     def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
-        """The one that is running when the back end crashes or gives an error."""
+        """The name of the pass that is running when the back end crashes or gives its first error."""
+
+    def around_required_pass(self, name: str, shader: Shader, target: Target, limits: Limits) -> list[str]:
+        """The module before and after the first run of a pass that `after_passes` cannot turn off."""
 
     def complaint_about(self, module: str, shader: Shader, target: Target, limits: Limits) -> str:
-        """Why LLVM's parser or verifier rejects some IR of this shader. Empty if neither does."""
+        """Why LLVM's parser or verifier rejects some IR of this shader, or "" if neither does.
+
+        A second line quotes the instruction at fault, if there is one.
+        """
+
+    def pass_name(self, printed: str, shader: Shader, target: Target, limits: Limits) -> str:
+        """The name that `opt` knows for an optimiser pass that Clang printed: `gvn` for `GVNPass`."""
 
     def breaking_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
         """The optimiser's first pass whose output the IR verifier rejects."""

@@ -3,7 +3,10 @@
 import re
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice, pairwise
+from functools import partial
+from itertools import pairwise
+
+from shaderblame.search import shrink
 
 Lines = list[str]
 LOCAL = re.compile(r"%(?:[\w.$-]+|\"[^\"]*\")")
@@ -158,26 +161,9 @@ def proposals(module: str, propose: Callable[[Lines, str], Iterator[Lines]]) -> 
 
 def reduce_module(module: str, still_fails: Callable[[str], bool], seconds: float) -> str:
     """The smallest that fails, of those found in that time. The module itself must fail."""
-    deadline = time.monotonic() + seconds
-    best = tidy if still_fails(tidy := tidied(module)) else module
-    refused: set[str] = set()
-    start = ""
-    while best != start:
-        start = best
-        for propose in PASSES:
-            skipped = 0  # After a success, the proposals before it seldom work, and wait for the next round.
-            while True:
-                for candidate in islice(proposals(best, propose), skipped, None):
-                    if time.monotonic() > deadline:
-                        return best
-                    if candidate not in refused and size(candidate) < size(best) and still_fails(candidate):
-                        best = candidate
-                        break
-                    refused.add(candidate)
-                    skipped += 1
-                else:
-                    break
-    return best
+    start = tidy if still_fails(tidy := tidied(module)) else module
+    passes = [partial(proposals, propose=propose) for propose in PASSES]
+    return shrink(start, passes, still_fails, size=size, deadline=time.monotonic() + seconds)
 
 
 def size(module: str) -> tuple[int, int]:

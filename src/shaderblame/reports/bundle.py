@@ -1,6 +1,6 @@
 """The output folder of `triage`, `fuzz` and `blame`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shaderblame.formats.results import TriageFile, to_json
@@ -32,16 +32,21 @@ def finding_files(shown: Presentation) -> dict[str, str]:
 
 
 def write_bundle(
-    out: Path, run: TriageFile, all_details: Sequence[FindingDetails], changes: Changes | None = None
+    out: Path,
+    run: TriageFile,
+    all_details: Sequence[FindingDetails],
+    changes: Changes | None = None,
+    extra: Mapping[str, str | bytes] | None = None,
 ) -> None:
-    files: dict[str, str | bytes] = {}
+    """The `extra` files are written as they are."""
+    files: dict[str, str | bytes] = dict(extra or {})
     findings = []
     for number, details in enumerate(all_details, 1):
         name_files(details, folder := f"findings/{number:02d}-{details.finding.kind}")
         own = finding_files(shown := present(details, run))
         files |= {f"{folder}/{name}": text for name, text in own.items()}
         findings.append((shown, own))
-    if run.porting:
+    if run.porting and PORTING_FILE not in files:
         files[PORTING_FILE] = public(porting_markdown(run.compilers[0].name, run.porting))
     publish(
         out, files | {"index.html": page(run, findings, changes or Changes()), "triage.json": to_json(run)}

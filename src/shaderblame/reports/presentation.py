@@ -124,7 +124,7 @@ def run_command(details: FindingDetails, suspect: str) -> str:
 def present(details: FindingDetails, run: TriageFile) -> Presentation:
     finding, reproducer, suspect = details.finding, details.reproducer, run.compilers[0].name
     versions = {compiler.name: compiler.version for compiler in run.compilers} | dict(details.versions)
-    version = public(versions.get(finding.compiler or suspect, finding.compiler))
+    version = public(versions.get(finding.compiler or suspect, finding.compiler or ""))
     shown, command = published(finding), published(list(details.compile_command))
     project = links.project_of(command, version)
     source = public_code(details.source or (reproducer.source if reproducer else "")).strip("\n")
@@ -137,7 +137,7 @@ def present(details: FindingDetails, run: TriageFile) -> Presentation:
         finding=shown,
         project=project,
         version=version,
-        of_baseline=finding.compiler not in ("", suspect),
+        of_baseline=finding.compiler not in (None, "", suspect),
         source=source,
         source_is=reduction if reproducer else "not reduced",
         guilty_line=number_in(source, shown.line),

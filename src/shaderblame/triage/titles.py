@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from shaderblame.compilers.signatures import VERIFIER, crashing_pass, first_error
 from shaderblame.formats.markdown import code
 from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC
-from shaderblame.hlsl.source.syntax import bare
 from shaderblame.model import SourceLine, Verdict
 from shaderblame.model.findings import FindingKind
-from shaderblame.triage.group.causes import NOTHING_ELSE, Cause
-from shaderblame.triage.group.cures import Cure
+from shaderblame.triage.group.causes import Cause
 from shaderblame.triage.locate.location import BACK_END, FRONT_END, breaks_verifier
 from shaderblame.wording import count, join
 
@@ -19,9 +17,10 @@ FAMILIES_IN_TITLE = PARTS_IN_TITLE = 3
 ROOM = 90
 """Characters, for a quotation."""
 PARTS: dict[str | None, str] = {FRONT_END: "The front end", BACK_END: "The back end"}
-PLAIN_PARTS = ("function", "if", NOTHING_ELSE)
+PLAIN_PARTS = ("function", "if")
 HEADLINES = {
     FindingKind.MISCOMPILE: "Miscompilation of",
+    FindingKind.DISAGREEMENT: "A disagreement between the compilers on",
     FindingKind.COMPILER_CRASH: "A compiler crash on",
     FindingKind.INVALID: "Invalid output for",
     FindingKind.DEVICE_ERROR: "A device error in",
@@ -95,23 +94,9 @@ def statement(cause: Cause, line: SourceLine | None) -> str:
     return sentence and f"[HLSL] {sentence}"
 
 
-def main_cure(cause: Cause) -> Cure:
-    """What becomes of an operation's result says more than the operation."""
-    first = cause.cures[0]
-    same_node = (cure for cure in cause.cures if bare(cure.site.node) is bare(first.site.node))
-    return next(
-        (
-            cure
-            for cure in same_node
-            if cure.pattern.workaround == "conversions" and not first.pattern.is_call
-        ),
-        first,
-    )
-
-
 def subject(cause: Cause, line: SourceLine | None) -> str:
     if cause.cures:
-        pattern, site = main_cure(cause)
+        pattern, site = cause.cures[0]
         is_general = pattern.operation == ANY_INTRINSIC
         return f"An intrinsic on a {pattern.shape}, such as {site.phrase}," if is_general else site.phrase
     text = line.text.strip().rstrip(";") if line and cause.shown.builds else ""
@@ -131,5 +116,4 @@ def wrong_value(cause: Cause) -> str:
     expected, actual = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
     if not (expected and cause.reproducer):
         return "gives a wrong value"
-    is_truth = expected in ("1", "1.0") and any(p.operation == "comparison" for p in cause.patterns[:1])
-    return f"gives {actual} for true" if is_truth else f"gives {actual} instead of {expected}"
+    return f"gives {actual} instead of {expected}"

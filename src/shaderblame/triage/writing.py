@@ -18,7 +18,7 @@ from shaderblame.triage.failures import Failure
 from shaderblame.triage.group.causes import Cause
 from shaderblame.triage.locate.line import place
 from shaderblame.triage.locate.location import breaks_verifier
-from shaderblame.triage.locate.stage import reduced_ir, stage_ir
+from shaderblame.triage.locate.stage_ir import reduced_ir, stage_ir
 from shaderblame.triage.locate.versions import verdicts
 from shaderblame.triage.regression.writing import regression_test
 from shaderblame.triage.reproducers import Reducer
@@ -32,13 +32,13 @@ class FindingWriter:
     reducer: Reducer
     results: Sequence[Result]
     command_for: Callable[[Failure], str]
-    written: dict[Cause, tuple[Failure, FindingDetails]] = field(default_factory=dict)
+    written: dict[int, tuple[Failure, FindingDetails]] = field(default_factory=dict)
 
     def details(self, cause: Cause) -> FindingDetails:
         """The experiments are made once. The lists are as they stand now."""
-        if cause not in self.written or self.written[cause][0] is not cause.shown:
-            self.written[cause] = cause.shown, self.of_example(cause)
-        details = self.written[cause][1]
+        if id(cause.shown) not in self.written:
+            self.written[id(cause.shown)] = cause.shown, self.of_example(cause)
+        details = self.written[id(cause.shown)][1]
         failures = [failure.first for member in cause.members for failure in member.failures]
         failed_tests, failing_devices = {f.case.name for f in failures}, {f.device.name for f in failures}
         own = [result for result in self.results if result.test in failed_tests]
@@ -59,7 +59,7 @@ class FindingWriter:
                 dict.fromkeys(r.device for r in own if r.verdict is Verdict.PASS and r.device not in unclear)
             ),
             together=sorted(map(sorted, {failure.names for failure in failures if failure.shaders[1:]})),
-            evidence=list(dict.fromkeys(cause.evidence)) if failures[1:] or cause.cures else [],
+            evidence=list(dict.fromkeys(cause.evidence)),
         )
         log = "\n".join(taef_writer.log([failures[0].result]))
         command = "" if cause.shown.of_baseline else self.command_for(failures[0])
@@ -74,7 +74,8 @@ class FindingWriter:
         def of_ir() -> tuple[dict[str, str], RegressionTest | None]:
             if not is_reduced:
                 return {}, None
-            module = reduced_ir(setup, shown, location, seconds) if seconds else None
+            found = reduced_ir(setup, shown, location, seconds) if seconds else None
+            module = found and found.module
             return {"reduced.ll": module} if module else {}, regression_test(
                 setup, shown, location, setup.others, module
             )

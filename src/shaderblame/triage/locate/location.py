@@ -1,4 +1,4 @@
-"""Where a fault arises, and the builds that stop on either side of that place."""
+"""The stage at which a failure arises, and the builds that stop just before and just after it."""
 
 from dataclasses import dataclass
 
@@ -8,23 +8,40 @@ from shaderblame.compilers.signatures import VERIFIER
 from shaderblame.devices import DeviceSpec
 from shaderblame.model import Verdict
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate.instructions import Instruction
 
-FRONT_END, BACK_END = "frontend", "backend"
+FRONT_END, OPTIMISER, BACK_END = "frontend", "optimiser", "backend"
 
 
 @dataclass(frozen=True, slots=True)
 class Location:
     stage: str | None
+    """A pass, by the name that `opt` and `llc` know, or a part of the compiler. None if it is unknown."""
     evidence: str
+    """The experiment that shows it, in sentences."""
     runs: tuple[PassRun, ...] = ()
-    """The guilty pass. There are several where the IR between them cannot be judged."""
+    """The run of the guilty pass, if that finishes. There are several where the IR between cannot be run."""
     passes: int | None = None
-    """For a pass of the optimiser, how many have run in this shader once it has."""
+    """For a pass of the optimiser, the `-opt-bisect-limit` at which it is the last to run."""
     in_back_end: bool = False
+    """Whether it takes the back end to show the failure."""
+    instruction: str = ""
+    """The instruction that a validator or LLVM's verifier rejects."""
+    complaint: str = ""
+    """If a pass of the back end leaves invalid IR, what is wrong with it."""
+
+    @property
+    def is_pass(self) -> bool:
+        return self.stage not in (None, FRONT_END, OPTIMISER, BACK_END)
+
+    @property
+    def operation(self) -> str:
+        """The kind of the rejected instruction, which other shaders with the same bug share."""
+        return Instruction(self.instruction).kind if self.instruction else ""
 
 
 def unknown(reason: object) -> Location:
-    return Location(None, f"The stage is unknown: {str(reason).splitlines()[0]}.")
+    return Location(None, f"The stage is unknown, because {str(reason).splitlines()[0].rstrip('.')}.")
 
 
 def breaks_verifier(failure: Failure) -> bool:
@@ -41,7 +58,7 @@ def stage_device(setup: Setup, failure: Failure) -> DeviceSpec | None:
 
 
 def guilty_build(setup: Setup, failure: Failure, location: Location) -> Compiler | None:
-    """Stopped just after the guilty stage, for this shader or a similar one."""
+    """The suspect, stopped just after the guilty stage. It serves for this shader or a similar one."""
     if not isinstance(setup.suspect, Staged) or not location.stage:
         return None
     return stopped_after(setup.suspect, failure, location)
@@ -60,7 +77,7 @@ def stopped_after(compiler: Staged, failure: Failure, location: Location) -> Sta
 
 
 def sound_build(setup: Setup, failure: Failure, location: Location) -> Compiler | None:
-    """Stopped just before the guilty stage. Nothing comes before the front end."""
+    """The suspect, stopped just before the guilty stage. There is none for the front end."""
     compiler, target = setup.suspect, failure.target
     if not isinstance(compiler, Staged) or location.stage in (None, FRONT_END):
         return None

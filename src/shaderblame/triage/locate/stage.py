@@ -1,51 +1,42 @@
-"""Find the first stage whose output is wrong: the front end, a pass, or what is left of the back end."""
+"""Find the first stage whose output is wrong: the front end, a pass, or the rest of the back end."""
 
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
-from shaderblame.compilers import Compiler, Staged
-from shaderblame.compilers.passes import PassRun, Stop, plain_name
+from shaderblame.compilers import Compiler, Configurable, Staged
+from shaderblame.compilers.passes import PassRun, Step, Stop
 from shaderblame.compilers.signatures import crashing_pass
+from shaderblame.ir.errors import NO_BODY
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Form, Shader, Target, Verdict
 from shaderblame.search.boundary import boundary
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate import complaints
+from shaderblame.triage.locate.instructions import Instruction, instructions_of, without_attachments
 from shaderblame.triage.locate.location import (
     BACK_END,
     FRONT_END,
+    OPTIMISER,
     Location,
     breaks_verifier,
-    guilty_build,
     runs_wrongly,
-    sound_build,
     stage_device,
     unknown,
 )
-from shaderblame.triage.locate.stage_ir import reduced_ir, stage_ir
 
-__all__ = [
-    "BACK_END",
-    "FRONT_END",
-    "Location",
-    "guilty_build",
-    "locate",
-    "reduced_ir",
-    "sound_build",
-    "stage_device",
-    "stage_ir",
-]
 Judge = Callable[[Any], bool | None]
-"""Whether a build has the fault. None if it cannot tell."""
+"""Whether a build has the fault. None if that cannot be told."""
+BITCODE_WRITER = "dxil-embed"
 
 
 def locate(setup: Setup, failure: Failure, like: Location | None = None) -> Location:
-    """The search starts at `like`, where a similar shader goes wrong."""
+    """`like` is where a similar shader goes wrong. The search tries there first."""
     if not isinstance(setup.suspect, Staged):
-        if name := crashing_pass(failure.result.detail):
-            return Location(name, "The compiler's stack dump names this pass.")
-        return Location(None, "Only a Clang that is at hand can be stopped at a stage.")
+        return by_optimisation_level(setup, failure)
     search = StageSearch(setup, setup.suspect, failure, like)
     try:
         if runs_wrongly(failure):
@@ -57,7 +48,36 @@ def locate(setup: Setup, failure: Failure, like: Location | None = None) -> Loca
         return unknown(reason)
 
 
-@dataclass(frozen=True)
+def by_optimisation_level(setup: Setup, failure: Failure) -> Location:
+    """For a compiler whose passes cannot be run one at a time, such as DXC."""
+    compiler, verdict = setup.suspect, failure.result.verdict
+    if not isinstance(compiler, Configurable):
+        if name := crashing_pass(failure.result.detail):
+            return Location(name, "The compiler's stack dump names this pass.")
+        return unknown("prebuilt binaries cannot be compiled again")
+    flags = " ".join(compiler.vendor.unoptimised_flags)
+    if runs_wrongly(failure):
+        unoptimised = setup.retry(failure, compiler.unoptimised()).verdict
+    else:
+        unoptimised = build_verdict(setup, failure, compiler.unoptimised())
+    if unoptimised is Verdict.PASS:
+        return Location(OPTIMISER, f"It {'passes' if failure.builds else 'compiles'} with `{flags}`.")
+    if unoptimised is verdict or {unoptimised, verdict} == {Verdict.WRONG, Verdict.UNDEFINED}:
+        evidence = f"It fails with `{flags}` too, so the fault is in the front end or in the lowering."
+        return Location(FRONT_END, evidence)
+    return unknown(f"the result with `{flags}` is another failure ({unoptimised})")
+
+
+def build_verdict(setup: Setup, failure: Failure, build: Compiler) -> Verdict:
+    """`pass` if the build compiles the failure's shader."""
+    try:
+        setup.runner.compile(build, failure.shaders[0], failure.target)
+    except Fault as fault:
+        return fault.verdict
+    return Verdict.PASS
+
+
+@dataclass(frozen=True, eq=False)
 class StageSearch:
     setup: Setup
     compiler: Staged
@@ -72,55 +92,66 @@ class StageSearch:
     def target(self) -> Target:
         return self.failure.target
 
+    @cached_property
+    def steps(self) -> list[Step]:
+        """The passes of the back end that change the module. The others cannot be at fault."""
+        steps = self.compiler.back_end_steps(self.shader, self.target, self.setup.runner.limits)
+        return steps[:1] + [step for last, step in pairwise(steps) if step.module != last.module]
+
+    def ir_of(self, build: Staged) -> str:
+        return self.setup.runner.compile(build, self.shader, self.target).code.decode(errors="replace")
+
+    def name_of(self, printed: str) -> str:
+        return self.compiler.pass_name(printed, self.shader, self.target, self.setup.runner.limits)
+
     def verdict(self, build: Compiler) -> Verdict:
         device = stage_device(self.setup, self.failure)
         return self.setup.retry(self.failure, build, device).verdict if device else Verdict.UNSUPPORTED
 
     def fails_test(self, build: Staged) -> bool | None:
-        """Reaching our own step limit says nothing of the IR."""
-        # Undefined behaviour can make a driver fail or hang, but wrong values are another failure.
-        is_same = self.failure.result.verdict in (Verdict.WRONG, Verdict.UNDEFINED)
-        return {Verdict.PASS: False, Verdict.WRONG: is_same, Verdict.UNDEFINED: True}.get(self.verdict(build))
+        # Undefined behaviour can make a driver fail or hang, or a binary invalid. Wrong values cannot.
+        has_wrong_values = self.failure.result.verdict in (Verdict.WRONG, Verdict.UNDEFINED)
+        answers = {Verdict.PASS: False, Verdict.WRONG: has_wrong_values, Verdict.UNDEFINED: True}
+        return answers.get(self.verdict(build))
 
     def fails_to_build(self, build: Staged) -> bool | None:
-        try:
-            build = build.verifying() if breaks_verifier(self.failure) else build
-            self.setup.runner.compile(build, self.shader, self.target)
-        except Fault as fault:
-            return True if fault.verdict is self.failure.result.verdict else None
-        return False
+        build = build.verifying() if breaks_verifier(self.failure) else build
+        answers = {Verdict.PASS: False, self.failure.result.verdict: True}
+        return answers.get(build_verdict(self.setup, self.failure, build))
 
     def wrong_code(self) -> Location:
         compiler, failure, target = self.compiler, self.failure, self.target
         if not stage_device(self.setup, failure):
             return unknown("the reference device is not available")
         if failure.device.is_reference and failure.result.verdict is Verdict.TIMEOUT:
-            return unknown("the run reached the reference device's step limit, which blames no stage")
-        if not failure.device.is_reference and self.verdict(self.setup.baseline).failed:
-            return unknown("the baseline's build does not pass on the reference device")
+            return unknown("the run reached the reference device's step limit")
         fails: Judge = functools.cache(self.fails_test)
-        if self.like and self.like.runs[:1] and not self.like.runs[1:] and not failure.shaders[1:]:
-            search = self.in_back_end if self.like.in_back_end else self.in_optimiser
+        if self.like and len(self.like.runs) == 1 and len(failure.shaders) == 1:
+            search = self.in_back_end if self.like.runs[0].in_back_end else self.in_optimiser
             if location := search(fails, only_as_before=True):
                 return location
         optimised = failure.result.form is Form.LLVM_IR or fails(compiler.before_back_end(target))
         if optimised is False:
             return self.in_back_end(fails) or unknown("the back end's passes cannot be listed")
+        if not failure.device.is_reference and self.verdict(self.setup.baseline).failed:
+            return unknown("the baseline's build does not pass on the reference device")
         front_end = fails(compiler.after_front_end(target))
         if front_end:
             evidence = "With every LLVM pass turned off, the IR already fails on the reference device."
             return Location(FRONT_END, evidence)
         if not optimised:
             return unknown("the reference device cannot run the optimised IR to its end")
-        if failure.shaders[1:]:
+        if len(failure.shaders) > 1:
             return unknown("passes cannot be counted over several shaders")
-        return self.in_optimiser(fails) or unknown(
-            "the front end's IR passes, but no one optional pass turns IR that passes into IR that fails"
-            if front_end is False
-            else "the reference device cannot run the front end's IR to its end"
-        )
+        if location := self.in_optimiser(fails):
+            return location
+        if front_end is False:
+            evidence = "On the reference device the front end's IR passes, and the optimised IR fails."
+            return Location(OPTIMISER, f"{evidence} No single optional pass makes the difference.")
+        return unknown("the reference device cannot run the front end's IR to its end")
 
     def guesses(self, runs: Sequence[PassRun]) -> list[int]:
+        """How many of the runs come before the end and the start of the similar shader's pass."""
         stops = [Stop(run, after) for run in (self.like.runs if self.like else ()) for after in (True, False)]
         return [count for stop in stops if (count := stop.passes_to_run(runs)) is not None]
 
@@ -136,17 +167,17 @@ class StageSearch:
         good, bad = boundary(len(runs), fails_after, guesses)
         if bad != good + 1 or fails_after(good) is not False or not fails_after(bad):
             return None
-        what = "On the reference device the IR passes" if runs_wrongly(self.failure) else "It builds"
-        evidence = f"{what} with -opt-bisect-limit={good}, and fails with {bad}."
-        return Location(runs[good].name, evidence, (runs[good],), bad)
+        is_run = runs_wrongly(self.failure) or self.failure.result.verdict is Verdict.INVALID
+        what = "On the reference device the IR passes" if is_run else "It compiles"
+        what = "The IR is valid" if breaks_verifier(self.failure) else what
+        evidence = f"{what} with `-mllvm -opt-bisect-limit={good}`, and not with {bad}."
+        return Location(self.name_of(runs[good].name), evidence, (runs[good],), bad)
 
     def in_back_end(self, fails: Judge, only_as_before: bool = False) -> Location | None:
-        """Given that the optimised IR passes."""
-        steps = self.compiler.back_end_steps(self.shader, self.target, self.setup.runner.limits)
-        if self.like and only_as_before and not any(step.run.name == self.like.stage for step in steps):
+        """The optimised IR is known to pass."""
+        runs = [step.run for step in self.steps]
+        if self.like and only_as_before and all(run.name != self.like.stage for run in runs):
             return None
-        # A pass that changes nothing cannot be at fault.
-        runs = [step.run for i, step in enumerate(steps) if not i or step.module != steps[i - 1].module]
 
         def fails_after(count: int) -> bool | None:
             if not count:
@@ -157,74 +188,135 @@ class StageSearch:
         if only_as_before and not (guesses and fails_after(guesses[0]) and fails_after(guesses[1]) is False):
             return None
         good, bad = boundary(len(runs) + 1, fails_after, guesses, patience=len(runs))
-        passing = f"the IR after {runs[good - 1].name}" if good else "the optimised IR"
+        if bad == good + 1 <= len(runs):
+            evidence = "On the reference device the IR passes before this pass, and fails after it."
+            return Location(runs[good].name, evidence, (runs[good],), in_back_end=True)
+        if broken := self.leaving_invalid_ir():
+            return broken
+        passing = f"the IR after `{runs[good - 1].name}`" if good else "the optimised IR"
         evidence = f"On the reference device {passing} passes"
         if bad > len(runs):
             driver = "" if self.failure.device.is_reference else ", or in the driver"
-            return Location(
-                BACK_END, f"{evidence}. The fault is later in the back end{driver}.", (), None, True
-            )
-        evidence += f", and the IR after {runs[bad - 1].name} fails."
-        if bad > good + 1:
-            evidence += f" It cannot run the IR after {', '.join(run.name for run in runs[good : bad - 1])}."
-        stage = runs[good].name if bad == good + 1 else BACK_END
-        return Location(stage, evidence, tuple(runs[good:bad]), None, True)
+            evidence += f". The fault is later in the back end{driver}."
+            return Location(BACK_END, evidence, in_back_end=True)
+        between = ", ".join(f"`{run.name}`" for run in runs[good : bad - 1])
+        evidence += f", and the IR after `{runs[bad - 1].name}` fails. It cannot run the IR after {between}."
+        return Location(BACK_END, evidence, tuple(runs[good:bad]), in_back_end=True)
 
     def invalid_output(self) -> Location:
-        """No validator reads the IR between the back end's passes."""
-        if self.verdict(self.compiler.before_back_end(self.target)) is Verdict.UNDEFINED:
-            return unknown("the optimised IR has undefined behaviour, which may be why the output is invalid")
+        """No validator reads the IR between passes, so the search is for the code that it rejects."""
+        complaint = complaints.first_complaint(self.failure.result.detail)
+        if self.lacks_a_function() and (origin := self.making_undefined_behaviour()):
+            return origin
+        if broken := self.leaving_invalid_ir():
+            return broken
+        if self.target is Target.DXIL and self.steps and complaints.UNREADABLE.search(complaint):
+            evidence = (
+                "LLVM's verifier accepts the module that this pass writes, but the bitcode cannot be read."
+            )
+            return Location(BITCODE_WRITER, evidence, in_back_end=True)
+        if complaints.ABOUT_UNDEFINED.search(complaint) and (origin := self.making_undefined_behaviour()):
+            return origin
+        if self.target is Target.DXIL and self.steps:
+            if rejected := complaints.rejected_instruction(complaint, self.steps[-1].module):
+                return self.making_code(rejected)
+            writers = [step.run for step in self.steps if "!dx.entryPoints" in step.module]
+            if writers and complaints.ABOUT_METADATA.search(complaint):
+                evidence = "The validator rejects the module's metadata, which this pass writes."
+                return Location(writers[0].name, evidence, (writers[0],), in_back_end=True)
         evidence = (
             "LLVM's verifier accepts the optimised IR, and the validator rejects the back end's output."
         )
-        return self.leaving_broken_ir() or Location(BACK_END, evidence, in_back_end=True)
+        return Location(BACK_END, evidence, in_back_end=True)
+
+    def lacks_a_function(self) -> bool:
+        """No back end can make a valid binary of a module that calls a function with no body."""
+        device, optimised = stage_device(self.setup, self.failure), self.compiler.before_back_end(self.target)
+        return bool(device) and self.setup.retry(self.failure, optimised, device).signature == NO_BODY
+
+    def making_undefined_behaviour(self) -> Location | None:
+        """The validator notices some undefined behaviour, which may have arisen at any stage."""
+        last = self.compiler.before_back_end(self.target)
+        if self.steps and self.verdict(last) is not Verdict.UNDEFINED:
+            last = self.compiler.stopped(self.target, Stop(self.steps[-1].run, after=True))
+        if self.verdict(last) is not Verdict.UNDEFINED:
+            return None
+        origin = self.wrong_code()
+        evidence = (
+            f"The output is invalid, and the IR has undefined behaviour from this stage on. {origin.evidence}"
+        )
+        return replace(origin, evidence=evidence, in_back_end=True) if origin.stage else None
+
+    def making_code(self, rejected: Instruction) -> Location:
+        """The pass from which on every module has an instruction of that shape."""
+        optimised = self.ir_of(self.compiler.before_back_end(self.target))
+
+        def has(module: str, instruction: Instruction) -> bool:
+            return any(each.outline == instruction.outline for each in instructions_of(module))
+
+        def maker(instruction: Instruction) -> PassRun | None:
+            inputs = [optimised, *(step.module for step in self.steps)]
+            backwards = reversed(list(zip(inputs, self.steps, strict=False)))
+            return next((step.run for before, step in backwards if not has(before, instruction)), None)
+
+        user = complaints.user_of_cast(rejected, self.steps[-1].module)
+        for instruction in filter(None, (user, rejected)):
+            if run := maker(instruction):
+                why = "needs the cast that the validator" if instruction is user else "the validator"
+                evidence = f"This pass first makes the instruction that {why} rejects."
+                return Location(run.name, evidence, (run,), None, True, instruction.text)
+        kept = "No pass of the back end removes it."
+        if not has(self.ir_of(self.compiler.after_front_end(self.target)), rejected) and (
+            origin := self.in_optimiser(lambda build: has(self.ir_of(build), rejected))
+        ):
+            evidence = "This pass first makes the instruction that the validator rejects."
+            return replace(origin, evidence=f"{evidence} {kept}", in_back_end=True, instruction=rejected.text)
+        evidence = f"The instruction that the validator rejects comes from the front end. {kept}"
+        return Location(BACK_END, evidence, in_back_end=True, instruction=rejected.text)
 
     def failed_build(self) -> Location:
         compiler, target, limits = self.compiler, self.target, self.setup.runner.limits
         fails: Judge = functools.cache(self.fails_to_build)
-        named = crashing_pass(self.failure.result.detail)
+        hangs = self.failure.result.verdict is Verdict.TIMEOUT
         if fails(compiler.before_back_end(target)) is False:
-            if location := self.leaving_broken_ir():
-                return location
-            hangs = self.failure.result.verdict is Verdict.TIMEOUT
-            name = named or (None if hangs else compiler.failing_back_end_pass(self.shader, target, limits))
+            if not hangs and (broken := self.leaving_invalid_ir()):
+                return broken
             evidence = "The front end and the optimiser finish without error."
-            evidence += " This pass of the back end is running when it fails." * bool(name)
-            return Location(name or BACK_END, evidence, in_back_end=True)
+            name = None if hangs else compiler.failing_back_end_pass(self.shader, target, limits)
+            if name := name or crashing_pass(self.failure.result.detail):
+                return Location(name, f"{evidence} This pass is running when it fails.", in_back_end=True)
+            return Location(BACK_END, evidence, in_back_end=True)
         if fails(compiler.after_front_end(target)):
             return Location(FRONT_END, "It fails with every LLVM pass turned off.")
         if breaks_verifier(self.failure):
-            named = compiler.breaking_pass(self.shader, target, limits)
-        location = None if self.failure.result.verdict is Verdict.TIMEOUT else self.in_optimiser(fails)
-        if not named:
-            return location or unknown("the front end finishes, and the optimiser does not")
-        if breaks_verifier(self.failure):
-            evidence = "With -Xclang -llvm-verify-each, LLVM's verifier first fails after this pass."
+            printed = compiler.breaking_pass(self.shader, target, limits)
+            evidence = f"With `-Xclang -llvm-verify-each`, the verifier first fails after `{printed}`."
         else:
+            printed = crashing_pass(self.failure.result.detail)
             evidence = "The compiler's stack dump names this pass."
-        if location and plain_name(location.runs[0].name) == plain_name(named):
-            return replace(location, stage=named, evidence=f"{evidence} {location.evidence}")
-        return Location(named, evidence)
+        location = None if hangs else self.in_optimiser(fails)
+        if not printed:
+            return location or Location(OPTIMISER, "The front end finishes, and the optimiser does not.")
+        if location and location.stage == self.name_of(printed):
+            return replace(location, evidence=f"{evidence} {location.evidence}")
+        return Location(self.name_of(printed), evidence)
 
-    def leaving_broken_ir(self) -> Location | None:
-        """A pass of the back end that breaks the module often makes a later one crash."""
-        if self.failure.result.verdict is Verdict.TIMEOUT:
-            return None
-        steps = self.compiler.back_end_steps(self.shader, self.target, self.setup.runner.limits)
+    def leaving_invalid_ir(self) -> Location | None:
+        """A pass of the back end that breaks the module often makes a later one fail."""
 
         @functools.cache
-        def complaint(module: str) -> str:
-            return self.compiler.complaint_about(module, self.shader, self.target, self.setup.runner.limits)
+        def complaint(module: str) -> tuple[str, str] | None:
+            """Only one about an instruction counts, since DXIL's own globals and metadata are not LLVM's."""
+            said = self.compiler.complaint_about(module, self.shader, self.target, self.setup.runner.limits)
+            message, _, instruction = said.partition("\n")
+            instruction, is_cut_short, _ = instruction.partition("PLEASE submit")
+            message = "an instruction that crashes LLVM's printer" if is_cut_short else message
+            return (message, without_attachments(instruction.strip())) if instruction else None
 
-        # A crash can cut the last module short.
-        steps = steps[:-1]
-        if not steps or not complaint(steps[-1].module):
+        if not self.steps or not complaint(self.steps[-1].module) or complaint(self.steps[0].module):
             return None
-        optimised = self.setup.runner.compile(
-            self.compiler.before_back_end(self.target), self.shader, self.target
-        )
-        if complaint(optimised.code.decode(errors="replace")):
-            return None
-        step = next(step for step in steps if complaint(step.module))
-        evidence = f"This is the first pass of the back end to leave invalid IR: {complaint(step.module)}"
-        return Location(step.run.name, evidence, (step.run,), None, True)
+        _, first = boundary(len(self.steps) - 1, lambda number: bool(complaint(self.steps[number].module)))
+        run, (message, instruction) = self.steps[first].run, complaint(self.steps[first].module) or ("", "")
+        wrong = complaints.what_is_wrong(message, Instruction(instruction))
+        evidence = f"This is the first pass of the back end to leave invalid IR: {wrong}."
+        return Location(run.name, evidence, (run,), None, True, instruction, wrong)

@@ -1,19 +1,23 @@
-"""The IR that shows a located fault, whole and reduced."""
+"""The IR on both sides of a guilty stage, whole and reduced."""
 
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from shaderblame.compilers import Compiler, Staged
+from shaderblame.compilers import Compiler, Configurable, Staged
 from shaderblame.compilers.disassembly import disassembly
 from shaderblame.compilers.passes import Stop
 from shaderblame.compilers.signatures import generalise
 from shaderblame.ir.reading import Open, Reading
-from shaderblame.model import Binary, Fault, Form, Target, Test, Verdict
+from shaderblame.model import Binary, Fault, Form, Shader, Target, Test, Verdict
 from shaderblame.reduce.ir import reduce_module, tidied
 from shaderblame.runner import Runner, execution
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import (
     FRONT_END,
+    OPTIMISER,
     Location,
     guilty_build,
     runs_wrongly,
@@ -22,70 +26,98 @@ from shaderblame.triage.locate.location import (
 )
 from shaderblame.triage.locate.runs import accused_dispatches, observe, spoilt_bytes, with_source
 
+BEFORE, AFTER = "before.ll", "after.ll"
 STRICT = Reading(frozenset(Open) - {Open.MARKED, Open.BEYOND})
 STEP_LIMIT = 200_000
 
 
+class ReducedIR(NamedTuple):
+    module: str
+    """The input of the guilty pass. For a back end that fails to compile, it is the back end's input."""
+    around_pass: dict[str, str]
+    """That module before the guilty pass and after it, by file name."""
+
+
+REDUCED: dict[Hashable, ReducedIR | None] = {}
+"""Grouping and the issue both need each cause's reduction."""
+
+
+def text_of(setup: Setup, build: Compiler, shader: Shader, target: Target) -> str:
+    """The build's output, even if that is invalid. Empty if there is none, or it cannot be read."""
+    with suppress(Fault):
+        return disassembly(setup.runner.compile(build, shader, target, lenient=True), setup.runner.limits)
+    return ""
+
+
+def around_pass(setup: Setup, failure: Failure, location: Location) -> dict[str, str]:
+    """The module before the guilty pass and, if that finishes, after it. The keys are file names."""
+    compiler, shader, target = setup.suspect, failure.shaders[0], failure.target
+    if not isinstance(compiler, Staged):
+        return {}
+    if location.runs:
+        stops = {BEFORE: Stop(location.runs[0], after=False), AFTER: Stop(location.runs[-1], after=True)}
+        builds = {name: compiler.stopped(target, stop) for name, stop in stops.items()}
+    elif location.is_pass and location.in_back_end:
+        steps = compiler.back_end_steps(shader, target, setup.runner.limits)
+        return {BEFORE: steps[-1].module} if steps else {}
+    elif location.is_pass:
+        modules = compiler.around_required_pass(str(location.stage), shader, target, setup.runner.limits)
+        return dict(zip((BEFORE, AFTER), modules, strict=False))
+    else:
+        return {}
+    return {name: text for name, build in builds.items() if (text := text_of(setup, build, shader, target))}
+
+
 def stage_ir(setup: Setup, failure: Failure, location: Location) -> dict[str, str]:
     """What enters the guilty stage and what leaves it, by file name. The last is the compiler's output."""
-    compiler, target = setup.suspect, failure.target
+    compiler, shader, target = setup.suspect, failure.shaders[0], failure.target
+    suffix = ".spvasm" if target is Target.SPIRV else ".ll"
+    texts = around_pass(setup, failure, location)
     builds: dict[str, Compiler] = {}
     if isinstance(compiler, Staged):
-        if location.runs:
-            builds["before.ll"] = compiler.stopped(target, Stop(location.runs[0], after=False))
-            builds["after.ll"] = compiler.stopped(target, Stop(location.runs[-1], after=True))
-        if location.passes:
-            builds["before.ll"] = compiler.after_passes(target, location.passes - 1)
-            builds["after.ll"] = compiler.after_passes(target, location.passes)
-        if not location.runs and not location.in_back_end:
+        if not texts and (location.stage == FRONT_END or not location.in_back_end):
             builds["frontend.ll"] = compiler.after_front_end(target)
-        if not location.runs and location.stage != FRONT_END:
+        if not texts and location.stage != FRONT_END:
             builds["optimised.ll"] = compiler.before_back_end(target)
-    if location.in_back_end or not location.stage:
-        builds["output.spvasm" if target is Target.SPIRV else "output.ll"] = compiler
-    texts, runner = {}, setup.runner.afresh()
-    for name, build in builds.items():
-        try:
-            binary = runner.compile(build, failure.shaders[0], target, lenient=True)
-        except Fault:
-            continue
-        if build is not compiler or binary.form is not Form.LLVM_IR:
-            texts[name] = disassembly(binary, setup.runner.limits)
+        if (location.in_back_end or not location.stage) and failure.result.form is not Form.LLVM_IR:
+            builds[f"output{suffix}"] = compiler
+    else:
+        if isinstance(compiler, Configurable) and location.stage == OPTIMISER:
+            builds[f"unoptimised{suffix}"] = compiler.unoptimised()
+        builds[f"output{suffix}"] = compiler
+    texts |= {name: text_of(setup, build, shader, target) for name, build in builds.items()}
     return {name: text for name, text in texts.items() if text}
 
 
-def reduced_ir(setup: Setup, failure: Failure, location: Location, seconds: float) -> str | None:
+def reduced_ir(setup: Setup, failure: Failure, location: Location, seconds: float) -> ReducedIR | None:
     """A small module on which the guilty pass, or the back end, still fails in the same way."""
-    if not isinstance(setup.suspect, Staged) or not (location.runs or location.in_back_end):
-        return None
-    if failure.result.verdict is Verdict.TIMEOUT or failure.shaders[1:]:
-        return None
-    # The optimiser has done its work on what the back end gets.
-    reader = setup.suspect.from_ir()
-    reading_ir = replace(
-        setup,
-        runner=setup.runner.afresh(),
-        suspect=reader.without_optimiser() if location.in_back_end else reader,
-    )
-    experiment = Experiment(reading_ir, failure, location)
     whole, target = setup.suspect, failure.target
-    starts = (
-        [whole.before_back_end(target)]
-        if location.in_back_end
-        else [sound_build(setup, failure, location), whole.after_front_end(target)]
-    )
-    try:
-        for build in filter(None, starts):
-            module = setup.runner.compile(build, failure.shaders[0], target).code.decode(errors="replace")
-            if experiment.fails(module):
-                return experiment.entering(reduce_module(module, experiment.fails, seconds))
-    except Fault:
-        pass
-    return None
+    if not isinstance(whole, Staged) or not (location.runs or location.in_back_end):
+        return None
+    if failure.result.verdict is Verdict.TIMEOUT or len(failure.shaders) > 1:
+        return None
+    key = whole.identity, failure.shaders[0], target, failure.result.verdict, location.stage
+    if key not in REDUCED:
+        # The optimiser has already done its work on what the back end gets.
+        reader = whole.from_ir().without_optimiser() if location.in_back_end else whole.from_ir()
+        reduction = Reduction(replace(setup, runner=setup.runner.afresh(), suspect=reader), failure, location)
+        if location.in_back_end:
+            starts = [whole.before_back_end(target)]
+        else:
+            starts = [
+                whole.stopped(target, Stop(location.runs[0], after=False)),
+                whole.after_front_end(target),
+            ]
+        modules = (text_of(setup, build, failure.shaders[0], target) for build in starts)
+        start = next((module for module in modules if module and reduction.fails(module)), None)
+        REDUCED[key] = reduction.result(reduce_module(start, reduction.fails, seconds)) if start else None
+    return REDUCED[key]
 
 
 @dataclass
-class Experiment:
+class Reduction:
+    """Judges the candidates of one reduction."""
+
     setup: Setup
     """Its suspect reads IR."""
     failure: Failure
@@ -100,28 +132,29 @@ class Experiment:
     def runner(self) -> Runner:
         return self.setup.runner
 
-    def build(self, compiler: Compiler, module: str) -> Binary:
-        shader = replace(self.failure.shaders[0], source=module, defines=())
-        return self.runner.compile(compiler, shader, self.failure.target)
+    def as_shader(self, module: str) -> Shader:
+        return replace(self.failure.shaders[0], source=module, defines=())
 
-    def entering(self, module: str) -> str:
-        """The module as it reaches the guilty pass. A failed back end is run from its start."""
-        sound = sound_build(self.setup, self.failure, self.location)
-        if not sound or (self.location.in_back_end and not runs_wrongly(self.failure)):
-            return module
-        return tidied(self.build(sound, module).code.decode(errors="replace"))
+    def build(self, compiler: Compiler, module: str) -> Binary:
+        return self.runner.compile(compiler, self.as_shader(module), self.failure.target)
+
+    def result(self, module: str) -> ReducedIR:
+        around = around_pass(
+            self.setup, replace(self.failure, shaders=(self.as_shader(module),)), self.location
+        )
+        around = {name: tidied(text) for name, text in around.items()}
+        needs_back_end = self.location.in_back_end and not runs_wrongly(self.failure)
+        return ReducedIR(module if needs_back_end else around.get(BEFORE, module), around)
 
     def fails(self, module: str) -> bool:
-        guilty, sound = (
-            build(self.setup, self.failure, self.location) for build in (guilty_build, sound_build)
-        )
-        assert guilty and sound
+        guilty = guilty_build(self.setup, self.failure, self.location)
+        assert guilty
         try:
             if runs_wrongly(self.failure):
-                return self.runs_wrongly(module, guilty, sound)
-            if self.location.in_back_end and self.location.runs:
+                return self.runs_wrongly(module, guilty)
+            if self.location.complaint:
                 return self.is_broken_by_pass(module)
-            return self.fails_to_build(module, guilty, sound)
+            return self.fails_to_build(module, guilty)
         except Fault:
             return False
 
@@ -129,30 +162,33 @@ class Experiment:
         compiler, shader, target = self.setup.suspect, self.failure.shaders[0], self.failure.target
         assert isinstance(compiler, Staged)
         stopped = compiler.stopped(target, Stop(self.location.runs[0], after=True))
-        before, after = (
-            compiler.complaint_about(text, shader, target, self.runner.limits)
-            for text in (module, self.build(stopped, module).code.decode(errors="replace"))
-        )
-        return bool(after) and not before and self.is_as_before(generalise(after))
+        after = self.build(stopped, module).code.decode(errors="replace")
+        complaint = compiler.complaint_about(after, shader, target, self.runner.limits)
+        return bool(complaint) and self.is_as_before(generalise(complaint.partition("\n")[0]))
 
-    def fails_to_build(self, module: str, guilty: Compiler, sound: Compiler) -> bool:
+    def fails_to_build(self, module: str, guilty: Compiler) -> bool:
+        """Clang verifies the IR that it reads, so an invalid candidate fails in another way."""
         try:
             self.build(guilty, module)
         except Fault as fault:
-            assert isinstance(sound, Staged)
-            is_same = fault.verdict is self.failure.result.verdict and self.is_as_before(fault.signature)
-            return is_same and bool(self.build(sound.verifying(), module))
+            if fault.verdict is not self.failure.result.verdict or not self.is_as_before(fault.signature):
+                return False
+            sound = (
+                None if self.location.in_back_end else sound_build(self.setup, self.failure, self.location)
+            )
+            return not sound or bool(self.build(sound, module))
         return False
 
     def is_as_before(self, symptom: str) -> bool:
-        """As the first module's. A stack dump differs a little once the input is IR."""
+        """The model is the first module, since a stack dump differs a little once the input is IR."""
         self.first_symptom = self.first_symptom or symptom
         return symptom == self.first_symptom
 
-    def runs_wrongly(self, module: str, guilty: Compiler, sound: Compiler) -> bool:
-        """The module has one result, which it keeps up to the guilty stage and loses there."""
+    def runs_wrongly(self, module: str, guilty: Compiler) -> bool:
+        """Whether the module has one defined result, keeps it up to the guilty stage, and loses it there."""
         reference = stage_device(self.setup, self.failure)
-        if not reference:
+        sound = sound_build(self.setup, self.failure, self.location)
+        if not reference or not sound:
             return False
         reference, test = replace(reference, step_limit=STEP_LIMIT), with_source(self.test, module)
         as_text = Binary(Form.LLVM_IR, module.encode())
@@ -162,11 +198,11 @@ class Experiment:
         right = replace(right, buffers={**test.buffers, **right.buffers})
 
         def symptom(build: Compiler) -> str:
-            seen = observe(
-                self.runner, test, build, self.failure.device if build is self.setup.suspect else reference
-            )
-            cause = seen.ended_by or seen.relied_on
-            return cause.kind if cause else "wrong" * bool(spoilt_bytes(test, right, seen))
+            device = self.failure.device if build is self.setup.suspect else reference
+            seen = observe(self.runner, test, build, device)
+            if cause := seen.ended_by or seen.relied_on:
+                return cause.kind
+            return "wrong" if spoilt_bytes(test, right, seen) else ""
 
         found = symptom(guilty)
         return found not in ("", "step limit") and not symptom(sound) and self.is_as_before(found)

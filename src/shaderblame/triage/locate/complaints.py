@@ -1,0 +1,56 @@
+"""Read what the DXIL validator and LLVM's IR reader say, and find the instruction that they mean."""
+
+import re
+
+from shaderblame.triage.locate.instructions import Instruction, instructions_of, with_types_spelt_out
+
+NOTE = re.compile(r"note: at '(.+)' in block")
+QUOTED = re.compile(r"'([^']+)'")
+UNREADABLE = re.compile(r"(?i)^(?:error: )?(?:invalid|malformed|unknown|never resolved)\b|bitcode")
+"""The messages of LLVM's bitcode reader, which the validator passes on."""
+ABOUT_UNDEFINED = re.compile(r"(?i)undef|uninitial|out-of-bounds")
+ABOUT_METADATA = re.compile(r"(?i)\bflags?\b|metadata|signature|semantic|thread group|resource")
+POINTER_CAST = re.compile(r"bitcast ptr\b")
+TYPE = r"<\d+ x \w+>|\b(?:i\d+|half|float|double)\b"
+
+
+def first_complaint(detail: str) -> str:
+    """The validator's first error, with its note."""
+    return next((each for each in re.split(r"(?m)^(?=.*\berror: )", detail) if each.strip()), "").strip()
+
+
+def rejected_instruction(complaint: str, module: str) -> Instruction | None:
+    """The instruction of the back end's last module that a complaint quotes, or that has what it names."""
+    instructions = instructions_of(module)
+    if note := NOTE.search(complaint):
+        # The validator prints LLVM 3.7's syntax, with typed pointers, but values keep their names.
+        quoted = Instruction(note[1])
+        words = set(re.findall(r"[%@]?[\w.]+", quoted.text))
+        alike = [each for each in instructions if each.shape.split()[0] == quoted.shape.split()[0]]
+
+        def likeness(each: Instruction) -> tuple[bool, int]:
+            return each.result == quoted.result, len(words & set(re.findall(r"[%@]?[\w.]+", each.text)))
+
+        return max(alike, key=likeness, default=None)
+    for name in QUOTED.findall(complaint):
+        named = re.compile(rf"(?<![\w.]){re.escape(name)}(?!\w)")
+        having = (each for each in instructions if named.search(with_types_spelt_out(each.text, module)))
+        if found := next(having, None):
+            return found
+    return None
+
+
+def user_of_cast(cast: Instruction, module: str) -> Instruction | None:
+    """DXIL has typed pointers, so a cast is inserted wherever a pointer is used as another type."""
+    if not POINTER_CAST.match(cast.operation):
+        return None
+    instructions = instructions_of(module)
+    return next((each for each in instructions[instructions.index(cast) :] if each.uses(cast.result)), None)
+
+
+def what_is_wrong(message: str, instruction: Instruction) -> str:
+    """LLVM prints both types where two operands should share one, and its parser then expects a value."""
+    types = re.findall(TYPE, instruction.operation)
+    if message == "expected value token" and len(set(types)) > 1:
+        return f"`{instruction.shape.split()[0]}` of `{types[0]}` and `{types[1]}`"
+    return re.sub(r"'%[\w.]+'", "a value", message)

@@ -1,0 +1,174 @@
+"""The instructions of a module as text, so that modules can be compared even where they are malformed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from shaderblame.ir.text.parser import parse
+
+FUNCTION = re.compile(r"(?ms)^define [^\n]*\{\n(.*?)^\}")
+LABEL = re.compile(r'(?m)^(?:; <label>:(\d+)|("[^"]*"|[-\w.$]+):).*')
+LOCAL = re.compile(r'%(?:[-\w.$]+|"[^"]*")')
+NAMED_TYPE = re.compile(r'(?m)^(%(?:[-\w.$]+|"[^"]*")) = type (.*)')
+ATTACHMENTS = re.compile(r",? ![\w.]+ !\d+| #\d+| +;.*")
+CONVERGENCE = re.compile(r' \[ "convergencectrl".*?\]')
+HINTS = re.compile(
+    r"\b(?:tail|nsw|nuw|nneg|exact|disjoint|samesign|inbounds|noundef|noalias|nonnull|spir_func|reassoc|nnan"
+    r"|ninf|nsz|arcp|afn|contract|fast|dead_on_return)\b|\b(?:range|nofpclass|dereferenceable|captures)\([^)]*\)"
+    r"|,? align \d+"
+)
+"""Flags and attributes that passes add and drop freely."""
+CALLEE = re.compile(r'call .*?@([\w.]+|"[^"]*")\(')
+OVERLOAD = re.compile(r"\.(?:[pifva]\d|t(?:dx|spirv)\b|s_|sl_).*")
+CONVERGENT = re.compile(
+    r"@(?:llvm\.(?:dx|spv)|dx\.op)\.(?:\w*\.)*?(?:wave|quad|dd[xy]|\w*barrier|calculate\.?lod"
+    r"|sample(?:\.?(?:bias|cmp|clamp))*[.(])|@dx\.op\.unary\.f\d+\(i32 8[3-6],",
+    re.IGNORECASE,
+)
+"""Operations whose result depends on which other threads execute them. DXIL's 83 to 86 are derivatives."""
+NO_WORK = re.compile(
+    r"\balloca |^br |^ret void|@llvm\.(?:lifetime|dbg|experimental\.convergence)|handlefrom|Handle\w*\("
+)
+ADDRESS = re.compile(r"= getelementptr |\.getpointer\.|@_ZNK?4hlsl\w+ixE")
+MOVE = re.compile(r"^store |^ret |= (?:load|phi|(?:insert|extract)\w+|shufflevector|bitcast) |@llvm\.mem")
+STORE = re.compile(r"^store |@llvm\.\w+\.resource\.store|@dx\.op\.\w*[sS]tore")
+
+
+class Placement(NamedTuple):
+    """Where an instruction's block lies in the control flow of its function."""
+
+    in_loop: bool = False
+    in_branch: bool = False
+    """Whether the function can return without running it."""
+
+
+class Instruction(NamedTuple):
+    text: str
+    lines: tuple[int, ...] = ()
+    """Its line in the shader, then those of the calls that were inlined around it."""
+    placement: Placement | None = None
+    """Only for convergent operations."""
+
+    @property
+    def result(self) -> str:
+        return self.text.partition(" = ")[0] if self.text.startswith("%") else ""
+
+    @property
+    def operation(self) -> str:
+        """The text without the result's name."""
+        return self.text.removeprefix(f"{self.result} = ")
+
+    def uses(self, value: str) -> bool:
+        return value in LOCAL.findall(self.operation)
+
+    @property
+    def work(self) -> int:
+        """3 if it computes a value, 2 if it moves one, 1 if it makes an address, and 0 otherwise."""
+        return next((rank for rank, kind in enumerate((NO_WORK, ADDRESS, MOVE)) if kind.search(self.text)), 3)
+
+    @property
+    def computes(self) -> bool:
+        return self.work == 3
+
+    @property
+    def is_store(self) -> bool:
+        return bool(STORE.search(self.text))
+
+    @property
+    def callee(self) -> str:
+        """The name of an intrinsic, without the suffixes of its overload."""
+        found = CALLEE.search(self.text)
+        return OVERLOAD.sub("", found[1]) if found else ""
+
+    @property
+    def shape(self) -> str:
+        """The text without hints and the names of values, which differ between two dumps of one module."""
+        text = CONVERGENCE.sub("", HINTS.sub("", self.operation))
+        text = re.sub(r"%struct\.(\w+)[.\d]*", r"struct.\1", text)
+        return " ".join(LOCAL.sub("%", text).split())
+
+    @property
+    def outline(self) -> str:
+        """The shape without constants and the names of globals, which legalising passes rewrite."""
+        return re.sub(r'@(?:[\w.$]++|"[^"]*")(?!\()|\bi\d+ -?\d+\b', "%", self.shape)
+
+    @property
+    def kind(self) -> str:
+        """What it does, in words that hold no name, constant, scalar type or kind of resource."""
+        opcode = self.shape.partition(" ")[0]
+        if opcode == "call":
+            name = self.callee.removeprefix("llvm.")
+            name = re.sub(r"(\.resource\.(?:load|store))\..*", r"\1", name)
+            opcode = f"call {name}" if self.callee.startswith(("llvm.", "dx.op.")) else "call"
+        if self.placement or self.work < 2:
+            return opcode
+        types = re.sub(r"target\([^)]*\)", "", self.text)
+        return f"{opcode} {'vector' if re.search(r'<[0-9]+ x ', types) else 'scalar'}"
+
+
+def without_attachments(text: str) -> str:
+    """Every call may have a convergence token, but it matters only to a convergent operation."""
+    text = ATTACHMENTS.sub("", text)
+    return text if CONVERGENT.search(text) else CONVERGENCE.sub("", text)
+
+
+def blocks_of(body: str) -> dict[str, list[str]]:
+    """The lines of each block, by label. The entry block comes first."""
+    entry, *parts = LABEL.split(body)
+    texts = {"": entry} if entry.strip() else {}
+    texts |= {f"%{number or name}": text for number, name, text in zip(*[iter(parts)] * 3, strict=True)}
+    return {
+        label: [line.strip() for line in text.split("\n") if line.strip()] for label, text in texts.items()
+    }
+
+
+def placement_of(block: str, successors: Mapping[str, Sequence[str]]) -> Placement:
+    def reachable(starts: Iterable[str]) -> list[str]:
+        """Paths end at `block`."""
+        reached = list(dict.fromkeys(starts))
+        for each in reached:
+            if each != block:
+                reached += (target for target in successors.get(each, ()) if target not in reached)
+        return reached
+
+    around = reachable([next(iter(successors))])
+    returns_without = any(each != block and not successors.get(each) for each in around)
+    return Placement(in_loop=block in reachable(successors[block]), in_branch=returns_without)
+
+
+def function_instructions(body: str) -> Iterator[tuple[str, Placement | None]]:
+    blocks = blocks_of(body)
+    successors = {
+        label: re.findall(rf"label ({LOCAL.pattern})", "\n".join(lines)) for label, lines in blocks.items()
+    }
+    for label, lines in blocks.items():
+        for line in lines:
+            if re.match(r"%|[a-z]+\b", line):
+                yield line, placement_of(label, successors) if CONVERGENT.search(line) else None
+
+
+def instructions_of(module: str) -> list[Instruction]:
+    """An instruction that a pass made without a line takes the line of its first user."""
+    only_metadata = "\n".join(["define void @f() {", "ret void", "}", *re.findall(r"(?m)^!.*", module)])
+    lines_of, found = parse(only_metadata).lines, []
+    for body in FUNCTION.findall(module):
+        users: dict[str, tuple[int, ...]] = defaultdict(tuple)
+        backwards = []
+        for text, placement in reversed(list(function_instructions(body))):
+            instruction = Instruction(without_attachments(text), lines_of(text), placement)
+            instruction = instruction._replace(lines=instruction.lines or users[instruction.result])
+            if instruction.lines:
+                users |= dict.fromkeys(LOCAL.findall(instruction.operation), instruction.lines)
+            backwards.append(instruction)
+        found += reversed(backwards)
+    return found
+
+
+def with_types_spelt_out(text: str, module: str) -> str:
+    """The text, followed by the definitions of the structs that it names, and of those that they name."""
+    definitions = dict(NAMED_TYPE.findall(module))
+    texts = [text]
+    for each in texts:
+        texts += (definitions.pop(name) for name in LOCAL.findall(each) if name in definitions)
+    return " ".join(texts)
