@@ -64,7 +64,9 @@ def describe_change(before: Sequence[Instruction], after: Sequence[Instruction])
     words = [f"-{kind}" for kind in removed - added] + [f"+{kind}" for kind in added - removed]
     words += [f"~{kind}" for kind in added & removed]
     if not words:
-        matcher = SequenceMatcher(None, *([each.shape for each in side] for side in (before, after)), False)
+        matcher = SequenceMatcher(
+            None, [each.shape for each in before], [each.shape for each in after], False
+        )
         spans = (after[start:end] for tag, _, _, start, end in matcher.get_opcodes() if tag != "equal")
         words = [f"moved {each.kind}" for span in spans for each in span]
     return tuple(sorted(set(words)))

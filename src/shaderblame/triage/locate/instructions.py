@@ -151,7 +151,7 @@ def function_instructions(body: str) -> Iterator[tuple[str, Placement | None]]:
 def instructions_of(module: str) -> list[Instruction]:
     """An instruction that a pass made without a line takes the line of its first user."""
     only_metadata = "\n".join(["define void @f() {", "ret void", "}", *re.findall(r"(?m)^!.*", module)])
-    lines_of, found = parse(only_metadata).lines, []
+    lines_of, found = parse(only_metadata).lines, list[Instruction]()
     for body in FUNCTION.findall(module):
         users: dict[str, tuple[int, ...]] = defaultdict(tuple)
         backwards = []
