@@ -8,8 +8,11 @@ from hypothesis.extra.numpy import arrays
 from offload.samples import DIRECTX, SUITE, VULKAN, case_of, run
 
 from shaderblame.formats.offload.export import export_test
-from shaderblame.model import Binding, Dispatch, Fault, Kind, Shader, Test, Verdict
+from shaderblame.formats.offload.lowering import lower
+from shaderblame.formats.offload.reader import read_pipeline
+from shaderblame.model import Binding, Dispatch, Extent, Fault, Kind, Sampler, Shader, Target, Test, Verdict
 from shaderblame.model.compare import ExpectedTensor, Tolerance, out_of_tolerance
+from shaderblame.model.resources import stage_binding
 from shaderblame.suites import load_cases, offload
 
 SHADER = Shader("any", "void main() {}")
@@ -138,3 +141,41 @@ def test_built_in_tests_export_as_files_that_pass(runner):
         run(runner, case_of(export_test(test))).verdict for test in tests if len(test.dispatches) == 1
     }
     assert verdicts == {Verdict.PASS}
+
+
+def test_a_pixel_shaders_inputs_and_outputs_survive():
+    bindings = (
+        stage_binding(Kind.STAGE_INPUT, "TexCoord1", "float16", 2),
+        stage_binding(Kind.STAGE_OUTPUT, "SV_Target", "float32", 4),
+    )
+    buffers = {"in.TEXCOORD1": np.arange(8, dtype="f2").tobytes(), "out.SV_TARGET0": bytes(64)}
+    check = ExpectedTensor("out.SV_TARGET0", np.arange(16, dtype="f4"))
+    test = Test(buffers, (Dispatch(replace(SHADER, profile="ps_6_0"), bindings),), (check,))
+    text = export_test(test)
+    again = lower(read_pipeline(text.partition("pipeline.yaml\n")[2]), SHADER, Target.DXIL)
+    (dispatch,) = again.dispatches
+    assert "-T ps_6_0" in text and "Stage: Pixel" in text and "It uses: Semantics." in text
+    for old, new in zip(bindings, dispatch.bindings, strict=True):
+        assert (
+            replace(new, buffers=old.buffers) == old
+            and again.buffers[new.buffers[0]] == buffers[old.buffers[0]]
+        )
+
+
+@pytest.mark.parametrize(
+    ("kind", "extent", "note"),
+    [
+        (Kind.TEXTURE_2D, Extent(2, 2), None),
+        (Kind.TEXTURE_2D, Extent(2, 2, mips=2), "MipFilter"),
+        (Kind.TEXTURE_3D, Extent(2, 2), "Texture3D"),
+    ],
+)
+def test_an_export_names_what_upstream_cannot_read(kind, extent, note):
+    bindings = (
+        Binding(kind, ("image",), 0, vulkan_binding=0, format="float32", extent=extent),
+        Binding(Kind.SAMPLER, ("smooth",), 1, vulkan_binding=1, sampler=Sampler(linear_mip=True)),
+    )
+    text = export_test(
+        Test({"image": bytes(4 * extent.texels), "smooth": b""}, (Dispatch(SHADER, bindings),), ())
+    )
+    assert f"It uses: {note}." in text if note else "It uses" not in text and "MipFilter" not in text

@@ -1,4 +1,4 @@
-"""Write one dispatch as a `.test` file that upstream's suite accepts."""
+"""Write one dispatch as a `.test` file for upstream's suite, or say which of its parts that lacks."""
 
 import re
 import shlex
@@ -17,7 +17,7 @@ from shaderblame.formats.offload.printer import write_pipeline
 from shaderblame.formats.offload.results import ResultRules
 from shaderblame.formats.offload.rules import RuleCheck
 from shaderblame.formats.offload.transcript import Expectation, TranscriptCheck
-from shaderblame.model import Buffers, Dispatch, Shader, Test
+from shaderblame.model import Buffers, Dispatch, Kind, Shader, Test
 from shaderblame.model.compare import ExpectedTensor
 
 RUN_WIDTH = 100
@@ -28,6 +28,8 @@ TYPE_FEATURES = {
     "Double": r"\b(?:double|float64_t)(?:\d(?:x\d)?)?\b",
 }
 COMMENT = re.compile(r"//.*|/\*[\s\S]*?(?:\*/|\Z)")
+NEEDS_OUR_OFFLOADER = "LLVM's offloader cannot read this test, and `shaderblame run` can. It uses:"
+UPSTREAM_TEXTURES = (Kind.TEXTURE_2D, Kind.RW_TEXTURE_2D)
 LIT_KEYWORDS = ("RUN", "XFAIL", "REQUIRES", "UNSUPPORTED", "ALLOW_RETRIES", "DEFINE")
 
 
@@ -48,6 +50,8 @@ def export_test(test: Test, comments: Sequence[str] = (), reference_outputs: Buf
         pipeline, expectation = pipeline_of(test, {**test.buffers, **(reference_outputs or {})})
 
     prefixes = expectation.patterns.prefixes if expectation.patterns else ()
+    if ours := extensions(pipeline):
+        comments = [*comments, f"{NEEDS_OUR_OFFLOADER} {', '.join(ours)}."]
     heading = "".join(f"# {line}".rstrip() + "\n" for text in comments for line in text.splitlines() or [""])
     lines = [
         *(f"# REQUIRES: {', '.join(needs)}" for needs in [requirements(dispatch, pipeline)] if needs),
@@ -66,6 +70,14 @@ def export_test(test: Test, comments: Sequence[str] = (), reference_outputs: Buf
             *(line + "\n" for line in lines),
         ]
     )
+
+
+def extensions(pipeline: Pipeline) -> list[str]:
+    """The kinds and keys of a pipeline that only our own reader knows."""
+    kinds = {resource.kind for table in pipeline.sets for resource in table}
+    used = {str(kind) for kind in kinds if kind.axes and kind not in UPSTREAM_TEXTURES}
+    used |= set(re.findall(r"(?m)^[- ]*(MipFilter|ArraySlices|Semantics):", write_pipeline(pipeline)))
+    return sorted(used)
 
 
 def pipeline_of(test: Test, padding: Buffers) -> tuple[Pipeline, Expectation]:
@@ -128,7 +140,7 @@ def requirements(dispatch: Dispatch, pipeline: Pipeline) -> list[str]:
     elif pipeline.root_parameters or any(r.binding is None for table in pipeline.sets for r in table):
         needs.append("!Vulkan")
     needs += [f"WaveSize_{size}" for size in re.findall(r"\[\s*WaveSize\s*\(\s*(\d+)\s*\)", code)]
-    minor = re.fullmatch(r"cs_6_(\d+)", shader.profile)
+    minor = re.fullmatch(r"\w+_6_(\d+)", shader.profile)
     return needs + ([f"SM_6_{minor[1]}"] if minor and int(minor[1]) >= 6 else [])
 
 

@@ -73,6 +73,11 @@ def needs_widening(binding: Binding, shader: Shader) -> bool:
     return binding.kind.typed and scalar.itemsize < 4 and (binding.normalized or not declared)
 
 
+def has_own_format(binding: Binding) -> bool:
+    """Whether the buffer's format decides how the shader sees it, and not only how the file spells it."""
+    return binding.kind.typed or binding.kind.by_semantic
+
+
 def format_of(scalar: np.dtype) -> str:
     return next((name for name, dtype in scalars.FORMATS.items() if dtype == scalar.name), "Hex8")
 
@@ -101,12 +106,12 @@ def lift_binding(binding: Binding, name: str, buffers: Buffers, shader: Shader, 
     entries = tuple(buffers[entry] for entry in binding.buffers)
     if widened := needs_widening(binding, shader):
         entries, scalar = tuple(widen(entry, binding) for entry in entries), wide_type(binding)
-    channels = binding.channels if binding.kind.typed else 1
+    channels = binding.channels if has_own_format(binding) else 1
     stride = binding.stride if binding.kind.structured else 0
-    element = scalar.itemsize * channels if binding.kind.typed else stride or 4
+    element = scalar.itemsize * channels if has_own_format(binding) else stride or 4
     size = max(-(-max(map(len, entries)) // element), 1) * element
     entries = tuple(padded(entry, size) for entry in entries)
-    format = format_of(scalar) if binding.kind.typed else faithful_format(format_of(scalar), entries)
+    format = format_of(scalar) if has_own_format(binding) else faithful_format(format_of(scalar), entries)
     extent = binding.extent if binding.kind.axes else NO_EXTENT
     return Lifted(binding, Buffer(name, format, entries, channels, stride, extent=extent), widened)
 
@@ -119,7 +124,7 @@ def lift_bindings(dispatch: Dispatch, buffers: Buffers, types: Mapping[str, np.d
     lifted, taken = [], set[str]()
     for binding in dispatch.bindings:
         scalar, name = np.dtype(binding.format), unique(binding.buffers[0].removeprefix(SAMPLER), taken)
-        if not binding.kind.typed:
+        if not has_own_format(binding):
             scalar = next((types[entry] for entry in binding.buffers if entry in types), scalar)
         lifted.append(lift_binding(binding, name, buffers, dispatch.shader, scalar))
     return lifted
@@ -143,7 +148,12 @@ def resource_of(lifted: Lifted) -> PipelineResource:
 def lift(dispatch: Dispatch, bindings: list[Lifted]) -> Pipeline:
     direct: dict[int, RootParameter] = {}
     tables: dict[int, list[PipelineResource]] = {}
-    for lifted in bindings:
+    semantics = tuple(
+        PipelineResource(each.buffer.name, each.binding.kind, semantic=each.binding.semantic)
+        for each in bindings
+        if each.binding.kind.by_semantic
+    )
+    for lifted in (each for each in bindings if not each.binding.kind.by_semantic):
         kind, place, _ = lifted.binding.root_slot or (RootKind.TABLE, 0, 0)
         if kind == RootKind.TABLE:
             tables.setdefault(lifted.binding.vulkan_set, []).append(resource_of(lifted))
@@ -154,6 +164,7 @@ def lift(dispatch: Dispatch, bindings: list[Lifted]) -> Pipeline:
     set_count = max(1 + max(tables, default=-1), 1 + max(direct, default=-1) - len(direct))
     places = range(set_count + len(direct) if direct else 0)
     push = dispatch.push_constants
+    has_mips = any(each.binding.extent.mips > 1 for each in bindings)
     return Pipeline(
         dispatch.shader.entry,
         tuple(lifted.buffer for lifted in bindings if not lifted.binding.sampler),
@@ -162,7 +173,14 @@ def lift(dispatch: Dispatch, bindings: list[Lifted]) -> Pipeline:
         root_parameters=tuple(direct.get(place, RootParameter(RootKind.TABLE)) for place in places),
         push_values=(PushValue(hex_format(len(push)), 0, push),) if push else (),
         specialization=tuple(specialization(*constant) for constant in dispatch.specialization),
-        samplers=tuple((x.buffer.name, sampler) for x in bindings if (sampler := x.binding.sampler)),
+        samplers=tuple(
+            # Upstream has no MipFilter, which does nothing to a texture with one level.
+            (each.buffer.name, sampler if has_mips else replace(sampler, linear_mip=False))
+            for each in bindings
+            if (sampler := each.binding.sampler)
+        ),
+        stage=dispatch.shader.stage.name.title(),
+        semantics=semantics,
     )
 
 
@@ -174,6 +192,6 @@ def specialization(number: int, value: bytes) -> SpecializationConstant:
 
 def in_hex(lifted: Lifted) -> Lifted:
     """So that the offloader prints every bit."""
-    if lifted.binding.kind.typed:
+    if has_own_format(lifted.binding):
         return lifted
     return replace(lifted, buffer=replace(lifted.buffer, format=hex_format(len(lifted.buffer.entries[0]))))

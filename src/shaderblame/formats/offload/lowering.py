@@ -94,9 +94,10 @@ def bind(
         tuple(name + COUNTER for name in names if resource.has_counter),
         resource.counter_binding,
         resource.heap_index,
-        root_slot if resource.heap_index is None else None,
+        root_slot if resource.heap_index is None and not kind.by_semantic else None,
         extent=buffer.extent if kind.axes else Extent(),
         sampler=sampler if is_sampler else None,
+        semantic=resource.semantic,
     )
 
 
@@ -114,7 +115,7 @@ def bind_all(pipeline: Pipeline, target: Target) -> list[Binding]:
             if len(bindings[-1].buffers) > 1:
                 what = "constant" if parameter.kind is RootKind.CONSTANT else "descriptor"
                 raise Refused(f"Root {what} cannot refer to resource arrays.")
-    return bindings
+    return bindings + [bind(pipeline, resource, ("", 0, 0)) for resource in pipeline.semantics]
 
 
 def unaliased(bindings: list[Binding], buffers: dict[str, bytes]) -> tuple[Binding, ...]:

@@ -1,4 +1,4 @@
-"""A pipeline file as plain data: one dispatch of one compute shader."""
+"""A pipeline file as plain data: one dispatch of one shader."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,6 +7,7 @@ from shaderblame.formats.offload.scalars import scalar_size
 from shaderblame.model import Extent, Kind, Sampler
 
 NO_EXTENT = Extent(0, 0, 0)
+COMPUTE = "Compute"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class PipelineResource:
     binding: int | None = None
     counter_binding: int | None = None
     has_counter: bool = False
+    semantic: str = ""
 
 
 class RootKind(StrEnum):
@@ -97,6 +99,9 @@ class Pipeline:
     push_values: tuple[PushValue, ...] = ()
     specialization: tuple[SpecializationConstant, ...] = ()
     samplers: tuple[tuple[str, Sampler], ...] = ()
+    stage: str = COMPUTE
+    semantics: tuple[PipelineResource, ...] = ()
+    """The inputs and outputs of a shader of another stage, which runs alone. Upstream has no such key."""
 
     def buffer(self, name: str) -> Buffer:
         """Names may repeat: the first is meant."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.pipeline import (
+    COMPUTE,
     NO_EXTENT,
     Buffer,
     Comparison,
@@ -82,6 +83,7 @@ def flow(items: tuple[Any, ...], lead: str) -> Iterator[str]:
 
 def pipeline_tree(pipeline: Pipeline, source: bool) -> Tree:
     constants = [{"ConstantID": c.id, "Type": c.format, "Value": c.value} for c in pipeline.specialization]
+    semantics = [{"Name": r.name, "Kind": r.kind, "Semantic": r.semantic} for r in pipeline.semantics]
     roots = [root_tree(parameter) for parameter in pipeline.root_parameters]
     # The offloader prints no push constant's data, so a CHECK line cannot match it by accident.
     push = [
@@ -94,13 +96,14 @@ def pipeline_tree(pipeline: Pipeline, source: bool) -> Tree:
     ]
     return {
         "Shaders": [
-            {"Stage": "Compute", "Entry": pipeline.entry, "SpecializationConstants": constants or None}
+            {"Stage": pipeline.stage, "Entry": pipeline.entry, "SpecializationConstants": constants or None}
         ],
         "RuntimeSettings": {"DirectX": {"RootParameters": roots}} if roots else None,
         "Buffers": [buffer_tree(buffer, source) for buffer in pipeline.buffers],
         "Samplers": [sampler_tree(*sampler) for sampler in pipeline.samplers] or None,
         "Results": [comparison_tree(comparison) for comparison in pipeline.results] or None,
         "DescriptorSets": [{"Resources": list(map(resource_tree, resources))} for resources in pipeline.sets],
+        "Semantics": None if pipeline.stage == COMPUTE else semantics,
         "PushConstants": [{"Stage": "Compute", "Values": push}] if push else None,
         "DispatchParameters": {"DispatchGroupCount": pipeline.groups},
     }

@@ -20,6 +20,7 @@ from shaderblame.formats.offload.pipeline import (
 )
 from shaderblame.formats.offload.textures import check_texture, read_extent, read_sampler
 from shaderblame.model import Kind
+from shaderblame.model.shaders import Stage
 
 MOST_FILLED_BYTES = 256 << 20
 MOST_BUFFERS = 1024
@@ -27,6 +28,7 @@ MOST_SETS = 64
 MOST_PUSH_BYTES = 4096
 RASTER_STAGES = ("Vertex", "Hull", "Domain", "Geometry", "Pixel", "Mesh", "Amplification")
 RAY_STAGES = ("RayGeneration", "Miss", "ClosestHit", "AnyHit", "Intersection", "Callable")
+RESOURCE_KINDS = [kind for kind in Kind if not kind.by_semantic]
 RAY_KEYS = ("AccelerationStructures", "RayTracingPipelineConfig", "HitGroups", "ShaderBindingTable")
 
 Buffers = dict[str, Buffer]
@@ -35,7 +37,7 @@ Buffers = dict[str, Buffer]
 def read_pipeline(
     text: str, first_line: int = 1, room: int = MOST_FILLED_BYTES, with_data: bool = True
 ) -> Pipeline:
-    """Raises `Malformed`, or an `unsupported` fault for all but compute shaders.
+    """Raises `Malformed`, or an `unsupported` fault for a graphics or ray-tracing pipeline.
 
     `room` is the number of bytes that FillSize may ask for. Without data, long lists are only counted.
     """
@@ -45,7 +47,7 @@ def read_pipeline(
         shaders = fields["Shaders"]
         if len(shaders.items()) != 1:
             raise shaders.error("a compute pipeline has exactly one shader")
-        entry, specialization = read_shader(shaders.items()[0])
+        stage, entry, specialization = read_shader(shaders.items()[0])
         buffers = read_buffers(fields["Buffers"], room)
         named = {buffer.name: buffer for buffer in reversed(buffers)}
         samplers = dict(map(read_sampler, reversed(few(fields.get("Samplers")))))
@@ -62,6 +64,8 @@ def read_pipeline(
             tuple(value for node in fields.get("PushConstants").items() for value in read_push_block(node)),
             specialization,
             tuple(reversed(samplers.items())),
+            stage,
+            tuple(read_semantic(node, named) for node in few(fields.get("Semantics"))),
         )
 
 
@@ -74,7 +78,8 @@ def require_compute(root: YamlNode) -> None:
     def each(parents: list[YamlNode], key: str) -> list[YamlNode]:
         return [item for node in under(parents, key) for item in node.items()]
 
-    for stage in under(each([root], "Shaders"), "Stage"):
+    runs_alone = "Semantics" in root.mapping()
+    for stage in () if runs_alone else under(each([root], "Shaders"), "Stage"):
         if stage.text() in RASTER_STAGES:
             raise unsupported(f"graphics: the pipeline has a {stage.text()} shader")
         if stage.text() in RAY_STAGES:
@@ -98,11 +103,11 @@ def few(node: YamlNode, most: int = MOST_BUFFERS) -> list[YamlNode]:
     return node.items()
 
 
-def read_shader(node: YamlNode) -> tuple[str, tuple[SpecializationConstant, ...]]:
+def read_shader(node: YamlNode) -> tuple[str, str, tuple[SpecializationConstant, ...]]:
     with node.fields() as fields:
-        fields["Stage"].choice(("Compute",))
+        stage = fields["Stage"].choice([stage.name.title() for stage in Stage])
         constants = fields.get("SpecializationConstants").items()
-        return fields["Entry"].text(), tuple(map(read_specialization, constants))
+        return stage, fields["Entry"].text(), tuple(map(read_specialization, constants))
 
 
 def read_specialization(node: YamlNode) -> SpecializationConstant:
@@ -197,7 +202,7 @@ def read_resource(node: YamlNode, buffers: Buffers, samplers: Collection[str]) -
     with node.fields() as fields:
         name, kind = (
             fields["Name"],
-            Kind(fields["Kind"].choice([*Kind, "SamplerComparison"]).removesuffix("Comparison")),
+            Kind(fields["Kind"].choice([*RESOURCE_KINDS, "SamplerComparison"]).removesuffix("Comparison")),
         )
         if kind is Kind.SAMPLER and name.text() not in samplers:
             raise name.error(f"Referenced sampler {name.text()} not found!")
@@ -219,6 +224,15 @@ def read_resource(node: YamlNode, buffers: Buffers, samplers: Collection[str]) -
         return PipelineResource(
             buffer.name, kind, register, space, heap_index, binding, counter_binding, has_counter
         )
+
+
+def read_semantic(node: YamlNode, buffers: Buffers) -> PipelineResource:
+    with node.fields() as fields:
+        buffer = referenced(fields["Name"], buffers)
+        kind = Kind(fields["Kind"].choice([kind for kind in Kind if kind.by_semantic]))
+        if not 1 <= buffer.channels <= 4:
+            raise node.error(f"the {kind} {buffer.name} must have from 1 to 4 channels")
+        return PipelineResource(buffer.name, kind, semantic=fields["Semantic"].text())
 
 
 def read_directx_binding(node: YamlNode) -> tuple[int, int]:
@@ -274,7 +288,7 @@ def read_root_parameter(node: YamlNode, buffers: Buffers) -> RootParameter:
             return RootParameter(kind, PipelineResource(buffer.name, Kind.CONSTANT))
         with fields["Resource"].fields() as inner:
             buffer = referenced(inner["Name"], buffers, "Referenced buffer in root descriptor")
-            resource = PipelineResource(buffer.name, Kind(inner["Kind"].choice(list(Kind))))
+            resource = PipelineResource(buffer.name, Kind(inner["Kind"].choice(RESOURCE_KINDS)))
         if resource.kind.typed:
             raise node.error("Root descriptors must be raw resource types.")
         return RootParameter(kind, resource)

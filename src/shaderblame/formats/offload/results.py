@@ -7,7 +7,7 @@ import numpy as np
 
 from shaderblame.formats.offload import scalars
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.formats.offload.lifting import Lifted, faithful_format, unique
+from shaderblame.formats.offload.lifting import Lifted, faithful_format, has_own_format, unique
 from shaderblame.formats.offload.pipeline import Buffer, Comparison, Rule
 from shaderblame.formats.offload.rules import RuleCheck
 from shaderblame.formats.offload.tolerances import admitted_range, before_rounding, tightest_rule
@@ -95,7 +95,7 @@ class ResultRules:
             self.comparisons.append(comparison)
             return
         mixed = any(tensor.values.dtype != scalar for tensor in tensors)
-        if mixed or (lifted.binding.kind.typed and lifted.binding.format != scalar.name):
+        if mixed or (has_own_format(lifted.binding) and lifted.binding.format != scalar.name):
             raise unsupported(f"a pipeline cannot give {name} a tolerance in a type other than its own")
 
         format = "Float32" if lifted.widened else scalar.name.title()
