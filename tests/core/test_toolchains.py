@@ -46,7 +46,9 @@ def test_offline_the_error_says_what_to_pass():
 
 def test_on_another_platform_the_error_says_what_to_pass(monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Windows")
-    with pytest.raises(UsageError, match=r"Linux on x86-64 only\. Instead, pass the path of your own clang"):
+    with pytest.raises(
+        UsageError, match=r"x86-64 only\. Instead, use clang-22, or pass the path of your own"
+    ):
         pinned.clang("clang-21")
 
 

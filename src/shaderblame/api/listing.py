@@ -1,6 +1,5 @@
 """`list`."""
 
-import shutil
 from contextlib import closing, suppress
 from itertools import product
 from typing import Unpack
@@ -12,7 +11,7 @@ from shaderblame.compilers.vendors import VENDORS
 from shaderblame.isolation import Died, Limits, Workers
 from shaderblame.model import Target, UsageError
 from shaderblame.suites import shaders_of
-from shaderblame.toolchains import pinned, store
+from shaderblame.toolchains import installed, pinned, snapshot
 
 
 def list_tests(suites: Names = None, **selection: Unpack[Selection]) -> list[str]:
@@ -27,20 +26,28 @@ def list_shaders(suites: Names = None, **selection: Unpack[Selection]) -> list[s
 
 def list_compilers() -> dict[str, str]:
     """Each name with a description."""
-    own = filter(None, map(shutil.which, ("clang", "clang-dxc", "dxc")))
-    return {name: pinned_state(name) for name in PINNED} | dict.fromkeys(own, "on the PATH")
+    compilers = {name: pinned_state(name) for name in PINNED}
+    if snapshot.can_be_fetched():
+        builds = snapshot.fetched()
+        state = f"now {builds[-1]}" if builds else "fetched on first use"
+        compilers[snapshot.NAME] = f"Debian's build of LLVM's trunk, with the DirectX back end; {state}"
+        compilers |= dict.fromkeys(reversed(builds), "a fetched build of LLVM's trunk")
+    own = (str(path) for name in ("clang", "clang-dxc", "dxc") for path in installed.programs(name))
+    return compilers | dict.fromkeys(own, "installed")
 
 
 def list_devices() -> dict[str, str]:
     """Each name with a description."""
     from shaderblame.devices.vulkan import system_device_names
 
-    devices = {"reference": "DXIL and LLVM IR on the CPU, with checks", "lavapipe": pinned_state("lavapipe")}
+    devices = {"reference": "DXIL and LLVM IR on the CPU, with checks"}
+    if pinned.folder_name("lavapipe"):
+        devices["lavapipe"] = pinned_state("lavapipe")
     with closing(Workers()) as workers, suppress(UsageError, Died):
         devices |= {f"vulkan:{name}": "the system's" for name in workers.call(Limits(), system_device_names)}
     return devices
 
 
 def pinned_state(name: str) -> str:
-    folder = pinned.folder_name(name)
-    return f"pinned {folder}, {'fetched' if store.is_fetched(folder) else 'fetched on first use'}"
+    state = "fetched" if pinned.is_at_hand(name) else "fetched on first use"
+    return f"pinned {pinned.folder_name(name)}, {state}"

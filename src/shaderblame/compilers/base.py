@@ -1,6 +1,7 @@
 """The interface of a compiler, and the code that runs one as a program."""
 
 import os
+import re
 import tempfile
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from shaderblame.model import Binary, Features, Shader, Target
 from shaderblame.model.shaders import Stage
 
 SOURCE, OUTPUT = "shader.hlsl", "shader.out"
+DISK_FULL = re.compile(r"(?i)no space left on device|not enough space on the disk")
 SPIRV_OPTIONS = ("-spirv", "-fspv-target-env=vulkan1.3")
 
 
@@ -61,6 +63,18 @@ class Configurable(Compiler, Protocol):
 
 
 @runtime_checkable
+class WithBackEnd(Protocol):
+    def last_module(self, shader: Shader, target: Target, limits: Limits) -> bytes:
+        """The text of the module that the back end gives its bitcode writer. It may be empty."""
+
+
+@runtime_checkable
+class Borrowing(Protocol):
+    def borrowed_intrinsics(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
+        """The intrinsics in this shader whose code comes from borrowed headers, and is not under test."""
+
+
+@runtime_checkable
 class Quick(Protocol):
     def compile_quickly(self, shader: Shader, target: Target, limits: Limits) -> Binary:
         """The same code as from `compile`, by a way that users cannot repeat. Its failures prove nothing."""
@@ -80,16 +94,18 @@ def shader_options(shader: Shader, target: Target) -> list[str]:
 
 
 def environment(scratch: Path) -> dict[str, str]:
-    return os.environ | {"TMPDIR": str(scratch), "LLVM_DISABLE_SYMBOLIZATION": "1"}
+    """LLVM finds its folder for temporary files through TMPDIR, or on Windows through TMP and TEMP."""
+    folders = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch))
+    return os.environ | folders | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 
 
 def run_in_scratch(command: Sequence[str], source: str, limits: Limits) -> tuple[int, bytes | None, str]:
     """The exit status, the output file and the messages. The folder takes whatever a crash leaves behind."""
     with tempfile.TemporaryDirectory(prefix="shaderblame-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
-        (folder / SOURCE).write_text(sealed(source), encoding="utf-8")
+        (folder / SOURCE).write_bytes(sealed(source).encode())
         status, messages = run_program(command, limits, folder, environment(folder))
-        if "No space left on device" in messages:  # our trouble, and no fault of the compiler
+        if DISK_FULL.search(messages):  # this is no fault of the compiler
             raise OSError(f"no space left on the device that holds {folder.parent}")
         return status, (folder / OUTPUT).read_bytes() if (folder / OUTPUT).exists() else None, messages
 

@@ -4,21 +4,27 @@ import functools
 import re
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
 from shaderblame import cache
 from shaderblame.compilers import clang_servers
 from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, run_in_scratch, shader_options
-from shaderblame.compilers.signatures import BROKEN_IR
+from shaderblame.compilers.clang_headers import Borrowed, emitted_intrinsics, header_files
+from shaderblame.compilers.identity import BuildFiles
+from shaderblame.compilers.signatures import BROKEN_IR, back_end_failure, may_be_from_back_end
 from shaderblame.compilers.vendors import CLANG, Vendor
 from shaderblame.isolation import Died, Limits
 from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, Verdict
+from shaderblame.model.shaders import Stage
 
 FIRST_WITH_EXTENSION_OPTION = 22
 VERIFY = "-fverify-intermediate-code"
 QUIET = ("-Xclang", "-w", "-fno-crash-diagnostics")
+FRONT_END_ONLY = ("-Xclang", "-disable-llvm-passes")
+LAST_PASSES = "dxil-prepare,dx-debug-info"
+"""They run just before the bitcode writer, around which LLVM prints nothing."""
 NO_VALIDATOR = "-Vd"
 """Without it, the driver runs any `dxv` or `spirv-val` on the PATH, and invalid output is an error."""
 
@@ -41,6 +47,12 @@ class ClangDriver:
     options: tuple[str, ...] = ()
     ir_target: Target | None = None
     """If set, the output is the IR for this target, whichever device will run it."""
+    subcommand: tuple[str, ...] = ()
+    """What comes before the driver's options, if the program is more than Clang."""
+    borrowed: Borrowed | None = None
+    """Set if the headers are those of another version."""
+    files: BuildFiles = field(default_factory=BuildFiles, compare=False)
+    """Those of a user's own build, which may be rebuilt while it is in use."""
     vendor: ClassVar[Vendor] = CLANG
     features: ClassVar[Features] = CLANG.features
     from_source: ClassVar[bool] = True
@@ -54,6 +66,11 @@ class ClangDriver:
     def identity(self) -> str:
         is_plain = all(setting in (None, ()) or setting is False for setting in self.settings)
         return self.build if is_plain else cache.key(self.build, repr(self.settings))
+
+    @property
+    def driver(self) -> list[str]:
+        """The start of a command for this machine."""
+        return [str(self.path), *self.subcommand, "--driver-mode=dxc", NO_VALIDATOR]
 
     def with_options(self, *options: str) -> Self:
         return replace(self, options=self.options + options)
@@ -82,8 +99,8 @@ class ClangDriver:
     def driver_job(self, shader: Shader, target: Target, *options: str) -> list[str]:
         """The command for this machine."""
         headers = ["-Xclang", "-internal-isystem", "-Xclang", str(self.headers)]
-        local = [*(headers if self.borrowed_headers else ()), NO_VALIDATOR]
-        return [str(self.path), "--driver-mode=dxc", *local, *self.arguments(shader, target), *options]
+        local = headers if self.borrowed_headers else []
+        return [*self.driver, *local, *self.arguments(shader, target), *options]
 
     def inner_job(self, shader: Shader, target: Target, *options: str) -> tuple[str, ...]:
         """The `-cc1` command of the driver, without defines, input and output. It may be empty."""
@@ -95,15 +112,60 @@ class ClangDriver:
     def messages(self, shader: Shader, target: Target, limits: Limits, *options: str) -> str:
         """All that it prints, whether or not it finishes."""
         try:
-            return run_in_scratch(self.invocation(shader, target, *options), shader.source, limits)[2]
+            command = self.invocation(shader, target, *options)
+            return self.files.unchanged_during(lambda: run_in_scratch(command, shader.source, limits)[2])
         except Died as death:
             return death.output
 
     def compile(self, shader: Shader, target: Target, limits: Limits) -> Binary:
-        return self.verified(shader, target, limits, quickly=False)
+        return self.files.unchanged_during(lambda: self.judged(shader, target, limits, quickly=False))
 
     def compile_quickly(self, shader: Shader, target: Target, limits: Limits) -> Binary:
-        return self.verified(shader, target, limits, quickly=True)
+        return self.files.unchanged_during(lambda: self.judged(shader, target, limits, quickly=True))
+
+    def judged(self, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
+        """Not every error is a refusal: it may be due to borrowed headers, or be the back end's failure."""
+        if self.borrowed:
+            self.borrowed.check(shader)
+        try:
+            return self.verified(shader, target, limits, quickly)
+        except Fault as fault:
+            if fault.verdict is not Verdict.COMPILE_ERROR:
+                raise
+            if self.borrowed and (excuse := self.borrowed.excuse(fault, shader)):
+                raise excuse from None
+            if self.fails_in_back_end(fault, shader, target, limits):
+                raise back_end_failure(fault) from None
+            raise
+
+    def fails_in_back_end(self, fault: Fault, shader: Shader, target: Target, limits: Limits) -> bool:
+        # Clang gives a back end's error a place only from debug information, or from an exported function.
+        options = " ".join((*shader.flags, *self.options))
+        has_places = shader.stage is Stage.LIBRARY or bool(re.search(r"Zi\b|debug", options))
+        if self.form(target) is Form.LLVM_IR or not may_be_from_back_end(fault.detail, has_places):
+            return False
+        try:
+            replace(self, ir_target=target).verified(shader, target, limits, quickly=True)
+        except Fault:
+            return False
+        return True
+
+    def borrowed_intrinsics(self, shader: Shader, target: Target, limits: Limits) -> list[str]:
+        """The intrinsics in this shader whose code comes from borrowed headers, and is not under test."""
+        if not self.borrowed:
+            return []
+        front_end = replace(self, ir_target=target).with_options(*FRONT_END_ONLY)
+        try:
+            module = front_end.compile_quickly(shader, target, limits).code.decode(errors="replace")
+        except (Fault, Died):
+            return []
+        return emitted_intrinsics(module, self.borrowed.declared)
+
+    def last_module(self, shader: Shader, target: Target, limits: Limits) -> bytes:
+        """The text of the module that the DirectX back end gives its bitcode writer. It may be empty."""
+        messages = self.messages(shader, target, limits, "-mllvm", f"-print-after={LAST_PASSES}")
+        printed = re.match(r"(?ms).*^(; ModuleID.*^!\d+ = [^\n]*\n)", messages)
+        return printed[1].encode() if printed else b""
 
     def verified(self, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
         """A whole compile runs LLVM's IR verifier, which a release build skips unless it is asked."""
@@ -151,7 +213,3 @@ def dry_run(driver_job: tuple[str, ...], build: str) -> tuple[str, ...]:
 def words_in(headers: Path, build: str) -> frozenset[str]:
     texts = (file.read_text(encoding="utf-8") for file in header_files(headers))
     return frozenset(word for text in texts for word in re.findall(r"\w+", re.sub(r"//.*", "", text)))
-
-
-def header_files(folder: Path) -> list[Path]:
-    return [file for pattern in ("hlsl*", "hlsl/*") for file in folder.glob(pattern) if file.is_file()]

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from shaderblame.compilers.validation import DXC_WORKERS
+from shaderblame.compilers.validation import DXC_WORKERS, of_dxil
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import Binary, Form
 from shaderblame.toolchains import dxcompiler, pinned
@@ -19,11 +19,6 @@ def disassembly(binary: Binary, limits: Limits) -> str:
     except Died:
         return ""
     return binary.code.decode(errors="replace")
-
-
-def of_dxil(library: Path, container: bytes) -> str:
-    output = dxcompiler.load(library).disassemble(container)
-    return "" if output.status else output.data.rstrip(b"\0").decode(errors="replace")
 
 
 def of_spirv(code: bytes, limits: Limits) -> str:

@@ -1,21 +1,31 @@
 """DXC: the pinned library in a worker process, or the user's own program."""
 
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
 from shaderblame import cache
 from shaderblame.compilers.base import OUTPUT, SOURCE, run_compiler, shader_options
 from shaderblame.compilers.disassembly import disassembly
-from shaderblame.compilers.identity import build_identity, shared_libraries
+from shaderblame.compilers.identity import BuildFiles, shared_libraries
 from shaderblame.compilers.signatures import compile_failure
 from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.compilers.vendors import DXC, Vendor
 from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Fault, Features, Form, Shader, Target, Verdict
-from shaderblame.toolchains import dxcompiler, pinned
+from shaderblame.toolchains import dxcompiler, pinned, store
 
 FRONT_END_ONLY = "-fcgl"
+NO_SPIRV = "SPIR-V CodeGen not available"
+SPIRV_OPTION_VALUES = {
+    **{f"fvk-{register}-shift": 2 for register in "bstu"},
+    **{f"fvk-bind-{what}": 2 for what in ("globals", "resource-heap", "sampler-heap", "counter-heap")},
+    "fvk-bind-register": 4,
+    "fspv-max-id": 1,
+}
+"""How many words follow each of the options that take their values separately."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +36,7 @@ class Dxc:
     path: Path
     is_library: bool
     options: tuple[str, ...] = ()
+    files: BuildFiles = field(default_factory=BuildFiles, compare=False)
     vendor: ClassVar[Vendor] = DXC
     features: ClassVar[Features] = DXC.features
     from_source: ClassVar[bool] = True
@@ -44,7 +55,7 @@ class Dxc:
         return self.with_options(FRONT_END_ONLY, "-Vd")
 
     def arguments(self, shader: Shader, target: Target) -> list[str]:
-        return [*shader_options(shader, target), *self.options]
+        return dxc_options(replace(shader, flags=shader.flags + self.options), target)
 
     def command(self, shader: Shader, target: Target) -> list[str]:
         return ["dxc", *self.arguments(shader, target), SOURCE, "-Fo", OUTPUT]
@@ -56,6 +67,9 @@ class Dxc:
         return run_compiler([str(self.path), *options, "-Fo", OUTPUT], shader.source, limits)[0]
 
     def compile(self, shader: Shader, target: Target, limits: Limits) -> Binary:
+        return self.files.unchanged_during(lambda: self.binary(shader, target, limits))
+
+    def binary(self, shader: Shader, target: Target, limits: Limits) -> Binary:
         if FRONT_END_ONLY in self.options:
             # Neither high-level DXIL nor SPIR-V before legalisation is valid, so both are given as text.
             binary = Binary(Form(target), self.output(shader, target, limits))
@@ -64,6 +78,10 @@ class Dxc:
             # DXC validates its own DXIL.
             return Binary(Form(target), self.output(shader, target, limits), checked=target is Target.DXIL)
         except Fault as fault:
+            if NO_SPIRV in fault.detail:
+                raise Fault(
+                    Verdict.UNSUPPORTED, f"{self.name} was built without the SPIR-V back end"
+                ) from None
             if fault.verdict is not Verdict.INVALID or target is Target.SPIRV:
                 raise
             return Binary(Form.DXIL, self.output(shader, target, limits, "-Vd"), True, fault.args[1:])
@@ -76,11 +94,33 @@ def compile_with_library(library: Path, source: str, options: list[str]) -> byte
     return output.data
 
 
+def dxc_options(shader: Shader, target: Target) -> list[str]:
+    options = shader_options(shader, target)
+    return options if target is Target.SPIRV else without_spirv_options(options)
+
+
+def without_spirv_options(flags: Sequence[str]) -> list[str]:
+    """They mean nothing for DXIL, and a DXC that was built without SPIR-V refuses them."""
+    kept, words = [], iter(flags)
+    for word in words:
+        if not re.match(r"[-/]f(?:vk|spv)-", word):
+            kept.append(word)
+        for _ in range(SPIRV_OPTION_VALUES.get(word[1:], 0)):
+            next(words, None)
+    return kept
+
+
 def pinned_dxc() -> Dxc:
-    return Dxc("dxc", f"DXC {pinned.DXC_VERSION}", pinned.DXC_WHEEL[1], pinned.dxc_library(), is_library=True)
+    """Where the pinned library cannot be had, one that the user has stands in, and the version says so."""
+    library = dxcompiler.pinned_or_unpinned()
+    if library.is_relative_to(store.toolchain_root()):
+        return Dxc("dxc", f"DXC {pinned.DXC.version}", pinned.DXC.wheel.sha256, library, is_library=True)
+    files = BuildFiles(str(library), [library])
+    version = f"DXC (an installed {library.name}, SHA-256 {files.digests[0][:12]})"
+    return Dxc("dxc", version, files.identity(version), library, is_library=True, files=files)
 
 
 def own_dxc(name: str, path: Path, version: str) -> Dxc:
-    return Dxc(
-        name, version, build_identity(version, [path, *shared_libraries(path)]), path, is_library=False
-    )
+    dxcompiler.offer_library_of(path)
+    files = BuildFiles(name, [path, *shared_libraries(path)])
+    return Dxc(name, version, files.identity(version), path, is_library=False, files=files)

@@ -56,6 +56,8 @@ class Prebuilt:
     features: Features
     folder: Path
     entries: dict[Target, dict[str, BuildRecord]]
+    digests: dict[str, str]
+    """Of each binary when the folder was first read, by the file's name."""
     from_source: ClassVar[bool] = False
 
     @property
@@ -74,7 +76,9 @@ class Prebuilt:
         for form in FORMS[target]:
             if (path := self.folder / (shader.name + SUFFIXES[form])).exists():
                 code = path.read_bytes()
-                return Binary(form, code, bool(entry and entry.sha256 == hashlib.sha256(code).hexdigest()))
+                if (digest := hashlib.sha256(code).hexdigest()) != self.digests.get(path.name):
+                    raise UsageError(f"{path} changed during the run, so the run has stopped. Run again.")
+                return Binary(form, code, bool(entry and entry.sha256 == digest))
         if entry:
             raise UsageError(f"{self.folder / MANIFEST} lists {shader.name}, but its binary is missing")
         raise Fault(Verdict.UNSUPPORTED, f"{self.name} has no {shader.name}{SUFFIXES[Form(target)]}")
@@ -89,9 +93,9 @@ def prebuilt(name: str, folder: Path) -> Prebuilt:
         )
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in binaries}
     if not manifest:
-        return Prebuilt(name, "prebuilt binaries", cache.key(digests), frozenset(), folder, {})
+        return Prebuilt(name, "prebuilt binaries", cache.key(digests), frozenset(), folder, {}, digests)
     recorded = {entry.sha256 for entries in manifest.shaders.values() for entry in entries.values()}
     untouched = recorded.issuperset(digests.values())
     identity = manifest.identity if untouched else cache.key(manifest.shaders, digests)
     version = f"prebuilt by {manifest.version}"
-    return Prebuilt(name, version, identity, manifest.features, folder, manifest.shaders)
+    return Prebuilt(name, version, identity, manifest.features, folder, manifest.shaders, digests)

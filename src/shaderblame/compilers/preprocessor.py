@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from shaderblame.compilers.base import SOURCE, Compiler, shader_options
+from shaderblame.compilers.base import SOURCE, Compiler
+from shaderblame.compilers.dxc import dxc_options
 from shaderblame.compilers.signatures import compile_failure
 from shaderblame.compilers.staged import Staged
 from shaderblame.compilers.validation import DXC_WORKERS
@@ -30,7 +31,7 @@ def preprocess(shader: Shader, target: Target, compiler: Compiler | None = None)
         elif shader.defines or re.search(
             r"#|\\\n|\b__|(?m:^[-/]D)", "\n".join([shader.source, *shader.flags])
         ):
-            options = ["-P", "-Fi", "preprocessed", *shader_options(shader, target), SOURCE]
+            options = ["-P", "-Fi", "preprocessed", *dxc_options(shader, target), SOURCE]
             text = DXC_WORKERS.call(Limits(), expand, dxcompiler.reader_path(), shader.source, options)
         else:
             text = COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), shader.source)

@@ -2,27 +2,53 @@
 
 import re
 
+from shaderblame.compilers.stack_dumps import (
+    Assertion,
+    crash_site,
+    crashing_pass,
+    failed_assertion,
+    page_offsets,
+)
 from shaderblame.isolation import Died, Ending
 from shaderblame.model import Fault, Verdict
+
+__all__ = [
+    "BROKEN_IR",
+    "VERIFIER",
+    "abridge",
+    "back_end_failure",
+    "compile_failure",
+    "crash",
+    "crash_address",
+    "crashing_pass",
+    "first_error",
+    "generalise",
+    "invalid",
+    "may_be_from_back_end",
+]
 
 DETAIL_LINES = 40
 CRASH = re.compile(
     r"Stack dump:|PLEASE submit a bug report|error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror"
-    r"|^(?:<unknown>:0:0: )?(?:fatal )?error: (?:<unknown>:0:0: )?in function ",
+    r"|^(?:<unknown>:0:0: )?(?:fatal )?error: (?:<unknown>:0:0: )?in function "
+    r"|^Exception Code: |^Assertion failed: |: Assertion [`'].*' failed|^UNREACHABLE executed"
+    r"|^(?:fatal )?error: (?:\w*cast\w*<\w+>\(\) argument of|failed to (?:legalize|optimize) SPIR-V)",
     re.MULTILINE,
 )
 CRASH_REASON = re.compile(
     r"(?:error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror|in function \S+ .*?\)): *(.+)"
-    r"|(Assertion .+ failed)|^(.+)\nUNREACHABLE executed",
+    r"|^(.+)\nUNREACHABLE executed|(\w*cast\w*<X>\(\) argument of .+)"
+    r"|(failed to (?:legalize|optimize) SPIR-V.*)",
     re.MULTILINE,
 )
-RUNNING_PASS = re.compile(r"""Running pass (?:'([^'\n]+)'|"([^"\n]+)")""")
-FRAME = re.compile(r"^ *#?\d+ +(?:(\S+) +)?(0x[0-9a-f]+) *([A-Za-z_][\w:~]*)?", re.MULTILINE)
-HANDLER_FRAMES = 10
-CRASH_HANDLING = re.compile(
-    r"llvm::sys::|llvm::report_|llvm::CrashRecovery|llvm::llvm_unreachable"
-    r"|abort|g?signal|raise|pthread_kill|libc\.so"
+INTERNAL_ERROR_STATUSES = (0x80AA0018, 0x80AA001B, 0x80AA001C, 0x80AA001D)
+"""DXC's results for a general internal error, a fatal error of LLVM, unreachable code and a failed cast."""
+BACK_END_DIAGNOSIS = re.compile(
+    r"(?i)overlaps with resource|increment or decrement their counters|to a unique global resource"
+    r"|resource cannot be allocated|root ?signature|root bindings|invalid stage|for DXIL version"
+    r"|shader model \d\.\d"
 )
+"""Rules of the language that only the DirectX back end checks. Its other errors are failures of its own."""
 BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
 VERIFIER = "IR verifier: "
 BROKEN_IR = re.compile(r"Broken (?:module|function) found")
@@ -46,51 +72,54 @@ def first_error(messages: str) -> str:
     return found[1] if found else next(iter(messages.strip().splitlines()), "no message")
 
 
-def crashing_pass(messages: str) -> str | None:
-    """The innermost pass in a stack dump."""
-    passes = RUNNING_PASS.findall(messages)
-    return "".join(passes[-1]).partition("<")[0] if passes else None
-
-
-def own_frames(messages: str) -> list[tuple[str, str, str]]:
-    """Each one's module, address and name, after those that handle the crash."""
-    frames = FRAME.findall(messages)
-    handling = [
-        depth
-        for depth, (module, _, name) in enumerate(frames[:HANDLER_FRAMES])
-        if CRASH_HANDLING.match(module) or CRASH_HANDLING.match(name)
-    ]
-    return frames[max(handling, default=-1) + 1 :]
-
-
-def crash_site(messages: str) -> str | None:
-    """By names alone, since addresses differ between runs and builds."""
-    names = dict.fromkeys(name for _, _, name in own_frames(messages) if name)
-    return f"crash in {' from '.join(list(names)[:2])}" if names else None
-
-
 def crash_address(messages: str) -> str:
-    """Where a crash with no message happened in a function with no name: the digits that loading keeps."""
-    frames = own_frames(messages)
-    return frames[0][1][-3:] if frames and not frames[0][2] and not CRASH_REASON.search(messages) else ""
+    """Tells apart crashes with one signature, within one build. Empty if the signature says enough."""
+    if assertion := failed_assertion(messages):
+        return page_offsets(messages, 2) if assertion.is_shared else ""
+    return "" if CRASH_REASON.search(messages) else page_offsets(messages, 1)
+
+
+def assertion_signature(assertion: Assertion, messages: str) -> str:
+    """The condition is the compiler's own text, so its strings and numbers are kept."""
+    parts = [f"Assertion {assertion.condition[:200]} failed in {assertion.file}"]
+    if assertion.cast_to:
+        parts.append(f"for {assertion.cast_to}")
+    if assertion.is_shared and (site := crash_site(messages)):
+        parts.append(f"called by {site}")
+    return " ".join(parts)
 
 
 def crash_signature(messages: str, ending: str) -> str:
-    if reason := CRASH_REASON.search(messages):
+    if assertion := failed_assertion(messages):
+        what = assertion_signature(assertion, messages)
+    elif reason := CRASH_REASON.search(messages):
         what = generalise(re.split(r": +%|\(in function", "".join(reason.groups("")))[0])
         what += "".join(
             f" {opcode}" for opcode in re.findall(r"\bG_[A-Z_]+|intrinsic\(@[\w.]+\)", reason[0])[:2]
         )
     else:
-        what = crash_site(messages) or ending
+        site = crash_site(messages)
+        what = f"crash in {site}" if site else ending
     where = crashing_pass(messages)
     return f"{where}: {what}" if where else what
+
+
+def may_be_from_back_end(messages: str, has_places: bool) -> bool:
+    """Whether an error can be a failure of the back end. Those of the front end always have a place."""
+    line = next((line for line in messages.splitlines() if "error: " in line), "")
+    return (has_places or line.startswith(("error: ", "<unknown>"))) and not BACK_END_DIAGNOSIS.search(line)
+
+
+def back_end_failure(error: Fault) -> Fault:
+    """The front end has accepted the shader, so it is the compiler that fails."""
+    message = re.sub(r"\b(llvm\.[\w.]+?)(?:\.(?:v\d+)?[fip]\d+)+\b", r"\1", first_error(error.detail))
+    return Fault(Verdict.COMPILER_CRASH, error.detail, generalise(message))
 
 
 def abridge(messages: str) -> str:
     """From the first error on, without the lines that hold this machine's paths."""
     lines = [
-        line[:300]
+        line[: 2000 if "Assertion" in line else 300]
         for line in messages.splitlines()
         if not re.search("Program arguments:|^InstalledDir:|^PLEASE", line)
     ]
@@ -119,7 +148,8 @@ def compile_failure(status: int, messages: str) -> Fault | Died:
     if status in KILLED_STATUSES or (KILLED.search(messages) and "shader.hlsl:" not in messages):
         return Died(Ending.KILLED, "was killed", messages)
     refused = "error" in messages.lower() or (status in BAD_OPTION_STATUSES and messages.strip())
-    if CRASH.search(messages) or SHORT_OF_MEMORY.search(messages) or not refused:
+    is_internal = status in INTERNAL_ERROR_STATUSES or CRASH.search(messages)
+    if is_internal or SHORT_OF_MEMORY.search(messages) or not refused:
         return crash(messages, f"exited with status {status} and no output")
     if INVALID.search(messages):
         return invalid(messages)

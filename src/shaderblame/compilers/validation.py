@@ -41,6 +41,22 @@ def validated(binary: Binary, limits: Limits, is_library: bool = False) -> Binar
     return replace(binary, checked=True, flaw=invalid(complaints).args[1:] if complaints else None)
 
 
+def is_unreadable(binary: Binary, limits: Limits) -> bool:
+    """Whether it is DXIL whose bitcode DXC cannot parse."""
+    if binary.form is not Form.DXIL or not binary.flaw:
+        return False
+    try:
+        return not DXC_WORKERS.call(limits, of_dxil, dxcompiler.reader_path(), binary.code)
+    except Died:
+        return True
+
+
+def of_dxil(library: Path, container: bytes) -> str:
+    """Its disassembly, or nothing if it cannot be read."""
+    output = dxcompiler.load(library).disassemble(container)
+    return "" if output.status else output.data.decode(errors="replace")
+
+
 def check_spirv(code: bytes, limits: Limits, is_library: bool) -> str:
     """A library may export functions, which Vulkan forbids, so only SPIR-V's own rules apply to it."""
     environment = "spv1.6" if is_library else "vulkan1.3"

@@ -1,6 +1,26 @@
 """Run compilers and drivers where a crash, a hang or a runaway allocation costs one call."""
 
-from shaderblame.isolation.watchdog import Died, Ending, Limits, command_line, interrupt_all, run_program
+from shaderblame.isolation.processes import Child
+from shaderblame.isolation.watchdog import (
+    Died,
+    Ending,
+    Limits,
+    command_line,
+    interrupt_all,
+    run_program,
+    split_command_line,
+)
 from shaderblame.isolation.workers import Retire, Workers
 
-__all__ = ["Died", "Ending", "Limits", "Retire", "Workers", "command_line", "interrupt_all", "run_program"]
+__all__ = [
+    "Child",
+    "Died",
+    "Ending",
+    "Limits",
+    "Retire",
+    "Workers",
+    "command_line",
+    "interrupt_all",
+    "run_program",
+    "split_command_line",
+]

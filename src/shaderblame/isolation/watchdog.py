@@ -15,16 +15,24 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shaderblame.isolation.processes import Child, kill_group, on_console_interrupt
+
 if TYPE_CHECKING:
     import psutil
 
 POLL_SECONDS = 0.1
 UNMEASURED_SECONDS = 0.25
 """Measuring a process costs more than most calls, which end by then."""
-LAST_EXIT_STATUS = 0xFFFF
-"""Above it, a status is the code of the exception with which Windows ended the program."""
 OUTPUT_KEPT = 64 << 20
-SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "Ctrl-C")
+WINDOWS_EXCEPTIONS = {
+    0x80000003: "a breakpoint",
+    0xC0000005: "an access violation",
+    0xC000001D: "an illegal instruction",
+    0xC00000FD: "a stack overflow",
+    0xC0000135: "a missing DLL",
+    0xC000013A: "Ctrl-C",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +58,19 @@ class Died(Exception):
         return f"{self.reason}\n{self.output}".strip()
 
 
+def is_abnormal(status: int) -> bool:
+    """A signal, or on Windows an exception. An HRESULT, with which `dxc.exe` reports an error, is neither."""
+    return status < 0 or status >= 0xC0000000 or 0x80000001 <= status < 0x80001000
+
+
 def death(status: int, output: str) -> Died:
-    if 0 <= status <= LAST_EXIT_STATUS:
+    if not is_abnormal(status):
         return Died(Ending.CRASH, f"exited with status {status}", output)
-    name = signal.Signals(-status).name if status < 0 else f"exception {status:#x}"
+    name = (
+        signal.Signals(-status).name
+        if status < 0
+        else WINDOWS_EXCEPTIONS.get(status, f"exception {status:#x}")
+    )
     return Died(Ending.KILLED if name in SENT_FROM_OUTSIDE else Ending.CRASH, f"was ended by {name}", output)
 
 
@@ -79,10 +96,9 @@ class Watch:
 
     def end(self, error: BaseException) -> None:
         self.error = error
-        self.for_each_process(lambda process: process.kill())
-        if hasattr(os, "killpg"):  # also the descendants whose parent has gone
-            with suppress(OSError):
-                os.killpg(self.pid, signal.SIGKILL)
+        if os.name == "posix":  # a descendant may have left the process group
+            self.for_each_process(lambda process: process.kill())
+        kill_group(self.pid)
 
     def inspect(self) -> None:
         elapsed = time.monotonic() - self.started
@@ -107,6 +123,7 @@ def _start_patrol() -> None:
                 watch.inspect()
 
     threading.Thread(target=patrol, name="watchdog", daemon=True).start()
+    on_console_interrupt(interrupt_all)
 
 
 @contextmanager
@@ -137,6 +154,15 @@ def command_line(words: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
+def split_command_line(line: str) -> list[str]:
+    """The words of a command as this system's shell reads them. On Windows a backslash is part of a path."""
+    if os.name != "nt":
+        return shlex.split(line)
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    return list(lexer)
+
+
 def run_program(
     command: Sequence[str | Path],
     limits: Limits,
@@ -147,17 +173,15 @@ def run_program(
 ) -> tuple[int, str]:
     """The exit status and the output. Raises `Died` where a limit or a signal ended the program.
 
-    Of an output longer than twice `kept` bytes, the middle is dropped, but for a match of `vital`.
+    Of an output longer than twice `kept` bytes, the middle is dropped, except for a match of `vital`.
     """
-    # In a session of its own, the child does not get the terminal's Ctrl-C, which would look like a crash.
-    with subprocess.Popen(
+    with Child(
         command,
         cwd=cwd,
         env=env,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        start_new_session=True,
     ) as process:
         assert process.stdout
         start = middle = end = b""
@@ -175,6 +199,6 @@ def run_program(
                 process.wait()
         except Died as overrun:
             raise Died(overrun.ending, overrun.reason, output()) from None
-    if not 0 <= process.returncode <= LAST_EXIT_STATUS:
+    if is_abnormal(process.returncode):
         raise death(process.returncode, output())
     return process.returncode, output()

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from shaderblame.isolation.processes import Child
 from shaderblame.isolation.serve import serve
 from shaderblame.isolation.watchdog import Died, Ending, Limits, death, watched
 
@@ -59,22 +60,20 @@ class Worker:
     forks = False
     """A program that calls from one thread may set this. Its workers then need not import anything again."""
 
-    def __init__(self) -> None:
+    def __init__(self, launcher: Sequence[str] = ()) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
-        self.process: Any = (
-            Fork(self.log.fileno()) if self.forks and sys.platform == "linux" else self.spawn()
-        )
+        can_fork = self.forks and sys.platform == "linux" and not launcher
+        self.process: Any = Fork(self.log.fileno()) if can_fork else self.spawn(launcher)
         self.user = 0
 
-    def spawn(self) -> subprocess.Popen:
+    def spawn(self, launcher: Sequence[str]) -> Child:
         # Not multiprocessing: a Dask worker is a daemon, and may have no children of that kind.
-        return subprocess.Popen(
-            [sys.executable, "-P", "-c", SERVE],
+        return Child(
+            [*launcher, sys.executable, "-P", "-c", SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
             env=os.environ | SINGLE_THREADED | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,
         )
 
     def call(self, request: bytes, limits: Limits) -> tuple[BaseException | None, Any]:
@@ -108,7 +107,9 @@ class Retire(Exception):
 class Workers:
     """A pool that grows to the number of threads which call it at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, launcher: Sequence[str] = ()) -> None:
+        """`launcher` is put before the command that starts Python, as `ld.so --library-path DIR` would be."""
+        self.launcher = launcher
         self.idle: list[Worker] = []
         self.lock = threading.Lock()
         atexit.register(self.close)
@@ -117,7 +118,7 @@ class Workers:
         """A thread gets the worker that it had before, which still holds that thread's pipelines."""
         with self.lock:
             self.idle.sort(key=lambda worker: worker.user == threading.get_ident())
-            worker = self.idle.pop() if self.idle else Worker()
+            worker = self.idle.pop() if self.idle else Worker(self.launcher)
         worker.user = threading.get_ident()
         return worker
 

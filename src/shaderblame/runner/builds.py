@@ -5,15 +5,16 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
+from dataclasses import replace
 
 import msgspec
 
 from shaderblame import cache
 from shaderblame.compilers import Compiler
-from shaderblame.compilers.base import SOURCE, Quick
+from shaderblame.compilers.base import SOURCE, Quick, WithBackEnd
 from shaderblame.compilers.prebuilt import source_digest
 from shaderblame.compilers.signatures import crash
-from shaderblame.compilers.validation import validated, validator_identity
+from shaderblame.compilers.validation import is_unreadable, validated, validator_identity
 from shaderblame.isolation import Died, Ending, Limits
 from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
 from shaderblame.model.shaders import Stage
@@ -60,7 +61,16 @@ class Builds:
         key = cache.key(
             "validation", validator_identity(binary.form), is_library, cache.checksum("", binary.code)
         )
-        return self.once(key, lambda: attempt(lambda: validated(binary, self.limits, is_library)))
+        checked = self.once(key, lambda: attempt(lambda: validated(binary, self.limits, is_library)))
+        if not (checked.flaw and checked.form is Form.DXIL and isinstance(compiler, WithBackEnd)):
+            return checked
+
+        def with_last_module() -> Binary:
+            if not is_unreadable(checked, self.limits):
+                return checked
+            return replace(checked, last_module=compiler.last_module(shader, target, self.limits))
+
+        return self.once(cache.key(key, compiler.identity), lambda: attempt(with_last_module))
 
     def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
         if not self.plainly and isinstance(compiler, Quick):

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import os
-import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shaderblame.model import UsageError
-from shaderblame.toolchains import pinned
+from shaderblame.toolchains import installed, pinned
 
 COMPILER = "73e22d93-e6ce-47f3-b5bf-f0664f39c1b0", "228b4687-5a6a-4730-900c-9702b2203f54"
 UTILS = "6245d6af-66e0-48fd-80b4-4d271796748c", "4605c4cb-2019-492a-ada4-65f20bb7d67f"
@@ -20,6 +19,7 @@ VALIDATOR = "8ca3e215-f728-4cf3-8cdd-88af917587a1", "a6e82bd2-1fd7-4826-9811-285
 RESULT = uuid.UUID("58346cda-dde7-4497-9461-6f87af5e0659").bytes_le
 UTF8 = 65001
 LIBRARY_VARIABLE = "SHADERBLAME_DXCOMPILER"
+OFFERED_VARIABLE = "_SHADERBLAME_OFFERED_DXCOMPILER"
 
 # Slots in the interfaces' tables of methods.
 RELEASE = 2
@@ -113,14 +113,34 @@ def library_beside(executable: Path) -> Path | None:
     return next((path for path in places if path.exists()), None)
 
 
+def offer_library_of(executable: Path) -> None:
+    """Let the library of a user's `dxc` stand in for the pinned one. Workers inherit the environment."""
+    if library := library_beside(executable):
+        os.environ[OFFERED_VARIABLE] = str(library)
+
+
+def unpinned_library() -> Path | None:
+    """That of a `dxc` that the user has named, or else has installed."""
+    if offered := os.environ.get(OFFERED_VARIABLE):
+        return Path(offered)
+    return next(filter(None, map(library_beside, installed.programs("dxc"))), None)
+
+
 def reader_path() -> Path:
-    """The library that reads DXIL: the one named in the environment, the pinned one, or the PATH's."""
+    """The library that reads and validates DXIL. Nothing is fetched if the user has named a `dxc`."""
     if named := os.environ.get(LIBRARY_VARIABLE):
         return Path(named)
+    if OFFERED_VARIABLE in os.environ and not pinned.is_at_hand("dxc"):
+        return Path(os.environ[OFFERED_VARIABLE])
+    return pinned_or_unpinned()
+
+
+@functools.cache
+def pinned_or_unpinned() -> Path:
     try:
         return pinned.dxc_library()
     except UsageError:
-        if (dxc := shutil.which("dxc")) and (library := library_beside(Path(dxc))):
+        if library := unpinned_library():
             return library
         raise
 
