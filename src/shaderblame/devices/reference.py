@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shaderblame import ir
+from shaderblame.compilers.base import SOURCE, shader_options
 from shaderblame.formats import container
 from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.model import (
@@ -18,11 +19,13 @@ from shaderblame.model import (
     Fault,
     Form,
     Kind,
+    Shader,
     Target,
     UsageError,
     Verdict,
 )
 from shaderblame.model.devices import DeviceInfo
+from shaderblame.model.shaders import Stage
 from shaderblame.toolchains import dxcompiler
 
 CACHED_PROGRAMS = 32
@@ -53,6 +56,8 @@ class ReferenceDevice:
         )
 
     def run(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
+        if dispatch.groups == (0, 0, 0):  # such a test only carries a shader of any stage to the compiler
+            return {}
         names = {name for binding in dispatch.bindings for name in binding.buffers + binding.counters}
         bound = {name: data for name, data in buffers.items() if name in names}
         if sum(map(len, bound.values())) > MOST_BYTES_REMEMBERED:
@@ -67,7 +72,7 @@ class ReferenceDevice:
     def run_afresh(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
         with _faults():
             try:
-                return _load(binary).run(self.launch(dispatch, buffers))
+                return _load(binary, _source(dispatch, binary)).run(self.launch(dispatch, buffers))
             except ir.UndefinedBehaviour as error:
                 # Bindings by name are those of one build, and another may keep a resource that it drops.
                 if "unbound resource" in error.kind and any(b.variable for b in dispatch.bindings):
@@ -76,7 +81,8 @@ class ReferenceDevice:
 
     def inspect(self, dispatch: Dispatch, binary: Binary, buffers: Buffers, reading: Reading) -> Inspection:
         with _faults():
-            return _load(binary, reading.marked_lines).inspect(self.launch(dispatch, buffers), reading)
+            program = _load(binary, _source(dispatch, binary), reading.marked_lines, reading.keeps_denormals)
+            return program.inspect(self.launch(dispatch, buffers), reading)
 
     def launch(self, dispatch: Dispatch, buffers: Buffers) -> ir.Launch:
         resources = [resource for binding in dispatch.bindings for resource in _resources(binding)]
@@ -103,12 +109,43 @@ def _faults() -> Iterator[None]:
         raise Fault(Verdict.UNSUPPORTED, detail, "failure of the reference device") from error
 
 
+def _source(dispatch: Dispatch, binary: Binary) -> Shader | None:
+    """The shader, if its IR may lack the signature. Equal binaries of other shaders share a translation."""
+    return (
+        dispatch.shader
+        if binary.form is Form.LLVM_IR and dispatch.shader.stage is not Stage.COMPUTE
+        else None
+    )
+
+
 @functools.lru_cache(CACHED_PROGRAMS)
-def _load(binary: Binary, marked_lines: frozenset[int] | None = None) -> ir.Executable:
+def _load(
+    binary: Binary,
+    source: Shader | None,
+    marked_lines: frozenset[int] | None = None,
+    keeps_denormals: bool = False,
+) -> ir.Executable:
+    return ir.load(text_of(binary), marked_lines, keeps_denormals, lambda: _declared_signature(source))
+
+
+def text_of(binary: Binary) -> str:
+    """Where the bitcode of DXIL cannot be read, this is the last module before the writer."""
     if binary.form is Form.SPIRV:
         raise ir.Unsupported("SPIR-V binary", "run it on a Vulkan device")
-    text = _disassemble(binary.code) if binary.form is Form.DXIL else binary.code
-    return ir.load(text.decode(json.detect_encoding(text), errors="replace"), marked_lines)
+    text = binary.last_module or (_disassemble(binary.code) if binary.form is Form.DXIL else binary.code)
+    return text.decode(json.detect_encoding(text), errors="replace")
+
+
+@functools.lru_cache(CACHED_PROGRAMS)
+def _declared_signature(shader: Shader | None) -> ir.Signature:
+    """Clang's IR names no semantics before version 24, so DXC reads them from the source."""
+    if shader:
+        options = [*shader_options(shader, Target.DXIL), "-Od", "-Vd", SOURCE]
+        if code := dxcompiler.load().compile(shader.source, options).data:
+            return ir.signature_of(text_of(Binary(Form.DXIL, code))) or ir.Signature()
+    raise ir.Unsupported(
+        "IR without a signature", "DXC does not build the source, so the semantics are unknown"
+    )
 
 
 def _disassemble(code: bytes) -> bytes:

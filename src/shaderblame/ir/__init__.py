@@ -7,6 +7,8 @@ functions of `semantics`.
 """
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from shaderblame.ir.dialects.clang import ClangDialect
 from shaderblame.ir.dialects.dxil import DxilDialect
@@ -14,6 +16,7 @@ from shaderblame.ir.errors import CONFUSION, IRError, MalformedIR, StepLimit, Un
 from shaderblame.ir.machine.executor import DEFAULT_STEP_LIMIT, Executable, Launch
 from shaderblame.ir.machine.resources import HEAP, NAMED, PUSH, VULKAN, BoundResource, Place
 from shaderblame.ir.machine.threads import WAVE_SIZES
+from shaderblame.ir.signature import Signature, read_signature
 from shaderblame.ir.text.parser import parse
 from shaderblame.ir.translate.functions import translate
 
@@ -30,26 +33,50 @@ __all__ = [
     "Launch",
     "MalformedIR",
     "Place",
+    "Signature",
     "StepLimit",
     "UndefinedBehaviour",
     "Unsupported",
     "load",
+    "signature_of",
 ]
 
 SPIRV_MERGE = re.compile(r"@llvm\.spv\.\w+\.merge")
 CALL_OF_CLANG = re.compile(r"(?m)^  .*call .*@\"?llvm\.dx\.")
 
 
-def load(text: str, marked_lines: frozenset[int] | None = None) -> Executable:
-    """From disassembled DXIL, or from Clang's IR. With a set of lines, even an empty one, for inspections."""
+def load(
+    text: str,
+    marked_lines: frozenset[int] | None = None,
+    keeps_denormals: bool = False,
+    declared: Callable[[], Signature] = Signature,
+) -> Executable:
+    """Translates disassembled DXIL or Clang's IR.
+
+    With a set of lines, even an empty one, the result is instrumented for `inspect`. `declared` gives the
+    source's signature, and is called only for a vertex or pixel shader whose IR does not record one.
+    """
     if SPIRV_MERGE.search(text) and "@llvm.spv.wave" in text and "convergencectrl" not in text:
         raise Unsupported("waves that reconverge at merge blocks", "the convergence tokens are gone")
-    try:
+    with _reading():
         module = parse(text)
         # The DirectX back end writes DXIL's metadata some passes before it lowers Clang's intrinsics.
-        is_dxil = module.metadata("!dx.entryPoints") and not CALL_OF_CLANG.search(text)
-        dialect = DxilDialect(module) if is_dxil else ClangDialect(module)
-        return Executable(translate(module, dialect, marked_lines))
+        is_lowered = "@dx.op." in text or not CALL_OF_CLANG.search(text)
+        is_dxil = is_lowered and module.metadata("!dx.entryPoints")
+        dialect = DxilDialect(module) if is_dxil else ClangDialect(module, declared)
+        return Executable(translate(module, dialect, marked_lines, keeps_denormals))
+
+
+def signature_of(text: str) -> Signature | None:
+    """None if the module does not record one."""
+    with _reading():
+        return read_signature(parse(text))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise Unsupported("types, constants or loops nested too deeply") from None
     except CONFUSION as error:

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple, TypeAlias
 
 from shaderblame.ir.semantics.values import Operation, Value
+from shaderblame.ir.signature import Signature
 
 Register: TypeAlias = int
 Action: TypeAlias = Callable[..., Value]
@@ -100,6 +101,9 @@ class EntryPoint:
     """Those that `[WaveSize]` allows, the preferred one first."""
     square_quads: bool = False
     """From shader model 6.6 on, a quad of a two-dimensional group is a square."""
+    signature: Signature = Signature()  # noqa: RUF009 (it is immutable)
+    is_compute: bool = True
+    """A vertex or pixel shader has no groups, so all its invocations run as one."""
 
 
 @dataclass(frozen=True, slots=True)

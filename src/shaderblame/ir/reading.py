@@ -1,4 +1,7 @@
-"""Ways to run a shader that show how much of its result the language leaves open."""
+"""Settings for an instrumented run of a shader, and what such a run reports.
+
+A `Reading` picks one of the behaviours that the language allows, or marks where it allows several.
+"""
 
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -34,7 +37,7 @@ class Branches(Enum):
 
 
 Event = tuple[Open, int]
-"""With its line."""
+"""An open result and the source line on which it arose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +52,21 @@ class Reading:
     """Unless 0, a seed by which inexact results move. Its negation moves each the other way."""
     coarse: bool = False
     """Whether they move as far as a real device's may."""
+    snaps: bool = False
+    """Whether an operand within rounding distance of a step, as of `floor` or a comparison, is put on it."""
+    reversed_order: bool = False
+    """Whether atomic operations and counters serve the last thread of the last group first."""
+    keeps_denormals: bool = False
+    """Whether 32-bit denormals keep their values, where Direct3D's default is to flush them."""
+    notes_loads: bool = False
+    """Whether to fill in `Inspection.loaded_types`."""
+    notes_outcomes: bool = False
+    """Whether to fill in `Inspection.outcomes` and `Inspection.decisions`."""
 
 
 @dataclass(slots=True)
 class Inspection:
-    """What came of a run that goes on past undefined behaviour wherever it can."""
+    """The report of an instrumented run, which goes on past undefined behaviour wherever it can."""
 
     buffers: dict[str, bytes] = field(default_factory=dict)
     undefined: list[tuple[Indeterminacy, Masks]] = field(default_factory=list)
@@ -64,12 +77,20 @@ class Inspection:
     """The first undefined value that served as a condition or an address."""
     stored_types: dict[str, Any] = field(default_factory=dict)
     """By buffer, NumPy's character code for the scalar last stored at each byte that starts one, else 0."""
+    loaded_types: dict[str, Any] = field(default_factory=dict)
+    """The same for the scalars that were loaded. DXC loads every word of a raw buffer as an integer."""
     stored_lines: dict[str, Any] = field(default_factory=dict)
     checked: set[Event] = field(default_factory=set)
     raised: set[Event] = field(default_factory=set)
+    atomic_order: int = 0
+    """A checksum of the threads that made each atomic operation, in order."""
     overruns: bool = False
     """Whether it reaches beyond a buffer."""
     blocks_run: set[int] = field(default_factory=set)
     blocks: int = 0
+    decisions: set[int] = field(default_factory=set)
+    """The comparisons, selects and other operations on bools that ran, each by its register's number."""
+    outcomes: set[tuple[int, bool]] = field(default_factory=set)
+    """Each decision with the values that it had where it affected an output."""
     steps: float = 0
-    """Of the longest batch."""
+    """The steps that the longest batch took."""

@@ -13,6 +13,7 @@ QUAD = 4
 
 For a pixel shader they are the top left, top right, bottom left and bottom right pixel of a quad.
 """
+CUBE_FACES = 6
 HELPER, DISCARDED = "$HELPER", "$DISCARDED"
 """Our own semantics: an input that makes a pixel a helper lane, and an output that is 1 after `discard`."""
 SIGNATURE_FIELDS = (
@@ -67,8 +68,16 @@ class Kind(StrEnum):
 
     @property
     def axes(self) -> int:
-        """The number of a texture's dimensions, or 0 for any other kind."""
-        return int(self.partition("Texture")[2][:1] or 0)
+        """The number of a texture's dimensions, or 0 for any other kind. A cube's faces have two."""
+        return 2 if self.cube else int(self.partition("Texture")[2][:1] or 0)
+
+    @property
+    def cube(self) -> bool:
+        return "Cube" in self
+
+    @property
+    def multisampled(self) -> bool:
+        return "2DMS" in self
 
     @property
     def layered(self) -> bool:
@@ -85,20 +94,24 @@ class Kind(StrEnum):
 
 
 class Extent(NamedTuple):
-    """A texture's size. Its buffer holds each layer in turn, and in a layer each mip, with no padding."""
+    """A texture's size. Its buffer holds each layer in turn, and in a layer each mip, with no padding.
+
+    Each face of a cube is a layer. A multisampled texture has an image for each sample in place of mips.
+    """
 
     width: int = 1
     height: int = 1
     depth: int = 1
     layers: int = 1
     mips: int = 1
+    samples: int = 1
 
     def of_mip(self, mip: int) -> tuple[int, int, int]:
         return max(self.width >> mip, 1), max(self.height >> mip, 1), max(self.depth >> mip, 1)
 
     def first_texel(self, mip: int, layer: int = 0) -> int:
         sizes = [math.prod(self.of_mip(level)) for level in range(self.mips)]
-        return layer * sum(sizes) + sum(sizes[:mip])
+        return layer * sum(sizes) * self.samples + sum(sizes[:mip])
 
     @property
     def texels(self) -> int:

@@ -12,7 +12,8 @@ from shaderblame.model import Binary, Binding, Dispatch, Form, Kind, Sampler
 from shaderblame.model.resources import DEPTH_TESTS, Address
 
 APPEND = 0xFFFFFFFF
-COMPARISON = 0x80
+STANDARD, COMPARISON, MINIMUM, MAXIMUM = range(4)
+"""`D3D12_FILTER_REDUCTION_TYPE`, which is bits 7 and 8 of a filter."""
 BORDERS = ((0, 0, 0, 0), (0, 0, 0, 1), (1, 1, 1, 1))
 STATIC_SAMPLER = struct.Struct("<4IfIIIffIII")
 TABLE, CONSTANTS = 0, 1
@@ -29,11 +30,15 @@ class Range(NamedTuple):
     register: int
     space: int
     offset: int = 0
+    words: int = 0
+    """The number of root constants."""
 
 
 class Signature(NamedTuple):
     parameters: list[list[Range]]
     samplers: list[Binding]
+    kinds: Sequence[int] = ()
+    """Each parameter's `D3D12_ROOT_PARAMETER_TYPE`. Only a container's signature has them."""
 
 
 def static_sampler(fields: Sequence[float]) -> Binding:
@@ -42,10 +47,13 @@ def static_sampler(fields: Sequence[float]) -> Binding:
         int(min(max(x, 0), APPEND)) for x in fields[:12]
     )
     u_mode, v_mode, w_mode = (list(Address)[mode - 1] for mode in (u, v, w))
-    depth_test = DEPTH_TESTS[test - 1] if filter & COMPARISON else None
+    depth_test = DEPTH_TESTS[test - 1] if filter >> 7 == COMPARISON else None
+    reduction = {MINIMUM: "min", MAXIMUM: "max"}.get(filter >> 7)
     filters = bool(filter & 0x10), bool(filter & 0x4), bool(filter & 0x1)
     levels = fields[8], min(fields[9], Sampler().max_lod), fields[4]
-    sampler = Sampler(*filters, (u_mode, v_mode, w_mode), *levels, depth_test, BORDERS[min(border, 2)])
+    sampler = Sampler(
+        *filters, (u_mode, v_mode, w_mode), *levels, depth_test, BORDERS[min(border, 2)], reduction
+    )
     return Binding(Kind.SAMPLER, (f"static sampler {register} {space}",), register, space, sampler=sampler)
 
 
@@ -58,19 +66,21 @@ def from_container(container: bytes) -> Signature | None:
 
     version, count, start, sampler_count, first_sampler = words(0, 5)
     range_words = 5 if version == 1 else 6
-    signature = []
+    signature, kinds = [], []
     for place in range(count):
         kind, _, payload = words(start + 12 * place, 3)
+        kinds.append(kind)
         if kind == TABLE:
             ranges, first = words(payload, 2)
             rows = (words(first + 4 * range_words * i, range_words) for i in range(ranges))
             signature.append([Range(RANGE_CLASSES[row[0]], row[1], row[2], row[3], row[-1]) for row in rows])
         else:
             register, space = words(payload, 2)
-            signature.append([Range(DESCRIPTOR_CLASSES[kind], 1, register, space)])
+            constants = words(payload, 3)[2] if kind == CONSTANTS else 0
+            signature.append([Range(DESCRIPTOR_CLASSES[kind], 1, register, space, words=constants)])
     size = STATIC_SAMPLER.size + 4 * (version > 2)
     rows = (STATIC_SAMPLER.unpack_from(part, first_sampler + size * i) for i in range(sampler_count))
-    return Signature(signature, list(map(static_sampler, rows)))
+    return Signature(signature, list(map(static_sampler, rows)), kinds)
 
 
 def from_ir(text: str) -> Signature | None:
@@ -141,7 +151,7 @@ def placed(binding: Binding, signature: Signature | None) -> Binding:
 
 
 def with_root_registers(dispatch: Dispatch, binary: Binary) -> Dispatch:
-    """Also with its static samplers."""
+    """The dispatch with the registers and the static samplers of the binary's root signature."""
     if binary.form is Form.SPIRV or not any(b.root_slot or b.kind.axes for b in dispatch.bindings):
         return dispatch
     signature = read_signature(binary)

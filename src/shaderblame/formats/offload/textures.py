@@ -5,27 +5,28 @@ from typing import Any
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.formats.offload.nodes import YamlNode
 from shaderblame.model import Extent, Kind, Sampler
-from shaderblame.model.resources import DEPTH_TESTS, Address
+from shaderblame.model.resources import CUBE_FACES, DEPTH_TESTS, Address
 
 FILTERS = ("Nearest", "Linear")
-LONGEST_SIDE, MOST_LAYERS = 16384, 2048
+COUNTS = ("ArraySlices", "MipLevels", "SampleCount")
+LONGEST_SIDE, MOST_LAYERS, MOST_SAMPLES = 16384, 2048, 32
 
 
 def read_extent(node: YamlNode) -> Extent:
     with node.fields() as fields:
         width, height, depth = (fields[key].integer() for key in ("Width", "Height", "Depth"))
-        extent = Extent(
-            width, height, depth, *(fields.get(key, "1").integer() for key in ("ArraySlices", "MipLevels"))
-        )
+        extent = Extent(width, height, depth, *(fields.get(key, "1").integer() for key in COUNTS))
     if not 1 <= extent.mips <= max(*extent[:3], 1).bit_length():
         raise node.error(f"a texture of this size cannot have {extent.mips} mip levels")
     if not 1 <= extent.layers <= MOST_LAYERS:
         raise node.error(f"ArraySlices must be from 1 to {MOST_LAYERS}")
+    if not 1 <= extent.samples <= MOST_SAMPLES:
+        raise node.error(f"SampleCount must be from 1 to {MOST_SAMPLES}")
     return extent
 
 
 def extent_tree(extent: Extent) -> dict[str, Any]:
-    counts = {"MipLevels": extent.mips, "ArraySlices": extent.layers}
+    counts = {"MipLevels": extent.mips, "ArraySlices": extent.layers, "SampleCount": extent.samples}
     sizes = {"Height": extent.height, "Width": extent.width, "Depth": extent.depth}
     return sizes | {key: count for key, count in counts.items() if count != 1}
 
@@ -33,8 +34,15 @@ def extent_tree(extent: Extent) -> dict[str, Any]:
 def check_texture(node: YamlNode, name: str, kind: Kind, extent: Extent) -> None:
     if not all(extent) or max(extent[:3]) > LONGEST_SIDE:
         raise node.error(f"the texture {name} needs OutputProps with sizes from 1 to {LONGEST_SIDE}")
-    if max(extent[kind.axes : 3], default=1) > 1 or (extent.layers > 1 and not kind.layered):
+    faces = CUBE_FACES if kind.cube else 1
+    if (
+        max(extent[kind.axes : 3], default=1) > 1
+        or (extent.layers > faces and not kind.layered)
+        or (extent.mips if kind.multisampled else extent.samples) > 1
+    ):
         raise node.error(f"the OutputProps of {name} have more dimensions than a {kind}")
+    if kind.cube and (extent.width != extent.height or extent.layers % faces):
+        raise node.error(f"the cube texture {name} needs square faces, and {faces} ArraySlices for each cube")
 
 
 def read_sampler(node: YamlNode) -> tuple[str, Sampler]:
@@ -60,6 +68,8 @@ def sampler_tree(name: str, sampler: Sampler) -> dict[str, Any]:
         Address.BORDER in sampler.address and sampler.border != plain.border
     ):
         raise unsupported("a pipeline's sampler has one address mode, and a border of zeros")
+    if sampler.reduction:
+        raise unsupported("a pipeline's sampler cannot take the minimum or maximum")
     return {
         "Name": name,
         "Kind": sampler.depth_test and "SamplerComparison",

@@ -1,11 +1,11 @@
 """Clang's IR before its back end, for DirectX or for SPIR-V."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from shaderblame.ir.dialects import clang_resources, common, hlsl, llvm
+from shaderblame.ir.dialects import clang_resources, common, graphics, hlsl, llvm
 from shaderblame.ir.dialects.constant_buffers import members_of_constant_buffers
 from shaderblame.ir.errors import NO_BODY, UndefinedBehaviour, Unsupported
 from shaderblame.ir.kernel import EntryPoint, Op
@@ -13,10 +13,12 @@ from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import PUSH
 from shaderblame.ir.semantics.values import Data
+from shaderblame.ir.signature import Signature, read_signature
 from shaderblame.ir.text.module import Module
 from shaderblame.ir.text.types import I32, I64
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
 from shaderblame.ir.translate.dialect import Call
+from shaderblame.model.resources import QUAD
 
 MANGLED = "_Z"
 PUSH_CONSTANT_SPACE = 13
@@ -27,19 +29,31 @@ INTRINSICS = llvm.INTRINSICS | hlsl.INTRINSICS | clang_resources.INTRINSICS
 class ClangDialect:
     rules = Rules()
 
-    def __init__(self, module: Module) -> None:
-        entries = [f for f in module.functions.values() if f.attributes.get("hlsl.shader") == "compute"]
+    def __init__(self, module: Module, declared: Callable[[], Signature]) -> None:
+        """`declared` gives the source's signature, for IR that does not record it."""
+        entries = [f for f in module.functions.values() if "hlsl.shader" in f.attributes]
         if len(entries) != 1:
-            raise Unsupported("not a compute shader", f"the module has {len(entries)} compute entry points")
+            raise Unsupported("not one entry point", f"the module has {len(entries)}")
         self.module, (self.main,) = module, entries
-        x, y, z = map(int, self.main.attributes["hlsl.numthreads"].split(","))
-        wave_sizes = common.wave_sizes(*map(int, self.main.attributes.get("hlsl.wavesize", "0").split(",")))
-        self.intrinsics = INTRINSICS | (hlsl.EXPANDED_FOR_DIRECTX if module.triple.startswith("dxil") else {})
+        attributes, is_directx = self.main.attributes, module.triple.startswith("dxil")
+        self.intrinsics = INTRINSICS | (hlsl.EXPANDED_FOR_DIRECTX if is_directx else {})
         self.marks_non_uniform = False
-        model = SHADER_MODEL.search(module.triple)
-        self.entry = EntryPoint(
-            (x, y, z), wave_sizes, bool(model and (int(model[1]), int(model[2])) >= (6, 6))
-        )
+        if (stage := attributes["hlsl.shader"]) == "compute":
+            x, y, z = map(int, attributes["hlsl.numthreads"].split(","))
+            wave_sizes = common.wave_sizes(*map(int, attributes.get("hlsl.wavesize", "0").split(",")))
+            model = SHADER_MODEL.search(module.triple)
+            square_quads = bool(model and (int(model[1]), int(model[2])) >= (6, 6))
+            self.entry = EntryPoint((x, y, z), wave_sizes, square_quads)
+        elif stage in ("vertex", "pixel") and is_directx:
+            recorded = read_signature(module)
+            signature = declared() if recorded is None else recorded
+            accesses = (
+                graphics.by_order(module, signature) if recorded is None else graphics.by_identifier(recorded)
+            )
+            self.intrinsics[graphics.LOAD], self.intrinsics[graphics.STORE] = accesses
+            self.entry = EntryPoint((QUAD, 1, 1), signature=signature, is_compute=False)
+        else:
+            raise Unsupported("stage that cannot be run", f"a {stage} shader for {module.triple}")
 
     def bound_globals(self, builder: Builder) -> dict[str, Registers]:
         pushed = {

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderblame.ir.dialects import clang_textures, common, llvm, textures
-from shaderblame.ir.dialects.dxil_resources import TEXTURE_KINDS
+from shaderblame.ir.dialects.dxil_resources import ATOMICS, NO_STRIDE, TEXTURE_KINDS
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW, VULKAN
 from shaderblame.ir.semantics.values import Data, Value
-from shaderblame.ir.text.types import I1, I64, Array, DataLayout, Struct, TargetType, Type, scalars
+from shaderblame.ir.text.types import I1, I32, I64, Array, DataLayout, Struct, TargetType, Type, scalars
 from shaderblame.ir.translate import pointers
 from shaderblame.ir.translate.builder import Registers, Typed
 from shaderblame.ir.translate.dialect import Call, Intrinsic
 
 UNBOUNDED = (0, 0xFFFFFFFF)
-CUBE_DIMENSION, BUFFER_DIMENSION = 3, 5
+BUFFER_DIMENSION = 5
 
 
 class Shape(NamedTuple):
@@ -37,7 +37,9 @@ def _shape(handle: Type) -> Shape:
             return Shape("tu"[writable], element)
         case TargetType("dx.TypedBuffer", (element,), (writable, *_)):
             return Shape("tu"[writable], components=len(scalars(element)))
-        case TargetType("dx.Texture", (element,), (writable, *_, kind)) if kind in TEXTURE_KINDS:
+        case TargetType("dx.Texture" | "dx.MSTexture", (element,), (writable, *_, kind)) if (
+            kind in TEXTURE_KINDS
+        ):
             return Shape("tu"[writable], components=len(scalars(element)), is_texture=True)
         case TargetType("dx.Sampler"):
             return Shape("s")
@@ -47,9 +49,7 @@ def _shape(handle: Type) -> Shape:
             return Shape(VULKAN, element)
         case TargetType("spirv.VulkanBuffer" | "spirv.Sampler"):
             return Shape(VULKAN)
-        case TargetType("spirv.Image" | "spirv.SignedImage", _, (dimension, _, _, 0, *_)) if (
-            dimension != CUBE_DIMENSION
-        ):
+        case TargetType("spirv.Image" | "spirv.SignedImage", _, (dimension, *_)):
             return Shape(VULKAN, components=4, is_texture=dimension != BUFFER_DIMENSION)
     raise Unsupported("kind of resource", handle.name if isinstance(handle, TargetType) else str(handle))
 
@@ -116,6 +116,10 @@ def assign_implicit_bindings(lookups: Sequence[Lookup]) -> None:
         used.append(span(lookup, lookup.first))
 
 
+def _stride(layout: DataLayout, shape: Shape) -> int:
+    return layout.size(shape.element) if shape.element else TYPED_STRIDE if shape.components else 1
+
+
 def _pointer(call: Call, handle: Typed, index: Typed, offset: Typed | None = None) -> Registers:
     builder, shape = call.builder, _shape(handle.type)
     if shape == Shape(VULKAN):
@@ -123,8 +127,7 @@ def _pointer(call: Call, handle: Typed, index: Typed, offset: Typed | None = Non
     builder.handles.add(handle.only)
     if shape.is_texture:
         return textures.texel_pointer(builder, handle.only, index.registers)
-    stride = builder.layout.size(shape.element) if shape.element else TYPED_STRIDE if shape.components else 1
-    start = pointers.element_offset(builder, index.only, stride)
+    start = pointers.element_offset(builder, index.only, _stride(builder.layout, shape))
     if offset is not None and not builder.is_undefined(offset.only):
         start = pointers.added(builder, start, pointers.scaled(builder, offset.only, 1))
     return handle.only, start
@@ -147,6 +150,23 @@ def _store(call: Call, *arguments: Typed) -> Registers:
     return pointers.store(call.builder, _pointer(call, *arguments[:-1]), arguments[-1])
 
 
+def _atomic(call: Call, name: str, handle: Typed, *operands: Typed) -> Registers:
+    """As in DXIL, there are three coordinates, and those that the resource does not need are undefined."""
+    place = operands[:2]
+    if _shape(handle.type).is_texture:
+        place = (Typed(I32, textures.given(call.builder, *operands[:3])),)
+    return pointers.atomic(call.builder, name, _pointer(call, handle, *place), operands[3:])
+
+
+def _cast_handle(call: Call, handle: Typed) -> Registers:
+    """Between a typed handle and DXIL's. The casts remain where an intrinsic could not be lowered."""
+    builder = call.builder
+    if not isinstance(handle.type, TargetType):
+        return handle.registers[:1]
+    shape = _shape(handle.type)
+    return handle.only, builder.number(I64, NO_STRIDE if shape.is_texture else _stride(builder.layout, shape))
+
+
 _UNPREFIXED: dict[str, Intrinsic] = {
     "handlefrombinding": _create(implicit=False),
     "handlefromimplicitbinding": _create(implicit=True),
@@ -159,7 +179,12 @@ _UNPREFIXED: dict[str, Intrinsic] = {
     "getdimensions.x": lambda call, handle: (common.element_count(call.builder, handle.only),),
     "updatecounter": common.update_counter,
     **dict.fromkeys(("load.typedbuffer", "load.rawbuffer"), _load),
-    **dict.fromkeys(("store.typedbuffer", "store.rawbuffer"), _store),
+    **dict.fromkeys(("store.typedbuffer", "store.rawbuffer", "store.texture"), _store),
+    "atomic.binop": lambda call, handle, code, *operands: _atomic(
+        call, ATOMICS[call.builder.integer(code.only)], handle, *operands
+    ),
+    "atomic.compare.exchange": lambda call, *operands: _atomic(call, "cmpxchg", *operands),
+    "casthandle": _cast_handle,
     **{f"load.cbufferrow.{count}": common.load_constant_row for count in (2, 4, 8)},
     **clang_textures.UNPREFIXED,
 }

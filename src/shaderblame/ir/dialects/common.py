@@ -129,6 +129,16 @@ def derivative(axis: str, fine: bool) -> Intrinsic:
     return lower
 
 
+def barrier_by_type(call: Call, memory: Typed, semantics: Typed) -> Registers:
+    """`Barrier(memoryTypeFlags, semanticFlags)`"""
+    types, waits = call.builder.integer(memory.only), bool(call.builder.integer(semantics.only) & 1)
+    return pointers.barrier(call.builder, waits, groupshared=bool(types & 2), buffers=bool(types & 1))
+
+
+def barrier_by_handle(call: Call, _: Typed, semantics: Typed) -> Registers:
+    return barrier_by_type(call, word(call.builder, 1), semantics)
+
+
 def word(builder: Builder, number: int) -> Typed:
     return Typed(I32, (builder.number(I32, number),))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from shaderblame.ir.dialects import common, dxil_textures
+from shaderblame.ir.dialects import clang, common, dxil_textures, graphics
 from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arithmetic, float_function
 from shaderblame.ir.dialects.dxil_opcodes import NAMES
 from shaderblame.ir.dialects.dxil_resources import DxilResources, tagged
@@ -15,38 +15,57 @@ from shaderblame.ir.kernel import Action, EntryPoint, Op
 from shaderblame.ir.machine import waves
 from shaderblame.ir.semantics import floats, integers
 from shaderblame.ir.semantics.values import Data, signed
+from shaderblame.ir.signature import Signature, read_signature
 from shaderblame.ir.text.module import Module
-from shaderblame.ir.text.types import I1, I8, I32, scalars
+from shaderblame.ir.text.types import I8, I32, scalars
 from shaderblame.ir.translate import pointers
 from shaderblame.ir.translate.arithmetic import regroup, resize
 from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed, scalar_of
 from shaderblame.ir.translate.dialect import Call, Intrinsic
+from shaderblame.model.resources import QUAD
 
 NUM_THREADS, WAVE_SIZE, WAVE_SIZE_RANGE = 4, 11, 23
+INCLUDE_HELPER_LANES = "waveops-include-helper-lanes"
+SYSTEM_VALUES = {
+    "SampleIndex": "SV_SAMPLEINDEX0",
+    "Coverage": "SV_COVERAGE0",
+    "InnerCoverage": "SV_INNERCOVERAGE0",
+    "ViewID": "SV_VIEWID0",
+    "StartVertexLocation": "SV_STARTVERTEXLOCATION0",
+    "StartInstanceLocation": "SV_STARTINSTANCELOCATION0",
+}
+"""The inputs that an operation of their own reads, with no help from the signature."""
 
 
 class DxilDialect:
     def __init__(self, module: Module) -> None:
         ((stage, *version),) = module.metadata("!dx.shaderModel")
-        if stage != "cs":
-            raise Unsupported("not a compute shader")
+        if stage not in ("cs", "vs", "ps"):
+            raise Unsupported("stage that cannot be run", f"its profile starts with {stage}")
         name, _, _, resources, properties = module.metadata("!dx.entryPoints")[0]
         if name not in module.functions:
             raise MalformedIR("malformed IR", f"the entry point {name} is not defined")
-        tags = tagged(properties)
+        tags, signature = tagged(properties), read_signature(module) or Signature()
         wave_sizes = common.wave_sizes(*tags.get(WAVE_SIZE_RANGE) or tags.get(WAVE_SIZE) or (0,))
         self.main = module.functions[name]
-        self.entry = EntryPoint(tags[NUM_THREADS], wave_sizes, square_quads=version >= [6, 6])
+        if INCLUDE_HELPER_LANES in self.main.attributes:
+            raise Unsupported("[WaveOpsIncludeHelperLanes]")
+        if stage == "cs":
+            self.entry = EntryPoint(tags[NUM_THREADS], wave_sizes, square_quads=version >= [6, 6])
+        else:
+            self.entry = EntryPoint((QUAD, 1, 1), signature=signature, is_compute=False)
         denormal_mode = self.main.attributes.get("fp32-denorm-mode")
         self.rules = Rules(shifts_wrap=True, keeps_denormals=denormal_mode == "preserve")
         self.operations = OPERATIONS | dxil_textures.OPERATIONS | DxilResources(resources).operations
+        self.operations["LoadInput"], self.operations["StoreOutput"] = graphics.by_identifier(signature)
 
     def bound_globals(self, builder: Builder) -> dict[str, Registers]:
         return {}
 
     def call(self, call: Call) -> Registers:
         if not call.name.startswith("dx.op."):
-            return call_intrinsic(INTRINSICS, call)
+            # If the back end cannot lower one of Clang's intrinsics, it stays among the DXIL.
+            return call_intrinsic(clang.INTRINSICS, call)
         opcode = call.builder.integer(call.arguments[0].only)
         if NAMES.get(opcode) not in self.operations:
             raise Unsupported(f"dx.op.{call.name.split('.')[2]}", f"opcode {opcode} in `{call.builder.site}`")
@@ -65,15 +84,6 @@ def _barrier(call: Call, mode: Typed) -> Registers:
     return pointers.barrier(
         call.builder, bool(flags & 1), groupshared=bool(flags & 8), buffers=bool(flags & 6)
     )
-
-
-def _barrier_by_type(call: Call, memory: Typed, semantics: Typed) -> Registers:
-    types, waits = call.builder.integer(memory.only), bool(call.builder.integer(semantics.only) & 1)
-    return pointers.barrier(call.builder, waits, groupshared=bool(types & 2), buffers=bool(types & 1))
-
-
-def _barrier_by_handle(call: Call, _: Typed, semantics: Typed) -> Registers:
-    return _barrier_by_type(call, common.word(call.builder, 1), semantics)
 
 
 def _wave_arithmetic(fold: Callable[[str], Action]) -> Intrinsic:
@@ -176,8 +186,8 @@ OPERATIONS: dict[str, Intrinsic] = {
     "ThreadIdInGroup": common.id_in_group,
     "FlattenedThreadIdInGroup": common.index_in_group,
     "Barrier": _barrier,
-    "BarrierByMemoryType": _barrier_by_type,
-    "BarrierByMemoryHandle": _barrier_by_handle,
+    "BarrierByMemoryType": common.barrier_by_type,
+    "BarrierByMemoryHandle": common.barrier_by_handle,
     **{f"DerivCoarse{axis}": common.derivative(axis.lower(), fine=False) for axis in "XY"},
     **{f"DerivFine{axis}": common.derivative(axis.lower(), fine=True) for axis in "XY"},
     "WaveIsFirstLane": across_lanes(waves.is_first_lane),
@@ -200,5 +210,7 @@ OPERATIONS: dict[str, Intrinsic] = {
     "QuadReadLaneAt": lambda call, value, member: common.read_quad(call, value, member, keep=0),
     "QuadOp": lambda call, value, way: common.read_quad(call, value, call.builder.integer(way.only) + 1),
     "QuadVote": _quad_vote,
-    "IsHelperLane": lambda call: (call.builder.number(I1, 0),),  # a compute shader has none
+    "IsHelperLane": graphics.is_helper_lane,
+    "Discard": graphics.discard,
+    **{name: graphics.system_value(semantic) for name, semantic in SYSTEM_VALUES.items()},
 }

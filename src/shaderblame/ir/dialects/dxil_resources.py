@@ -22,8 +22,8 @@ from shaderblame.ir.translate.dialect import Call, Intrinsic
 
 CLASSES = "tubs"
 TYPED, RAW, STRUCTURED, CONSTANT, SAMPLER, TEXTURE_BUFFER = 10, 11, 12, 13, 14, 15
-TEXTURE_KINDS = (1, 2, 4, 6, 7)
-"""1D, 2D and 3D, and arrays of the first two."""
+TEXTURE_KINDS = range(1, TYPED)
+"""The values of DXIL's `ResourceKind` from `Texture1D` to `TextureCubeArray`."""
 STRIDE_TAG = 1
 NO_STRIDE = 0
 """It marks the handle of a texture."""
@@ -96,9 +96,7 @@ def _handle(builder: Builder, region: Register, kind: int, stride: int) -> Regis
         builder.typed_views.add(view := common.view_of(builder, region, TYPED_VIEW))
         return view, builder.number(I64, stride)
     if kind not in (RAW, STRUCTURED, CONSTANT, SAMPLER):
-        raise Unsupported(
-            "kind of resource", f"a cube or multisampled texture, or the like, in `{builder.site}`"
-        )
+        raise Unsupported("kind of resource", f"DXIL's resource kind {kind}, in `{builder.site}`")
     return region, builder.number(I64, stride if kind == STRUCTURED else 1)
 
 

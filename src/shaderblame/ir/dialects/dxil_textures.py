@@ -2,8 +2,8 @@
 
 from shaderblame.ir.dialects import textures
 from shaderblame.ir.dialects.textures import given
-from shaderblame.ir.machine.textures import Request
-from shaderblame.ir.text.types import I32, Float, scalars
+from shaderblame.ir.machine.sampling import Request, Sampling
+from shaderblame.ir.text.types import I32
 from shaderblame.ir.translate.builder import Registers, Typed
 from shaderblame.ir.translate.dialect import Call, Intrinsic
 
@@ -20,9 +20,8 @@ def _sample(*parts: str, in_quads: bool = False) -> Intrinsic:
             if part != "least_level" or not builder.is_undefined(taken[0].only):
                 fields[part] = given(builder, *taken)
         request = Request(**fields)
-        request = textures.with_gradients(call, Float(32), request) if in_quads else request
-        values = textures.sample(builder, scalars(call.type)[0], texture, sampler, request)
-        return *values, builder.number(I32, 1)
+        request = textures.with_gradients(call, request) if in_quads else request
+        return *textures.sample(call, texture, sampler, request), builder.number(I32, 1)
 
     return lower
 
@@ -32,9 +31,15 @@ def _gather(call: Call, texture: Typed, sampler: Typed, *operands: Typed) -> Reg
     request = Request(
         given(builder, *operands[:4]), given(builder, *operands[4:6]), depth=given(builder, *operands[7:])
     )
-    channel = builder.integer(operands[6].only)
-    values = textures.sample(builder, scalars(call.type)[0], texture, sampler, request, channel)
-    return *values, builder.number(I32, 1)
+    is_raw = len(operands) == 6
+    method = Sampling.gathered_raw if is_raw else textures.gathering(builder, operands[6])
+    return *textures.sample(call, texture, sampler, request, method), builder.number(I32, 1)
+
+
+def _level_of_detail(call: Call, texture: Typed, sampler: Typed, *operands: Typed) -> Registers:
+    *place, clamped = operands
+    is_clamped = bool(call.builder.integer(clamped.only))
+    return textures.level_of_detail(call, texture, sampler, given(call.builder, *place), is_clamped)
 
 
 OPERATIONS: dict[str, Intrinsic] = {
@@ -47,6 +52,6 @@ OPERATIONS: dict[str, Intrinsic] = {
     "SampleCmpLevel": _sample("depth", "level"),
     "SampleCmpGrad": _sample("depth", "dx", "dy", "least_level"),
     "SampleCmpBias": _sample("depth", "level", "least_level", in_quads=True),
-    "TextureGather": _gather,
-    "TextureGatherCmp": _gather,
+    **dict.fromkeys(("TextureGather", "TextureGatherCmp", "TextureGatherRaw"), _gather),
+    "CalculateLOD": _level_of_detail,
 }

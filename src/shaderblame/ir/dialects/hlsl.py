@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from shaderblame.ir.dialects import common
+from shaderblame.ir.dialects import common, graphics
 from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arithmetic, float_function
 from shaderblame.ir.machine import waves
 from shaderblame.ir.reading import Open
@@ -153,7 +153,7 @@ _SHARED: dict[str, Intrinsic] = {
     "uclamp": _clamp(elementwise, np.maximum, np.minimum),
     "saturate": float_arithmetic(floats.saturate),
     "sign": _sign,
-    "step": float_arithmetic(lambda edge, data: (~(data < edge)).astype(data.dtype)),
+    "step": float_arithmetic(floats.step),
     "lerp": float_arithmetic(lambda a, b, weight: a + weight * (b - a)),
     "degrees": float_arithmetic(lambda data: data * (180 / math.pi)),
     "radians": float_arithmetic(lambda data: data * (math.pi / 180)),
@@ -218,6 +218,9 @@ _DIRECTX: dict[str, Intrinsic] = {
     "splitdouble": common.split_double,
     "legacyf16tof32": elementwise(floats.from_half_bits),
     "legacyf32tof16": common.half_bits,
+    "barrier.by.memory.type": common.barrier_by_type,
+    "barrier.by.memory.handle": common.barrier_by_handle,
+    "discard": graphics.discard,
 }
 _SPIRV: dict[str, Intrinsic] = {
     "firstbituhigh": elementwise(integers.first_bit_high),

@@ -117,7 +117,7 @@ class Atomic:
             lambda number, lanes: batch.region(number).update(batch, lanes, address, self.update, *operands),
         )
         _spoil_if_astray(batch, region, offset)
-        replaced = inherit(replaced, offset)
+        replaced = batch.undefined_in_helpers(inherit(replaced, offset), "atomic operation")
         batch.steps += batch.lanes.count
         batch.orderings = {kind: order.after_atomic(batch.lanes) for kind, order in batch.orderings.items()}
         return replaced
@@ -211,7 +211,7 @@ class Lookup:
         return taint(handle, diverges, Indeterminacy(kind, f"`{batch.site}`", batch.site.line))
 
     def handle(self, batch: Batch, index: int) -> Value:
-        resources = batch.run.resources
+        resources = batch.resources
         place = Place(self.table, self.space, self.first + index)
         if self.table == VULKAN:
             place = Place(VULKAN, self.space, self.first, index)
@@ -248,8 +248,8 @@ class Query:
 
 
 def _bound(batch: Batch, handle: int) -> tuple[BoundResource, Memory]:
-    resource = batch.run.resources.resource(handle)
-    return resource, batch.run.resources.memories[resource.buffer]
+    resource = batch.resources.resource(handle)
+    return resource, batch.resources.memories[resource.buffer]
 
 
 def element_count(batch: Batch, handle: int) -> int:

@@ -1,51 +1,32 @@
-"""The state of the groups that are running, and the actions that involve no memory."""
+"""The memory of the groups that are running, barriers, and the actions on a thread's variables."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour
-from shaderblame.ir.kernel import NOWHERE, Kernel, Scope, Variable
-from shaderblame.ir.machine.memory import BUFFER, GROUPSHARED, Bytes, Memory, Nowhere, Region
-from shaderblame.ir.machine.races import Access, Hazard, Ordering, RaceDetector
+from shaderblame.ir.kernel import Scope, Variable
+from shaderblame.ir.machine.memory import Bytes, Memory, Nowhere, Region
+from shaderblame.ir.machine.races import RaceDetector
 from shaderblame.ir.machine.resources import FIRST_HANDLE, Resources
-from shaderblame.ir.machine.threads import Lanes, Threads
-from shaderblame.ir.reading import Branches, Inspection, Open, Reading
-from shaderblame.ir.semantics.values import Data, Indeterminacy, Tainted, Value, choose, confine, some, taint
+from shaderblame.ir.machine.state import BUFFER, GROUPSHARED, Lockstep, RunState
+from shaderblame.ir.machine.threads import Threads
+from shaderblame.ir.semantics.values import Value, choose, confine, some
 
 
-@dataclass
-class RunState:
-    """One pass over a dispatch."""
+class Batch(Lockstep):
+    """Threads in lockstep, with the dispatch's resources and their own variables."""
 
-    kernel: Kernel
-    resources: Resources
-    specialization: Mapping[int, bytes]
-    foreseen: Mapping[str, list[Hazard]]
-    reading: Reading
-    inspection: Inspection
-    is_inspected: bool
-    hazards: dict[str, list[Hazard]] = field(default_factory=dict)
-    time: int = 0
-    """Counts the accesses to memory."""
-    draws: int = 0
-
-
-class Batch:
-    def __init__(self, run: RunState, threads: Threads) -> None:
-        self.run, self.threads = run, threads
-        self.lanes = threads.everyone
-        self.site = NOWHERE
-        self.steps = 0.0
-        self.orderings = dict.fromkeys((BUFFER, GROUPSHARED), Ordering(threads))
+    def __init__(self, run: RunState, resources: Resources, threads: Threads) -> None:
+        super().__init__(run, threads)
+        self.resources = resources
         self.regions: dict[int, Region] = {}
         self.groupshared: dict[str, RaceDetector] = {}
 
     def region(self, number: int) -> Region:
         if number not in self.regions:
             if number >= FIRST_HANDLE:
-                self.regions[number] = self.run.resources.region(number)
+                self.regions[number] = self.resources.region(number)
             else:
                 variable = self.run.kernel.variables.get(number)
                 self.regions[number] = self.allocate(variable) if variable else Nowhere()
@@ -74,66 +55,6 @@ class Batch:
             key = f"{variable.name} from group {threads.first_group}"
             memory.races = self.groupshared[key] = RaceDetector(size * copies, self.run.foreseen.get(key, []))
         return memory
-
-    def access(self, kind: str, lanes: Lanes, address: Data, size: int) -> Access:
-        self.run.time += 1
-        ordering = self.orderings[BUFFER if kind == BUFFER else GROUPSHARED]
-        return Access(lanes.pick(address), size, lanes, ordering, self.run.time, self.site)
-
-    def describe(self, lane: int) -> str:
-        return f"`{self.site}` in {self.threads.describe(self.threads.identity[lane])}"
-
-    def defined(self, value: Value, use: str) -> Data:
-        """The data of a value that the active lanes are about to rely on."""
-        if type(value) is not Tainted:
-            return value
-        if some(undefined := self.lanes.mask & (value.bits != 0)):
-            where = self.describe(self.lanes.first(undefined))
-            cause = value.cause.then(f"used as {use} by {where}")._replace(
-                line=value.cause.line or self.site.line
-            )
-            if not self.run.is_inspected:
-                raise UndefinedBehaviour(*cause)
-            self.run.inspection.relied_on = self.run.inspection.relied_on or cause
-        return value.data
-
-    def condition(self, value: Value) -> Data:
-        """Of a branch or a switch."""
-        data, inspection = self.defined(value, "a branch's condition"), self.run.inspection
-        if type(value) is not Tainted or not some(undefined := self.lanes.mask & (value.bits != 0)):
-            return data
-        inspection.branched_on = inspection.branched_on or value.cause._replace(
-            line=value.cause.line or self.site.line
-        )
-        one = data.dtype.type(1)
-        choices = {Branches.INVERTED: data ^ one, Branches.TAKEN: one, Branches.NOT_TAKEN: one ^ one}
-        return np.where(undefined, choices.get(self.run.reading.branches, data), data)
-
-    def opened(self, value: Value, lanes: Data, kind: Open) -> Value:
-        """The value, undefined in those lanes if the reading leaves that kind of result open."""
-        reading, inspection, event = self.run.reading, self.run.inspection, (kind, self.site.line)
-        if kind not in reading.open or event in reading.exempt:
-            return value
-        inspection.checked.add(event)
-        if not some(lanes := self.lanes.mask & lanes):
-            return value
-        inspection.raised.add(event)
-        return taint(
-            value, lanes, Indeterminacy(kind, self.describe(self.lanes.first(lanes)), self.site.line)
-        )
-
-    def directions(self) -> Data:
-        """For each lane, the share of its error by which a result moves. Under seed 1 all move up."""
-        seed = self.run.reading.rounding
-        self.run.draws += 1
-        if abs(seed) == 1:
-            return np.full(self.threads.count, float(seed))
-        draws = np.random.default_rng([abs(seed), self.run.draws]).uniform(-0.5, 0.5, self.threads.count)
-        return np.sign(seed) * (draws + np.copysign(0.5, draws))
-
-    def synchronise_waves(self) -> None:
-        for kind, ordering in self.orderings.items():
-            self.orderings[kind] = ordering.after_wave_operation(self.lanes, self.run.time)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,15 +16,18 @@ import numpy as np
 
 from shaderblame.ir.errors import StepLimit, UndefinedBehaviour, Unsupported
 from shaderblame.ir.kernel import Block, Edge, Kernel, Loop, Op, Scope
+from shaderblame.ir.machine import graphics
 from shaderblame.ir.machine.accesses import Atomic
-from shaderblame.ir.machine.batch import Batch, RunState, assign, fetch
+from shaderblame.ir.machine.batch import Batch, assign, fetch
 from shaderblame.ir.machine.open_results import Watch
 from shaderblame.ir.machine.races import Hazard
 from shaderblame.ir.machine.resources import BoundResource, Resources
+from shaderblame.ir.machine.state import RunState
 from shaderblame.ir.machine.threads import WAVE_SIZES, Lanes, Threads, Triple
 from shaderblame.ir.machine.waves import ReadQuad
 from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.ir.semantics.values import Indeterminacy, Operation, Tainted, Value, choose, confine
+from shaderblame.model.resources import QUAD
 
 DEFAULT_STEP_LIMIT = 4_000_000
 MAX_THREADS = 1 << 28
@@ -71,56 +74,58 @@ class Executable:
 
     def run(self, launch: Launch) -> dict[str, bytes]:
         """The contents of the writable buffers after the dispatch."""
-        with np.errstate(all="ignore"):
-            run = self.run_once(self.start(launch, None, {}), launch)
-            results = run.resources.results()
-            if not run.hazards:
-                return results
-            return self.run_once(self.start(launch, None, run.hazards), launch).resources.results()
+        run, resources = self.start(launch, None, {})
+        self.execute(launch, run, resources)
+        results = resources.results()
+        if not run.hazards:
+            return results
+        run, resources = self.start(launch, None, run.hazards)
+        self.execute(launch, run, resources)
+        return resources.results()
 
     def inspect(self, launch: Launch, reading: Reading) -> Inspection:
-        run = self.start(launch, reading, {})
-        with np.errstate(all="ignore"):
-            try:
-                if self.run_once(run, launch).hazards:
-                    self.run_once(run := self.start(launch, reading, run.hazards), launch)
-            except (UndefinedBehaviour, StepLimit) as error:
-                run.inspection.ended_by = Indeterminacy(*error.args)
+        run, resources = self.start(launch, reading, {})
+        try:
+            self.execute(launch, run, resources)
+            if run.hazards:
+                run, resources = self.start(launch, reading, run.hazards)
+                self.execute(launch, run, resources)
+        except (UndefinedBehaviour, StepLimit) as error:
+            run.inspection.ended_by = Indeterminacy(*error.args)
         inspection = run.inspection
-        inspection.buffers, inspection.undefined = run.resources.contents(), list(run.resources.undefined())
+        inspection.buffers, inspection.undefined = resources.contents(), list(resources.undefined())
         return inspection
 
     def start(
         self, launch: Launch, reading: Reading | None, foreseen: Mapping[str, list[Hazard]]
-    ) -> RunState:
-        resources = Resources(launch.resources, launch.buffers, foreseen)
+    ) -> tuple[RunState, Resources]:
         inspection = Inspection(blocks=len(self.numbers))
-        return RunState(
-            self.kernel,
-            resources,
-            launch.specialization,
-            foreseen,
-            reading or Reading(),
-            inspection,
-            bool(reading),
+        run = RunState(
+            self.kernel, launch.specialization, foreseen, reading or Reading(), inspection, bool(reading)
         )
+        return run, Resources(launch.resources, launch.buffers, foreseen)
 
-    def run_once(self, run: RunState, launch: Launch) -> RunState:
-        for threads in self.batches(launch):
-            batch = Batch(run, threads)
+    @np.errstate(all="ignore")
+    def execute(self, launch: Launch, run: RunState, resources: Resources) -> None:
+        for threads in self.batches(launch, run.reading.reversed_order):
+            batch = Batch(run, resources, threads)
+            if not self.kernel.entry.is_compute:
+                graphics.start(batch)
             _Walk(self, batch, launch.step_limit).visit(self.kernel.body)
             run.inspection.steps = max(run.inspection.steps, batch.steps)
             run.hazards.update(
                 {key: races.hazards for key, races in batch.groupshared.items() if races.hazards}
             )
-        for name, memory in run.resources.memories.items():
+        for name, memory in resources.memories.items():
             if memory.races and memory.races.hazards:
                 run.hazards[name] = memory.races.hazards
-        return run
 
-    def batches(self, launch: Launch) -> Iterator[Threads]:
+    def batches(self, launch: Launch, backwards: bool) -> Iterator[Threads]:
         entry, variables = self.kernel.entry, self.kernel.variables.values()
-        per_group, groups = math.prod(entry.group_size), math.prod(launch.groups)
+        grid, group_size = launch.groups, entry.group_size
+        if not entry.is_compute:
+            grid, group_size = (1, 1, 1), (QUAD * math.prod(grid), 1, 1)
+        per_group, groups = math.prod(group_size), math.prod(grid)
         if per_group <= 0:
             raise Unsupported("empty group", f"numthreads{entry.group_size}")
         copies = {Scope.THREAD: per_group, Scope.GROUP: 1, Scope.CONSTANT: 0}
@@ -137,9 +142,9 @@ class Executable:
         # Each register may come to hold an array.
         group_bytes += (len(self.kernel.registers) + 1) * per_group
         at_once = max(1, min(self.batch_lanes // per_group, BATCH_BYTES // max(group_bytes, 1)))
-        for first in range(0, groups, at_once):
+        for first in range(0, groups, at_once)[:: -1 if backwards else 1]:
             count = min(at_once, groups - first)
-            yield _threads(launch.groups, entry.group_size, wave_size, first, count, self.in_squares)
+            yield _threads(grid, group_size, wave_size, first, count, self.in_squares)
 
     def code_of(self, block: Block) -> Code:
         """Made on first use: much of a shader often never runs."""

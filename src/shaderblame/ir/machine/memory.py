@@ -1,13 +1,15 @@
-"""Bytes, the bits of them that are undefined, and what happens beyond their end."""
+"""Memory that tracks its undefined bits, and the rules for accesses that are out of range."""
 
 import operator
+import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour
 from shaderblame.ir.machine.races import Access, Conflict, RaceDetector
+from shaderblame.ir.machine.state import BUFFER, GROUPSHARED, Lockstep
 from shaderblame.ir.machine.threads import Lanes
 from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics.values import (
@@ -27,10 +29,6 @@ from shaderblame.ir.semantics.values import (
     unsigned,
 )
 
-if TYPE_CHECKING:
-    from shaderblame.ir.machine.batch import Batch
-
-BUFFER, GROUPSHARED = "buffer", "groupshared"
 WIDEST_SCALAR = 8
 MOST_CAUSES = 255
 ABSENT = np.uint64(1 << 63)
@@ -43,12 +41,12 @@ Update = Callable[..., int]
 class Region(Protocol):
     """What a pointer or a handle refers to. Offsets are unsigned, so a negative one is out of range."""
 
-    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value: ...
+    def load(self, batch: Lockstep, lanes: Lanes, offset: Data, dtype: np.dtype) -> Value: ...
 
-    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None: ...
+    def store(self, batch: Lockstep, lanes: Lanes, offset: Data, value: Value) -> None: ...
 
     def update(
-        self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value
+        self, batch: Lockstep, lanes: Lanes, offset: Data, update: Update, *operands: Value
     ) -> Value: ...
 
     def spoil_all(self, cause: Indeterminacy) -> None:
@@ -88,7 +86,7 @@ class Memory:
         """For each byte that was made undefined, the number of its cause, from 1."""
         self.changed = self.overrun = False
 
-    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+    def load(self, batch: Lockstep, lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         inside = offset <= self.size - dtype.itemsize
         if every(inside):
             return self.read(batch, lanes, offset, dtype)
@@ -106,9 +104,11 @@ class Memory:
             value, outside, Indeterminacy(f"out-of-range read of {self.kind} memory", detail, batch.site.line)
         )
 
-    def read(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+    def read(self, batch: Lockstep, lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         address = self.address(offset)
         value = self.peek(batch, lanes, offset, address, dtype)
+        if self.kind == BUFFER and batch.run.reading.notes_loads:
+            note_type(batch.run.inspection.loaded_types, self, lanes.pick(address), dtype)
         if self.races and lanes.count:
             access = batch.access(self.kind, lanes, address, dtype.itemsize)
             if (conflict := self.races.read(access)) and (self.changed or self.races.foreseen):
@@ -117,7 +117,7 @@ class Memory:
                 return taint(value, racing, self.race(access, conflict))
         return value
 
-    def peek(self, batch: "Batch", lanes: Lanes, offset: Data, address: Data, dtype: np.dtype) -> Value:
+    def peek(self, batch: Lockstep, lanes: Lanes, offset: Data, address: Data, dtype: np.dtype) -> Value:
         data = self.data[dtype][address]
         if self.undefined is None or not some(bits := self.undefined[UNSIGNED[dtype.itemsize]][address]):
             return data
@@ -131,7 +131,7 @@ class Memory:
             )
         return confine(Tainted(data, bits, cause), lanes.mask)
 
-    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
+    def store(self, batch: Lockstep, lanes: Lanes, offset: Data, value: Value) -> None:
         data = unsigned(data_of(value))
         lanes = self.writers(batch, lanes, offset, data.itemsize)
         if not lanes.count:
@@ -140,7 +140,7 @@ class Memory:
         address, data, cells = access.addresses, lanes.pick(data), self.data[data.dtype]
         changes = cells[address] != data if self.races else None
         cells[address] = data
-        self.note_store(batch, address, data_of(value).dtype)
+        self.note_store(batch, lanes, address, data_of(value).dtype)
         if self.undefined is not None:
             if self.races:
                 changes |= self.undefined[data.dtype][address] != 0
@@ -156,24 +156,30 @@ class Memory:
             conflict = self.races.write(access, changes) or _overwritten(access, cells[address] != data)
             self.spoil_raced(access, conflict)
 
-    def note_store(self, batch: "Batch", address: Data, dtype: np.dtype) -> None:
-        if self.kind == BUFFER and batch.run.is_inspected:
+    def note_store(self, batch: Lockstep, lanes: Lanes, address: Data, dtype: np.dtype) -> None:
+        if not batch.run.is_inspected or self.kind not in (BUFFER, GROUPSHARED):
+            return
+        batch.has_stored = batch.has_stored | lanes.mask
+        if self.kind == BUFFER:
             inspection = batch.run.inspection
-            if self.name not in inspection.stored_types:
-                inspection.stored_types[self.name] = np.zeros(self.size, np.uint8)
+            note_type(inspection.stored_types, self, address, dtype)
+            if self.name not in inspection.stored_lines:
                 inspection.stored_lines[self.name] = np.zeros(self.size, np.uint32)
             for byte in range(dtype.itemsize):
-                inspection.stored_types[self.name][address + byte] = 0 if byte else ord(dtype.char)
                 inspection.stored_lines[self.name][address + byte] = batch.site.line
 
-    def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
-        """An atomic operation, in the order of the lanes. It gives the values that it replaced."""
+    def update(self, batch: Lockstep, lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
+        """An atomic operation, one lane after another. It returns the values that it replaced."""
         dtype = data_of(operands[0]).dtype
         lanes = self.writers(batch, lanes, offset, dtype.itemsize)
         replaced: Value = np.zeros(len(lanes.mask), dtype)
         if not lanes.count:
             return replaced
+        order = slice(None, None, -1 if batch.run.reading.reversed_order else 1)
         access = batch.access(self.kind, lanes, self.address(offset), dtype.itemsize)
+        if batch.run.is_inspected:
+            inspection, threads = batch.run.inspection, access.who[order].astype(np.int64)
+            inspection.atomic_order = zlib.crc32(threads.tobytes(), inspection.atomic_order)
         contended = np.zeros_like(lanes.mask)
         if self.races and Open.ATOMICS in batch.run.reading.open:
             contended[lanes.index] = self.races.contended(access)
@@ -185,14 +191,14 @@ class Memory:
         contents = dict(zip(addresses, cells[access.addresses].tolist(), strict=True))
         olds, modulus = [], 1 << 8 * dtype.itemsize
         for address, *arguments in zip(
-            addresses, *(lanes.pick(data_of(x)).tolist() for x in operands), strict=True
+            addresses[order], *(lanes.pick(data_of(x))[order].tolist() for x in operands), strict=True
         ):
             olds.append(contents[address])
             contents[address] = update(olds[-1], *arguments) % modulus
         cells[list(contents)] = np.array(list(contents.values()), dtype)
-        replaced[lanes.index] = np.array(olds, dtype)
+        replaced[lanes.index] = np.array(olds[order], dtype)
         self.changed = True
-        self.note_store(batch, access.addresses, dtype)
+        self.note_store(batch, lanes, access.addresses, dtype)
         replaced = batch.opened(replaced, contended, Open.ATOMICS)
         if update is exchange and self.undefined is not None:
             self.undefined[dtype][access.addresses] = 0
@@ -208,8 +214,9 @@ class Memory:
         address = offset.view(np.int64) if offset.ndim else np.int64(offset)
         return address if self.bases is None else address + self.bases
 
-    def writers(self, batch: "Batch", lanes: Lanes, offset: Data, size: int) -> Lanes:
+    def writers(self, batch: Lockstep, lanes: Lanes, offset: Data, size: int) -> Lanes:
         """Direct3D drops a write beyond a buffer, and defines no other write that is out of range."""
+        lanes = batch.without_helpers(lanes) if self.kind == BUFFER else lanes
         inside = offset <= self.size - size
         if every(inside):
             return lanes
@@ -257,7 +264,7 @@ class Memory:
             access.site.line,
         )
 
-    def describe(self, batch: "Batch", lane: int, offset: Data) -> str:
+    def describe(self, batch: Lockstep, lane: int, offset: Data) -> str:
         byte = int((offset[lane] if offset.ndim else offset).astype(np.int32))
         return f"byte {byte} of {self.name} ({self.size} bytes): {batch.describe(lane)}"
 
@@ -265,22 +272,29 @@ class Memory:
 class Nowhere:
     """What a null pointer, or a handle that was never created, refers to."""
 
-    def cause(self, batch: "Batch", lanes: Lanes) -> Indeterminacy:
+    def cause(self, batch: Lockstep, lanes: Lanes) -> Indeterminacy:
         return Indeterminacy(
             "use of a null handle or pointer", batch.describe(lanes.first(np.True_)), batch.site.line
         )
 
-    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+    def load(self, batch: Lockstep, lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         return taint(dtype.type(0), lanes.mask, self.cause(batch, lanes))
 
-    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
+    def store(self, batch: Lockstep, lanes: Lanes, offset: Data, value: Value) -> None:
         raise UndefinedBehaviour(*self.cause(batch, lanes))
 
-    def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
+    def update(self, batch: Lockstep, lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
         raise UndefinedBehaviour(*self.cause(batch, lanes))
 
     def spoil_all(self, cause: Indeterminacy) -> None:
         raise UndefinedBehaviour(*cause)
+
+
+def note_type(types: dict[str, Data], memory: Memory, address: Data, dtype: np.dtype) -> None:
+    if memory.name not in types:
+        types[memory.name] = np.zeros(memory.size, np.uint8)
+    for byte in range(dtype.itemsize):
+        types[memory.name][address + byte] = 0 if byte else ord(dtype.char)
 
 
 def exchange(old: int, new: int) -> int:

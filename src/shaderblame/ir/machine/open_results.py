@@ -26,13 +26,31 @@ class OpenIf(Watch):
 
 
 @dataclass(frozen=True, slots=True)
+class Snap(Watch):
+    """Computes the result again with `function`, if the reading snaps operands to steps."""
+
+    function: Function
+
+    def __call__(self, batch: Batch, result: Value, *operands: Value) -> Value:
+        if not batch.run.reading.snaps:
+            return result
+        data = self.function(*map(data_of, operands))
+        return Tainted(data, result.bits, result.cause) if type(result) is Tainted else data
+
+
+@dataclass(frozen=True, slots=True)
 class Rounding(Watch):
     error: Callable[..., Data]
     """From `coarse`, the result and the operands: how far another implementation's result may lie."""
+    is_precise: bool = False
+    """Whether the operation must be correctly rounded. Only a real device's result is then in doubt."""
+    has_step: bool = False
 
     def __call__(self, batch: Batch, result: Value, *operands: Value) -> Value:
         reading, data = batch.run.reading, data_of(result)
         if not (reading.rounding or Open.ROUNDING in reading.open):
+            return result
+        if (self.is_precise and not reading.coarse) or (self.has_step and reading.snaps):
             return result
         error = self.error(reading.coarse, data, *map(data_of, operands))
         is_float = data.dtype.kind == "f"

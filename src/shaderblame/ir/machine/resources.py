@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shaderblame.ir.errors import UndefinedBehaviour, Unsupported
-from shaderblame.ir.machine.memory import ABSENT, BUFFER, Bytes, Memory, Region, Update
+from shaderblame.ir.machine.memory import ABSENT, Bytes, Memory, Region, Update
 from shaderblame.ir.machine.races import Hazard, RaceDetector
+from shaderblame.ir.machine.state import BUFFER, Lockstep
 from shaderblame.ir.machine.threads import Lanes
+from shaderblame.ir.semantics.floats import half_bits_toward_zero
 from shaderblame.ir.semantics.values import (
     FLOATS,
     UNSIGNED,
@@ -23,9 +25,6 @@ from shaderblame.ir.semantics.values import (
 )
 from shaderblame.model import Binding
 from shaderblame.model.tests import Masks
-
-if TYPE_CHECKING:
-    from shaderblame.ir.machine.batch import Batch
 
 FIRST_HANDLE = 1 << 24
 """Regions below this are the kernel's variables."""
@@ -93,6 +92,8 @@ class TypedView:
         return np.maximum(data / np.iinfo(self.format).max, -1).astype(FLOATS[dtype.itemsize]).view(dtype)
 
     def encoded(self, data: Data, stored: np.dtype) -> Data:
+        if self.format == np.float16 and data.itemsize == 4:  # toward zero (Direct3D 11.3, 3.2.2)
+            return half_bits_toward_zero(data.view(np.float32)).astype(np.uint16).view(stored)
         if not self.binding.normalized:
             return self.resized(data, stored)
         share = np.nan_to_num(data.view(FLOATS[data.itemsize]).astype(np.float32))
@@ -120,14 +121,14 @@ class TypedView:
         rows[:, : self.binding.channels] = values
         return rows
 
-    def load(self, batch: "Batch", lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
+    def load(self, batch: Lockstep, lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
         located, stored = self.locate(offset, dtype)
         value = smear(lambda data: self.decoded(data, dtype), self.memory.load(batch, lanes, located, stored))
         is_missing_alpha = (located == ABSENT) & (offset % TYPED_STRIDE == 3 * dtype.itemsize)
         one = (FLOATS if self.holds_floats else UNSIGNED)[dtype.itemsize].type(1)
         return choose(is_missing_alpha, one.view(dtype), value)
 
-    def store(self, batch: "Batch", lanes: Lanes, offset: Data, value: Value) -> None:
+    def store(self, batch: Lockstep, lanes: Lanes, offset: Data, value: Value) -> None:
         """DXIL stores whole elements, so Clang's back end repeats the first component in spare channels."""
         size = data_of(value).itemsize
         located, stored = self.locate(offset, data_of(value).dtype)
@@ -138,7 +139,7 @@ class TypedView:
             first = self.memory.load(batch, lanes, start, stored)
             self.memory.store(batch, lanes, start + channel * stored.itemsize, first)
 
-    def update(self, batch: "Batch", lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
+    def update(self, batch: Lockstep, lanes: Lanes, offset: Data, update: Update, *operands: Value) -> Value:
         dtype = data_of(operands[0]).dtype
         located, stored = self.locate(offset, dtype)
         if stored.itemsize != dtype.itemsize:
@@ -165,6 +166,7 @@ class Resources:
             for place in resource.places
         }
         names = [name for resource in resources for name in (resource.buffer, resource.counter) if name]
+        private = {resource.buffer for resource in resources if resource.binding.kind.by_semantic}
         self.written = {
             name for r in resources if r.binding.kind.writable for name in (r.buffer, r.counter) if name
         }
@@ -172,8 +174,14 @@ class Resources:
         for name in dict.fromkeys(names):
             contents = np.frombuffer(buffers.get(name, b""), np.uint8)  # a static sampler has no buffer
             size = len(contents)
-            races = RaceDetector(size, foreseen.get(name, [])) if name in self.written else None
+            may_race = name in self.written and name not in private
+            races = RaceDetector(size, foreseen.get(name, [])) if may_race else None
             self.memories[name] = Memory(name, BUFFER, size, Bytes(size, contents), races=races)
+        self.by_semantic = {
+            (r.binding.kind, r.binding.semantic): TypedView(self.memories[r.buffer], r.binding)
+            for r in resources
+            if r.binding.kind.by_semantic
+        }
         self.padding: dict[str, Data] = {}
         """The bytes of each element that belong to no member. They may be left undefined."""
         self.elements: dict[int, tuple[int, int]] = {}

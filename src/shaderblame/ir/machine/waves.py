@@ -1,4 +1,7 @@
-"""The actions that exchange values between the active lanes of a wave or a quad."""
+"""The actions that exchange values between the active lanes of a wave or a quad.
+
+A pixel shader's helper lanes take part in quad operations and derivatives, but not in wave operations.
+"""
 
 import functools
 from collections.abc import Callable
@@ -23,6 +26,8 @@ from shaderblame.ir.semantics.values import (
     undefined_lanes,
     unsigned,
 )
+
+WAVE_OPERATION = "wave operation"
 
 
 class Fold(NamedTuple):
@@ -57,7 +62,7 @@ FOLDS = {
 
 def rows(batch: Batch, data: Data, inactive: Data) -> Data:
     """A row for each wave."""
-    threads, lanes = batch.threads, batch.lanes
+    threads, lanes = batch.threads, batch.live
     slots = np.full(threads.groups * threads.slots_per_group, inactive, data.dtype)
     slots[lanes.pick(threads.slot)] = lanes.pick(data)
     return slots.reshape(-1, threads.wave_size)
@@ -72,7 +77,7 @@ def _folding(compute: Callable[..., Data]) -> Callable[[str], Action]:
         result = compute(batch, fold, fold.view(data), *plain).view(data.dtype)
         if type(value) is Tainted:
             result = taint(result, compute(batch, FOLDS["or"], undefined_lanes(value), *plain), value.cause)
-        return functools.reduce(inherit, others, result)
+        return batch.undefined_in_helpers(functools.reduce(inherit, others, result), WAVE_OPERATION)
 
     return lambda name: functools.partial(action, FOLDS[name])
 
@@ -108,7 +113,7 @@ def _word_of(bits: Data, word: int) -> Data:
 def _from_whole_wave(batch: Batch, result: Data, value: Value) -> Value:
     batch.synchronise_waves()
     if type(value) is not Tainted:
-        return result
+        return batch.undefined_in_helpers(result, WAVE_OPERATION)
     return inherit(result, reduction("or")(batch, inherit(np.False_, value)))
 
 
@@ -128,8 +133,8 @@ def _first_active(batch: Batch) -> Data:
     return rows(batch, np.True_, False).argmax(axis=1)[batch.threads.wave]
 
 
-def is_first_lane(batch: Batch) -> Data:
-    return _first_active(batch) == batch.threads.index_in_wave
+def is_first_lane(batch: Batch) -> Value:
+    return batch.undefined_in_helpers(_first_active(batch) == batch.threads.index_in_wave, WAVE_OPERATION)
 
 
 def _read(batch: Batch, value: Value, lane: Data, exists: Data = np.True_) -> Value:
@@ -159,7 +164,11 @@ def _read_in_group(batch: Batch, value: Value, index: Data, exists: Data = np.Tr
 def read_lane(batch: Batch, value: Value, lane: Value) -> Value:
     threads, index = batch.threads, data_of(lane).astype(np.int64)
     start = threads.lane_in_group - threads.index_in_wave
-    return inherit(_read_in_group(batch, value, start + index, index < threads.wave_size), lane)
+    exists = index < threads.wave_size
+    if batch.helpers is not None:  # a pixel shader's lanes are all in one group
+        exists = exists & ~batch.helpers[(start + index).clip(0, threads.count - 1)]
+    result = inherit(_read_in_group(batch, value, start + index, exists), lane)
+    return batch.undefined_in_helpers(result, WAVE_OPERATION)
 
 
 def read_first_lane(batch: Batch, value: Value) -> Value:

@@ -128,6 +128,10 @@ def saturate(data: Data) -> Data:
     return np.where(data > 0, np.minimum(data, 1), data.dtype.type(0))
 
 
+def step(edge: Data, data: Data) -> Data:
+    return (~(data < edge)).astype(data.dtype)
+
+
 def is_normal(data: Data) -> Data:
     return np.isfinite(data) & (np.abs(data) >= np.finfo(data.dtype).tiny)
 

@@ -14,7 +14,7 @@ from shaderblame.ir.text.types import VOID, DataLayout, Int, Type
 DEFINITION = re.compile(
     r'^((?:%"[^"]*"|%\S+)(?= = type )|!\S+|attributes #\d+|target \w+) = (?:type )?(.*)', re.MULTILINE
 )
-ATTRIBUTE = re.compile(r'"([^"]*)"="([^"]*)"')
+ATTRIBUTE = re.compile(r'"([^"]*)"(?:="([^"]*)")?')
 LABEL = re.compile(r'; <label>:(\d+)|("[^"]*"|[-\w.$]+):')
 LOCATION = re.compile(r"!dbg (!\d+)")
 DEBUG_FIELD = re.compile(r'(\w+): ("[^"]*"|!?\w+)')

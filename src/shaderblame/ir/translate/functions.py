@@ -27,10 +27,15 @@ GROUPSHARED_SPACE = 3
 LOWERINGS = arithmetic.LOWERINGS | pointers.LOWERINGS
 
 
-def translate(module: Module, dialect: Dialect, marked_lines: frozenset[int] | None = None) -> Kernel:
-    """With a set of lines, even an empty one, the kernel is for inspections."""
+def translate(
+    module: Module, dialect: Dialect, marked_lines: frozenset[int] | None, keeps_denormals: bool
+) -> Kernel:
+    """With a set of lines, even an empty one, the kernel is instrumented for inspections."""
     rules = replace(
-        dialect.rules, inspected=marked_lines is not None, marked_lines=marked_lines or frozenset()
+        dialect.rules,
+        inspected=marked_lines is not None,
+        marked_lines=marked_lines or frozenset(),
+        keeps_denormals=keeps_denormals or dialect.rules.keeps_denormals,
     )
     builder = Builder(module.layout, rules)
     start = builder.block

@@ -4,14 +4,17 @@ import re
 
 import numpy as np
 
-from shaderblame.ir.machine.open_results import OpenIf, Rounding, Watch
+from shaderblame.ir.machine.open_results import OpenIf, Rounding, Snap, Watch
 from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics import floats, integers, precision
+from shaderblame.ir.semantics.snapping import SNAPPED, to_whole
 from shaderblame.ir.semantics.values import Data, Function, signed
 from shaderblame.ir.text.types import Scalar
-from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns
+from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns, dtype_of
 
 FAST_MATH = re.compile(r" (?:fast|nnan|ninf) |@dx\.op\.")
+BASIC_ARITHMETIC = re.compile(r"= f(?:add|sub|mul) ")
+MAY_REARRANGE = re.compile(r" (?:fast|nnan|ninf|reassoc|contract) ")
 NEVER_ROUNDED = (floats.min_number, floats.max_number, floats.saturate, *floats.COMPARISONS.values())
 
 
@@ -67,9 +70,15 @@ def float_results(builder: Builder, function: Function, results: Registers, *ope
         is_tiny = kept.dtype.kind == "f" and floats.is_denormal(kept)
         return any_value(floats.is_denormal)(*data) & (is_tiny | (kept != function(*flushed)))
 
+    if function in SNAPPED:
+        results = watched(builder, Snap(SNAPPED[function]), results, *operands)
     if function not in NEVER_ROUNDED:
         cancels = function in (floats.sum_of_products, integers.multiply_add)
-        results = watched(builder, Rounding(precision.bound_of(function, cancels)), results, *operands)
+        is_precise = bool(BASIC_ARITHMETIC.search(builder.site)) and (
+            "dx.precise" in builder.site or not MAY_REARRANGE.search(builder.site)
+        )
+        rounding = Rounding(precision.bound_of(function, cancels), is_precise, function in SNAPPED)
+        results = watched(builder, rounding, results, *operands)
     if not builder.rules.keeps_denormals:
         results = open_if(builder, Open.DENORMAL, flushing_matters, results, *operands)
     is_fast = bool(FAST_MATH.search(builder.site)) and "dx.precise" not in builder.site
@@ -92,6 +101,9 @@ def converted_to_integer(
         whole = np.trunc(data.astype(np.float64))
         return ~((whole >= low) & (whole < high))
 
+    convert = floats.to_integer(dtype_of(target), is_signed) if target.bits in (16, 32, 64) else None
+    if convert:
+        results = watched(builder, Snap(lambda data: convert(to_whole(data))), results, source)
     return open_if(builder, Open.CONVERSION, does_not_fit, results, source)
 
 
