@@ -17,6 +17,7 @@ from shaderblame.api.options import (
     Options,
     Selection,
     check_keywords,
+    check_ranges,
     listed,
 )
 from shaderblame.compilers import PINNED, Compiler, find_compiler
@@ -133,6 +134,7 @@ def suite_options(selection: Selection) -> SuiteOptions:
 
 def select(suites: Names, selection: Selection) -> list[Case]:
     check_keywords(selection, Options)
+    check_ranges(selection)
     return load_cases(listed(suites), listed(selection.get("names")), suite_options(selection))
 
 
@@ -141,6 +143,7 @@ def limits_of(options: Options) -> Limits:
 
 
 def open_runner(options: Options, on_disk: bool = True) -> tuple[Runner, list[DeviceSpec]]:
+    check_ranges(options)
     names = dict.fromkeys(
         map(without_home, listed(options.get("devices")) or ["reference"])
     )  # as files name them

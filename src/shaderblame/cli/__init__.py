@@ -44,5 +44,6 @@ def fail(message: str) -> None:
 
 def main() -> None:
     from shaderblame.cli.commands import app
+    from shaderblame.cli.options import arguments_for
 
-    guarded(app)
+    guarded(lambda: app(arguments_for(app, sys.argv[1:])))

@@ -1,21 +1,35 @@
-"""Arguments that several commands take."""
+"""Arguments that several commands take, and what is done to the command line before Typer reads it."""
 
-from collections.abc import Callable
+import glob
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from inspect import Parameter, signature
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from shaderblame.api.options import DEFAULT_MEMORY, DEFAULT_TIMEOUT
+from shaderblame.model.verdicts import UsageError
+from shaderblame.suites.options import INTERPRETED, value_count, with_dash
 
-COMPILERS = "dxc, clang-21, clang-22, clang-23, the path of a clang or dxc, or a folder of prebuilt binaries."
+TAKE_TEXT = ("--name", "--only", "--flag", "--command", "--note", "--url", "--device", "-D", "-E", "-T")
+"""The word after one of these is neither a file nor an option."""
+ONE_COMPILER = {"compiler": "--compiler", "baseline": "--baseline", "since": "--since"}
+"""By parameter, the options that Typer would let a later value replace without a word."""
+COMPILERS = (
+    "dxc, clang-21, clang-22, clang-23, clang-snapshot, the path of a clang or dxc, "
+    "or a folder of prebuilt binaries."
+)
 
 Suites = Annotated[
     list[str] | None,
     Argument(
         metavar="[SUITE]...",
-        help="core (the default), operators, random, a shader, a .test file, or a folder of them.",
+        help="core (the default), operators, random, a shader, a .test file, a folder of them, "
+        "or a compile_commands.json.",
         show_default=False,
     ),
 ]
@@ -98,11 +112,15 @@ def selection(
     ] = None,
     profile: Annotated[
         str | None,
-        Option("-T", metavar="PROFILE", help="A shader's profile. [default: the lowest that works]"),
+        Option(
+            "-T", metavar="PROFILE", help="A shader's profile, of any stage. [default: the lowest that works]"
+        ),
     ] = None,
     flags: Annotated[
         list[str] | None,
-        repeatable("--flag", "OPTION", "Another option of DXC for a shader: --flag '-HV 2018'."),
+        repeatable(
+            "--flag", "OPTION", "Options of DXC for a shader. Most can also be given as they are: -HV 2018."
+        ),
     ] = None,
 ) -> None: ...
 
@@ -125,3 +143,53 @@ def sharing(*groups: Command) -> Callable[[Command], Command]:
         return command
 
     return extend
+
+
+def arguments_for(app: Typer, words: Sequence[str], windows: bool = os.name == "nt") -> list[str]:
+    parameters = parameters_of(app, words[0]) if words else set()
+    for option in (option for name, option in ONE_COMPILER.items() if name in parameters):
+        if len(values := values_of(option, words)) > 1:
+            raise UsageError(f"`{words[0]}` takes one {option}, not {len(values)}: {', '.join(values)}")
+    words = list(with_dxc_options(words)) if "flags" in parameters else words
+    return list(with_wildcards_expanded(words) if windows else words)
+
+
+def parameters_of(app: Typer, name: str) -> set[str]:
+    for command in app.registered_commands:
+        if command.callback and (command.name or command.callback.__name__) == name:
+            return set(signature(command.callback).parameters)
+    return set()
+
+
+def values_of(option: str, words: Sequence[str]) -> list[str]:
+    joined = [word.partition("=")[2] for word in words if word.startswith(f"{option}=")]
+    return list(dict.fromkeys([b for a, b in pairwise(words) if a == option] + joined))
+
+
+def with_dxc_options(words: Sequence[str]) -> Iterator[str]:
+    """DXC's options as they were pasted, such as `-HV 2021` and `/Zi`, become values of `--flag`."""
+    rest, previous = iter(words), ""
+    for word in rest:
+        could_be_path = word.startswith("/") and (previous.startswith(("--", "-I")) or Path(word).exists())
+        option = word if could_be_path or word.startswith("--") else with_dash(word)
+        count = None if previous in TAKE_TEXT else value_count(option)
+        if word == "--":
+            yield from (word, *rest)
+        elif count is None:
+            yield word
+        elif INTERPRETED.fullmatch(option):
+            yield option
+        else:
+            yield "--flag=" + shlex.join([option, *(next(rest, "") for _ in range(count))])
+        previous = option if count is None or INTERPRETED.fullmatch(option) else ""
+
+
+def with_wildcards_expanded(words: Sequence[str]) -> Iterator[str]:
+    """Windows' shells leave that to each program. Typer would also expand the glob of `--name`."""
+    for previous, word in pairwise(["", *words]):
+        if previous in TAKE_TEXT or word.startswith("-"):
+            yield word
+        else:
+            path = os.path.expanduser(word)  # noqa: PTH111
+            pattern = path.replace("[", "[[]")  # brackets are plain characters on Windows
+            yield from sorted(glob.glob(pattern, recursive=True)) or [path]  # noqa: PTH207

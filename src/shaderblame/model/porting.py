@@ -5,6 +5,12 @@ from enum import StrEnum
 import msgspec
 
 from shaderblame.model.shaders import SourceLine
+from shaderblame.model.verdicts import NOT_COMPARED
+
+ONLY_COMPILED = NOT_COMPARED + "only compiled"
+"""How the detail starts where the suspect builds a shader of a stage that no device runs."""
+PATCHED = "+patch"
+"""It ends the name of the test of a shader with `port.patch` applied."""
 
 
 class RefusalKind(StrEnum):

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from shaderblame.model import Case, Fault, Features, Shader, Target, UsageError
+from shaderblame.model.porting import PATCHED
 from shaderblame.suites.options import SuiteOptions
 
 __all__ = ["BUILT_IN", "SuiteOptions", "load_cases", "shaders_of"]
@@ -22,7 +23,8 @@ EVERY_CAPABILITY = frozenset(
 )
 
 
-def load_suite(name: str, options: SuiteOptions) -> Sequence[Case]:
+def load_suite(name: str, options: SuiteOptions, globs: Sequence[str] = ()) -> Sequence[Case]:
+    """Tests that none of the globs can choose may be left out."""
     if name == "random":
         from shaderblame.suites import random
 
@@ -35,7 +37,8 @@ def load_suite(name: str, options: SuiteOptions) -> Sequence[Case]:
     path = Path(name)
     if not path.exists():
         raise UsageError(
-            f"unknown suite {name!r}. Give core, operators, random, a shader, a .test file, or a folder."
+            f"unknown suite {name!r}. Give core, operators, random, a shader, a .test file, a folder "
+            "or a compile_commands.json."
         )
     own = operators.own(path, options.seed)
     if own and not path.is_dir():
@@ -43,24 +46,26 @@ def load_suite(name: str, options: SuiteOptions) -> Sequence[Case]:
 
     from shaderblame.suites import bare, offload
 
+    if path.suffix.lower() == ".json" and path.is_file():
+        return bare.load_database(path, options, globs)
     if not path.is_dir() and not offload.is_test(path):
         return bare.load_file(path, options)
     tests = offload.load(path)
-    shaders = (
-        bare.load_folder(path, [test.name for test in tests], options) if path.is_dir() and not own else []
-    )
-    if cases := [*own, *tests, *shaders]:
+    names = [test.name for test in tests]
+    shaders = bare.load_folder(path, names, options, globs) if path.is_dir() and not own else []
+    if (cases := [*own, *tests, *shaders]) or globs:
         return cases
-    raise UsageError(f"{name} holds no compute shader, no .test file and no operator family")
+    raise UsageError(f"{name} holds no shader with an entry point, no .test file and no operator family")
 
 
 def load_cases(
     suites: Sequence[str], globs: Sequence[str] = (), options: SuiteOptions | int = DEFAULTS
 ) -> list[Case]:
     options = SuiteOptions(options) if isinstance(options, int) else options
+    globs = [glob.removesuffix(PATCHED) for glob in globs]  # a patched shader is made from its original
     cases: dict[str, Case] = {}
     for suite in suites or ("core",):
-        for case in load_suite(suite, options):
+        for case in load_suite(suite, options, globs):
             if (first := cases.setdefault(case.name, case)) is not case and first.digest != case.digest:
                 raise UsageError(
                     f"two different tests are named {case.name}. Give the folder that holds both."
@@ -77,14 +82,16 @@ def matching(cases: Mapping[str, Case], glob: str) -> list[str]:
 
     if found := [name for name in cases if matches(name)]:
         return found
-    builds = list(product(Target, (frozenset({"DXC"}), frozenset({"Clang"}))))
+    from shaderblame.compilers.vendors import VENDORS
+
+    builds = list(product(Target, (vendor.features for vendor in VENDORS)))
     if found := [
         name
         for name, case in cases.items()
         if any(matches(shader.name) for build in builds for shader in shaders_of([case], *build))
     ]:
         return found
-    example = next(iter(cases), "")
+    example = next(iter(cases), "blur.hlsl:main")
     raise UsageError(f"--name {glob!r} matches no test and no shader. Tests have names like {example!r}.")
 
 

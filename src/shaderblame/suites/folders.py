@@ -44,6 +44,11 @@ def files_under(folder: Path) -> list[str]:
     return sorted(names)
 
 
+def printable(name: str) -> str:
+    """A file name as valid text: bytes that are not UTF-8, as in a Latin-1 name, are written like `\\xe9`."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def shader_names(test_names: list[str]) -> list[str]:
     """Safe as file names, and distinct even where case is ignored."""
     stems = [re.sub(r"(?i)\.(test|yaml)$", "", name)[-200:] for name in test_names]

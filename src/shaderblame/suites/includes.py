@@ -1,5 +1,6 @@
 """Make a shader self-contained, so that its text alone identifies it and can travel."""
 
+import functools
 import hashlib
 import re
 import sys
@@ -13,6 +14,7 @@ from shaderblame.files import open_text
 from shaderblame.hlsl.source.directives import Include, includes
 from shaderblame.model import Fault, Shader, Target, UsageError
 from shaderblame.model.shaders import Origin
+from shaderblame.suites.folders import printable
 
 PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 GUARD = re.compile(
@@ -55,20 +57,21 @@ def on_disk(*roots: Path) -> Finder:
     """A file's label starts at the first root that holds it, so that it tells nothing of this machine."""
     roots = tuple(root.resolve() for root in roots)
 
+    @functools.cache  # many shaders share their headers
     def find(folder: Path, name: str) -> File | None:
         if not (path := in_any_case(folder / name)):
             return None
         with open_text(path) as file:
             text = file.read(LARGEST_SOURCE + 1)
         labels = (path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root))
-        return File(path, text, next(labels, path.name))
+        return File(path, text, printable(next(labels, path.name)))
 
     return find
 
 
 def in_any_case(path: Path) -> Path | None:
     """The file that Windows would open."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RuntimeError):  # the last is for a link to itself
         if not path.is_file():
             path, *parts = map(Path, path.resolve().parts)
             for part in parts:
@@ -76,6 +79,11 @@ def in_any_case(path: Path) -> Path | None:
                 path = path / part if (path / part).exists() else min(alike)
         return path.resolve() if path.is_file() else None
     return None
+
+
+@functools.lru_cache(1024)
+def includes_in(text: str) -> tuple[Include, ...]:
+    return tuple(includes(text))
 
 
 Site = tuple[tuple[Path, int], ...]
@@ -117,7 +125,7 @@ class Expansion:
         chain = [*(path for path, _ in site), file.path]
         text = HAS_INCLUDE.sub(lambda found: str(int(bool(self.located(found[1], chain)))), file.text)
         done, line = 0, file.first_line
-        for include in includes(text):
+        for include in includes_in(text):
             yield Piece(text[done : include.start], file, line)
             line += text.count("\n", done, include.start)
             directive = Piece(text[include.start : include.end], file, line)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from shaderblame import cache
 from shaderblame.compilers.prebuilt import source_digest
 from shaderblame.model import Fault, Features, Plan, Shader, Test, Verdict
-from shaderblame.suites.bare.interface import with_lowest_profile
+from shaderblame.suites.bare.entries import Location
+from shaderblame.suites.bare.profiles import completed
 from shaderblame.suites.bare.settings import Settings
 
 
@@ -14,13 +15,14 @@ from shaderblame.suites.bare.settings import Settings
 class BareCase:
     name: str
     given: Shader
-    """Its profile may be empty."""
+    """Its profile may be only a stage, such as `ps`."""
     settings: Settings
     seed: int
+    location: Location | None = None
 
     @functools.cached_property
     def shader(self) -> Shader:
-        return self.given if self.given.profile else with_lowest_profile(self.given)
+        return completed(self.given)
 
     @property
     def digest(self) -> str:
@@ -35,7 +37,7 @@ class BareCase:
 
 @dataclass(frozen=True, slots=True)
 class Unusable:
-    """A shader of a folder that costs one verdict, where on its own it would end the command."""
+    """A shader that cannot be tested, with the reason. In a folder it costs one verdict, not the run."""
 
     name: str
     reason: str

@@ -11,7 +11,7 @@ from shaderblame.files import open_text
 from shaderblame.formats.offload.errors import Malformed
 from shaderblame.formats.offload.nodes import LARGEST_TEXT
 from shaderblame.model import MALFORMED, Fault, Features, Plan, Test, Verdict
-from shaderblame.suites.folders import files_under, shader_names
+from shaderblame.suites.folders import files_under, printable, shader_names
 from shaderblame.suites.offload.interpreter import interpret
 from shaderblame.suites.offload.script import Directive, Script
 
@@ -69,6 +69,7 @@ class OffloadCase:
 
 
 def read_case(path: Path, name: str, shader_name: str) -> OffloadCase:
+    name = printable(name)
     try:
         with open_text(path) as file:
             text = file.read(LARGEST_TEXT + 1)

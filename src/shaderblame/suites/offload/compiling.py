@@ -13,26 +13,17 @@ from shaderblame.model import Shader, UsageError
 from shaderblame.suites.includes import File, with_includes
 from shaderblame.suites.offload.commands import Command
 from shaderblame.suites.offload.script import Part
-
-OTHER_PREFIX = re.compile(r"--\w.*|/\w[^/.]*")
-OURS = re.compile(r"-(Fo|[TEDI])(.*)")
-SET_BY_TARGET = re.compile(r"-spirv|-fspv-target-env=.*|-fspv-extension=DXC|-nologo")
-SWITCH = re.compile(
-    r"""-(?: O[0-3d] | G(?:is|es|ec|fa|fp) | Zp[rc] | Zi | Vd | W[\w=-]+ | HV\w+ | Q(?:embed|strip)_\w+
-          | enable-16bit-types | (?:en|dis)able-lifetime-markers | no-warnings | f(?:no-)?finite-math-only
-          | (?:all|res)[-_](?:resources[-_]bound|may[-_]alias) | no-legacy-cbuf-layout
-          | f(?:vk|spv)-[\w-]+(?:=[\w.,-]+)? )""",
-    re.VERBOSE,
+from shaderblame.suites.options import (
+    DEFINE,
+    PROFILE,
+    SET_BY_TARGET,
+    SWITCH,
+    VALUE,
+    VALUE_COUNTS,
+    with_dash,
 )
-VALUE_COUNTS = {
-    **dict.fromkeys(("-HV", "-denorm", "-auto-binding-space", "-force-rootsig-ver", "-rootsig-define"), 1),
-    **dict.fromkeys((f"-fvk-{letter}-shift" for letter in "bstu"), 2),
-    "-fvk-bind-globals": 2,
-    "-fvk-bind-register": 4,
-    "-validator-version": 1,
-}
-VALUE = re.compile(r"\w[\w.]*")
-DEFINE = re.compile(r"([A-Za-z_]\w*(?:\([\w, ]*\))?)(?:=(.*))?")
+
+OURS = re.compile(r"-(Fo|[TEDI])(.*)")
 
 
 def sort_options(command: Command) -> tuple[dict[str, list[str]], list[str]]:
@@ -40,8 +31,7 @@ def sort_options(command: Command) -> tuple[dict[str, list[str]], list[str]]:
     values, flags = defaultdict(list), []
     words = iter(command.arguments)
     for word in words:
-        # DXC takes / and -- for -, and Clang does so for only some of its options.
-        word = "-" + word[1:].removeprefix("-") if OTHER_PREFIX.fullmatch(word) else word
+        word = with_dash(word)
         if ours := OURS.fullmatch(word):
             values[ours[1]].append(ours[2] or next(words, ""))
         elif word in VALUE_COUNTS:
@@ -104,8 +94,8 @@ def read_compile(command: Command, files: Mapping[str, Part], name: str) -> tupl
     defines = [DEFINE.fullmatch(define) for define in values["D"]]
     if not (VALUE.fullmatch(profile) and VALUE.fullmatch(entry) and all(defines)):
         raise Malformed(command.line, "-T, -E and -D each take a name")
-    if not profile.startswith("cs_"):
-        raise unsupported(f"the profile {profile} is not that of a compute shader")
+    if not PROFILE.fullmatch(profile):
+        raise unsupported(f"the profile {profile} is not that of a shader")
     pairs = tuple(
         (define[1], "1" if define[2] is None else define[2].replace("%%", "%"))
         for define in defines

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from shaderblame.compilers.vendors import VENDOR_FEATURES
 from shaderblame.model import Features, Plan, Test
 from shaderblame.suites.operators.copies import copies_around
 from shaderblame.suites.operators.draft import Draft
@@ -39,7 +40,7 @@ class OperatorCase:
         return Plan(used, well_defined=isinstance(self.origin, str))
 
     def build(self, features: Features) -> Test:
-        return self.made(features - {"DXC", "Clang"})
+        return self.made(features - VENDOR_FEATURES)
 
     @functools.lru_cache(2)  # noqa: B019  (triage runs one test with several builds in a row)
     def made(self, features: Features) -> Test:

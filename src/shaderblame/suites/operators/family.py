@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import re
 import sys
 import traceback
 from collections import Counter
@@ -22,6 +23,8 @@ from shaderblame.suites.operators.variant import Variant, check_name
 
 Origin = str | Path
 MOST_VARIANTS = 10_000
+IMPORTS_KIT = re.compile(r"(?m)^[ \t]*(?:from|import)\s+shaderblame\.suites(?:\.|\s+import\s+)operators\b")
+DEFINES_FAMILY = re.compile(r"(?m)^(?:def\s+(?:variants|build)\s*\(|(?:NAME|variants|build)\s*[:=])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +43,15 @@ LOADED: dict[tuple[Origin, str], Family] = {}
 
 
 def is_family(script: Path) -> bool:
-    """Judged by the text alone: other scripts in a folder must not run."""
-    text = read_text(script) if script.is_file() else ""
-    return "shaderblame" in text and (script.with_suffix(".hlsl").is_file() or "def variants(" in text)
+    """Whether a script imports the kit for families, and defines something that a family must.
+
+    Only the text is read, since a user's other scripts must never run.
+    """
+    try:
+        text = read_text(script) if script.is_file() else ""
+    except OSError:
+        return False
+    return bool(IMPORTS_KIT.search(text) and DEFINES_FAMILY.search(text))
 
 
 def load_family(origin: Origin, digest: str = "") -> Family:
