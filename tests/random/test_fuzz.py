@@ -23,10 +23,11 @@ from shaderblame.model import Verdict
 from shaderblame.own_bugs import OwnBug
 from shaderblame.runner import Trial
 from shaderblame.suites.random.case import RandomCase
-from shaderblame.suites.random.shrinking import shrunk
+from shaderblame.suites.random.shrinking import cut, simplified
+from shaderblame.suites.random.tree.assembly import Assembly
 from shaderblame.suites.random.tree.nodes import defined, walk
 from shaderblame.suites.random.tree.places import Field, Name
-from shaderblame.suites.random.tree.program import Assembly, RandomProgram, Settings
+from shaderblame.suites.random.tree.program import RandomProgram, Settings
 from shaderblame.suites.random.tree.resources import ResourceVariable
 from shaderblame.suites.random.tree.statements import Output
 from shaderblame.suites.random.tree.types import Member, Struct
@@ -83,13 +84,13 @@ def test_shrinking_leaves_what_the_fault_needs_and_a_program_that_is_right(runne
 
 def test_every_candidate_of_any_search_is_a_whole_test():
     def fails(program):
-        Assembly("", [program]).test()
+        Assembly([program]).test("")
         return random.random() < 0.15
 
     random = Random(0)
     for number in range(12):
         program = RandomCase(6, 8 * number).program
-        assert len(walk(shrunk(program, fails, math.inf))) <= len(walk(program))
+        assert len(walk(simplified(cut(program, fails, math.inf), fails, math.inf))) <= len(walk(program))
 
 
 def test_features_that_mostly_pass_stay_in_use_until_they_fail_often():

@@ -4,14 +4,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random import weights
-from shaderblame.suites.random.tree.nodes import Block, Expression, Invalid, Node, Statement, require
+from shaderblame.suites.random.tree.nodes import Invalid, Node, require
 from shaderblame.suites.random.tree.places import Variable
 from shaderblame.suites.random.tree.program import Settings, features_of
 from shaderblame.suites.random.tree.scalars import FLOATS, SIGNED, bounds
+from shaderblame.suites.random.tree.syntax import Block, Expression, Statement
 from shaderblame.suites.random.tree.types import Struct, leaves, size, traits
 from shaderblame.suites.random.tree.values import Cast, Given
 
@@ -29,15 +30,26 @@ def is_avoided(features: frozenset[str], avoided: Avoided) -> bool:
     return any(map(features.issuperset, avoided))
 
 
-def makes(*features: str) -> Callable[[Maker], Maker]:
-    """The maker of several features is told which one is wanted, after its other arguments."""
+def registering(makers: dict[str, Callable]) -> Callable[..., Callable[[Maker], Maker]]:
+    """A decorator that adds a maker for the named features.
 
-    def register(maker: Maker) -> Maker:
-        for feature in features:
-            MAKERS[feature] = (lambda *given, name=feature: maker(*given, name)) if features[1:] else maker
-        return maker
+    The maker of several features is told which one is wanted, after its other arguments.
+    """
 
-    return register
+    def makes(*features: str) -> Callable[[Maker], Maker]:
+        def register(maker: Maker) -> Maker:
+            for feature in features:
+                makers[feature] = (
+                    maker if len(features) == 1 else lambda *given, name=feature: maker(*given, name)
+                )
+            return maker
+
+        return register
+
+    return makes
+
+
+makes = registering(MAKERS)
 
 
 @dataclass(slots=True)
@@ -59,6 +71,8 @@ class Scope:
 
 
 class Builder:
+    makers: ClassVar = MAKERS
+
     def __init__(self, random: Random, table: weights.Weights, settings: Settings, avoided: Avoided) -> None:
         self.random, self.weights, self.settings = random, table, settings
         self.avoided, self.uses = avoided, features_of(settings)
@@ -92,7 +106,7 @@ class Builder:
         for _ in range(min(ATTEMPTS, len(names))):
             names.remove(name := self.pick(names))
             with suppress(Invalid), self.tentatively():
-                count, made = len(self.scope.statements), MAKERS[name](self, *arguments)
+                count, made = len(self.scope.statements), self.makers[name](self, *arguments)
                 self.check([made, *self.scope.statements[count:]])
                 return made
         raise Invalid
@@ -104,15 +118,20 @@ class Builder:
         ]
         require(not is_avoided(self.uses.union(*uses), self.avoided))
 
+    def growing_lists(self) -> list[list]:
+        """What a maker adds to, and a failed attempt must take back."""
+        return [self.scope.statements, self.scope.variables, self.globals]
+
     @contextmanager
     def tentatively(self) -> Iterator[None]:
-        lists: list[list] = [self.scope.statements, self.scope.variables, self.globals]
-        lengths = list(map(len, lists))
+        lists = self.growing_lists()
+        lengths, uses = list(map(len, lists)), self.uses
         try:
             yield
         except Invalid:
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
+            self.uses = uses
             raise
 
     @contextmanager
@@ -136,10 +155,10 @@ class Builder:
     def statement(self) -> None:
         self.make(weights.STATEMENTS)
 
-    def block(self, **changes: Any) -> Block:
+    def block(self, most: int = 2, **changes: Any) -> Block:
         require(self.scope.depth < 3)
         with self.inside(**changes) as scope:
-            for _ in range(self.random.choice((1, 1, 2))):
+            for _ in range(self.random.choice((1, 1, most))):
                 self.make(name for name in weights.STATEMENTS if name != "declaration")
         return tuple(scope.statements)
 

@@ -9,14 +9,18 @@ from typing import ClassVar, Self
 from shaderblame import cache
 from shaderblame.model import Buffers, Case, Check, Fault, Features, Mismatch, Plan, Result, Test, Verdict
 from shaderblame.model.tests import Generated, Masks
+from shaderblame.suites.random import shrinking
 from shaderblame.suites.random.builder import is_avoided
 from shaderblame.suites.random.generator import MOST_STEPS, generate
-from shaderblame.suites.random.shrinking import shrunk
+from shaderblame.suites.random.long.generator import generate_long
+from shaderblame.suites.random.long.policy import Policy
+from shaderblame.suites.random.tree.assembly import Assembly, assembled
 from shaderblame.suites.random.tree.nodes import rewritten
-from shaderblame.suites.random.tree.program import Assembly, RandomProgram, features_of
+from shaderblame.suites.random.tree.program import RandomProgram, features_of
 from shaderblame.suites.random.tree.statements import Output
 
 AvoidedSets = frozenset[frozenset[str]]
+Run = Callable[[Case], Result]
 NAME_PREFIX = "Random_"
 CAPABILITIES = {
     "half": "Half",
@@ -26,18 +30,20 @@ CAPABILITIES = {
     "uint64_t": "Int64",
     "double": "Double",
 }
+NOT_ON_VULKAN = {
+    "WaveSize": "a shader cannot choose its wave size on Vulkan",
+    "quad": "Vulkan's compute shaders have derivatives only through an extension",
+    "counter": "each compiler chooses the Vulkan binding of a counter",
+}
 WRONG_VALUES = (Verdict.WRONG, Verdict.UNDEFINED)
 
-
-@functools.lru_cache(256)
-def generated(seed: int, number: int, avoided: AvoidedSets, most_steps: int) -> RandomProgram:
-    return generate(seed, number, avoided, most_steps)
+generated = functools.lru_cache(256)(generate)
+generated_long = functools.lru_cache(16)(generate_long)
 
 
 @functools.cache
 def generator_digest() -> str:
-    package = Path(__file__).parents[2]
-    files = [file for folder in ("hlsl/tree", "suites/random") for file in (package / folder).rglob("*.py")]
+    files = Path(__file__).parent.rglob("*.py")
     return cache.key(sorted(file.read_text(encoding="utf-8") for file in files))
 
 
@@ -47,16 +53,24 @@ class RandomCase(Generated):
     number: int
     avoided: AvoidedSets = frozenset()
     most_steps: int = MOST_STEPS
+    """Of a short program."""
     smaller: RandomProgram | None = field(default=None, repr=False)
     """What is left of it after shrinking."""
+    is_long: bool = False
+    favoured: Policy = frozenset()
+    """The constructs that a long program leans towards."""
 
     @property
     def name(self) -> str:
-        return f"{NAME_PREFIX}{self.seed}_{self.number}"
+        return f"{NAME_PREFIX}{self.seed}_{'long_' if self.is_long else ''}{self.number}"
 
     @property
     def program(self) -> RandomProgram:
-        return self.smaller or generated(self.seed, self.number, self.avoided, self.most_steps)
+        if self.smaller:
+            return self.smaller
+        if self.is_long:
+            return generated_long(self.seed, self.number, self.avoided, self.favoured)
+        return generated(self.seed, self.number, self.avoided, self.most_steps)
 
     @property
     def is_shrunk(self) -> bool:
@@ -69,63 +83,69 @@ class RandomCase(Generated):
 
     @property
     def digest(self) -> str:
-        smaller = self.smaller and Assembly(self.name, [self.smaller]).shader.source
-        return cache.key(
-            generator_digest(), self.name, sorted(map(sorted, self.avoided)), self.most_steps, smaller
-        )
+        smaller = self.smaller and assembled(self.smaller).source
+        steering = sorted(map(sorted, self.avoided)), self.most_steps, sorted(self.favoured)
+        return cache.key(generator_digest(), self.name, steering, smaller)
 
     def obstacle(self, features: Features) -> str:
-        """Why it has no one right result with those features."""
+        """Why it has no one right result on a device with those features. Empty if it has."""
         uses, wave_size = self.uses, self.program.settings.wave_size
         needs = {CAPABILITIES[name] for name in uses & CAPABILITIES.keys()}
         if missing := (needs | {f"WaveSize_{wave_size}"} if wave_size else needs) - features:
             return f"it needs {', '.join(sorted(missing))}"
-        if "Vulkan" in features and wave_size:
-            return "a shader cannot choose its wave size on Vulkan"
+        if "Vulkan" in features and (lacking := uses & NOT_ON_VULKAN.keys()):
+            return NOT_ON_VULKAN[min(lacking)]
         if "Vulkan" in features and "wave" in uses and self.program.run().diverged:
-            return "Vulkan does not say where threads that have parted meet again"
+            return "Vulkan does not say where threads reconverge"
         return ""
 
     def assembly(self, features: Features) -> Assembly:
         if obstacle := self.obstacle(features):
             raise Fault(Verdict.SKIPPED, obstacle)
-        return Assembly(self.name, [self.program])
+        return assembled(self.program)
 
     def plan(self, features: Features) -> Plan:
-        return Plan((self.assembly(features).shader,), well_defined=True)
+        return Plan((self.assembly(features).shader(self.name, self.is_shrunk),), well_defined=True)
 
     def build(self, features: Features) -> Test:
-        return self.assembly(features).test()
+        return self.assembly(features).test(self.name, self.is_shrunk)
 
     def needs(self, fails: Callable[[Case], bool]) -> frozenset[str]:
-        """Its features, but for the spelling of its outputs if it fails with either."""
+        """Its features, leaving out the spelling of its outputs if it fails with either."""
         outputs = [node for node in self.program.body if isinstance(node, Output)]
         flipped = {node: replace(node, by_swizzle=not node.by_swizzle) for node in outputs}
         other = replace(self, smaller=rewritten(self.program, flipped.get))
         return self.uses & other.uses if other.uses != self.uses and fails(other) else self.uses
 
-    def shrink(self, run: Callable[[Case], Result], failure: Result, deadline: float) -> Self:
-        """It stays away from what it avoids, and so does not end at a failure that is already known."""
+    def failing_alike(self, run: Run, failure: Result) -> shrinking.Fails:
+        """The test for a smaller program. It refuses what the case avoids, which is a known failure."""
         verdicts = WRONG_VALUES if failure.verdict in WRONG_VALUES else (failure.verdict,)
-
         failing, passing = self.uses, list[frozenset[str]]()
 
         def fails(program: RandomProgram) -> bool:
             nonlocal failing
             uses = features_of(program)
-            # Whether a program builds depends on little but its features.
             if is_avoided(uses, self.avoided) or any(
                 uses <= other and not failing <= other for other in passing
             ):
                 return False
-            verdict = run(replace(self, avoided=frozenset(), smaller=program)).verdict
+            verdict = run(self.with_program(program)).verdict
             if verdict in verdicts:
                 failing = uses
-            elif not failure.form and verdict is not Verdict.SKIPPED:
-                passing.append(uses)
+            elif not (failure.form or self.is_long) and verdict is not Verdict.SKIPPED:
+                passing.append(uses)  # whether a short program builds depends on little but its features
             return verdict in verdicts
 
-        return replace(self, avoided=frozenset(), smaller=shrunk(self.program, fails, deadline))
+        return fails
+
+    def with_program(self, program: RandomProgram) -> Self:
+        return replace(self, avoided=frozenset(), favoured=frozenset(), smaller=program)
+
+    def shrink(self, run: Run, failure: Result, deadline: float) -> Self:
+        fails = self.failing_alike(run, failure)
+        return self.with_program(
+            shrinking.simplified(shrinking.cut(self.program, fails, deadline), fails, deadline)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,15 +181,18 @@ class Pack(Generated):
     def runnable(self, features: Features) -> Sequence[RandomCase]:
         return [case for case in self.cases if not case.obstacle(features)]
 
-    def assembly(self, features: Features) -> Assembly:
+    def assembly(self, features: Features) -> tuple[Assembly, str]:
+        """With the shader's name."""
         if not (cases := self.runnable(features)):
             raise Fault(Verdict.SKIPPED, self.cases[0].obstacle(features))
-        return Assembly(self.SEPARATOR.join(case.name for case in cases), [case.program for case in cases])
+        return assembled(*(case.program for case in cases)), self.SEPARATOR.join(case.name for case in cases)
 
     def plan(self, features: Features) -> Plan:
-        return Plan((self.assembly(features).shader,), well_defined=True)
+        assembly, name = self.assembly(features)
+        return Plan((assembly.shader(name),), well_defined=True)
 
     def build(self, features: Features) -> Test:
-        test, cases = self.assembly(features).test(), self.runnable(features)
+        (assembly, name), cases = self.assembly(features), self.runnable(features)
+        test = assembly.test(name)
         checks = tuple(CheckOf(cases[check.number].name, check) for check in test.checks)  # type: ignore[attr-defined]
         return replace(test, checks=checks)

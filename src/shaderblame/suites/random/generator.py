@@ -5,12 +5,14 @@ from random import Random
 
 from shaderblame.suites.random import makers, weights
 from shaderblame.suites.random.builder import Avoided, Builder, is_avoided
-from shaderblame.suites.random.tree.machine import Machine, run_block
-from shaderblame.suites.random.tree.nodes import Block, Invalid, Undefined, require, substituted, walk
+from shaderblame.suites.random.tree.assembly import SIXTEEN_BITS
+from shaderblame.suites.random.tree.machine import Machine
+from shaderblame.suites.random.tree.nodes import Invalid, Undefined, require, substituted, walk
 from shaderblame.suites.random.tree.places import Index, Name, Variable, root
 from shaderblame.suites.random.tree.printer import Printer
-from shaderblame.suites.random.tree.program import RandomProgram, Settings, features_of
+from shaderblame.suites.random.tree.program import NO_16_BITS, RandomProgram, Settings, features_of
 from shaderblame.suites.random.tree.statements import Declare, Output
+from shaderblame.suites.random.tree.syntax import Block, run_block
 from shaderblame.suites.random.tree.values import Given, ThreadIndex
 
 __all__ = ["MOST_STEPS", "PACK", "generate", "makers"]
@@ -22,12 +24,23 @@ REPAIRS = 4
 ATTEMPTS = 12
 OPEN = [frozenset({"true stored as 2", f"bool in RW{kind}Buffer"}) for kind in ("Structured", "ByteAddress")]
 """A copy from buffer to buffer may keep the 2."""
+UNAVAILABLE = [frozenset({NO_16_BITS, scalar}) for scalar in sorted(SIXTEEN_BITS)]
+ALWAYS_AVOIDED = [*OPEN, *UNAVAILABLE]
+
+
+def drawn_options(
+    random: Random, levels: weights.Weights, others: weights.Weights, avoided: Avoided
+) -> tuple[str, ...]:
+    """An optimisation level, unless it is the default, and some other options."""
+    options = random.choices(list(levels), list(levels.values()))
+    options += [name for name, chance in others.items() if random.random() < chance]
+    return tuple(name for name in options if name and not is_avoided(frozenset({name}), avoided))
 
 
 def settings_of(seed: int, number: int, avoided: Avoided) -> Settings:
     random = Random(f"{seed} settings {number // PACK}")
     ((threads, wave_size),) = random.choices(list(weights.THREADS), list(weights.THREADS.values()))
-    options = tuple(name for name, chance in weights.OPTIONS.items() if random.random() < chance)
+    options = drawn_options(random, weights.LEVELS, weights.OPTIONS, avoided)
     settings = Settings(threads, wave_size, () if wave_size else options)
     return Settings() if is_avoided(features_of(settings), avoided) else settings
 
@@ -54,7 +67,9 @@ def outputs(program: RandomProgram, variables: list[Variable], by_swizzle: bool)
     shown = []
     for variable in variables:
         is_new = variable.name not in given and not variable.storage
-        if variable.storage in ("", "static", "groupshared") and (is_new or variable.name in written):
+        if variable.storage in ("", "static", "static local", "groupshared") and (
+            is_new or variable.name in written
+        ):
             is_own = variable.is_shared and program.settings.threads > 1
             shown.append(
                 Output(Index(Name(variable), ThreadIndex()) if is_own else Name(variable), by_swizzle)
@@ -65,7 +80,9 @@ def outputs(program: RandomProgram, variables: list[Variable], by_swizzle: bool)
 def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MOST_STEPS) -> RandomProgram:
     random, settings = Random(f"{seed} {number}"), settings_of(seed, number, avoided)
     pairs = weights.pairs_in_turn(seed)
-    build = Builder(random, weights.redrawn(random, pairs[number % len(pairs)]), settings, [*avoided, *OPEN])
+    build = Builder(
+        random, weights.redrawn(random, pairs[number % len(pairs)]), settings, [*avoided, *ALWAYS_AVOIDED]
+    )
     program, machine, steps = (
         RandomProgram(settings, ()),
         settings.machine(),
@@ -74,7 +91,6 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
     body: Block = ()
     for _ in range(ATTEMPTS):
         with suppress(Invalid), build.tentatively():
-            earlier = [variable.name for variable in build.scope.variables]
             build.statement()
             step, after = repaired(
                 RandomProgram(settings, tuple(build.scope.statements[len(body) :])), machine
@@ -85,7 +101,7 @@ def generate(seed: int, number: int, avoided: Avoided = (), most_steps: int = MO
             build.check([longer])
             # A global starts at its first use, which may be an output.
             require(repaired(RandomProgram(settings, shown), after)[0] == shown)
-            Printer(settings.threads).block(step, "thread", *earlier)
+            Printer(settings.threads, settings.row_major).block(longer.body, "thread")
             program, machine, body, steps = longer, after, body + step, steps - 1
             build.uses = features_of(program)
         if steps <= 0 and any(isinstance(statement, Output) for statement in program.body):

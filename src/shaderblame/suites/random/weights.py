@@ -24,6 +24,7 @@ STORAGE: Weights = {
     "const": 0.6,
     "static": 1.5,
     "static const": 0.8,
+    "static local": 0.4,
     "groupshared": 1.5,
     "cbuffer": 1.5,
     "ConstantBuffer": 0.7,
@@ -53,6 +54,7 @@ EXPRESSIONS: Weights = {
     "swizzle": 1.5,
     "subscript": 1,
     "intrinsic": 3,
+    "fixed intrinsic": 0.6,
     "select": 0.6,
     "any or all": 0.5,
     "product": 1,
@@ -68,16 +70,19 @@ STATEMENTS: Weights = {
     "inout": 1.5,
     "out": 1,
     "method": 1,
+    "operator overload": 0.4,
     "deduction": 0.6,
     "constant expression": 1.2,
     "if": 1.2,
     "loop": 1.2,
+    "long loop": 0.15,
     "switch": 0.5,
     "early exit": 2,
     "barrier": 0.7,
     "atomic": 0.6,
     "wave": 8,
     "GetDimensions": 0.1,
+    "counter": 0.1,
 }
 CHANCES: Weights = {
     "constant": 0.3,
@@ -89,9 +94,16 @@ CHANCES: Weights = {
     "bit-field": 0.1,
     "row_major": 0.15,
     "column_major": 0.1,
+    "one-element vector": 0.03,
+    "float counter": 0.15,
+    "default argument": 0.15,
+    "namespace": 0.08,
+    "resource route": 0.12,
+    "packoffset": 0.15,
 }
 """Of a choice between yes and no."""
-OPTIONS: Weights = {"-Od": 0.25, "-Zpr": 0.15}
+OPTIONS: Weights = {"-Zpr": 0.12, "#pragma pack_matrix": 0.08, "no 16-bit types": 0.15}
+LEVELS: Weights = {"": 6.5, "-Od": 2.3, "-O1": 0.7, "-O2": 0.5}
 THREADS = {(1, 0): 13, (4, 0): 3, (8, 4): 0.5, (8, 8): 0.3, (12, 8): 0.3, (6, 32): 0.3, (6, 64): 0.1}
 """By the threads in a group, and the wave size."""
 
@@ -99,7 +111,7 @@ ORDINARY = ("int", "scalar", "local", "variable", "declaration")
 """Every program has these."""
 TABLES = (SCALARS, TYPES, STORAGE, EXPRESSIONS, STATEMENTS)
 STEERED = sorted({name for table in (*TABLES, CHANCES) for name in table} - set(ORDINARY))
-FEATURES = sorted([*STEERED, *OPTIONS])
+FEATURES = sorted([*STEERED, *OPTIONS, *filter(None, LEVELS)])
 EMPHASIS = 8
 
 

@@ -10,11 +10,14 @@ from shaderblame.suites.random.makers.expressions import convertible
 from shaderblame.suites.random.makers.statements import perform, value_for
 from shaderblame.suites.random.makers.types import order
 from shaderblame.suites.random.tree.functions import Argument, Call, Return
-from shaderblame.suites.random.tree.nodes import Expression, Invalid, require
+from shaderblame.suites.random.tree.nodes import Invalid, require, substituted
 from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Name, Variable
-from shaderblame.suites.random.tree.statements import Evaluate
+from shaderblame.suites.random.tree.statements import Declare, Evaluate
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import Struct, leaves
+
+OVERLOADED = ("+", "-", "*", "/", "<<", "&", "==", "<", "[]", "()")
 
 
 def parameter(build: Builder, type: Type) -> Variable:
@@ -44,7 +47,22 @@ def function(
         end = Return(returns, value_for(build, returns))
     generic = next((a.parameter.type for a in arguments if a.parameter.type.numeric and not receiver), None)
     generic = generic if build.chance("template") else None
-    return Call(build.name("f"), tuple(arguments), tuple(scope.statements), end, generic, receiver)
+    if arguments and arguments[-1].direction == "in" and build.chance("default argument"):
+        type = arguments[-1].parameter.type
+        if type.numeric and not generic:
+            arguments[-1] = Argument(
+                arguments[-1].parameter, build.given(type, constant=True), is_default=True
+            )
+    namespace = "" if receiver else memory.namespace(build)
+    return Call(
+        build.name("f"),
+        tuple(arguments),
+        tuple(scope.statements),
+        end,
+        generic,
+        receiver,
+        namespace=namespace,
+    )
 
 
 @makes("call")
@@ -78,11 +96,27 @@ def call_of_template(build: Builder) -> None:
     perform(build, replace(made, body=body, generic=type, deduced=True), uses_value=0.6)
 
 
-@makes("method")
-def method(build: Builder) -> None:
+@makes("method", "operator overload")
+def method(build: Builder, feature: str) -> None:
     struct = build.type("struct")
     assert isinstance(struct, Struct)
     receiver = Argument(Variable("this", struct), memory.target(build, struct), "inout")
-    arguments = [passed_in(build, build.numeric()) for _ in range(build.random.randint(0, 1))]
+    arguments = [
+        passed_in(build, build.numeric()) for _ in range(build.random.randint(feature != "method", 1))
+    ]
     inner = [member.type for member in struct.members if member.type.numeric]
-    perform(build, function(build, build.one_of(inner), arguments, True, receiver), uses_value=0.8)
+    made = function(build, build.one_of(inner), arguments, True, receiver)
+    if feature == "operator overload":
+        made = replace(made, operator=build.one_of(OVERLOADED))
+    if build.chance(0.3):
+        made = through_copy(build, made, receiver.parameter)
+    perform(build, made, uses_value=0.8)
+
+
+def through_copy(build: Builder, method: Call, this: Variable) -> Call:
+    """The same method, but it works on a copy of `this`, and may assign that back."""
+    copy = Variable(build.name("v"), this.type)
+    start = Declare(copy, build.given(this.type, constant=True)), Evaluate(Assign(Name(copy), Name(this)))
+    back = (Evaluate(Assign(Name(this), Name(copy))),) if build.chance(0.5) else ()
+    body = (*start, *substituted(method.body, this, copy), *back)
+    return replace(method, body=body, end=substituted(method.end, this, copy))

@@ -1,16 +1,19 @@
 """Makers of branches, loops and jumps."""
 
-from shaderblame.hlsl.types import UINT
+from shaderblame.hlsl.types import UINT, Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import condition
 from shaderblame.suites.random.tree.functions import Return
-from shaderblame.suites.random.tree.nodes import Expression, Statement, require
+from shaderblame.suites.random.tree.nodes import require
 from shaderblame.suites.random.tree.operators import Assign, BinaryOperation
 from shaderblame.suites.random.tree.places import Name, Variable
-from shaderblame.suites.random.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
-from shaderblame.suites.random.tree.types import INT
+from shaderblame.suites.random.tree.statements import Arm, Evaluate, If, Jump, LongLoop, Loop, Switch
+from shaderblame.suites.random.tree.syntax import Expression, Statement
+from shaderblame.suites.random.tree.types import FLOAT, INT
 from shaderblame.suites.random.tree.values import constant
+
+HINTS = ("[loop]", "[fastopt]", "[allow_uav_condition]")
 
 
 def prepare(build: Builder) -> None:
@@ -32,7 +35,7 @@ def branch(build: Builder) -> None:
 @makes("loop")
 def loop(build: Builder) -> None:
     prepare(build)
-    scope, type = build.scope, build.one_of([INT, UINT])
+    scope, type = build.scope, FLOAT if build.chance("float counter") else build.one_of([INT, UINT])
     counter, bound = Variable(build.name("i"), type), build.given(type, (0, 1, 2, 3, 3, 4, 5))
     if build.chance(0.25):  # optimisers replace such a loop with a formula
         term = BinaryOperation("*", Name(counter), Name(counter)) if build.chance(0.3) else Name(counter)
@@ -41,12 +44,24 @@ def loop(build: Builder) -> None:
     else:
         variables, fixed = [*scope.variables, counter], (*scope.fixed, counter)
         body = build.block(variables=variables, fixed=fixed, jumps=("break", "continue"))
-    attribute = build.one_of(["", "", "[unroll]" if bound.constant else "[loop]"])
+    attribute = build.one_of(["", "", "", "[unroll]" if bound.constant else "[loop]", build.one_of(HINTS)])
     limit: Expression = bound
     if not bound.constant and build.chance(0.7):  # a buffer would be read again in each turn
         limit = Name(variable := memory.declare(build, type, bound))
         scope.variables.remove(variable)
-    build.add(Loop(counter, limit, body, build.one_of(["for", "for", "while", "do"]), attribute))
+    build.add(Loop(counter, limit, body, build.one_of(["for", "for", "while", "do", "countdown"]), attribute))
+
+
+@makes("long loop")
+def long_loop(build: Builder) -> None:
+    require(not build.scope.depth)
+    counter = Variable(build.name("i"), FLOAT if build.chance("float counter") else build.one_of([INT, UINT]))
+    total = Variable(build.name("v"), Type(build.scalar(("int", "uint", "float", "double"))))
+    turns = build.given(counter.type, (40, 100, 257, 1000, 3000), constant=build.chance(0.7))
+    build.add(
+        LongLoop(total, counter, turns, build.given(total.type, (1, 1, 2, 3), constant=build.chance(0.7))),
+        total,
+    )
 
 
 @makes("switch")
@@ -57,7 +72,7 @@ def switch(build: Builder) -> None:
     labels = build.random.sample([0, 1, 2, 3, None], build.random.randint(2, 3))
     # Whether threads that enter an arm by different labels are together there is open.
     arms = [Arm(label, build.block(jumps=jumps, lockstep=False), build.chance(0.25)) for label in labels]
-    build.add(Switch(selector, tuple(arms)))
+    build.add(Switch(selector, tuple(arms), build.one_of(["", "", "", "[branch]", "[flatten]"])))
 
 
 @makes("early exit")

@@ -1,12 +1,12 @@
 """Makers of expressions that have no effect. Each is asked for a type."""
 
-from shaderblame.hlsl.types import BOOL, SCALARS, Type
+from shaderblame.hlsl.types import BOOL, SCALARS, UINT, Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.types import struct_with
 from shaderblame.suites.random.tree import intrinsics
 from shaderblame.suites.random.tree.intrinsics import ELEMENTWISE, NUMBERS
-from shaderblame.suites.random.tree.nodes import Expression, require
+from shaderblame.suites.random.tree.nodes import require
 from shaderblame.suites.random.tree.operators import (
     GROUP_OF,
     GROUPS,
@@ -17,6 +17,7 @@ from shaderblame.suites.random.tree.operators import (
 )
 from shaderblame.suites.random.tree.places import Index
 from shaderblame.suites.random.tree.scalars import BITS
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import Struct, array, converts, form, is_aggregate, is_matrix, size
 from shaderblame.suites.random.tree.values import Cast, Construct
 
@@ -31,6 +32,8 @@ def wider(build: Builder, type: Type) -> Type:
 
 def convertible(build: Builder, type: Type, among: tuple[str, ...] = tuple(SCALARS)) -> Type:
     """Mostly that type, and else one that converts to it implicitly."""
+    if form(type) == "vector" and build.chance("one-element vector"):
+        return Type(type.name, (1,))
     if not build.chance("implicit conversion"):
         return type
     if isinstance(type, Struct):
@@ -194,3 +197,15 @@ def cross(build: Builder, type: Type) -> Expression:
     require(type.numeric and converts(Type("float", (3,)), type))
     type = Type(build.scalar(intrinsics.SINGLE), (3,))
     return intrinsics.Cross("cross", (build.expression(type), build.expression(type)))
+
+
+@makes("fixed intrinsic")
+def fixed_intrinsic(build: Builder, type: Type) -> Expression:
+    require(type.numeric)
+    name = build.one_of(
+        [name for name, (returns, *_) in intrinsics.SIGNATURES.items() if returns.name == type.name]
+    )
+    if name == "asdouble":  # few bit patterns are numbers that convert exactly
+        arguments = [build.given(UINT, (0,)), build.given(UINT, (0x3FF00000, 0x40080000, 0xC0140000))]
+        return intrinsics.FixedIntrinsic(name, tuple(arguments))
+    return intrinsics.FixedIntrinsic(name, tuple(map(build.expression, intrinsics.SIGNATURES[name][1])))

@@ -9,16 +9,21 @@ from shaderblame.suites.random import weights
 from shaderblame.suites.random.builder import MAKERS, MOST_SCALARS, Builder, makes
 from shaderblame.suites.random.makers.types import order, struct_with
 from shaderblame.suites.random.tree.groups import Barrier
-from shaderblame.suites.random.tree.nodes import Expression, Invalid, require
+from shaderblame.suites.random.tree.nodes import Invalid, require
 from shaderblame.suites.random.tree.operators import Assign, BinaryOperation
 from shaderblame.suites.random.tree.places import Field, Index, Name, Swizzle, Variable
-from shaderblame.suites.random.tree.resources import CHANNELS, RAW, Element, ResourceVariable
+from shaderblame.suites.random.tree.resources import CHANNELS, RAW, ROUTES, Element, ResourceVariable
 from shaderblame.suites.random.tree.statements import Declare, Evaluate
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import Struct, array, form, is_aggregate, is_matrix, size
 from shaderblame.suites.random.tree.values import InitialiserList, ThreadIndex, constant
 
-WRITABLE = ("local", "static", "groupshared", "RWStructuredBuffer", "RWBuffer", "texture")
-TEXTURES = [kind for kind in Kind if kind.axes] + [Kind.TEXTURE_2D, Kind.RW_TEXTURE_2D] * 4
+WRITABLE = ("local", "static", "static local", "groupshared", "RWStructuredBuffer", "RWBuffer", "texture")
+TEXTURES = [
+    Kind(f"{access}Texture{form}")
+    for form in ("1D", "1DArray", "2DArray", "3D", *["2D"] * 5)
+    for access in ("", "RW")
+]
 
 
 def parts(build: Builder, count: int, *forms: str) -> tuple[Expression, ...]:
@@ -62,7 +67,18 @@ def local(build: Builder, type: Type, storage: str) -> Variable:
 def static(build: Builder, type: Type, storage: str) -> Variable:
     initial: Expression | None = build.given(type, constant="const" in storage or build.chance(0.7))
     initial = None if storage == "static" and build.chance(0.15) else initial
-    return add_global(build, Variable(build.name("g"), type, storage, initial, order(build, type)))
+    return add_global(
+        build, Variable(build.name("g"), type, storage, initial, order(build, type), namespace(build))
+    )
+
+
+@makes("static local")
+def static_local(build: Builder, type: Type) -> Variable:
+    return declare(build, type, build.given(type, constant=True), "static local")
+
+
+def namespace(build: Builder) -> str:
+    return build.name("N") if build.chance("namespace") else ""
 
 
 @makes("groupshared")
@@ -82,7 +98,15 @@ def groupshared(build: Builder, type: Type) -> Variable:
 def resource(build: Builder, type: Type, storage: str) -> Variable:
     loose = not storage.startswith("RW") and build.chance(0.15)
     initial = build.given(type, constant=False)
-    return add_global(build, ResourceVariable(build.name("B"), type, storage, initial, loose_bools=loose))
+    is_constant = storage in ("cbuffer", "ConstantBuffer")
+    route = build.one_of(ROUTES) if not is_constant and build.chance("resource route") else ""
+    packed = storage == "cbuffer" and build.chance("packoffset")
+    return add_global(
+        build,
+        ResourceVariable(
+            build.name("B"), type, storage, initial, loose_bools=loose, route=route, packed=packed
+        ),
+    )
 
 
 def texel(build: Builder, type: Type) -> Type:

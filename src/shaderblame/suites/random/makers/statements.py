@@ -1,14 +1,15 @@
 """Makers of declarations and assignments."""
 
-from shaderblame.hlsl.types import BOOL, Type
+from shaderblame.hlsl.types import BOOL, UINT, Type
 from shaderblame.suites.random.builder import MAKERS, Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import condition, convertible, right_operand
-from shaderblame.suites.random.tree.nodes import Expression, require
+from shaderblame.suites.random.tree.nodes import require
 from shaderblame.suites.random.tree.operators import GROUPS, Assign, Conditional, Increment, Logical
 from shaderblame.suites.random.tree.places import Name, Variable
-from shaderblame.suites.random.tree.resources import Dimensions, Store
+from shaderblame.suites.random.tree.resources import Dimensions, IncrementCounter, Store
 from shaderblame.suites.random.tree.statements import Evaluate
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import form
 
 
@@ -83,3 +84,12 @@ def dimensions(build: Builder) -> None:
     resource = build.make(["StructuredBuffer", "RWByteAddressBuffer", "Buffer", "texture"], build.numeric())
     variable = Variable(build.name("v"), Type("uint", (4,)))
     build.add(Dimensions(variable, resource), variable)
+
+
+@makes("counter")
+def counter(build: Builder) -> None:
+    require(not build.scope.closed and build.settings.threads == 1)
+    resource = build.make(["RWStructuredBuffer"], build.type("scalar", "vector"))
+    for _ in range(2):
+        variable = Variable(build.name("v"), UINT)
+        build.add(IncrementCounter(variable, resource), variable)

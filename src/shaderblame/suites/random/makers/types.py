@@ -15,7 +15,7 @@ def scalar(build: Builder) -> Type:
 
 @makes("vector")
 def vector(build: Builder) -> Type:
-    return Type(build.scalar(), (build.random.randint(2, 4),))
+    return Type(build.scalar(), (1 if build.chance("one-element vector") else build.random.randint(2, 4),))
 
 
 @makes("matrix")

@@ -4,22 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from shaderblame.hlsl.types import Type
-from shaderblame.suites.random.tree.machine import Thread, run_block
-from shaderblame.suites.random.tree.nodes import (
-    Block,
-    Expression,
-    Node,
-    Statement,
-    Value,
-    children,
-    defined,
-    require,
-)
+from shaderblame.suites.random.tree.machine import Thread
+from shaderblame.suites.random.tree.nodes import Node, Value, children, defined, require
 from shaderblame.suites.random.tree.operators import Assign, implicit_features
-from shaderblame.suites.random.tree.places import Name, Variable, root, write_features
+from shaderblame.suites.random.tree.places import Name, Variable, is_constant, root, write_features
 from shaderblame.suites.random.tree.printer import Context, Printer, indented
 from shaderblame.suites.random.tree.scalars import convert
 from shaderblame.suites.random.tree.statements import Declare, Evaluate, bare
+from shaderblame.suites.random.tree.syntax import Block, Expression, Statement, run_block
 from shaderblame.suites.random.tree.types import INT, applied, converts_implicitly, size
 from shaderblame.suites.random.tree.values import Given
 
@@ -48,13 +40,16 @@ class Return(Statement):
 
 @dataclass(eq=False)
 class Argument(Node):
-    """With its parameter: a function has one call, so the two can go away together."""
+    """An argument with its parameter, so that shrinking removes the two together."""
 
     parameter: Variable
     given: Expression
     direction: str = "in"
+    is_default: bool = False
+    """Whether it is written in the function's definition, and left out of the call."""
 
     def __post_init__(self) -> None:
+        require(not self.is_default or (is_constant(self.given) and self.direction == "in"))
         outer, inner = self.given.type, self.parameter.type
         require(converts_implicitly(outer, inner) and not self.given.braced)
         if self.direction != "in":
@@ -71,8 +66,18 @@ class Argument(Node):
         yield from applied(self.direction if self.direction != "in" else "argument", self.parameter.type)
         yield from implicit_features(self.given.type, self.parameter.type, f"{self.direction} argument")
         yield from write_features(self.given) if self.direction != "in" else ()
+        if self.is_default:
+            yield "default argument"
+
+    def declarator(self, printer: Printer) -> str:
+        text = f"{self.direction} {self.parameter.declarator(printer, self.parameter.name)}".removeprefix(
+            "in "
+        )
+        return f"{text} = {bare(self.given, printer)}" if self.is_default else text
 
     def simpler(self) -> Iterator[Node]:
+        if self.is_default:
+            yield replace(self, is_default=False)
         if self.direction != "in":
             yield replace(self, direction="in")
         if self.direction == "out":
@@ -81,7 +86,7 @@ class Argument(Node):
 
 @dataclass(eq=False)
 class Call(Expression):
-    """With the function that it calls."""
+    """A call with the function that it calls. Calls with the same name share the parameters and the body."""
 
     name: str
     arguments: tuple[Argument, ...]
@@ -93,8 +98,15 @@ class Call(Expression):
     """Of a method, which names no global and no other struct."""
     deduced: bool = False
     """Whether the call leaves out the template's argument."""
+    operator: str = ""
+    """If set, the method overloads this binary operator, `[]` or `()`."""
+    namespace: str = ""
 
     def typed(self) -> Type:
+        require(not any(argument.is_default for argument in self.arguments[:-1]))
+        if self.operator:
+            require(self.receiver and not any(argument.is_default for argument in self.arguments))
+            require(self.operator == "()" or len(self.arguments) == 1)
         require(all(node.type == self.end.type for node in self.early_returns()))
         self.passed = (*filter(None, [self.receiver]), *self.arguments)
         written = [root(argument.given) for argument in self.passed if argument.direction != "in"]
@@ -134,10 +146,7 @@ class Call(Expression):
         return [*copies_in, *self.body, use(self.end.result), *map(Evaluate, copies_out)]
 
     def definition(self, printer: Printer, name: str) -> list[str]:
-        parameters = ", ".join(
-            f"{a.direction} {a.parameter.declarator(printer, a.parameter.name)}".removeprefix("in ")
-            for a in self.arguments
-        )
+        parameters = ", ".join(argument.declarator(printer) for argument in self.arguments)
         head = f"{'static ' * (not self.receiver)}{printer.type(self.type)} {name}({parameters}) {{"
         return [
             head,
@@ -146,25 +155,47 @@ class Call(Expression):
         ]
 
     def text(self, printer: Printer) -> str:
-        arguments = ", ".join(bare(argument.given, printer) for argument in self.arguments)
+        arguments = ", ".join(
+            bare(argument.given, printer) for argument in self.arguments if not argument.is_default
+        )
         if self.receiver:
-            struct = self.receiver.parameter.type
-            printer.type(struct)
-            lines = printer.declarations[struct.name + printer.suffix]
-            if not any(f" {self.name}(" in line for line in lines):
-                with printer.scope(Context()):
-                    lines[-1:-1] = indented(self.definition(printer, self.name))
-            return f"{self.receiver.given.text(printer)}.{self.name}({arguments})"
-        name = printer.declare(self.name, lambda name: self.definition(printer, name), self.generic)
+            return self.method_text(printer, self.receiver, arguments)
+        signature = [(a.parameter, a.direction, a.is_default and a.given) for a in self.arguments]
+        definition = signature, self.body, self.end, self.generic, self.namespace
+        require(printer.definitions.setdefault(self.name + printer.suffix, definition) == definition)
+        name = printer.declare(
+            self.name, lambda name: self.definition(printer, name), self.generic, self.namespace
+        )
         given = f"<{printer.type(self.generic)} >" if self.generic and not self.deduced else ""
         return f"{name}{given}({arguments})"
+
+    def method_text(self, printer: Printer, receiver: Argument, arguments: str) -> str:
+        struct, name = receiver.parameter.type, f"operator{self.operator}" if self.operator else self.name
+        printer.type(struct)
+        key = f"{struct.name}{printer.suffix}::{name}"
+        if key not in printer.definitions:
+            printer.definitions[key] = self
+            with printer.scope(Context()):
+                lines = indented(self.definition(printer, name))
+            printer.declarations[struct.name + printer.suffix][-1:-1] = lines
+        require(printer.definitions[key] is self)
+        owner = receiver.given.text(printer)
+        if self.operator in ("[]", "()"):
+            return f"{owner}{self.operator[0]}{arguments}{self.operator[1]}"
+        return f"({owner} {self.operator} ({arguments}))" if self.operator else f"{owner}.{name}({arguments})"
 
     def features(self) -> Iterator[str]:
         yield from applied("method" if self.receiver else "call", self.type)
         yield from ("template", "function template") * bool(self.generic)
         yield from ["deduction"] * self.deduced
+        if self.operator:
+            yield "operator overload"
+        if self.namespace:
+            yield "namespace"
 
     def simpler(self) -> Iterator[Expression]:
+        if self.operator or self.namespace:
+            yield replace(self, operator="", namespace="")
         if self.generic:
             yield replace(self, generic=None, deduced=False)
         if self.deduced:

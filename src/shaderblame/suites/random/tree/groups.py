@@ -7,13 +7,14 @@ from itertools import groupby
 from typing import Any
 
 from shaderblame.hlsl.types import BOOL, UINT, Type
-from shaderblame.suites.random.tree.intrinsics import NUMBERS, UNSIGNED, total
+from shaderblame.suites.random.tree.intrinsics import NUMBERS, SINGLE, UNSIGNED, total
 from shaderblame.suites.random.tree.machine import WRITE, Thread
-from shaderblame.suites.random.tree.nodes import Expression, Statement, Value, defined, require
+from shaderblame.suites.random.tree.nodes import Value, defined, require
 from shaderblame.suites.random.tree.places import Swizzle, Variable, root
 from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.resources import RAW, Element
 from shaderblame.suites.random.tree.scalars import operate, result, wrapped
+from shaderblame.suites.random.tree.syntax import Expression, Statement
 from shaderblame.suites.random.tree.types import INT, applied, size
 
 BARRIERS = {"All": (True, True), "Group": (True, False), "Device": (False, True)}
@@ -119,6 +120,19 @@ def lane_at(lanes: Lanes, lane: int) -> Any:
     return lanes[lane]
 
 
+def in_quad(lanes: Lanes, own: int, place: int) -> Any:
+    """The value of one member of a lane's quad. The whole quad must be active."""
+    first = own & ~3
+    defined(all(first + member in lanes for member in range(4)))
+    return lanes[first + place % 4]
+
+
+def derivative(step: int) -> Callable[[str, Lanes, int], Any]:
+    return lambda s, lanes, own: operate(
+        "-", in_quad(lanes, own, own | step), in_quad(lanes, own, own & ~step), s
+    )
+
+
 ANY = (*NUMBERS, "bool")
 WAVE_OPERATIONS: dict[str, tuple[tuple[str, ...], str, Callable[[str, Lanes, int], Any]]] = {
     "WaveActiveSum({})": (NUMBERS, "", lambda s, lanes, own: total(s, list(lanes.values()))),
@@ -140,6 +154,11 @@ WAVE_OPERATIONS: dict[str, tuple[tuple[str, ...], str, Callable[[str, Lanes, int
     "WaveActiveCountBits({})": ((), "uint", lambda s, lanes, own: sum(lanes.values())),
     "WavePrefixCountBits({})": ((), "uint", lambda s, lanes, own: sum(before(lanes, own))),
     "WaveActiveBallot({}).x": ((), "uint", lambda s, lanes, own: sum(n << i for i, n in lanes.items())),
+    "QuadReadAcrossX({})": (NUMBERS, "", lambda s, lanes, own: in_quad(lanes, own, own ^ 1)),
+    "QuadReadAcrossY({})": (NUMBERS, "", lambda s, lanes, own: in_quad(lanes, own, own ^ 2)),
+    "QuadReadAcrossDiagonal({})": (NUMBERS, "", lambda s, lanes, own: in_quad(lanes, own, own ^ 3)),
+    "ddx_fine({})": (SINGLE, "", derivative(1)),
+    "ddy_fine({})": (SINGLE, "", derivative(2)),
 }
 """The scalars that each takes (with none, one bool), the scalar that it returns, and what it computes."""
 
@@ -163,7 +182,8 @@ class Wave(Statement):
 
     def run(self, threads: Sequence[Thread]) -> None:
         machine, function = threads[0].machine, WAVE_OPERATIONS[self.operation][2]
-        machine.diverged |= machine.parted
+        machine.diverged |= machine.has_branched
+        defined(self.operation.startswith("Wave") or len(machine.threads) % 4 == 0)
         for _, group in groupby(threads, lambda thread: thread.index // machine.wave_size):
             wave = {thread.index % machine.wave_size: thread for thread in group}
             values: dict[int, Value] = {lane: self.operand.value(thread) for lane, thread in wave.items()}
@@ -180,6 +200,8 @@ class Wave(Statement):
 
     def features(self) -> Iterator[str]:
         yield from applied("wave", self.operand.type)
+        if not self.operation.startswith("Wave"):
+            yield "quad"
         yield from [self.operation.partition("(")[0]] * (self.operation != "WaveActiveSum({})")
 
     def simpler(self) -> Iterator[Statement]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shaderblame.hlsl.types import BOOL, Type
+from shaderblame.hlsl.types import BOOL, UINT, Type
 from shaderblame.suites.random.tree.machine import Thread
-from shaderblame.suites.random.tree.nodes import Expression, Value, defined, require
+from shaderblame.suites.random.tree.nodes import Value, defined, require
 from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.scalars import (
     BITS,
@@ -24,7 +24,8 @@ from shaderblame.suites.random.tree.scalars import (
     result,
     wrapped,
 )
-from shaderblame.suites.random.tree.types import applied, is_matrix
+from shaderblame.suites.random.tree.syntax import Expression
+from shaderblame.suites.random.tree.types import FLOAT, INT, applied, is_matrix
 
 NUMBERS, SINGLE = (*INTEGERS, *FLOATS), ("half", "float")
 UNSIGNED = tuple(name for name in INTEGERS if name not in SIGNED)
@@ -104,6 +105,9 @@ ELEMENTWISE = {
         1, ("float",), lambda s, x: reinterpret("uint16_t")("half", converted(x, "half")), "uint"
     ),
     "f16tof32": Rule(1, ("uint",), lambda s, x: reinterpret("half")("uint16_t", x & 0xFFFF), "float"),
+    "asfloat16": Rule(1, ("int16_t", "uint16_t"), reinterpret("half"), "half"),
+    "isinf": Rule(1, SINGLE, lambda s, x: 0, "bool"),
+    "isnan": Rule(1, SINGLE, lambda s, x: 0, "bool"),
     "and": Rule(2, ("bool",), lambda s, a, b: a & b),
     "or": Rule(2, ("bool",), lambda s, a, b: a | b),
 }
@@ -236,3 +240,65 @@ class Cross(Intrinsic):
     def compute(self, thread: Thread) -> Value:
         a, b = (argument.value(thread) for argument in self.arguments)
         return [dot(self.type.name, [a[i], -a[j]], [b[j], b[i]]) for i, j in ((1, 2), (2, 0), (0, 1))]
+
+
+def packed_dot(scalar: str) -> Callable[..., Value]:
+    def function(a: Value, b: Value, accumulator: Value) -> Value:
+        left, right = ([wrapped(word >> shift, scalar, 8) for shift in (0, 8, 16, 24)] for (word,) in (a, b))
+        return [total(scalar, [dot(scalar, left, right), *accumulator])]
+
+    return function
+
+
+def add_uint64(a: Value, b: Value) -> Value:
+    carry, low = divmod(a[0] + b[0], 1 << 32)
+    return [low, wrapped(a[1] + b[1] + carry, "uint")]
+
+
+def asdouble(low: Value, high: Value) -> Value:
+    number = np.array([*low, *high], np.uint32).view(np.float64).item()
+    defined(number != 0 and is_representable(number, "double"))
+    return [number]
+
+
+def reflect(ray: Value, normal: Value) -> Value:
+    twice = operate("*", 2.0, dot("float", ray, normal), "float")
+    return [dot("float", [r, twice], [1, -n]) for r, n in zip(ray, normal, strict=True)]
+
+
+def faceforward(normal: Value, ray: Value, geometric: Value) -> Value:
+    defined(side := dot("float", ray, geometric))  # the documentation and DXC differ at zero
+    return [result(n if side < 0 else -n, "float") for n in normal]
+
+
+FLOAT2, FLOAT4, UINT2 = Type("float", (2,)), Type("float", (4,)), Type("uint", (2,))
+SIGNATURES: dict[str, tuple[Type, tuple[Type, ...], Callable[..., Value]]] = {
+    "dot4add_u8packed": (UINT, (UINT, UINT, UINT), packed_dot("uint")),
+    "dot4add_i8packed": (INT, (UINT, UINT, INT), packed_dot("int")),
+    "dot2add": (
+        FLOAT,
+        (Type("half", (2,)), Type("half", (2,)), FLOAT),
+        lambda a, b, c: [total("float", [dot("half", a, b), *c])],
+    ),
+    "AddUint64": (UINT2, (UINT2, UINT2), add_uint64),
+    "asdouble": (Type("double"), (UINT, UINT), asdouble),
+    "reflect": (FLOAT2, (FLOAT2, FLOAT2), reflect),
+    "faceforward": (FLOAT2, (FLOAT2, FLOAT2, FLOAT2), faceforward),
+    "dst": (FLOAT4, (FLOAT4, FLOAT4), lambda a, b: [1.0, operate("*", a[1], b[1], "float"), a[2], b[3]]),
+    "determinant": (FLOAT, (Type("float", (2, 2)),), lambda m: [dot("float", [m[0], -m[1]], [m[3], m[2]])]),
+}
+"""Intrinsics that are made with one signature: the result's type, the arguments' types, and the function."""
+
+
+@dataclass(eq=False)
+class FixedIntrinsic(Intrinsic):
+    def typed(self) -> Type:
+        returns, types, _ = SIGNATURES[self.name]
+        require(tuple(argument.type for argument in self.arguments) == types)
+        return returns
+
+    def compute(self, thread: Thread) -> Value:
+        return SIGNATURES[self.name][2](*(argument.value(thread) for argument in self.arguments))
+
+    def features(self) -> Iterator[str]:
+        yield from ("fixed intrinsic", self.name)

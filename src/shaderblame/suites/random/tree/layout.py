@@ -56,3 +56,11 @@ class LeafOffsets:
 
 def alignment(type: Type) -> int:
     return max(DTYPES[leaf.scalar].itemsize for leaf in leaves(type))
+
+
+def offsets_of(type: Type, in_rows: bool, row_major: bool) -> list[int]:
+    return LeafOffsets(in_rows, row_major).add(type).offsets
+
+
+def size_of(type: Type, in_rows: bool, row_major: bool) -> int:
+    return LeafOffsets(in_rows, row_major).add(type).size

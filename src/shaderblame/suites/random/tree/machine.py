@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
 
-from shaderblame.suites.random.tree.nodes import Block, Expression, Value, defined
+from shaderblame.suites.random.tree.nodes import Node, Undefined, Value, defined
 from shaderblame.suites.random.tree.scalars import converted
 
 READ, WRITE = "read", "write"
@@ -23,11 +22,13 @@ class Machine:
         self.shared: Memory = {}
         self.accesses: dict[tuple[str, str, int], frozenset[tuple[int, str]]] = {}
         """By storage, variable and scalar: which thread did what since the last barrier."""
-        self.seen: dict[Expression, Value] = {}
+        self.seen: dict[Node, Value] = {}
         """The first value of each expression."""
+        self.reached: set[Node] = set()
+        """The statements that some thread has run."""
         self.diverged = False
-        """Whether a wave operation came after threads had taken different ways."""
-        self.parted = False
+        """Whether a wave operation came after threads had diverged."""
+        self.has_branched = False
 
     def copy(self) -> "Machine":
         other = Machine(0, self.wave_size)
@@ -59,21 +60,25 @@ class Cells:
     as_bits: bool = False
     """Whether they will be compared as bits, which would show the sign of a zero."""
 
-    def part(self, start: int, count: int) -> Self:
-        return replace(self, indices=self.indices[start : start + count])
+    def part(self, start: int, count: int) -> "Cells":
+        return Cells(
+            self.memory, self.indices[start : start + count], self.shared, self.bit_field, self.as_bits
+        )
 
     def touch(self, thread: Thread, way: str) -> None:
         """Threads may meet only if they all read, or all use one atomic operation that commutes."""
-        if self.shared and thread.machine.threads[1:]:
+        if self.shared and len(thread.machine.threads) > 1:
             for index in self.indices:
                 earlier = thread.machine.accesses.get((*self.shared, index), frozenset())
                 defined(all(other == thread.index or how == way != WRITE for other, how in earlier))
                 thread.machine.accesses[*self.shared, index] = earlier | {(thread.index, way)}
 
     def load(self, thread: Thread, way: str = READ) -> Value:
-        self.touch(thread, way)
+        if self.shared:
+            self.touch(thread, way)
         value = [self.memory[index] for index in self.indices]
-        defined(None not in value)
+        if None in value:
+            raise Undefined
         return value
 
     def store(self, thread: Thread, value: Value, way: str = WRITE) -> None:
@@ -81,16 +86,3 @@ class Cells:
         for index, number in zip(self.indices, value, strict=True):
             defined(number or not (self.as_bits and isinstance(number, float)))
             self.memory[index] = converted(number, *self.bit_field) if self.bit_field else number
-
-
-def run_block(block: Block, threads: Sequence[Thread]) -> None:
-    for statement in block:
-        if not (threads := [thread for thread in threads if not thread.jump]):
-            return
-        threads[0].machine.parted |= len(threads) < len(threads[0].machine.threads)
-        statement.run(threads)
-
-
-def arrive(threads: Sequence[Thread], jump: str) -> None:
-    for thread in threads:
-        thread.jump = "" if thread.jump == jump else thread.jump

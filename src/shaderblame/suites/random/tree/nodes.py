@@ -1,15 +1,11 @@
 """What all nodes share, and how to walk and rewrite a tree."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from shaderblame.hlsl.types import Type
-
-if TYPE_CHECKING:
-    from shaderblame.suites.random.tree.machine import Cells, Thread
-    from shaderblame.suites.random.tree.printer import Printer
 
 T = TypeVar("T")
 Value = list[Any]
@@ -56,62 +52,6 @@ class Node:
     def repaired(self) -> "Node | None":
         """A like node that is less likely to be undefined."""
         return None
-
-
-class Expression(Node):
-    type: Type
-    writable = False
-    braced = False
-    """Whether it prints as a list in braces, which only an initialiser may be."""
-
-    def __post_init__(self) -> None:
-        require(self.braced or not any(part.braced for part in self.operands()))
-        self.type = self.typed()
-
-    def operands(self) -> list["Expression"]:
-        return [child for child in children(self) if isinstance(child, Expression)]
-
-    def typed(self) -> Type:
-        """Raises `Invalid`."""
-        raise NotImplementedError
-
-    def compute(self, thread: "Thread") -> Value:
-        return self.locate(thread).load(thread)
-
-    def locate(self, thread: "Thread") -> "Cells":
-        raise NotImplementedError
-
-    def text(self, printer: "Printer") -> str:
-        raise NotImplementedError
-
-    def target_text(self, printer: "Printer") -> str:
-        """As it is written where it is assigned to."""
-        return self.text(printer)
-
-    def value(self, thread: "Thread") -> Value:
-        try:
-            value = self.compute(thread)
-        except Undefined as error:
-            error.node = error.node or self
-            raise
-        thread.machine.seen.setdefault(self, value)
-        return value
-
-
-class Statement(Node):
-    def run(self, threads: Sequence["Thread"]) -> None:
-        """The threads are those that reach it together."""
-        for thread in threads:
-            self.step(thread)
-
-    def step(self, thread: "Thread") -> None:
-        raise NotImplementedError
-
-    def lines(self, printer: "Printer") -> list[str]:
-        raise NotImplementedError
-
-
-Block = tuple[Statement, ...]
 
 
 @functools.cache

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from shaderblame.hlsl.types import BOOL, Type, common_type
 from shaderblame.suites.random.tree.machine import Thread
-from shaderblame.suites.random.tree.nodes import Expression, Value, require
-from shaderblame.suites.random.tree.places import root, write_features
+from shaderblame.suites.random.tree.nodes import Value, require
+from shaderblame.suites.random.tree.places import Name, root, write_features
 from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.scalars import (
     BITS,
@@ -17,6 +17,7 @@ from shaderblame.suites.random.tree.scalars import (
     operate,
     wrapped,
 )
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import (
     applied,
     conversion_features,
@@ -48,6 +49,8 @@ def unpromoted(type: Type, text: str) -> str:
 def operating_type(symbol: str, left: Type, right: Type) -> Type:
     require(left.numeric and right.numeric)
     common = common_type([left, right])
+    if (1,) in (left.shape, right.shape) and not common.shape:
+        common = Type(common.name, (1,))
     require(all(converts_implicitly(type, common) for type in (left, right)))
     require(left.name == right.name or not (is_narrow(common) or GROUP_OF[symbol] == "shift"))
     require(GROUP_OF[symbol] not in ("bitwise", "shift") or not common.floating)
@@ -57,9 +60,9 @@ def operating_type(symbol: str, left: Type, right: Type) -> Type:
     return common.of("int") if common.name == "bool" else common
 
 
-def operation(symbol: str, common: Type, *operands: tuple[Value, Type]) -> Value:
-    left, right = (convert(value, type, common) for value, type in operands)
-    return [operate(symbol, a, b, common.name) for a, b in zip(left, right, strict=True)]
+def operation(symbol: str, common: Type, left: tuple[Value, Type], right: tuple[Value, Type]) -> Value:
+    pairs = zip(convert(*left, common), convert(*right, common), strict=True)
+    return [operate(symbol, a, b, common.name) for a, b in pairs]
 
 
 def operation_features(symbol: str, common: Type, *operands: Type) -> Iterator[str]:
@@ -92,8 +95,9 @@ class BinaryOperation(Expression):
         return self.common.of("bool") if self.symbol in COMPARISONS else self.common
 
     def compute(self, thread: Thread) -> Value:
+        left, right = self.left, self.right
         return operation(
-            self.symbol, self.common, *((o.value(thread), o.type) for o in (self.left, self.right))
+            self.symbol, self.common, (left.value(thread), left.type), (right.value(thread), right.type)
         )
 
     def text(self, printer: Printer) -> str:
@@ -180,7 +184,9 @@ class Conditional(Expression):
         return unpromoted(self.type, "{} ? {} : {}".format(*(part.text(printer) for part in self.operands())))
 
     def features(self) -> Iterator[str]:
-        return applied("conditional", self.type)
+        yield from applied("conditional", self.type)
+        if all(root(part) and not isinstance(part, Name) for part in (self.chosen, self.otherwise)):
+            yield "choice between loads"
 
 
 @dataclass(eq=False)
@@ -214,6 +220,10 @@ class Assign(Expression):
     def features(self) -> Iterator[str]:
         yield from write_features(self.target)
         yield from ["assignment within a variable"] * (root(self.target) is root(self.source))
+        if any(
+            isinstance(side, Name) and side.variable.name == "this" for side in (self.target, self.source)
+        ):
+            yield "this as a value"
         if self.symbol:
             yield from applied("compound assignment", self.type)
             yield from operation_features(self.symbol, self.common, self.type, self.source.type)

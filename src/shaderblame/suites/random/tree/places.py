@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from shaderblame.hlsl.types import UINT, Type
 from shaderblame.suites.random.tree.machine import Cells, Thread
-from shaderblame.suites.random.tree.nodes import Expression, Invalid, Node, defined, require
+from shaderblame.suites.random.tree.nodes import Invalid, Node, defined, require
 from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.scalars import INTEGERS, convert
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import (
     COMPONENTS,
     Struct,
@@ -29,10 +30,11 @@ class Variable(Node):
     name: str
     type: Type
     storage: str = ""
-    """Nothing, `const`, or one of `GLOBAL`."""
+    """Nothing, `const`, `static local`, or one of `GLOBAL`."""
     initial: Expression | None = None
     """Of a global."""
     order: str = ""
+    namespace: str = ""
 
     def __post_init__(self) -> None:
         require(not self.initial or converts_implicitly(self.initial.type, self.type))
@@ -56,7 +58,8 @@ class Variable(Node):
         return Cells(memory[self.name], range(size(self.type)), shared)
 
     def declarator(self, printer: Printer, name: str) -> str:
-        return f"{self.storage} {printer.declarator(self.type, name, self.order)}".lstrip()
+        storage = self.storage.removesuffix(" local")
+        return f"{storage} {printer.declarator(self.type, name, self.order)}".lstrip()
 
     def text(self, printer: Printer) -> str:
         if self.storage not in GLOBAL:
@@ -67,7 +70,7 @@ class Variable(Node):
             initial = f" = {self.initial.text(printer)}" if self.initial else ""
             return [f"{self.declarator(printer, name)}{initial};"]
 
-        return printer.declare(self.name, declaration)
+        return printer.declare(self.name, declaration, namespace=self.namespace)
 
     def member_text(self, printer: Printer, member: str) -> str:
         return member if self.text(printer) == "this" else f"{self.text(printer)}.{member}"
@@ -76,6 +79,8 @@ class Variable(Node):
         yield from traits(self.type)
         if self.storage:
             yield from (self.storage, *(f"{trait} in {self.storage}" for trait in traits(self.type)))
+        if self.namespace:
+            yield "namespace"
         yield from ["constant expression"] * bool(self.initial and not isinstance(self.initial, Given))
         if self.order and is_matrix(innermost(self.type)):
             yield from (self.order, f"{self.order} in {self.storage or 'local'}")
@@ -83,6 +88,10 @@ class Variable(Node):
     def simpler(self) -> Iterator[Node]:
         if self.order:
             yield replace(self, order="")
+        if self.namespace:
+            yield replace(self, namespace="")
+        if self.storage == "static local":
+            yield replace(self, storage="")
         if self.storage == "groupshared":
             yield replace(self, storage="static")
         if "const" in self.storage:
@@ -110,10 +119,11 @@ class Part(Expression):
 
     def __post_init__(self) -> None:
         self.writable = self.whole.writable and not getattr(self.whole, "indivisible", False)
+        self.is_in_variable = root(self.whole) is not None
         super().__post_init__()
 
     def cells_of_whole(self, thread: Thread) -> Cells:
-        if root(self.whole):
+        if self.is_in_variable:
             return self.whole.locate(thread)
         return Cells(self.whole.value(thread), range(size(self.whole.type)))
 
@@ -154,6 +164,10 @@ class Field(Part):
         """The cast keeps a bit-field from being promoted to `int`."""
         return f"(({self.type}){self.target_text(printer)})" if self.bits else self.target_text(printer)
 
+    def features(self) -> Iterator[str]:
+        if isinstance(self.whole, Index):
+            yield "member of element"
+
 
 def check_index(index: Expression, length: int) -> None:
     require(form(index.type) == "scalar" and index.type.name in INTEGERS)
@@ -191,10 +205,14 @@ class Index(Part):
         yield from applied("subscript", self.whole.type)
         yield from () if is_constant(self.index) else applied("run-time index", self.whole.type)
         yield from ["subscript of swizzle"] * isinstance(self.whole, Swizzle)
+        if isinstance(self.whole, Index | Field):
+            yield f"{'constant' if is_constant(self.index) else 'run-time'} index of a part"
+        if (variable := root(self)) and not is_constant(self.index):
+            yield f"run-time index in {variable.storage or 'local'}"
 
     def simpler(self) -> Iterator[Expression]:
         if not is_constant(self.index):
-            yield from (replace(self, index=Given(UINT, (i,), True)) for i in range(self.length))
+            yield from (replace(self, index=Given(UINT, (i,), True)) for i in range(min(self.length, 4)))
 
 
 @dataclass(eq=False)

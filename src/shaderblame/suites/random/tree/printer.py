@@ -1,17 +1,14 @@
 """Collects a shader's text. What a program needs is declared when its body first names it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from shaderblame.hlsl.types import Type
-from shaderblame.suites.random.tree.nodes import Block, Value, require
+from shaderblame.suites.random.tree.nodes import Value, require
 from shaderblame.suites.random.tree.types import Enum, Member, Struct, innermost, is_matrix
-
-if TYPE_CHECKING:
-    from shaderblame.suites.random.tree.resources import ResourceVariable
 
 ENUMERATORS = 4
 
@@ -32,16 +29,28 @@ def stored_as(scalar: str) -> str:
     return "uint" if scalar == "bool" else scalar
 
 
+def element(first: int, by_thread: bool) -> str:
+    return f"{first} + thread".removeprefix("0 + ") if by_thread else str(first)
+
+
+class Printable(Protocol):
+    def lines(self, printer: "Printer") -> list[str]: ...
+
+
 class Printer:
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    def __init__(self, threads: int, row_major: bool = False) -> None:
+        self.threads, self.row_major = threads, row_major
         self.suffix = ""
         """Of global names, so that several programs can share a shader."""
         self.context = Context()
         self.declarations: dict[str, list[str]] = {}
-        self.structs: dict[str, Struct] = {}
+        self.definitions: dict[str, object] = {}
+        """What each struct or function was declared from. All its uses must agree."""
         self.registers: dict[str, int] = {}
-        self.resources: dict[str, ResourceVariable] = {}
+        self.resources: dict[str, Any] = {}
+        """The resource variables, by their names in the shader."""
+        self.counted: set[str] = set()
+        """The resources whose counters are used."""
         self.inputs: dict[str, Value] = defaultdict(list)
         self.outputs: Counter[str] = Counter()
         """By scalar type, how many values the threads have written."""
@@ -54,30 +63,38 @@ class Printer:
         finally:
             self.context = outer
 
-    def block(self, block: Block, *names: str) -> list[str]:
+    def block(self, block: Iterable[Printable], *names: str) -> list[str]:
         with self.scope(replace(self.context, names=self.context.names | set(names))):
             return indented([line for statement in block for line in statement.lines(self)])
 
-    def declare(self, name: str, lines: Callable[[str], list[str]], generic: Type | None = None) -> str:
+    def declare(
+        self, name: str, lines: Callable[[str], list[str]], generic: Type | None = None, namespace: str = ""
+    ) -> str:
+        """Declare a global unless it is declared already, and return the name to use it by."""
         name += self.suffix
         if name not in self.declarations:
             with self.scope(Context(generic=generic)):
-                self.declarations[name] = ["template <typename T>"] * bool(generic) + lines(name)
-        return name
+                declaration = ["template <typename T>"] * bool(generic) + lines(name)
+            if namespace:
+                declaration = [f"namespace {namespace} {{", *declaration, "}"]
+            self.declarations[name] = declaration
+        return f"{namespace}::{name}" if namespace else name
 
-    def register(self, name: str, register_class: str) -> str:
+    def register(self, name: str, register_class: str, count: int = 1) -> str:
         """Numbers are not shared between classes, so they are Vulkan's bindings too."""
-        return f"register({register_class}{self.registers.setdefault(name, len(self.registers))})"
+        for each in (name, *(f"{name}[{index}]" for index in range(1, count))):
+            self.registers.setdefault(each, len(self.registers))
+        return f"register({register_class}{self.registers[name]})"
 
     def input(self, scalar: str, numbers: Value) -> str:
         """Reads the one number, or the thread's own, from a buffer."""
         inputs = self.inputs[stored_as(scalar)]
-        text = f"In_{stored_as(scalar)}[{len(inputs)}{' + thread' * (len(numbers) > 1)}]"
+        text = f"In_{stored_as(scalar)}[{element(len(inputs), len(numbers) > 1)}]"
         inputs += numbers
         return f"({text} != 0u)" if scalar == "bool" else text
 
     def output(self, scalar: str, text: str) -> str:
-        place = f"{self.outputs[stored_as(scalar)]}{' + thread' * (self.threads > 1)}"
+        place = element(self.outputs[stored_as(scalar)], self.threads > 1)
         self.outputs[stored_as(scalar)] += self.threads
         return f"Out_{stored_as(scalar)}[{place}] = {text}{' ? 1u : 0u' * (scalar == 'bool')};"
 
@@ -96,7 +113,7 @@ class Printer:
         if type == self.context.generic:
             return "T"
         if isinstance(type, Struct):
-            require(self.structs.setdefault(type.name + self.suffix, type) == type)
+            require(self.definitions.setdefault(type.name + self.suffix, type) == type)
             name = self.declare(type.name, lambda name: self.struct(name, type), type.generic)
             return f"{name}<{self.type(type.generic)} >" if type.generic else name
         if isinstance(type, Enum):
@@ -112,6 +129,9 @@ class Printer:
             base = f" : {self.type(type.base)}" if type.base else ""
         return [f"struct {name}{base} {{", *indented([self.member(member) for member in type.own]), "};"]
 
-    def member(self, member: Member, suffix: str = "") -> str:
-        bits = f" : {member.bits}" * bool(member.bits)
-        return f"{self.declarator(member.type, member.name + suffix, member.order)}{bits};"
+    def member(self, member: Member, suffix: str = "", annotation: str = "") -> str:
+        declarator, annotation = (
+            self.declarator(member.type, member.name + suffix, member.order),
+            str(member.bits or annotation),
+        )
+        return f"{declarator} : {annotation};" if annotation else f"{declarator};"

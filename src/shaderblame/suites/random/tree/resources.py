@@ -5,14 +5,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from shaderblame.hlsl.packing import ROW
 from shaderblame.hlsl.types import UINT, Type
 from shaderblame.model import Kind
-from shaderblame.suites.random.tree.layout import LeafOffsets
+from shaderblame.suites.random.tree.layout import offsets_of, size_of
 from shaderblame.suites.random.tree.machine import Cells, Thread
-from shaderblame.suites.random.tree.nodes import Expression, Invalid, Node, Statement, Value, defined, require
+from shaderblame.suites.random.tree.nodes import Invalid, Node, Value, defined, require
 from shaderblame.suites.random.tree.places import Index, Variable, check_index, index_text, is_constant
 from shaderblame.suites.random.tree.printer import Printer, indented
-from shaderblame.suites.random.tree.types import Struct, form, innermost, leaves, size, traits
+from shaderblame.suites.random.tree.syntax import Expression, Statement
+from shaderblame.suites.random.tree.types import COMPONENTS, Struct, form, innermost, leaves, size, traits
 from shaderblame.suites.random.tree.values import Given
 
 SAMPLER = "Nearest"
@@ -20,6 +22,9 @@ SAMPLER = "Nearest"
 RAW = (Kind.BYTE_ADDRESS, Kind.RW_BYTE_ADDRESS)
 OPEN_IN_ROWS = {"1 wide", "half matrix", "int16_t matrix", "uint16_t matrix"}
 """DXC gives such matrices other places or sizes in a constant buffer than the written rules do."""
+ARRAY_ROUTES = ("resource array", "run-time resource index", "resource conditional")
+ROUTES = (*ARRAY_ROUTES, "resource parameter", "resource member", "static resource")
+"""Ways to reach a resource other than by its name. In an array it is the second of two."""
 CHANNELS = ("Red", "Green", "Blue", "Alpha")
 
 
@@ -29,14 +34,20 @@ class ResourceVariable(Variable):
 
     loose_bools: bool = False
     """Whether true is stored as 2."""
+    route: str = ""
+    packed: bool = False
+    """Whether a cbuffer's members are declared last to first, and put in their places by `packoffset`."""
 
     def __post_init__(self) -> None:
         self.kind = kind = Kind.CONSTANT if self.storage == "cbuffer" else Kind(self.storage)
         self.element = element = innermost(self.type)
+        self.has_mixed_scalars = len({leaf.scalar for leaf in leaves(element)}) > 1
         require(isinstance(self.initial, Given) and not self.initial.varying)
         require(not traits(element) & {"bit-field", "enum", *["matrix"] * (kind in RAW)})
         require(not (self.loose_bools and kind.writable))
+        require(not self.packed or self.storage == "cbuffer")
         if kind is Kind.CONSTANT:
+            require(not self.route)
             require(form(self.type) == "struct" and not traits(self.type) & OPEN_IN_ROWS)
             require(self.storage != "cbuffer" or not traits(self.type) & {"inheritance", "template"})
         else:
@@ -54,37 +65,89 @@ class ResourceVariable(Variable):
 
     @property
     def stride(self) -> int:
-        return LeafOffsets(False, False).add(self.element).size
+        return size_of(self.element, False, False)
 
     def cells(self, thread: Thread) -> Cells:
-        return replace(super().cells(thread), as_bits=len({leaf.scalar for leaf in leaves(self.element)}) > 1)
+        cells = super().cells(thread)
+        cells.as_bits = self.has_mixed_scalars
+        return cells
+
+    @property
+    def count(self) -> int:
+        """How many resources its declaration binds."""
+        return 2 if self.route in ARRAY_ROUTES else 1
+
+    def type_text(self, printer: Printer) -> str:
+        if self.kind in RAW:
+            return self.kind
+        element = printer.type(self.element)
+        return f"{self.kind}<{element} >" if element.endswith(">") else f"{self.kind}<{element}>"
 
     def declaration(self, printer: Printer, name: str) -> list[str]:
         printer.resources[name] = self
-        register = printer.register(name, self.kind.register_class)
+        register = printer.register(name, self.kind.register_class, self.count)
         if isinstance(self.type, Struct) and self.storage == "cbuffer":
-            members = [printer.member(member, f"_{name}") for member in self.type.own]
-            return [f"cbuffer {name} : {register} {{", *indented(members), "};"]
-        argument = "" if self.kind in RAW else f"<{printer.type(self.element)} >"
-        return [f"{self.kind}{argument} {name} : {register};".replace(" >", ">", ">" not in argument[:-1])]
+            return [f"cbuffer {name} : {register} {{", *indented(self.members(printer, self.type)), "};"]
+        type, length = self.type_text(printer), f"[{self.count}]" if self.count > 1 else ""
+        helpers = {
+            "resource parameter": [f"static {type} {name}_pass({type} given) {{ return given; }}"],
+            "resource member": [
+                f"struct {name}_Holder {{ {type} held; }};",
+                f"static {name}_Holder {name}_hold() {{",
+                *indented([f"{name}_Holder holder;", f"holder.held = {name};", "return holder;"]),
+                "}",
+            ],
+            "static resource": [f"static {type} {name}_alias = {name};"],
+        }
+        return [f"{type} {name}{length} : {register};", *helpers.get(self.route, [])]
+
+    def members(self, printer: Printer, struct: Struct) -> list[str]:
+        if not self.packed:
+            return [printer.member(member, printer.suffix) for member in struct.own]
+        offsets, lines = offsets_of(struct, True, printer.row_major), []
+        for member in struct.own:
+            row, byte = divmod(offsets[0], ROW)
+            require(byte % 4 == 0)
+            place = f"c{row}.{COMPONENTS[byte // 4]}".removesuffix(".x")
+            lines.append(printer.member(member, printer.suffix, f"packoffset({place})"))
+            offsets = offsets[size(member.type) :]
+        return lines[::-1]
 
     def handle(self, printer: Printer) -> str:
-        return printer.declare(self.name, lambda name: self.declaration(printer, name))
+        name = printer.declare(self.name, lambda name: self.declaration(printer, name))
+        if self.route == "run-time resource index":
+            return f"{name}[{printer.input('uint', [1])}]"
+        if self.route == "resource conditional":
+            return f"({printer.input('bool', [1])} ? {name}[1] : {name}[0])"
+        return {
+            "resource array": f"{name}[1]",
+            "resource parameter": f"{name}_pass({name})",
+            "resource member": f"{name}_hold().held",
+            "static resource": f"{name}_alias",
+        }.get(self.route, name)
 
     def text(self, printer: Printer) -> str:
         raise Invalid  # it is used by its members or its elements
 
     def member_text(self, printer: Printer, member: str) -> str:
         name = self.handle(printer)
-        return f"{member}_{name}" if self.storage == "cbuffer" else f"{name}.{member}"
+        return member + printer.suffix if self.storage == "cbuffer" else f"{name}.{member}"
 
     def features(self) -> Iterator[str]:
         name = "texture" if self.kind.axes else self.storage
         yield from (name, self.storage, *traits(self.element))
         yield from (f"{trait} in {name}" for trait in traits(self.element))
         yield from ["true stored as 2"] * (self.loose_bools and "bool" in traits(self.element))
+        if self.route:
+            yield from (self.route, "resource route")
+        if self.packed:
+            yield "packoffset"
 
     def simpler(self) -> Iterator[Node]:
+        if self.route or self.packed:
+            yield replace(self, route="", packed=False)
+        if self.route in ARRAY_ROUTES[1:]:
+            yield replace(self, route=ARRAY_ROUTES[0])
         if self.loose_bools:
             yield replace(self, loose_bools=False)
         if self.storage in (Kind.RW_STRUCTURED, Kind.RW_BYTE_ADDRESS, Kind.RW_TYPED):
@@ -219,3 +282,30 @@ class Dimensions(Statement):
 
     def features(self) -> Iterator[str]:
         yield "GetDimensions"
+
+
+@dataclass(eq=False)
+class IncrementCounter(Statement):
+    """Declares a variable with the old value of a structured buffer's hidden counter, which starts at 0."""
+
+    variable: Variable
+    resource: ResourceVariable
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.resource, ResourceVariable) and self.resource.kind is Kind.RW_STRUCTURED)
+        require(self.variable.type == UINT)
+
+    def step(self, thread: Thread) -> None:
+        defined(len(thread.machine.threads) == 1)  # the order of threads is open
+        counter = thread.machine.shared.setdefault(f"{self.resource.name} counter", [0])
+        thread.memory[self.variable.name] = list(counter)
+        counter[0] += 1
+
+    def lines(self, printer: Printer) -> list[str]:
+        printer.context.names.add(name := self.variable.name)
+        handle = self.resource.handle(printer)
+        printer.counted.add(self.resource.name + printer.suffix)
+        return [f"uint {name} = {handle}.IncrementCounter();"]
+
+    def features(self) -> Iterator[str]:
+        yield "counter"

@@ -1,5 +1,6 @@
 """Arithmetic on scalars. It raises `Undefined` wherever two right compilers might differ."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -37,6 +38,7 @@ PLAIN = {
 }
 
 
+@functools.cache
 def bounds(scalar: str, bits: int = 0) -> tuple[int, int]:
     count = 1 << (bits or BITS[scalar])
     return (-count // 2, count // 2 - 1) if scalar in SIGNED else (0, count - 1)
@@ -87,7 +89,7 @@ def fitted(number: Any, leaf: Leaf) -> Any:
 
 
 def convert(value: Value, source: Type, target: Type) -> Value:
-    if source == target:
+    if source is target or source == target:
         return value
     if len(value) == 1:
         value = value * size(target)
@@ -99,6 +101,8 @@ def convert(value: Value, source: Type, target: Type) -> Value:
 
 
 def operate(symbol: str, a: Any, b: Any, scalar: str) -> Any:
+    if scalar == "uint" and symbol in PLAIN:  # most of a long program's work
+        return PLAIN[symbol](a, b) & 0xFFFFFFFF
     if scalar in FLOATS and symbol not in COMPARISONS:
         a, b = result(a, scalar), result(b, scalar)
     if symbol in COMPARISONS:

@@ -4,21 +4,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shaderblame.hlsl.types import UINT
-from shaderblame.suites.random.tree.machine import Thread, arrive, run_block
-from shaderblame.suites.random.tree.nodes import Block, Expression, Node, Statement, defined, require
+from shaderblame.hlsl.types import UINT, Type
+from shaderblame.suites.random.tree.machine import Thread
+from shaderblame.suites.random.tree.nodes import Node, defined, require
 from shaderblame.suites.random.tree.operators import Assign, Increment, implicit_features
-from shaderblame.suites.random.tree.places import Field, Index, Variable, is_constant
+from shaderblame.suites.random.tree.places import Field, Index, Name, Variable, is_constant
 from shaderblame.suites.random.tree.printer import Printer, indented, stored_as
-from shaderblame.suites.random.tree.scalars import INTEGERS, convert, literal
-from shaderblame.suites.random.tree.types import INT, Struct, converts_implicitly, form, leaves, traits
-from shaderblame.suites.random.tree.values import Cast, constant
+from shaderblame.suites.random.tree.scalars import INTEGERS, convert, converted, literal
+from shaderblame.suites.random.tree.syntax import Block, Expression, Statement, end_jump, run_block
+from shaderblame.suites.random.tree.types import (
+    FLOAT,
+    INT,
+    Struct,
+    applied,
+    converts_implicitly,
+    form,
+    is_aggregate,
+    leaves,
+    traits,
+)
+from shaderblame.suites.random.tree.values import Cast, Given, constant
 
-MOST_TURNS = 24
+MOST_TURNS, LONGEST_LOOP = 24, 5000
 
 
 def bare(expression: Expression, printer: Printer) -> str:
-    """Without the brackets around the whole of it."""
+    """Its text without the parentheses around the whole of it."""
     text, depth = expression.text(printer), 0
     for character in text[:-1]:
         depth += (character == "(") - (character == ")")
@@ -35,8 +46,11 @@ class Declare(Statement):
     def __post_init__(self) -> None:
         source, target = self.initial.type, self.variable.type
         require(source == target if self.initial.braced else converts_implicitly(source, target))
+        require(self.variable.storage != "static local" or is_constant(self.initial))
 
     def step(self, thread: Thread) -> None:
+        if self.variable.storage == "static local" and self.variable.name in thread.memory:
+            return
         value = convert(self.initial.value(thread), self.initial.type, self.variable.type)
         thread.memory[self.variable.name] = list(value)
 
@@ -96,6 +110,8 @@ class Output(Statement):
         ]
 
     def features(self) -> Iterator[str]:
+        if isinstance(self.shown, Name) and is_aggregate(self.shown.type):
+            yield "output of aggregate"
         if "matrix" in traits(self.shown.type):
             yield f"output by {'swizzle' if self.by_swizzle else 'subscript'}"
 
@@ -149,9 +165,13 @@ class If(Statement):
         yield from filter(None, ("if", self.attribute))
 
     def simpler(self) -> Iterator[Any]:
-        yield from (list(self.chosen), list(self.otherwise))
         if self.attribute:
             yield replace(self, attribute="")
+
+    def unwrapped(self) -> Iterator[list[Statement]]:
+        yield list(self.chosen)
+        if self.otherwise:
+            yield list(self.otherwise)
 
 
 @dataclass(eq=False)
@@ -160,44 +180,102 @@ class Loop(Statement):
     bound: Expression
     body: Block
     word: str = "for"
+    """`for`, `while`, `do`, or `countdown` for a `for` loop that goes from the bound to zero."""
     attribute: str = ""
+    stride: int = 1
 
     def __post_init__(self) -> None:
-        require(self.bound.type == self.counter.type and self.bound.type in (INT, UINT))
+        require(self.bound.type == self.counter.type and self.bound.type in (INT, UINT, FLOAT))
         require(self.attribute != "[unroll]" or is_constant(self.bound))
+        require(self.stride == 1 or self.word == "for")
 
     def run(self, threads: Sequence[Thread]) -> None:
+        scalar, is_down = self.counter.type.name, self.word == "countdown"
+        starts = {thread: self.bound.value(thread)[0] for thread in threads} if is_down else {}
+
+        def goes_on(thread: Thread, turn: int) -> bool:
+            if self.word == "do" and turn == 0:
+                return True
+            return turn * self.stride < (starts[thread] if is_down else self.bound.value(thread)[0])
+
         inside, turn = list(threads), 0
-        while inside := [
-            t for t in inside if (self.word == "do" and not turn) or turn < self.bound.value(t)[0]
-        ]:
+        while inside := [thread for thread in inside if goes_on(thread, turn)]:
             defined(turn < MOST_TURNS)
             for thread in inside:
-                thread.memory[self.counter.name] = [turn + (self.word == "while")]
+                count = starts[thread] - turn if is_down else turn * self.stride + (self.word == "while")
+                thread.memory[self.counter.name] = [converted(count, scalar)]
             run_block(self.body, inside)
-            arrive(inside, "continue")
+            end_jump(inside, "continue")
             inside, turn = [thread for thread in inside if not thread.jump], turn + 1
-        arrive(threads, "break")
+        end_jump(threads, "break")
 
     def lines(self, printer: Printer) -> list[str]:
-        name, bound = self.counter.name, self.bound.text(printer)
-        start, body = f"{self.counter.type} {name} = 0;", printer.block(self.body, name, "break", "continue")
+        name, type, bound = self.counter.name, self.counter.type, self.bound.text(printer)
+        start, body = f"{type} {name} = 0;", printer.block(self.body, name, "break", "continue")
+        step = f"++{name}" if self.stride == 1 else f"{name} += {self.stride}"
         before, head, end = {
-            "for": ([], f"for ({start} {name} < {bound}; ++{name}) {{", "}"),
+            "for": ([], f"for ({start} {name} < {bound}; {step}) {{", "}"),
+            "countdown": ([], f"for ({type} {name} = {bound}; {name} > 0; --{name}) {{", "}"),
             "while": ([start], f"while ({name}++ < {bound}) {{", "}"),
             "do": ([start], "do {", f"}} while (++{name} < {bound});"),
         }[self.word]
         return [*before, f"{self.attribute} {head}".lstrip(), *body, end]
 
     def features(self) -> Iterator[str]:
-        yield from filter(None, ("loop", self.attribute, self.word * (self.word != "for")))
+        yield from filter(None, ("loop", self.attribute))
+        if self.word != "for":
+            yield self.word
+        if self.counter.type == FLOAT:
+            yield "float counter"
+        if any(isinstance(statement, Loop) for statement in self.body):
+            yield "nested loops"
 
     def simpler(self) -> Iterator[Any]:
-        yield [Declare(self.counter, constant(self.counter.type, 0)), *self.body]
         if self.attribute:
             yield replace(self, attribute="")
-        if self.word != "for":
-            yield replace(self, word="for")
+        if self.word != "for" or self.stride > 1:
+            yield replace(self, word="for", stride=1)
+
+    def unwrapped(self) -> Iterator[list[Statement]]:
+        yield [Declare(self.counter, Given(self.counter.type, (int(self.word == "while"),))), *self.body]
+
+
+@dataclass(eq=False)
+class LongLoop(Statement):
+    """Declares a variable, and adds a whole number to it in each of many turns.
+
+    Optimisers replace such a loop with a formula. Every partial sum is exact, so it has one result.
+    """
+
+    variable: Variable
+    counter: Variable
+    turns: Expression
+    term: Expression
+
+    def __post_init__(self) -> None:
+        require(self.turns.type == self.counter.type and self.term.type == self.variable.type)
+        require({self.counter.type, self.variable.type} <= {INT, UINT, FLOAT, Type("double")})
+        require(isinstance(self.turns, Given) and isinstance(self.term, Given))
+
+    def step(self, thread: Thread) -> None:
+        (turns,), (term,) = self.turns.value(thread), self.term.value(thread)
+        defined(0 <= turns <= LONGEST_LOOP and 0 < term <= 64 and turns % 1 == term % 1 == 0)
+        thread.memory[self.variable.name] = [converted(turns * term, self.variable.type.name)]
+
+    def lines(self, printer: Printer) -> list[str]:
+        printer.context.names.add(total := self.variable.name)
+        name, turns = self.counter.name, self.turns.text(printer)
+        return [
+            f"{self.variable.type} {total} = 0;",
+            f"for ({self.counter.type} {name} = 0; {name} < {turns}; ++{name}) {{",
+            f"  {total} += {self.term.text(printer)};",
+            "}",
+        ]
+
+    def features(self) -> Iterator[str]:
+        yield from applied("long loop", self.variable.type)
+        if self.counter.type.floating:
+            yield "float counter"
 
 
 @dataclass(eq=False)
@@ -208,7 +286,8 @@ class Arm(Node):
     falls_through: bool = False
 
     def features(self) -> Iterator[str]:
-        yield from ["fall through"] * self.falls_through
+        if self.falls_through:
+            yield "fall through" if self.body else "shared label"
 
     def simpler(self) -> Iterator[Node]:
         if self.falls_through:
@@ -219,6 +298,7 @@ class Arm(Node):
 class Switch(Statement):
     selector: Expression
     arms: tuple[Arm, ...]
+    attribute: str = ""
 
     def __post_init__(self) -> None:
         require(self.arms and form(self.selector.type) == "scalar" and self.selector.type.name in INTEGERS)
@@ -231,18 +311,27 @@ class Switch(Statement):
             inside += [thread for thread, n in selectors if (n if n in labels else None) == arm.label]
             run_block(arm.body, inside)
             inside = inside if arm.falls_through else []
-        arrive(threads, "break")
+        end_jump(threads, "break")
 
     def lines(self, printer: Printer) -> list[str]:
-        lines = [f"switch ({bare(self.selector, printer)}) {{"]
+        lines = [f"{self.attribute} switch ({bare(self.selector, printer)}) {{".lstrip()]
         for arm in self.arms:
             head = "default" if arm.label is None else f"case {literal(arm.label, self.selector.type.name)}"
             end = indented(["break;"] * (not arm.falls_through))
-            lines += [f"{head}: {{", *printer.block(arm.body, "break"), *end, "}"]
+            if arm.body or end or arm is self.arms[-1]:
+                lines += [f"{head}: {{", *printer.block(arm.body, "break"), *end, "}"]
+            else:
+                lines.append(f"{head}:")
         return [*lines, "}"]
 
     def features(self) -> Iterator[str]:
-        yield "switch"
+        yield from filter(None, ("switch", self.attribute))
+        if self.selector.type not in (INT, UINT):
+            yield f"switch of {self.selector.type}"
 
-    def simpler(self) -> Iterator[Any]:
-        return (list(arm.body) for arm in self.arms)
+    def simpler(self) -> Iterator[Statement]:
+        if self.attribute:
+            yield replace(self, attribute="")
+
+    def unwrapped(self) -> Iterator[list[Statement]]:
+        return (list(arm.body) for arm in self.arms if arm.body)

@@ -98,6 +98,7 @@ def leaves(type: Type) -> tuple[Leaf, ...]:
     return (Leaf("", type.underlying if isinstance(type, Enum) else type.name),)
 
 
+@functools.lru_cache(4096)
 def size(type: Type) -> int:
     """In scalars."""
     return math.prod(type.shape) if type.numeric else len(leaves(type))
@@ -126,6 +127,7 @@ def traits(type: Type) -> frozenset[str]:
         found |= {"inheritance" if type.base else "", "template" if type.generic else ""}
     elif type.numeric:
         found |= {type.name, "3 wide" if 3 in type.shape else "", "1 wide" if 1 in type.shape else ""}
+        found.add("one-element vector" if type.shape == (1,) else "")
         found.add(f"{type.name} {form(type)}" if type.shape and type.name != "int" else "")
         found.add("not square" if len(set(type.shape)) > 1 else "")
     return frozenset(found - {"", "int", "scalar", "scalar member", "array of scalar"})
@@ -149,7 +151,9 @@ def truncates(source: Type, target: Type) -> bool:
 
 def converts_implicitly(source: Type, target: Type) -> bool:
     if source.numeric and target.numeric:
-        return not source.shape or truncates(source, target)
+        return (
+            not source.shape or truncates(source, target) or (source.shape == (1,) and not is_matrix(target))
+        )
     inherits = isinstance(source, Struct) and not source.lengths and source.base == target
     return source == target or inherits
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from shaderblame.hlsl.types import UINT, Type
 from shaderblame.suites.random.tree.machine import Thread
-from shaderblame.suites.random.tree.nodes import Expression, Value, require
+from shaderblame.suites.random.tree.nodes import Value, require
 from shaderblame.suites.random.tree.printer import ENUMERATORS, Printer
 from shaderblame.suites.random.tree.scalars import convert, converted, fitted, literal
+from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import (
     Enum,
     applied,
@@ -36,11 +37,14 @@ class Given(Expression):
     def typed(self) -> Type:
         self.braced = is_aggregate(self.of)
         require(not (self.constant and self.varying))
+        self.values: dict[int, Value] = {}
         return self.of
 
     def of_thread(self, index: int) -> Value:
-        start, count = index * size(self.of) * self.varying, len(self.numbers)
-        return [fitted(self.numbers[i % count], leaf) for i, leaf in enumerate(leaves(self.of), start)]
+        if (index := index * self.varying) not in self.values:
+            places, count = enumerate(leaves(self.of), index * size(self.of)), len(self.numbers)
+            self.values[index] = [fitted(self.numbers[i % count], leaf) for i, leaf in places]
+        return self.values[index]
 
     def compute(self, thread: Thread) -> Value:
         return self.of_thread(thread.index)

@@ -1,6 +1,5 @@
-"""Make a program smaller and plainer while it goes on failing. Every candidate is well defined."""
+"""Small changes to a tree. Each pass proposes them, and the search drops those that are not well defined."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,25 +12,23 @@ from shaderblame.model import Kind
 from shaderblame.suites.random.tree.functions import Argument, Call
 from shaderblame.suites.random.tree.nodes import (
     REMOVED,
-    Expression,
     Invalid,
     Node,
-    Statement,
-    Undefined,
-    require,
     rewritten,
     substituted,
     walk,
 )
 from shaderblame.suites.random.tree.places import Field, Index, Name, Variable
-from shaderblame.suites.random.tree.program import Assembly, RandomProgram, features_of
+from shaderblame.suites.random.tree.program import RandomProgram, features_of
 from shaderblame.suites.random.tree.resources import ResourceVariable
 from shaderblame.suites.random.tree.statements import Arm, Declare, Evaluate, Output
+from shaderblame.suites.random.tree.syntax import Expression, Statement
 from shaderblame.suites.random.tree.types import Member, Struct, form, innermost, is_aggregate
 from shaderblame.suites.random.tree.values import Given
 
 Change = Callable[[RandomProgram], RandomProgram]
 """Raises `Invalid`."""
+MOST_NODES_TO_END_WITH = 60
 PLAINER_SCALARS = {
     "int16_t": ("int",),
     "uint16_t": ("int", "uint", "int16_t"),
@@ -53,42 +50,12 @@ def without_unused(program: RandomProgram) -> RandomProgram:
     """Drops the declarations of given values that nothing names."""
     nodes = walk(program)
     named = {node.variable.name for node in nodes if isinstance(node, Name)}
-    unused = [
-        n
-        for n in nodes
-        if isinstance(n, Declare) and isinstance(n.initial, Given) and n.variable.name not in named
-    ]
-    if not unused:
-        return program
-    return rewritten(program, lambda node: REMOVED if any(node is one for one in unused) else None)
-
-
-def removing(*statements: Node) -> Change:
-    """With whatever else names the variables that they declare."""
-
-    def change(program: RandomProgram) -> RandomProgram:
-        gone, names = [], set[str]()
-        for statement in program.body:
-            inside = walk(statement)
-            if statement in statements or any(
-                isinstance(n, Name) and n.variable.name in names for n in inside
-            ):
-                gone.append(statement)
-                declared = getattr(statement, "variable", None) or getattr(statement, "original", None)
-                names |= {declared.name} if declared else set()
-        return replace(program, body=tuple(statement for statement in program.body if statement not in gone))
-
-    return change
-
-
-def drop_statements(program: RandomProgram) -> Iterator[Change]:
-    outputs = [statement for statement in program.body if isinstance(statement, Output)]
-    others = [statement for statement in program.body if statement not in outputs]
-    yield removing(*outputs)
-    if others[3:]:
-        yield from (removing(*others[len(others) // 2 :]), removing(*others[: len(others) // 2]))
-    yield from map(removing, reversed(others))
-    yield from map(removing, outputs)
+    unused = {
+        id(node): REMOVED
+        for node in nodes
+        if isinstance(node, Declare) and isinstance(node.initial, Given) and node.variable.name not in named
+    }
+    return rewritten(program, lambda node: unused.get(id(node))) if unused else program
 
 
 def by_swizzle(program: RandomProgram) -> bool:
@@ -97,7 +64,7 @@ def by_swizzle(program: RandomProgram) -> bool:
 
 def new_name(program: RandomProgram) -> str:
     names = {node.name for node in walk(program) if isinstance(node, Variable)}
-    return next(name for number in count() if (name := f"t{number}") not in names)
+    return next(name for number in count() if (name := f"w{number}") not in names)
 
 
 def end_with_expression(program: RandomProgram) -> Iterator[Change]:
@@ -115,8 +82,8 @@ def end_with_expression(program: RandomProgram) -> Iterator[Change]:
         )
 
     for place, statement in enumerate(program.body):
-        if not isinstance(statement, Output):
-            for node in walk(statement):
+        if not isinstance(statement, Output) and len(nodes := walk(statement)) <= MOST_NODES_TO_END_WITH:
+            for node in nodes:
                 is_whole = isinstance(statement, Declare) and node is statement.initial
                 if isinstance(node, Expression) and not (is_whole or isinstance(node, Given | Name)):
                     yield ending(place, node)
@@ -124,8 +91,45 @@ def end_with_expression(program: RandomProgram) -> Iterator[Change]:
 
 def drop_parts(program: RandomProgram) -> Iterator[Change]:
     for node in walk(program):
-        if isinstance(node, Statement | Arm | Argument) and node not in program.body:
+        if isinstance(node, Statement | Arm | Argument):
             yield putting(node, REMOVED)
+
+
+def unwrap_control_flow(program: RandomProgram) -> Iterator[Change]:
+    for node in walk(program):
+        if isinstance(node, Statement):
+            yield from (putting(node, statements) for statements in node.unwrapped())
+
+
+def unwrap_variables(program: RandomProgram) -> Iterator[Change]:
+    """An array becomes one of its elements, and a struct one of its members."""
+
+    def unwrapping(old: Variable, type: Type) -> Change:
+        def retyped(initial: Expression | None) -> Any:
+            return replace(initial, of=type) if isinstance(initial, Given) else initial
+
+        def change(node: Any) -> Any:
+            if (
+                isinstance(node, Index | Field)
+                and isinstance(node.whole, Name)
+                and node.whole.variable is old
+            ):
+                return Name(new)
+            if isinstance(node, Declare) and node.variable is old:
+                return Declare(new, retyped(node.initial))
+            return new if node is old else None
+
+        new = replace(old, type=type, initial=retyped(old.initial))
+        return lambda program: rewritten(program, change)
+
+    found = {
+        (node.whole.variable, node.type): None
+        for node in walk(program)
+        if isinstance(node, Index | Field) and isinstance(node.whole, Name) and is_aggregate(node.whole.type)
+    }
+    for variable, type in found:
+        with suppress(Invalid):
+            yield unwrapping(variable, type)
 
 
 def drop_expressions(program: RandomProgram) -> Iterator[Change]:
@@ -202,21 +206,20 @@ def simplify_nodes(program: RandomProgram) -> Iterator[Change]:
     for node in walk(program):
         with suppress(Invalid):
             yield from [putting(node, simpler) for simpler in node.simpler()]
-        if isinstance(node, Variable) and node.storage and node.initial:
+        if isinstance(node, Variable) and node.storage not in ("", "const", "static local"):
             yield localising(node)
 
 
 def localising(old: Variable) -> Change:
     def change(program: RandomProgram) -> RandomProgram:
-        assert old.initial
-        new = Variable(old.name, old.type, order=old.order)
+        new, initial = Variable(old.name, old.type, order=old.order), old.initial or Given(old.type, (0,))
 
         def local(node: Any) -> Any:
             if getattr(node, "variable", None) is old and hasattr(node, "indices"):
                 return node.in_array(Name(new))
             return new if node is old else None
 
-        return replace(program, body=(Declare(new, old.initial), *rewritten(program.body, local)))
+        return replace(program, body=(Declare(new, initial), *rewritten(program.body, local)))
 
     return change
 
@@ -291,46 +294,17 @@ def simplify_numbers(program: RandomProgram) -> Iterator[Change]:
 
 
 PASSES = (
-    drop_statements,
+    unwrap_control_flow,
     end_with_expression,
     drop_parts,
     unwrap_declarations,
     drop_expressions,
     inline_calls,
-    replace_places,
     simplify_nodes,
+    unwrap_variables,
+    replace_places,
     unwrap_constants,
     simplify_structs,
     shorten_arrays,
     simplify_numbers,
 )
-
-
-def shrunk(program: RandomProgram, fails: Callable[[RandomProgram], bool], deadline: float) -> RandomProgram:
-    """No text is tried twice, so the search ends."""
-    tried = {Assembly("", [program]).shader}
-
-    def attempt(change: Change) -> RandomProgram | None:
-        with suppress(Invalid, Undefined):
-            candidate = without_unused(change(program))
-            variables = [
-                node.name for node in walk(candidate) if isinstance(node, Variable) and node.name != "this"
-            ]
-            require(len(set(variables)) == len(variables))
-            if (shader := Assembly("", [candidate]).shader) not in tried:
-                tried.add(shader)
-                candidate.run()
-                return candidate if fails(candidate) else None
-        return None
-
-    before = None
-    while program is not before:
-        before = program
-        for changes_of in PASSES:
-            changes, position = list(changes_of(program)), 0
-            while position < len(changes) and time.monotonic() < deadline:
-                if smaller := attempt(changes[position]):
-                    program, changes = smaller, list(changes_of(smaller))
-                else:
-                    position += 1
-    return program

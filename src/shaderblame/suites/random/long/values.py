@@ -1,0 +1,257 @@
+"""Makers of expressions that are defined for all inputs. Each is asked for an unsigned scalar or vector."""
+
+from contextlib import suppress
+
+from shaderblame.hlsl.types import UINT, Type
+from shaderblame.suites.random.long import places, policy
+from shaderblame.suites.random.long.builder import LongBuilder, makes
+from shaderblame.suites.random.long.places import cast, converted, with_constant
+from shaderblame.suites.random.tree.intrinsics import UNSIGNED, AnyOrAll, Elementwise, Product, Select
+from shaderblame.suites.random.tree.nodes import Invalid, require
+from shaderblame.suites.random.tree.operators import GROUPS, BinaryOperation, Conditional, Logical, Unary
+from shaderblame.suites.random.tree.places import Index, Name, Swizzle
+from shaderblame.suites.random.tree.scalars import BITS, FLOATS
+from shaderblame.suites.random.tree.syntax import Expression
+from shaderblame.suites.random.tree.types import is_matrix, size
+from shaderblame.suites.random.tree.values import Cast, Construct, constant
+
+WORDS = ("uint", "uint64_t")
+"""Arithmetic is done in these. A product of 16-bit integers may overflow where a compiler promotes them."""
+
+
+def leaf(build: LongBuilder, type: Type) -> Expression:
+    if build.chance(0.8 if type.shape else 0.4):
+        with suppress(Invalid):
+            read = places.some_place(build, False, "vector" if type.shape else "scalar")
+            if read.type.shape != type.shape:
+                read = Swizzle(read, tuple(build.random.choices(range(size(read.type)), k=size(type))))
+            return cast(read, type.name)
+    if type.shape:
+        return Construct(type, tuple(operand(build, type.scalar, 0) for _ in range(size(type))))
+    scalars = [variable for variable in build.scope.variables if not places.is_in_memory(variable)]
+    return cast(Name(build.one_of(scalars)), type.name)
+
+
+def value(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """Of any scalar, vector or matrix type. It depends on the inputs."""
+    if is_matrix(type):
+        return Construct(type, tuple(value(build, type.indexed(), 0) for _ in range(type.shape[0])))
+    if type.name not in WORDS:
+        return converted(
+            value(build, type.of("uint64_t" if type.name == "int64_t" else "uint"), depth), type.name
+        )
+    if depth > 0:
+        with suppress(Invalid):
+            made = build.make(build.enabled(policy.VALUES), type, depth - 1)
+            build.values.append(made)
+            return made
+    return leaf(build, type)
+
+
+def operand(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """A value or a constant."""
+    if build.chance(0.35):
+        return build.given(type, constant=True)
+    return value(build, type, build.random.randint(0, depth))
+
+
+def comparison(build: LongBuilder, shape: tuple[int, ...], depth: int) -> Expression:
+    """One that the inputs are likely to make both true and false."""
+    type, symbol = Type("uint", shape), build.one_of(GROUPS["comparison"])
+    left = value(build, type, depth)
+    if symbol in ("==", "!=") or build.chance(0.3):
+        mask = build.one_of((1, 3, 3, 7))
+        return with_constant(
+            with_constant(left, "&", mask), symbol, build.random.randint(symbol in "<>=", mask)
+        )
+    scalar = build.one_of(build.enabled(("uint", "int", "uint64_t", "uint16_t", "int16_t", *FLOATS)))
+    return BinaryOperation(symbol, converted(left, scalar), converted(value(build, type, 0), scalar))
+
+
+def condition(build: LongBuilder, depth: int = 1) -> Expression:
+    """Some are used again, which gives jump threading and loop unswitching their work."""
+    if build.conditions and build.chance(0.25):
+        earlier = build.one_of(build.conditions)
+        return Unary("!", earlier) if build.chance(0.3) else earlier
+    made = comparison(build, (), build.random.randint(0, depth))
+    if depth and build.chance(0.2):
+        made = Logical(build.one_of(("&&", "||")), made, condition(build, 0))
+    build.conditions.append(made)
+    return made
+
+
+@makes("arithmetic", "bitwise")
+def binary(build: LongBuilder, type: Type, depth: int, group: str) -> Expression:
+    left = value(build, type, depth)
+    if build.chance(0.1):
+        left = Unary("~" if group == "bitwise" else "-", left)
+    return BinaryOperation(build.one_of(GROUPS[group]), left, operand(build, type, depth))
+
+
+@makes("shift")
+def shift(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """HLSL masks the count."""
+    count = (
+        value(build, type, 0)
+        if build.chance(0.3)
+        else constant(type, build.random.randrange(1, BITS[type.name]))
+    )
+    return BinaryOperation(build.one_of(GROUPS["shift"]), value(build, type, depth), count)
+
+
+@makes("division")
+def division(build: LongBuilder, type: Type, depth: int) -> Expression:
+    divisor: Expression = constant(type, build.random.randint(2, 20))
+    if build.chance(0.4):
+        divisor = with_constant(value(build, type, 0), "|", 1)
+    return BinaryOperation(build.one_of(GROUPS["division"]), value(build, type, depth), divisor)
+
+
+@makes("conditional")
+def conditional(build: LongBuilder, type: Type, depth: int) -> Expression:
+    choices = value(build, type, depth), operand(build, type, depth)
+    if type.shape and build.chance(0.5):
+        return Select("select", (comparison(build, type.shape, 0), *choices))
+    return Conditional(condition(build, 0), *choices)
+
+
+@makes("choice between loads")
+def choice_between_loads(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """The optimiser makes it one load through a `select` or `phi` of pointers."""
+    first = places.some_place(build, False, "vector" if type.shape else "scalar")
+    require(first.type.shape == type.shape)
+    in_memory = list(filter(places.is_in_memory, places.variables(build, False)))
+    return cast(
+        Conditional(condition(build, 0), first, places.place_of_type(build, first.type, in_memory)), type.name
+    )
+
+
+@makes("common subexpression")
+def common_subexpression(build: LongBuilder, type: Type, depth: int) -> Expression:
+    return build.one_of([earlier for earlier in build.values[-12:] if earlier.type == type])
+
+
+@makes("min or max")
+def min_or_max(build: LongBuilder, type: Type, depth: int) -> Expression:
+    scalar = build.one_of((type.name, "int"))
+    arguments = cast(value(build, type, depth), scalar), cast(value(build, type, 0), scalar)
+    return cast(Elementwise(build.one_of(("min", "max")), arguments), type.name)
+
+
+@makes("bit intrinsic")
+def bit_intrinsic(build: LongBuilder, type: Type, depth: int) -> Expression:
+    name = build.one_of(("countbits", "reversebits", "firstbitlow", "firstbithigh"))
+    scalars = (*UNSIGNED, "int", "int64_t") if name.startswith("first") else UNSIGNED
+    argument = cast(value(build, type, depth), build.one_of(build.enabled(scalars)))
+    return cast(Elementwise(name, (argument,)), type.name)
+
+
+@makes("signed arithmetic")
+def signed_arithmetic(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """On the high bits of its operands, too few to overflow."""
+    signed = type.name.removeprefix("u")
+    spare = BITS[signed] // 2 + build.random.randint(1, 8)
+    left, right = (with_constant(cast(value(build, type, d), signed), ">>", spare) for d in (depth, 0))
+    made: Expression
+    match build.one_of(("+", "-", "*", "/", "abs")):
+        case "/":
+            made = BinaryOperation("/", left, with_constant(right, "|", 1))
+        case "abs":
+            made = Elementwise("abs", (BinaryOperation("-", left, right),))
+        case symbol:
+            made = BinaryOperation(symbol, left, right)
+    return cast(made, type.name)
+
+
+@makes("float arithmetic")
+def float_arithmetic(build: LongBuilder, type: Type, depth: int) -> Expression:
+    floating = type.of(build.one_of(build.enabled(FLOATS) or ["float"]))
+    symbol = build.one_of("+-" if floating.name == "half" else "+-*")
+    made = BinaryOperation(symbol, value(build, floating, depth), operand(build, floating, 0))
+    return cast(cast(made, "int"), type.name)
+
+
+@makes("other width")
+def other_width(build: LongBuilder, type: Type, depth: int) -> Expression:
+    scalar = build.one_of(
+        [name for name in build.enabled((*UNSIGNED, "int16_t", "int")) if name != type.name]
+    )
+    if scalar == "uint64_t":
+        return cast(
+            with_constant(value(build, type.of(scalar), depth + 1), ">>", build.one_of((8, 31, 32))),
+            type.name,
+        )
+    left, right = (cast(value(build, type, d), scalar) for d in (depth, 0))
+    return cast(BinaryOperation(build.one_of("+-^" if scalar in UNSIGNED else "^&|"), left, right), type.name)
+
+
+@makes("packed fields")
+def packed_fields(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """The optimiser narrows such code to `i8` and `i16`, and merges neighbouring loads."""
+    width = build.one_of((8, 8, 16, BITS[type.name] // 2))
+    low, high = (with_constant(value(build, type, d), "&", (1 << width) - 1) for d in (depth, 0))
+    if build.chance(0.5):
+        return BinaryOperation("|", low, with_constant(high, "<<", width))
+    if build.chance(0.5):
+        return with_constant(BinaryOperation(build.one_of("+-*"), low, high), "&", (1 << width) - 1)
+    spare = BITS[type.name] - width
+    return cast(
+        with_constant(cast(with_constant(low, "<<", spare), type.name.removeprefix("u")), ">>", spare),
+        type.name,
+    )
+
+
+@makes("idiom")
+def idiom(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """Code that InstCombine replaces with an LLVM intrinsic, which the back end must then expand."""
+    require(not type.shape)
+    a, b, bits = value(build, type, depth), value(build, type, 0), BITS[type.name]
+    count, total, difference = (
+        build.random.randrange(1, bits),
+        BinaryOperation("+", a, b),
+        BinaryOperation("-", a, b),
+    )
+    is_greater, overflows = BinaryOperation(">", a, b), BinaryOperation("<", total, a)
+    match build.random.randrange(8):
+        case 0:  # funnel shift
+            low = build.one_of((a, b))
+            return BinaryOperation("|", with_constant(a, "<<", count), with_constant(low, ">>", bits - count))
+        case 1:  # rotation by a run-time count
+            return BinaryOperation("|", BinaryOperation("<<", a, b), BinaryOperation(">>", a, Unary("-", b)))
+        case 2:  # saturating subtraction
+            return Conditional(is_greater, difference, constant(type, 0))
+        case 3:  # saturating addition
+            return Conditional(overflows, constant(type, -1), total)
+        case 4:  # addition with carry
+            return BinaryOperation("^", total, cast(overflows, type.name))
+        case 5:  # three-way comparison
+            return BinaryOperation(
+                "-", cast(is_greater, type.name), cast(BinaryOperation("<", a, b), type.name)
+            )
+        case 6:  # test for a power of two
+            return cast(with_constant(BinaryOperation("&", a, with_constant(a, "-", 1)), "==", 0), type.name)
+        case _:  # swap of the two low bytes
+            return BinaryOperation(
+                "|",
+                with_constant(with_constant(a, "&", 0xFF), "<<", 8),
+                with_constant(with_constant(a, ">>", 8), "&", 0xFF),
+            )
+
+
+@makes("truth value")
+def truth_value(build: LongBuilder, type: Type, depth: int) -> Expression:
+    truth = Cast(type, condition(build, depth))
+    return BinaryOperation(
+        build.one_of("+-^*"), value(build, type, 0), Unary("-", truth) if build.chance(0.4) else truth
+    )
+
+
+@makes("vector reduction")
+def vector_reduction(build: LongBuilder, type: Type, depth: int) -> Expression:
+    require(type == UINT)
+    vector = Type("uint", (build.random.randint(2, 4),))
+    if build.chance(0.4):
+        return cast(AnyOrAll(build.one_of(("any", "all")), (comparison(build, vector.shape, depth),)), "uint")
+    if build.chance(0.5):
+        return Product("dot", (value(build, vector, depth), operand(build, vector, 0)))
+    return Index(value(build, vector, depth + 1), places.index(build, size(vector)))
