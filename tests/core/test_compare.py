@@ -56,7 +56,9 @@ def test_any_one_bound_suffices():
 
 
 def test_padding_is_ignored_and_rows_have_the_form_of_the_reports():
-    check = ExpectedTensor("out", np.array([[281, 274], [1, 2]], np.float16), strides=(4, 1))
+    check = ExpectedTensor(
+        "out", np.array([[281, 274], [1, 2]], np.float16), strides=(4, 1), of_operator=True
+    )
     assert check.mismatches({"out": struct.pack("6e", 281, 274, 9, 9, 1, 2)}) == []
     (mismatch,) = check.mismatches({"out": struct.pack("6e", 169, 274, 9, 9, 1, np.inf)})
     assert mismatch.log.splitlines()[1:] == [
@@ -78,3 +80,18 @@ def test_one_error_always_shows_in_the_map(size, data):
     bad[data.draw(st.integers(0, size - 1))] = True
     picture = error_map(bad)
     assert len(picture) == min(size, 256) and len(picture.replace("0", "")) == 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=20), st.randoms())
+def test_records_may_come_in_any_order_but_none_may_change(records, random):
+    check = ExpectedTensor("out", np.int32(records).ravel(), record=2)
+    shuffled = np.int32(random.sample(records, len(records)))
+    assert not check.mismatches({"out": shuffled.tobytes()})
+    shuffled[random.randrange(len(records)), random.randrange(2)] += 1
+    assert check.mismatches({"out": shuffled.tobytes()})
+
+
+def test_records_in_another_order_keep_their_tolerance():
+    check = ExpectedTensor("out", np.float32([1, 10, 2, 20]), Tolerance(0.01), record=2)
+    assert not check.mismatches({"out": np.float32([2, 20.001, 1.001, 10]).tobytes()})
+    assert check.mismatches({"out": np.float32([2, 10, 1, 20]).tobytes()})

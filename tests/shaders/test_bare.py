@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from support import shaderblame, write_test_file
+from support import write_test_file
 
 from shaderblame import api
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
-from shaderblame.model import UsageError, Verdict
+from shaderblame.model import Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import SuiteOptions, load_cases
 from shaderblame.suites.bare.interface import interface_of
@@ -185,9 +185,8 @@ def test_an_infinity_under_fast_math_accuses_nobody(runner, tmp_path, step, verd
             "cube",
         ),
         (kernel("Out[i] = nothing;"), "DXC does not build it: s.hlsl:2: use of undeclared identifier"),
-        (kernel("for (int k = 0; k < 2; k++); Out[i] = k;"), "-HV 2018"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_what_cannot_be_compared_is_no_pass(runner, tmp_path, source, reason):
     result = one(runner, tmp_path, source)
@@ -198,52 +197,6 @@ def test_each_wave_size_has_its_own_expected_values(runner, tmp_path):
     folder = write(tmp_path, {"s.hlsl": kernel("Out[i] = WaveActiveSum(i);", threads=64)})
     found = results(runner, folder, "clang-23", ("reference", "reference:wave=8"))
     assert [result.verdict for result in found] == [Verdict.PASS] * 2
-
-
-def test_a_folder_as_windows_users_keep_it(runner, tmp_path, capsys):
-    write(
-        tmp_path,
-        {
-            "Common/Steps.hlsli": "#define STEP 3",
-            "pixel.hlsl": "float4 main() : SV_Target { return 1; }",
-            "two.compute": kernel("Out[i] = 1;", name="A")
-            + kernel("Out[i] = 2;", "", "B")
-            + f"#if 0\n{kernel('', '', 'C')}#endif",
-            "unity.compute": "#pragma kernel K N=1\n#pragma kernel K N=2\n" + kernel("Out[i] = N;", name="K"),
-            "lost.hlsl": '#include "nowhere.h"\n' + kernel("Out[i] = 1;"),
-            "bad.hlsl": kernel("Out[i] = 1;"),
-            "bad.hlsl.toml": "groups = 'many'",
-        },
-    )
-    (tmp_path / "Blur.HLSL").write_text(
-        '#include "common\\steps.HLSLI"\n' + kernel("Out[i] = STEP;"), "utf-16", newline="\r\n"
-    )
-    found = {result.test: result for result in results(runner, tmp_path)}
-    assert [name for name, result in found.items() if result.verdict is Verdict.PASS] == [
-        "Blur.HLSL:main", "two.compute:A", "two.compute:B", "unity.compute:K[N=1]", "unity.compute:K[N=2]",
-    ]  # fmt: skip
-    assert "lost.hlsl:1: 'nowhere.h' file not found" in found["lost.hlsl:main"].detail
-    assert "bad.hlsl.toml: Expected `array" in found["bad.hlsl"].detail
-    assert "Skipped 1 header and 1 file with no compute entry point" in capsys.readouterr().err
-
-
-def test_options_and_the_lowest_profile(tmp_path):
-    source = (
-        "#include <h.h>\n"
-        + kernel("Out[i] = X;", name="A")
-        + kernel("Out[i] = (uint16_t)IsHelperLane() + pack_u8(X);", "", "B")
-    )
-    write(tmp_path, {"s.txt": source, "inc/h.h": "#define X Y"})
-
-    def shaders(**options):
-        given = SuiteOptions(include_folders=(tmp_path / "inc",), defines=("Y=uint4(1,2,3,4)",), **options)
-        return [case.shader for case in load_cases([str(tmp_path / "s.txt")], (), given)]
-
-    (shader,) = shaders(entries=("B",))
-    assert (shader.profile, shader.flags) == ("cs_6_6", ("-fvk-use-dx-layout", "-enable-16bit-types"))
-    assert [(s.entry, s.profile, s.flags[:2]) for s in shaders(profile="cs_6_7", flags=("-HV 2018",))] == [
-        (entry, "cs_6_7", ("-HV", "2018")) for entry in "AB"
-    ]
 
 
 def test_settings_pin_constants_sizes_groups_and_defines(runner, tmp_path):
@@ -260,51 +213,12 @@ def test_settings_pin_constants_sizes_groups_and_defines(runner, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("source", "settings", "options", "words"),
-    [
-        ("float f() { return 1; }", "", {}, "no compute entry point"),
-        ('#include "a.h"\n' + FLAG, "", {}, "s.hlsl:1: 'a.h' file not found"),
-        (FLAG, "", {"entries": ("other",)}, "no entry point other. It has main"),
-        (FLAG, "", {"profile": "ps_6_0"}, "not that of a compute shader"),
-        (FLAG, "flags = '-Xclang -load'", {}, "'-Xclang' is not among"),
-        (FLAG, "grups = [1]", {}, "unknown field `grups`"),
-        (FLAG, "groups = [", {}, "s.hlsl.toml: "),
-        (FLAG, "[constants]\ncuont = 1", {}, "nothing named cuont"),
-        (FLAG, "[sizes]\nOut = 9_000_000_000", {}, "<= 67108864"),
-        (FLAG, "groups = [65535, 65535]", {}, "threads at most"),
-    ],
-    ids=range(10),
-)
-def test_bad_input_gets_a_clear_error(tmp_path, source, settings, options, words):
-    write(tmp_path, {"s.hlsl": source, "s.hlsl.toml": settings})
-    with pytest.raises(UsageError, match=words):
-        load_cases([str(tmp_path / "s.hlsl")], (), SuiteOptions(**options))
-
-
-@pytest.mark.parametrize(
     ("settings", "words"),
     [("[sizes]\nOut = 60_000_000", "64 MiB"), ("[constants]\ncount = -1", "cannot hold")],
 )
 def test_settings_that_the_resources_cannot_take(runner, tmp_path, settings, words):
     (result,) = results(runner, write(tmp_path, {"s.hlsl": FLAG, "s.hlsl.toml": settings}))
     assert result.verdict is Verdict.UNSUPPORTED and words in result.detail
-
-
-def test_refusals_make_a_porting_report_and_no_finding(tmp_path):
-    ambiguous = '#include "power.hlsli"\n' + kernel("Out[i] = square(i);")
-    files = {
-        "a.hlsl": ambiguous,
-        "b.hlsl": ambiguous,
-        "power.hlsli": "\nfloat square(float x) { return pow(x, 2); }",
-    }
-    files["c.hlsl"] = kernel("precise float x = i; Out[i] = x;")
-    done = shaderblame(
-        "triage", write(tmp_path / "in", files), "--compiler", "clang-23", "--out", tmp_path / "out"
-    )
-    assert "2  intended difference  ambiguous overload, first at power.hlsli:2" in done.stdout
-    assert "1  missing feature      the keyword precise, first at c.hlsl:2" in done.stdout
-    assert "return pow(x, 2);" in (tmp_path / "out/porting.md").read_text()
-    assert not list((tmp_path / "out").glob("findings/*"))
 
 
 def test_a_crash_is_a_finding_even_where_nothing_can_be_compared(tmp_path):

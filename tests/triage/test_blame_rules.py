@@ -164,7 +164,7 @@ def test_two_bugs_in_one_run_are_two_findings_and_one_bug_in_two_shaders_is_one(
     _, findings = triage(suspect, cases, budget=300, others=[find_compiler("clang-22")])
     by_stage = {finding.stage: finding for finding in findings}
     assert len(findings) == 2
-    assert by_stage["GVNPass"].shaders == ["offset"]
+    assert by_stage["gvn"].shaders == ["offset"]
     assert by_stage["frontend"].shaders == ["pick", "scale"]
     assert "`select` to a vector one component at a time" in by_stage["frontend"].evidence[0]
     assert by_stage["frontend"].compilers == {"broken": "wrong", "dxc": "pass", "clang-22": "pass"}

@@ -40,7 +40,7 @@ class Build(NamedTuple):
         """The test as this build compiles it."""
         if self.flags:
             test = test.with_shaders(replace(s, flags=(*s.flags, *self.flags)) for s in test.shaders)
-        is_direct3d = "DXC" in self.compiler.features and self.device.is_reference
+        is_direct3d = self.compiler.vendor.is_reference and self.device.is_reference
         return for_direct3d(test) if is_direct3d and len(test.dispatches) == 1 else test
 
     def __str__(self) -> str:
@@ -112,9 +112,9 @@ class Cell:
     def outcome(self) -> str:
         if self.verdict is Verdict.WRONG:
             for each in self.mismatches:
-                for place, (wanted, got) in enumerate(zip(each.expected, each.actual, strict=False)):
-                    if wanted != got:
-                        return f"gives {got} instead of {wanted} in {each.buffer}[{each.first + place}]"
+                for place in each.wrong:
+                    wanted, got = each.expected[place], each.actual[place]
+                    return f"gives {got} instead of {wanted} in {each.buffer}[{each.first + place}]"
             return "gives wrong values"
         if self.passes and self.experiment.inputs:
             return "runs to the end"
@@ -123,10 +123,13 @@ class Cell:
 
 
 def for_direct3d(test: Test) -> Test:
-    """Direct3D has no push constants, so they become a constant buffer. The test has one dispatch."""
+    """Direct3D has no push constants, so they become a constant buffer. The test has one dispatch.
+
+    A test that binds resources by name needs no change: it already has the buffer that DXC makes of them.
+    """
     (dispatch,) = test.dispatches
     source, count = PUSH_CONSTANT.subn(PUSHED_DECLARATION, dispatch.shader.source)
-    if not count:
+    if not count or any(binding.variable for binding in dispatch.bindings):
         return test
     dispatch = replace(
         dispatch,

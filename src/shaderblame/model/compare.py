@@ -1,5 +1,6 @@
 """Compare an output tensor with its reference, and describe the difference as a TAEF log does."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from shaderblame.model.pictures import pictures
 from shaderblame.model.resources import Buffers
-from shaderblame.model.tests import Check, Masks, Mismatch, union, without
+from shaderblame.model.results import Mismatch
+from shaderblame.model.tests import Check, Masks, union, without
 
 ROWS_SHOWN = 9
 MAP_SLICES = 256
 VALUES_SHOWN = 16
+MOST_RECORDS_SEARCHED = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +98,28 @@ def byte_mask(scalars: NDArray, scalar_bytes: int, size: int) -> NDArray:
     return mask
 
 
+@np.errstate(all="ignore")
+def in_order_of(expected: NDArray, actual: NDArray, record: int) -> NDArray:
+    """The actual records, each in the place of an equal expected one, or else of the nearest that is left."""
+    wanted, given = (side[: side.size // record * record].reshape(-1, record) for side in (expected, actual))
+    moved = np.flatnonzero((bits(wanted) != bits(given)).any(axis=1)).tolist()
+    sources = defaultdict(list)
+    for place in moved:
+        sources[given[place].tobytes()].append(place)
+    order, unmatched = np.arange(len(given)), []
+    for place in moved:
+        if equal := sources[wanted[place].tobytes()]:
+            order[place] = equal.pop()
+        else:
+            unmatched.append(place)
+    spare = [place for places in sources.values() for place in places]
+    for place in unmatched:
+        near = given[spare[:MOST_RECORDS_SEARCHED]]
+        distances = ulp_distance(wanted[place][None], near).astype(np.float64).sum(axis=1)
+        order[place] = spare.pop(int(distances.argmin()))
+    return np.concatenate([given[order].ravel(), actual[given.size :]])
+
+
 def plainly(value: np.generic) -> str:
     return str(value).removesuffix(".0")
 
@@ -114,6 +139,10 @@ class ExpectedTensor:
     """The elements that may hold anything."""
     image: tuple[int, int, int] | None = None
     """For a texture, the height, width and channels of its first image."""
+    record: int = 0
+    """Unless 0, records of this many elements may come in any order, as they do after `Append`."""
+    of_operator: bool = False
+    """Whether the log uses the words of DirectML's operator tests."""
 
     def offsets(self) -> NDArray:
         if self.strides is None:
@@ -125,7 +154,8 @@ class ExpectedTensor:
 
     def actual(self, buffers: Buffers) -> NDArray:
         data = buffers[self.buffer]
-        return np.frombuffer(data, self.values.dtype, len(data) // self.values.itemsize)[self.offsets()]
+        actual = np.frombuffer(data, self.values.dtype, len(data) // self.values.itemsize)[self.offsets()]
+        return in_order_of(self.values, actual, self.record) if self.record else actual
 
     def rejected(self, actual: NDArray) -> NDArray:
         bad = out_of_tolerance(self.values, actual, self.tolerance)
@@ -163,13 +193,15 @@ class ExpectedTensor:
             actual_values,
             first,
             pictures(self.values, actual, bad, self.image) if self.image else (),
+            tuple(np.flatnonzero(bad.flat[first : first + VALUES_SHOWN]).tolist()),
         )
 
     def describe(self, actual: NDArray, bad: NDArray) -> list[str]:
         expected, tolerance, offsets = self.values, self.tolerance, self.offsets()
         absolute, relative, ulps = deltas(expected, actual)
+        wanted, got = ("Ref", "DML") if self.of_operator else ("Expected", "Actual")
         lines = [
-            f"Output Tensor #{self.number}:",
+            f"Output Tensor #{self.number}:" if self.of_operator else f"Output {self.buffer}:",
             f"Tensor Sizes: {','.join(map(str, bad.shape))}",
             f"Tensor Data Type: {expected.dtype}",
         ]
@@ -177,7 +209,7 @@ class ExpectedTensor:
             at = np.unravel_index(index, bad.shape)
             lines.append(
                 f"Index: {index:04d} @{offsets[at]:08d} [{','.join(map(str, at))}].  "
-                f"Ref: {show(expected[at])}  DML: {show(actual[at])}  "
+                f"{wanted}: {show(expected[at])}  {got}: {show(actual[at])}  "
                 f"Abs: {absolute[at]:.6f}.  Rel: {100 * relative[at]:.6f}%.  Ulp: {ulps[at]}"
             )
         share = f"{bad.sum()} / {bad.size} ({100 * bad.mean():.6f}%)"
@@ -210,6 +242,20 @@ class Narrowed:
 
     def wrong_bytes(self, buffers: Buffers) -> Masks:
         return without(self.check.wrong_bytes(buffers), self.left_out)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Undecided:
+    """A check of outputs that may or may not be free to differ. Failing only this is `inconclusive`."""
+
+    check: Check
+    reason: str
+
+    def mismatches(self, buffers: Buffers) -> list[Mismatch]:
+        return []
+
+    def wrong_bytes(self, buffers: Buffers) -> Masks:
+        return {}
 
 
 def ignored_bytes(checks: Sequence[Check], buffers: Buffers) -> Masks:

@@ -4,8 +4,29 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from shaderblame.model.shaders import Form
-from shaderblame.model.tests import Mismatch
 from shaderblame.model.verdicts import Fault, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    """How one output differs from what was expected."""
+
+    buffer: str
+    log: str
+    """For people: the first bad elements, the count and the maxima."""
+    mismatched: int = 0
+    elements: int = 0
+    sizes: tuple[int, ...] = ()
+    error_map: str = ""
+    """Where the errors lie: a digit, 0 (none) to 9 (all), for each equal slice of the elements."""
+    expected: tuple[str, ...] = ()
+    actual: tuple[str, ...] = ()
+    first: int = 0
+    """The index at which `expected` and `actual` start: a few elements around the first wrong one."""
+    pictures: tuple[str, ...] = ()
+    """Of a texture: the expected, the actual and their difference, each a PNG file in base 64."""
+    wrong: tuple[int, ...] = ()
+    """Which of `expected` and `actual` are out of tolerance, by their index in those."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,12 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Protocol, Self
 
 from shaderblame.model.resources import Binding, Buffers
+from shaderblame.model.results import Mismatch as Mismatch
+from shaderblame.model.results import Result
 from shaderblame.model.shaders import Features, Shader
-
-if TYPE_CHECKING:
-    from shaderblame.model.results import Result
 
 Masks = dict[str, Any]
 """By buffer, a NumPy array with a truth value for each byte."""
@@ -23,26 +22,6 @@ class Dispatch:
     groups: tuple[int, int, int] = (1, 1, 1)
     push_constants: bytes = b""
     specialization: tuple[tuple[int, bytes], ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Mismatch:
-    """How one output differs from what was expected."""
-
-    buffer: str
-    log: str
-    """For people: the first bad elements, the count and the maxima."""
-    mismatched: int = 0
-    elements: int = 0
-    sizes: tuple[int, ...] = ()
-    error_map: str = ""
-    """Where the errors lie: a digit, 0 (none) to 9 (all), for each equal slice of the elements."""
-    expected: tuple[str, ...] = ()
-    actual: tuple[str, ...] = ()
-    first: int = 0
-    """The place of those two: a few elements around the first wrong one."""
-    pictures: tuple[str, ...] = ()
-    """Of a texture: the expected, the actual and their difference, each a PNG file in base 64."""
 
 
 class Check(Protocol):
@@ -155,6 +134,6 @@ class Generated:
     def is_shrunk(self) -> bool:
         return False
 
-    def shrink(self, run: "Callable[[Case], Result]", failure: "Result", deadline: float) -> Case:
+    def shrink(self, run: Callable[[Case], Result], failure: Result, deadline: float) -> Case:
         """The smallest that fails in the same way, of those found before the monotonic deadline."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from shaderblame.devices import DeviceSpec
 from shaderblame.devices.workers import Binaries, run_dispatches
 from shaderblame.formats.offload.roots import with_root_registers
 from shaderblame.model import Binary, Buffers, Case, Fault, Features, Mismatch, Test, Verdict
-from shaderblame.model.compare import ignored_bytes
+from shaderblame.model.compare import Undecided, ignored_bytes
 from shaderblame.model.tests import Masks, union, without
 
 if TYPE_CHECKING:
@@ -62,7 +62,11 @@ def past_ignored(device: DeviceSpec, test: Test, binary: Binary) -> Buffers | No
 def judge(device: DeviceSpec, case: Case, features: Features, binaries: Binaries) -> tuple[Mismatch, ...]:
     test = case.build(features)
     buffers = outputs(device, test, binaries)
-    return tuple(mismatch for check in test.checks for mismatch in check.mismatches(buffers))
+    mismatches = tuple(mismatch for check in test.checks for mismatch in check.mismatches(buffers))
+    for check in () if mismatches else test.checks:
+        if isinstance(check, Undecided) and check.check.mismatches(buffers):
+            raise Fault(Verdict.INCONCLUSIVE, check.reason)
+    return mismatches
 
 
 def inspect(

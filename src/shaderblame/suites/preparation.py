@@ -131,7 +131,7 @@ class Preparer:
         except Fault as fault:
             return Unusable(
                 case.name,
-                f"{NOT_COMPARED}DXC does not build it: {placed_error(case.shader, fault)}{hint(case.shader)}",
+                f"{NOT_COMPARED}DXC does not build it: {placed_error(case.shader, fault)}",
             )
         choices: dict[Features, Prepared] = {}
         for device in self.devices:
@@ -179,13 +179,6 @@ class Preparer:
             if checks := tuple(check for each in found if each.compared > 0 for check in each.checks):
                 return Prepared(features, Test({}, (), checks))
         return Prepared(features, None)
-
-
-def hint(shader: Shader) -> str:
-    with suppress(Fault):
-        if not built(replace(shader, flags=(*shader.flags, "-HV", "2018"))).flaw:
-            return ". It does with -HV 2018"
-    return ""
 
 
 def prepared(

@@ -21,6 +21,7 @@ from shaderblame.model import (
     UsageError,
     Verdict,
 )
+from shaderblame.model.findings import FindingKind
 from shaderblame.oracle.difference import Oracle
 from shaderblame.oracle.witnesses import passes
 from shaderblame.runner import Runner, Trial
@@ -76,6 +77,10 @@ class Failure:
         return frozenset(shader.name for shader in self.shaders)
 
     @property
+    def kind(self) -> FindingKind:
+        return FindingKind.DISAGREEMENT if self.is_disagreement else FindingKind.of(self.result.verdict)
+
+    @property
     def first(self) -> "Failure":
         return self.origin or self
 
@@ -126,7 +131,7 @@ class Setup:
 
     @property
     def oracle(self) -> Oracle:
-        given = (c for c in (self.baseline, self.suspect) if "DXC" in c.features and c.from_source)
+        given = (c for c in (self.baseline, self.suspect) if c.vendor.is_reference and c.from_source)
         return Oracle(self.runner, next(given, None) or dxc_if_available(), self.reference)
 
     def against(self, failure: Failure) -> Self:

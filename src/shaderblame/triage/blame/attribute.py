@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from shaderblame.search import minimal_set
+
 Shaders = frozenset[str]
 Fails = Callable[[Shaders], bool]
 """Run the test with these shaders from the suspect compiler, and all others from the baseline."""
@@ -51,24 +53,6 @@ class Experiments:
         return outcomes[0]
 
 
-def minimise(candidates: Sequence[str], fails: Callable[[Iterable[str]], bool]) -> Shaders:
-    """Given that all the candidates together fail. Each member costs one binary search."""
-    needed: list[str] = []
-    while not fails(needed):
-        passing, failing = 0, len(candidates)
-        while failing - passing > 1:
-            middle = (passing + failing) // 2
-            passing, failing = (
-                (passing, middle) if fails([*needed, *candidates[:middle]]) else (middle, failing)
-            )
-        needed.append(candidates[failing - 1])
-        candidates = candidates[: failing - 1]
-    # One fault can mask another, and then the search may have kept a shader that it does not need.
-    while spare := [shader for shader in needed if fails(set(needed) - {shader})]:
-        needed.remove(spare[0])
-    return frozenset(needed)
-
-
 def attribute(
     shaders: Sequence[str],
     run: Fails,
@@ -103,7 +87,7 @@ def attribute(
                 for pool in (usual & likely if likely else usual, likely & remainder, remainder)
                 if fails(pool)
             )
-            cause = minimise([shader for shader in shaders if shader in pool], fails)
+            cause = frozenset(minimal_set([shader for shader in shaders if shader in pool], fails))
             times = repeats if cause in known or repeats == 1 else 4 * repeats
             for trial in (cause, *(cause - {shader} for shader in cause)):
                 fails(trial, times)
