@@ -1,74 +1,176 @@
-"""A workaround keeps a shader's meaning, and leaves none of the construct that it is for."""
+"""Every rewrite keeps a shader's outputs, and declines where it could change them."""
 
+import random
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import chain_case, map_shader
+from support import PLAIN
 
 from shaderblame.compilers import find_compiler
+from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import find_device
-from shaderblame.hlsl.rewrites import WORKAROUNDS, sites, without
-from shaderblame.hlsl.rewrites.sites import CHANGES
+from shaderblame.hlsl.rewrites import REWRITES, Pattern, apply, apply_all, edits_of, sites
 from shaderblame.hlsl.source.program import Program
-from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.model import Binding, Kind
-from shaderblame.oracle.literal import with_shader
+from shaderblame.hlsl.source.tokens import in_original, spaced, spliced
+from shaderblame.model import Binding, Dispatch, Fault, Kind, Shader, Target, Test, Verdict
+from shaderblame.suites.operators import built_in
+from shaderblame.suites.random.case import RandomCase
 
-PRELUDE = """
-struct Base { uint a : 20; };
-struct Derived : Base { uint b; };
-struct Wide { uint c; uint64_t d; bool e; };
-struct Pair { uint2 v; row_major uint2x2 m; };
-struct Held { uint2x3 n[2]; row_major uint3x2 r; };
-ConstantBuffer<Held> Constants : register(b7);
-StructuredBuffer<Wide> Unused : register(t5);
-uint grow(inout uint2 v, out uint w[2]) { v += 3; w[0] = v.x; w[1] = 7; return v.y; }
-void twice(inout float f) { f *= 2; }
-template <typename T> uint last(T a) { a[1] += 2; return a[1]; }
-uint2 both(uint x) { if (x > 2) return x; return uint2(x, 9); }
-uint f(uint x) {
-    uint3 v = uint3(uint2(x, 2), 5);
-    uint2x2 m = {x, 1, 2, 3};
-    Pair p = {v.xy, m}, q = (Pair)x;
-    Pair k = {1, 2, uint2x2(3, 4, 5, 6)};
-    Derived d; d.a = x; d.b = 4;
-    uint w[2];
-    uint sum = grow(p.v, w);
-    twice(sum);
-    q = p;
-    m = q.m + m;
-    m[1] = max(p.v, w[1]).yx;
-    v[x % 3] = (uint)((x > 1) + (x > 2));
-    int3 less = v < 3;
-    v.zx -= -less.xy;
-    sum += (both(x) + both(both(x).y)).y;
-    sum += dot(Constants.n[x & 1][1], uint3(1, 10, 100)) * Constants.r[2][1];
-    sum++;
-    sum += last(w) + last(v) + (x << (x + 30)) + (m * m)[1][0] + v.zx[x & 1] + m._m10_m01[1];
-    sum += dot(v, uint3(1, 10, 100)) + (uint)normalize(v).x;
-    return sum + 3 * m[x & 1][0] + m._22 + w[0] + d.a * d.b + k.m[0][1];
-}"""
+HERE = Path(__file__).parent
 
 
-def test_every_workaround_has_words():
-    assert {find.__name__ for find in WORKAROUNDS} == set(CHANGES)
+def constructs_test():
+    data = {
+        "In": (Kind.STRUCTURED, 4, [1, 2, 3, 8]),
+        "Out": (Kind.RW_STRUCTURED, 4, [0] * 4),
+        "Constants": (Kind.CONSTANT, 0, range(36)),
+        "Wides": (Kind.STRUCTURED, 24, range(12)),
+        "Raw": (Kind.RW_BYTE_ADDRESS, 0, range(8)),
+    }
+    bindings = tuple(
+        Binding(kind, (name,), register, stride=stride)
+        for register, (name, (kind, stride, _)) in enumerate(data.items())
+    )
+    buffers = {name: np.array(values, np.uint32).tobytes() for name, (_, _, values) in data.items()}
+    shader = Shader("constructs", (HERE / "constructs.hlsl").read_text())
+    return Test(buffers, (Dispatch(shader, bindings, (4, 1, 1)),), ())
 
 
-@pytest.mark.parametrize("workaround", CHANGES)
-def test_dxc_gives_the_same_values_without_the_construct(runner, workaround):
-    test = chain_case("case", [map_shader("s", "f(x)", prelude=PRELUDE)], [1, 2, 3, 8], np.zeros(4)).test
-    (dispatch,), constants = test.dispatches, Binding(Kind.CONSTANT, ("Constants",), register=7)
-    dispatch = replace(dispatch, bindings=(*dispatch.bindings, constants))
-    buffers = {**test.buffers, "Constants": np.arange(36, dtype=np.uint32).tobytes()}
-    test = replace(test, buffers=buffers, dispatches=(dispatch,))
-    program = Program(spaced(test.dispatches[0].shader.source))
-    dxc, device = find_compiler("dxc"), find_device("reference")
-    patterns = {site.pattern for site in sites(program, workaround)}
-    assert patterns
-    for pattern in patterns:
-        changed = without(program, pattern)
-        assert runner.outputs(with_shader(test, changed.source), dxc, device) == runner.outputs(
-            test, dxc, device
-        ), pattern
-        assert not any(map(pattern.fits, sites(changed, workaround))), pattern
+def program_of(shader):
+    return Program.of(preprocess(shader, Target.DXIL).source, shader.flags)
+
+
+def outputs(runner, test, shader=None, program=None, compiler="dxc"):
+    """With the program in place of that shader."""
+    new = shader and replace(shader, source=program.source, defines=(), origins=())
+    dispatches = tuple(replace(d, shader=new) if d.shader == shader else d for d in test.dispatches)
+    return runner.outputs(
+        replace(test, dispatches=dispatches), find_compiler(compiler), find_device("reference")
+    )
+
+
+def passes(test, buffers):
+    return not any(check.mismatches(buffers) for check in test.checks)
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_each_rewrite_keeps_the_outputs_and_removes_its_construct(runner, name):
+    test = constructs_test()
+    program = program_of(shader := test.dispatches[0].shader)
+    changed = apply_all(program, name)
+    assert changed and changed.source != program.source
+    assert outputs(runner, test, shader, changed) == outputs(runner, test)
+    assert not REWRITES[name].removes or not list(sites(changed, name))
+
+
+def rewritten_at_random(program, rng, rounds):
+    """Each round applies one rewrite at about half of its sites."""
+    for name in rng.sample(list(REWRITES), len(REWRITES)):
+        if rounds and (found := list(sites(program, name))):
+            program, rounds = apply(program, rng.sample(found, (len(found) + 1) // 2)), rounds - 1
+    return program
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rewrites_compose(runner, seed):
+    test = constructs_test()
+    changed = rewritten_at_random(program_of(shader := test.dispatches[0].shader), random.Random(seed), 8)
+    assert outputs(runner, test, shader, changed) == outputs(runner, test)
+
+
+def check_every_rewrite(runner, cases):
+    """Returns how many rewritten shaders were run."""
+    features, count = runner.features(find_compiler("dxc"), find_device("reference")), 0
+    for case in cases:
+        try:
+            test = case.build(features)
+        except Fault as fault:
+            assert fault.verdict is Verdict.SKIPPED
+            continue
+        shader = max(test.shaders, key=lambda shader: len(shader.source))
+        program = program_of(shader)
+        for name in REWRITES if passes(test, outputs(runner, test)) else ():
+            if changed := apply_all(program, name):
+                # The new code may meet a bug of DXC's. An unsound rewrite would fail with Clang too.
+                builds = (outputs(runner, test, shader, changed, each) for each in ("dxc", "clang-23"))
+                assert any(passes(test, buffers) for buffers in builds), (case.name, name)
+                count += 1
+    return count
+
+
+def test_every_rewrite_keeps_the_outputs_of_random_programs(runner):
+    assert check_every_rewrite(runner, [RandomCase(5, number, PLAIN) for number in range(12)]) > 30
+
+
+def test_every_rewrite_keeps_the_outputs_of_operator_shaders(runner):
+    assert check_every_rewrite(runner, random.Random(1).sample(list(built_in("core", 0)), 3)) > 20
+
+
+DECLARATIONS = """
+RWStructuredBuffer<uint> O; RWStructuredBuffer<uint2> V; ConsumeStructuredBuffer<uint> C; Texture2D T;
+struct S { uint a; }; struct B { double d; int i; }; struct D : B { int j; }; StructuredBuffer<D> Ds;
+static uint g; uint bump() { return ++g; } uint id(uint x) { return x; } void set(out uint x) { x = g; }
+uint counted() { static uint n; return ++n; } uint global() { return g; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("expand-compound-assignment", "O[C.Consume()] += 1;"),
+        ("expand-compound-assignment", "O[O.IncrementCounter()] += 1;"),
+        ("expand-compound-assignment", "g += bump();"),
+        ("expand-compound-assignment", "O[Unknown(x)] += 1;"),
+        ("hoist-argument", "O[0] = g + id(bump());"),
+        ("hoist-argument", "O[0] = x ? id(bump()) : 0;"),
+        ("hoist-argument", "O[0] = x && id(O[x] + 1);"),
+        ("hoist-argument", "while (id(x + 1) < 9) x++;"),
+        ("hoist-argument", "uint a = 1, b = id(a + 1);"),
+        ("hoist-argument", "half h = 1; O[0] = id(h * 1.1);"),
+        ("hoist-argument", "int64_t w = -1; O[0] = id(w + x);"),
+        ("inline-call", "O[0] = counted();"),
+        ("inline-call", "uint g = 1; O[0] = global();"),
+        ("inline-call", "set(g);"),
+        ("scalarise-conversion", "float4 t = T[uint2(x, x)];"),
+        ("write-whole-value", "V[0][x] = 1;"),
+        ("flatten-inheritance", "O[0] = Ds[1].j;"),
+        ("switch-to-if", "switch (x) { case 0: case 1: O[x] = WaveActiveSum(1); }"),
+        ("flag-loop-exits", "while (x) { if (WaveIsFirstLane()) break; }"),
+        ("single-exit", "if (x) return; O[0] = WaveActiveSum(1);"),
+        ("unroll-loop", "for (uint i = 0; i < 3; i++) { O[i] = i++; }"),
+        ("unroll-loop", "for (uint i = 2; i >= 0; i--) O[i] = 1;"),
+        ("unroll-loop", "for (uint i = 0; i < 3; i++) { static uint n; O[i] = n++; }"),
+        ("constant-indices", "uint a[2] = {1, 2}; O[0] = a[x++];"),
+        ("drop-barrier", "GroupMemoryBarrierWithGroupSync();"),
+    ],
+)
+def test_a_rewrite_declines_where_it_could_change_the_meaning(name, body):
+    entry = f"[numthreads(2, 1, 1)] void main(uint x : SV_GroupIndex) {{ {body} }}"
+    program = Program.of(DECLARATIONS + entry, ["-enable-16bit-types"])
+    assert not program.root.find("ERROR")
+    assert not [site.node.text for site in sites(program, name)]
+
+
+def test_edits_carry_over_to_the_text_as_the_user_wrote_it():
+    text = (HERE / "constructs.hlsl").read_text().replace(";\n", "; // note\n")
+    program = Program.of(text)
+    for site in {site.rewrite: site for site in sites(program)}.values():
+        patched = spliced(text, in_original(text, edits_of(program, [site])))
+        assert spaced(patched) == apply(program, [site]).source
+        assert patched.startswith("// Every rewrite")
+
+
+def test_a_pattern_reads_back_from_its_text_and_fits_its_site():
+    program = Program.of((HERE / "constructs.hlsl").read_text())
+    for site in sites(program):
+        pattern = site.pattern
+        assert Pattern.parse(str(pattern)) == pattern
+        assert pattern.fits(site) and pattern.may_fit(program.source) and Pattern(site.rewrite).fits(site)
+
+
+def test_the_manual_lists_each_rewrite_by_its_name():
+    manual = (HERE.parents[1] / "docs" / "rewrites.md").read_text()
+    assert sorted(re.findall(r"(?m)^\| `([a-z-]+)` \|", manual)) == sorted(REWRITES)

@@ -1,102 +1,99 @@
-"""Where each scalar of a buffer lies, by Direct3D's rules, so that data can follow a changed declaration."""
+"""Where each scalar of a type lies in a buffer, by Direct3D's rules."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from shaderblame.hlsl.packing import ROW, vector_offset
-from shaderblame.hlsl.source.program import Program
-from shaderblame.hlsl.source.symbols import Sort, Symbol
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import Enum, Member, Struct, Type, leaves, scalar_count
 
-PACK_OFFSET = re.compile(r"packoffset \( c(\d+)(?: \. ([xyzw]))?")
-Path = tuple[str | int, ...]
+MOST_SCALARS = 1 << 16
 
 
 class UnknownLayout(Exception):
-    pass
+    """The type has a bit-field, or a part whose type or length is not known."""
 
 
 @dataclass(slots=True)
 class Layout:
-    program: Program
-    flags: Sequence[str]
+    """Built by `layout_of`, or member by member with `add_member`."""
+
     in_rows: bool
-    """Whether it is packed as a constant buffer."""
-    scalars: dict[Path, tuple[int, np.dtype]] = field(default_factory=dict)
+    """Whether it is packed as a constant buffer, in rows of 16 bytes."""
+    row_major: bool = False
+    """The order of the matrices that declare none."""
+    native_half: bool = True
+    offsets: list[int] = field(default_factory=list)
+    """Of each of the type's `leaves`, in their order."""
+    scalars: dict[str, tuple[int, np.dtype]] = field(default_factory=dict)
+    """The offset and the type of each leaf, by its path."""
     size: int = 0
 
-    def align(self, multiple: int) -> None:
-        self.size += -self.size % multiple
-
-    def fields(self, type: Type) -> list[Symbol]:
-        members = self.program.members(type)
-        return [s for s in members if s.sort is Sort.VARIABLE and "static" not in s.qualifiers]
-
-    def alignment(self, type: Type) -> int:
-        if type.scalar.numeric:
-            return type.dtype("-enable-16bit-types" in self.flags).itemsize
-        return max((self.alignment(self.program.declared_type(s)) for s in self.fields(type)), default=1)
-
-    def add_members(self, members: Sequence[Symbol], path: Path = ()) -> None:
-        rows_first = "-Zpr" in self.flags or re.search(r"pack_matrix\W+row", self.program.source)
-        for member in members:
-            if member.declaration.find("bitfield_clause"):
-                raise UnknownLayout
-            if placed := PACK_OFFSET.search(member.declaration.text):
-                self.size = ROW * int(placed[1]) + 4 * "xyzw".index(placed[2] or "x")
-            row_major = "row_major" in member.qualifiers or (
-                rows_first and "column_major" not in member.qualifiers
-            )
-            self.add(self.program.declared_type(member), (*path, member.name), bool(row_major))
-
-    def add(self, type: Type, path: Path = (), row_major: bool = False) -> None:
-        if not type.name or 0 in type.lengths:
+    def dtype(self, scalar: str) -> np.dtype:
+        if not scalar:
             raise UnknownLayout
-        outer = ROW if self.in_rows else self.alignment(type)
+        return Type(scalar).dtype(self.native_half)
+
+    def align(self, type: Type) -> None:
+        """Advance to where an array element, a struct or a matrix of that type may start."""
+        widest = max((self.dtype(leaf.scalar).itemsize for leaf in leaves(type.innermost)), default=1)
+        self.size += -self.size % (ROW if self.in_rows else widest)
+
+    def add_vector(self, scalar: str, count: int) -> range:
+        width = self.dtype(scalar).itemsize
+        start = vector_offset(self.size, width, count, self.in_rows)
+        self.size = start + width * count
+        return range(start, self.size, width)
+
+    def add_member(self, member: Member) -> None:
+        if member.bits:
+            raise UnknownLayout
+        end = self.size
+        if member.offset is not None:
+            self.size = member.offset
+        self.add(member.type, member.order)
+        self.size = max(self.size, end)
+
+    def add(self, type: Type, order: str = "") -> None:
+        if 0 in type.lengths:
+            raise UnknownLayout
         if type.lengths:
-            for i in range(type.lengths[0]):
-                self.align(outer)
-                self.add(type.indexed(), (*path, i), row_major)
-        elif not type.numeric:
-            self.align(outer)
-            self.add_members(self.fields(type), path)
-            self.align(1 if self.in_rows else outer)
-        elif len(type.shape) == 2:
-            lines, length = type.shape if row_major else type.shape[::-1]
-            for i in range(lines):
-                self.align(outer if lines > 1 else 1)
-                self.add(Type(type.name, (length,)), (*path, i))
+            for _ in range(type.lengths[0]):
+                self.align(type)
+                self.add(type.indexed(), order)
+        elif isinstance(type, Struct):
+            self.align(type)
+            if type.base:
+                self.add(type.base)
+            for member in type.own:
+                self.add_member(member)
+            if not self.in_rows:
+                self.align(type)
+        elif type.is_matrix:
+            by_rows = order == "row_major" if order else self.row_major
+            count, length = type.shape if by_rows else type.shape[::-1]
+            lines = []
+            for _ in range(count):
+                if count > 1:
+                    self.align(type)
+                lines.append(self.add_vector(type.name, length))
+            self.offsets += [at for row in (lines if by_rows else zip(*lines, strict=True)) for at in row]
+        elif type.numeric or isinstance(type, Enum):
+            self.offsets += self.add_vector(leaves(type)[0].scalar, type.components)
         else:
-            dtype = type.dtype("-enable-16bit-types" in self.flags)
-            self.size = vector_offset(self.size, dtype.itemsize, type.components, self.in_rows)
-            for i in range(type.components):
-                self.scalars[(*path, i)] = self.size, dtype
-                self.size += dtype.itemsize
+            raise UnknownLayout
 
 
-def essential(path: Path) -> Path:
-    """The first element of an array or a vector stays itself when it becomes a scalar."""
-    return essential(path[:-1]) if path and path[-1] == 0 else path
+def layout_of(type: Type, in_rows: bool, row_major: bool = False, native_half: bool = True) -> Layout:
+    """The layout of one element of a structured buffer, or of a constant buffer. Raises `UnknownLayout`.
 
-
-@np.errstate(all="ignore")
-def rearranged(data: bytes, old: Layout, new: Layout) -> bytes:
-    """Each scalar keeps its value. A constant buffer is one element, however long."""
-    old_size = (
-        max(offset + dtype.itemsize for offset, dtype in old.scalars.values()) if old.in_rows else old.size
-    )
-    new_size = (
-        max(offset + dtype.itemsize for offset, dtype in new.scalars.values()) if new.in_rows else new.size
-    )
-    count = 1 if old.in_rows else len(data) // old_size
-    before = np.frombuffer(data.ljust(old_size, b"\0"), np.uint8, count * old_size).reshape(count, old_size)
-    after = np.zeros((count, new_size + -new_size % (ROW if new.in_rows else 1)), np.uint8)
-    sources = {essential(path): place for path, place in old.scalars.items()}
-    for path, (offset, dtype) in new.scalars.items():
-        if source := sources.get(essential(path)):
-            values = before[:, source[0] : source[0] + source[1].itemsize].copy().view(source[1])
-            after[:, offset : offset + dtype.itemsize] = values.astype(dtype).view(np.uint8)
-    return after.tobytes()
+    For `struct B { double d; int i; }; struct D : B { int j; };` a structured buffer's stride is 24, since
+    a base keeps its tail padding.
+    """
+    if scalar_count(type) > MOST_SCALARS:
+        raise UnknownLayout
+    layout = Layout(in_rows, row_major, native_half)
+    layout.add(type)
+    pairs = zip(leaves(type), layout.offsets, strict=True)
+    layout.scalars = {leaf.path: (offset, layout.dtype(leaf.scalar)) for leaf, offset in pairs}
+    return layout

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from shaderblame.hlsl.layout import rearranged
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.resources import structured_buffer
 from shaderblame.hlsl.source.syntax import Node
@@ -12,6 +11,7 @@ from shaderblame.hlsl.source.tokens import Edit, edited, tokens, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Buffers, Kind
 from shaderblame.reduce.dead_code import dead_code
+from shaderblame.reduce.relayout import rearranged
 from shaderblame.reduce.weight import weight
 
 CONTEXT = 16

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from shaderblame.hlsl.rewrites.sites import shape_of
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.symbols import Sort
 from shaderblame.hlsl.source.syntax import Node
@@ -35,7 +34,7 @@ def new_values(parsed: ParsedDispatch) -> Iterator[str]:
         type = program.type_of(node)
         is_whole = len(type.shape) == 2 or (type.name and not type.numeric)
         if is_whole and node.kind == "cast_expression" and program.type_of(node["value"]).numeric:
-            yield f"a cast of {shape_of(program.type_of(node['value']))} to {shape_of(type)}"
+            yield f"a cast of {program.type_of(node['value']).form} to {type.form}"
         elif is_whole and program.named_type(node["function"]).numeric:
             yield "a matrix constructor"
 

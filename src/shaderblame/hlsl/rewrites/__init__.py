@@ -1,97 +1,120 @@
-"""Rewrites that keep a shader's meaning, but do without one construct of the language.
+"""Rewrites that change a shader and keep its meaning. `docs/rewrites.md` lists them.
 
-None knows of any bug. If doing without a construct cures a reproducer, the bug needs that construct, and a
-second failure that the same rewrite cures very probably has the same cause. To add one, write a function that
-yields a `Site` for each place where it applies, and list it here.
+A compiler that gives other outputs after a rewrite contradicts itself, so an unsound rewrite makes a false
+accusation. Each rewrite therefore declines wherever it is not sure: where a type is unknown or depends on the
+compiler, where an order of evaluation could change, and where threads could meet differently. None of them
+knows of any bug.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 
-from shaderblame.hlsl.rewrites import aggregates, components, declarations, statements
-from shaderblame.hlsl.rewrites.sites import HELPER, Pattern, Site
+from shaderblame.hlsl.rewrites import (
+    aggregates,
+    arrays,
+    branches,
+    calls,
+    components,
+    declarations,
+    jumps,
+    loops,
+    operators,
+    outputs,
+    resources,
+    storage,
+)
+from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC, REGISTERED, Pattern, Rewrite, Site
+from shaderblame.hlsl.rewrites.text import NEW_NAME
 from shaderblame.hlsl.source.program import Program
-from shaderblame.hlsl.source.tokens import Edit, edited
+from shaderblame.hlsl.source.tokens import WORD, Edit, edited
 
-__all__ = ["NARROW", "OF_LAYOUTS", "Pattern", "Site", "is_among", "sites", "specificity", "without"]
+__all__ = [
+    "ANY_INTRINSIC",
+    "REWRITES",
+    "Pattern",
+    "Rewrite",
+    "Site",
+    "apply",
+    "apply_all",
+    "edits_of",
+    "sites",
+    "specificity",
+]
 
-Workaround = Callable[[Program], Iterable[Site]]
-OF_LAYOUTS: tuple[Workaround, ...] = (
-    declarations.padding,
-    declarations.stored_bools,
-    declarations.inheritance,
-    declarations.bit_fields,
-)
-"""These can change what a buffer's bytes mean."""
-NARROW: tuple[Workaround, ...] = (
-    *OF_LAYOUTS,
-    statements.deductions,
-    statements.shift_counts,
-    components.swizzle_subscripts,
-    statements.promotions,
-    statements.increments,
-    statements.output_arguments,
-    statements.output_parameters,
-    statements.results,
-    aggregates.constant_initialisers,
-    aggregates.flat_casts,
-    components.conversions,
-    components.part_writes,
-    components.operations,
-    declarations.stored_matrices,
-)
-WORKAROUNDS: tuple[Workaround, ...] = (
-    *NARROW,
-    aggregates.initialiser_lists,
-    statements.compound_assignments,
-    components.constructors,
-    components.part_reads,
-    aggregates.copies,
-    declarations.orientations,
-)
-"""The later ones cure bugs in many constructs but their own, and so say less about a bug."""
-DEEPEST_NESTING = 8
+MODULES = declarations, operators, outputs, aggregates, components, resources, arrays, storage
+ORDER = [module.__name__ for module in (*MODULES, branches, jumps, loops, calls)]
+REWRITES = {
+    each.name: each
+    for each in sorted(
+        REGISTERED.values(), key=lambda each: (not each.narrow, ORDER.index(each.find.__module__))
+    )
+}
+"""By name. Those that say most about a bug that they cure come first."""
+MOST_ROUNDS = 16
+MOST_GROWTH = 8
+"""`apply_all` starts no further round once the source is this many times as long, or this many characters."""
+MOST_CHARACTERS = 100_000
 
 
 def specificity(pattern: Pattern) -> tuple[object, ...]:
-    """Sorts first the pattern that says most about a bug: an intrinsic, a layout, a comparison."""
-    order = [find.__name__ for find in WORKAROUNDS].index(pattern.workaround)
-    is_special = "row_major" in pattern.traits or pattern.operation == "comparison"
-    return not pattern.is_call, not is_special, order, -len(pattern.traits), pattern
+    """A sort key that puts first the pattern which says most about a bug that it cures."""
+    return not pattern.is_call, list(REWRITES).index(pattern.rewrite), -len(pattern.traits), pattern
 
 
-def is_among(pattern: Pattern, workarounds: Iterable[Workaround]) -> bool:
-    return any(find.__name__ == pattern.workaround for find in workarounds)
+def sites(program: Program, *names: str) -> Iterator[Site]:
+    """The sites of the named rewrites, or of all, outside the functions that rewrites have added."""
+    unsafe = [symbol.declaration for symbol in program.functions() if symbol.name.startswith(NEW_NAME)]
+    unsafe += (error.enclosing("function_definition") or error for error in program.root.find("ERROR"))
+    for name in names or REWRITES:
+        for site in REWRITES[name].find(program) if Pattern(name).may_fit(program.source) else ():
+            if not any(node in part for node in site.touches or [site.node] for part in unsafe):
+                yield site._replace(rewrite=name)
 
 
-def sites(program: Program, workaround: str | None = None) -> Iterator[Site]:
-    """Outside the functions that earlier rewrites have added."""
-    helpers = [symbol.declaration for symbol in program.functions() if symbol.name.startswith(HELPER)]
-    for find in WORKAROUNDS:
-        if workaround in (None, find.__name__):
-            found = (site._replace(workaround=find.__name__) for site in find(program))
-            yield from (site for site in found if not any(site.node in helper for helper in helpers))
-
-
-def without(program: Program, pattern: Pattern, exactly: bool = False) -> Program | None:
-    """With every construct that fits the pattern rewritten, or only those that have no further traits.
-
-    None if there is none.
-    """
-
-    def fits(site: Site) -> bool:
-        return site.pattern == pattern if exactly else pattern.fits(site)
-
-    original = program
-    for _ in range(DEEPEST_NESTING):
-        chosen: list[Site] = []
-        for site in sorted(filter(fits, sites(program, pattern.workaround)), key=lambda s: len(s.node)):
-            if not any(other.node in site.node or site.node in other.node for other in chosen):
-                chosen.append(site)
-        if not chosen:
-            break
-        edits: list[Edit] = []
-        for number, site in enumerate(chosen):
-            name = f"{HELPER}{len(program.source)}_{number}"
+def edits_of(program: Program, chosen: Iterable[Site]) -> list[Edit]:
+    """The edits of `program.source` for those sites. A site that overlaps an earlier one is left out."""
+    taken = set(WORD.findall(program.source))
+    stems = {word.removeprefix(NEW_NAME).partition("_")[0] for word in taken if word.startswith(NEW_NAME)}
+    names = (f"{NEW_NAME}{number}" for number in count(1) if str(number) not in stems)
+    touched = bytearray(len(program.source))
+    edits: list[Edit] = []
+    for site in chosen:
+        nodes = site.touches or [site.node]
+        if not any(touched.find(1, node.start, node.end) >= 0 for node in nodes):
+            for node in nodes:
+                touched[node.start : node.end] = b"\1" * len(node)
+            name = next(names)
             edits += (edit._replace(text=edit.text.replace("@", name)) for edit in site.edits())
-        program = Program(edited(program.source, edits))
+    return edits
+
+
+def apply(program: Program, chosen: Iterable[Site]) -> Program:
+    """The program rewritten at those sites. A site that overlaps an earlier one is left out."""
+    return Program(edited(program.source, edits_of(program, chosen)), program.flags)
+
+
+def apply_all(program: Program, pattern: Pattern | str, exactly: bool = False) -> Program | None:
+    """The program rewritten at every site that fits, or None if none does.
+
+    With `exactly`, a site must have the pattern's traits and no others. Nested sites take a round each,
+    innermost first. A rewrite that does not remove its construct gets one round.
+    """
+    wanted = Pattern.parse(pattern) if isinstance(pattern, str) else pattern
+    original, longest = program, max(MOST_GROWTH * len(program.source), MOST_CHARACTERS)
+    for _ in range(MOST_ROUNDS if REWRITES[wanted.rewrite].removes else 1):
+        found = [
+            s for s in sites(program, wanted.rewrite) if (s.pattern == wanted if exactly else wanted.fits(s))
+        ]
+        if not found or len(program.source) > longest:
+            break
+        program = apply(program, sorted(found, key=lambda site: len(site.node)))
     return None if program is original else program
+
+
+without = apply_all
+NARROW = [each.name for each in REWRITES.values() if each.narrow]
+OF_LAYOUTS = [each.name for each in REWRITES.values() if each.assumes_layout]
+
+
+def is_among(pattern: Pattern, names: Iterable[str]) -> bool:
+    return pattern.rewrite in names

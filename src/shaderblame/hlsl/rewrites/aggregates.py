@@ -1,158 +1,147 @@
-"""Initialise, convert and copy a whole one scalar at a time."""
+"""Initialise, convert and copy structs, arrays and matrices one scalar at a time."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from shaderblame.hlsl.rewrites.components import elements, plain
-from shaderblame.hlsl.rewrites.sites import (
-    AGGREGATE,
-    HELPER,
-    Site,
-    built,
-    call_of_helper,
-    declared,
-    fields,
+from shaderblame.hlsl.rewrites.safety import (
+    can_name,
+    exact_type,
+    hoisting_point,
+    is_exact_literal,
     is_path,
     is_pure,
     is_statement,
-    leaves,
-    ready,
-    spelled,
+    stays_in_place,
     storage_of,
-    top_item,
 )
-from shaderblame.hlsl.source.effects import Effects
+from shaderblame.hlsl.rewrites.sites import Site, ready, rewrite
+from shaderblame.hlsl.rewrites.text import (
+    NEW_NAME,
+    at_top,
+    built,
+    call_of_helper,
+    declared,
+    list_items,
+    list_scalars,
+    paths,
+    plain,
+    preceded,
+    scalars,
+    spelled,
+    stores,
+)
+from shaderblame.hlsl.source.effects import effects_of
 from shaderblame.hlsl.source.program import Program
-from shaderblame.hlsl.source.symbols import Sort
+from shaderblame.hlsl.source.symbols import Sort, declared_by
 from shaderblame.hlsl.source.syntax import BLOCKS, LITERALS, Node, bare
 from shaderblame.hlsl.source.tokens import Edit
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import Type, parts_of
 
 
-def stores(program: Program, name: str, type: Type, parts: list[str]) -> str:
-    pairs = zip(leaves(program, type), parts, strict=False)
-    return " ".join(f"{name}{path} = ( {leaf.name} ) {part} ;" for (path, leaf), part in pairs)
+@rewrite(
+    "run-time-initialiser", "declarations", "making a constant initialiser depend on a variable", narrow=True
+)
+def constant_initialisers(program: Program) -> Iterator[Site]:
+    """One literal is chosen at run time, so that the front end does not lay the value out in memory."""
+    for variable in program.symbols.sorted(Sort.VARIABLE):
+        value = variable.value
+        is_uniform = not (variable.function or variable.is_static)
+        if not value or variable.is_parameter or is_uniform:
+            continue
+        if not all(map(program.is_constant, items := list_items(value))):
+            continue
+        literals = [node for item in items for node in item.find(*LITERALS)]
+        for node in [x for x in literals if is_exact_literal(x) or not program.type_of(x).literal][-1:]:
+            own = f"( {plain(program.type_of(node))} ) {node.text}"
+            edits = ready(at_top(node, "static bool @ ;"), node.becomes(f"( @ ? {own} : {own} )"))
+            for type in parts_of(program.declared_type(variable)):
+                if type.shape:
+                    yield Site(value, "constant", f"A constant `{type}` in an initialiser", edits, type)
 
 
-def items(node: Node) -> list[Node]:
-    return (
-        [item for child in node.children for item in items(child)]
-        if node.kind == "initializer_list"
-        else [node]
-    )
+@rewrite("scalarise-cast", "expressions", "casting a struct or an array one scalar at a time", narrow=True)
+def flat_casts(program: Program) -> Iterator[Site]:
+    for node in program.root.find("cast_expression"):
+        value, target = node["value"], program.type_of(node)
+        source = plain(program.type_of(value)) if is_exact_literal(value) else exact_type(program, value)
+        if (source.numeric and target.numeric) or source == target:
+            continue
+        own, wanted = scalars(source), scalars(target)
+        is_splat = source.form == "scalar"
+        # The language does not say how a cast fills bit-fields, or what it keeps of a larger matrix.
+        fits = len(own) == len(wanted) if source.is_matrix else is_splat or len(own) >= len(wanted)
+        if not (own and wanted and fits) or any(leaf.bits for leaf in own + wanted):
+            continue
+        if can_name(program, source, node) and can_name(program, target, node):
+            parts = paths(source, "p0") * (len(wanted) if is_splat else 1)
+            body = f"{declared(target, 'r')} ; {stores(target, 'r', parts)} return r ;"
+            edits = partial(call_of_helper, node, target, [(source, value.text)], body)
+            phrase = f"Casting `{spelled(source)}` to `{spelled(target)}`"
+            type = source if target.form in ("scalar", "vector") else target
+            yield Site(node, "splat" if is_splat else "flat cast", phrase, edits, type)
 
 
-def cast_type(program: Program, cast: Node) -> Type:
-    """Also of a cast to an array."""
-    sizes = [program.constant(node["size"]) or 0 for node in cast["type"].find("abstract_array_declarator")]
-    type = program.named_type(cast["type"])
-    return Type(type.name, type.shape, (*sizes[::-1], *type.lengths))
-
-
+@rewrite("assign-initialiser", "declarations", "initialising a variable without a list")
 def initialiser_lists(program: Program) -> Iterator[Site]:
     for variable in program.symbols.sorted(Sort.VARIABLE):
         node, type, declaration = variable.value, program.declared_type(variable), variable.declaration
         if not (node and node.kind == "initializer_list" and is_pure(program, node)):
             continue
-        parts = [
-            f"( {item.text} ){path}"
-            for item in items(node)
-            for path, _ in leaves(program, program.type_of(item))
-        ]
-        is_local = declaration.parent.kind in BLOCKS and not variable.qualifiers & {"static", "const"}
-        if not parts or len(parts) != len(leaves(program, type)) or not (type.numeric or is_local):
+        if not (parts := list_scalars(program, node)) or len(parts) != len(scalars(type)):
             continue
-        if type.numeric and not (is_local and len(type.shape) == 2):
+        is_last = declared_by(declaration)[-1].identifier is variable.identifier
+        is_local = declaration.parent.kind in BLOCKS and not variable.qualifiers & {"static", "const"}
+        if is_local and is_last and type.form not in ("scalar", "vector"):
+            assignments = Edit(declaration.end, declaration.end, stores(type, variable.name, parts))
+            edits = [Edit(node.start - len("= "), node.end), assignments]
+        elif type.numeric:
             edits = [node.becomes(built(type, parts))]
         else:
-            assignments = Edit(declaration.end, declaration.end, stores(program, variable.name, type, parts))
-            edits = [Edit(node.start - 2, node.end), assignments]
-        phrase = f"Initialising `{spelled(type)}` from a list"
-        yield Site(node, "initialiser list", type if type.numeric else AGGREGATE, phrase, ready(*edits))
-
-
-def constant_initialisers(program: Program) -> Iterator[Site]:
-    """One literal is chosen at run time, so that the front end does not lay out the value in memory."""
-    for variable in program.symbols.sorted(Sort.VARIABLE):
-        if not (variable.value and all(map(program.is_constant, parts := items(variable.value)))):
             continue
-        start, literals = top_item(variable.declaration).start, [n for p in parts for n in p.find(*LITERALS)]
-        for literal in literals[-1:]:
-            chosen = literal.becomes(f"( @ ? {literal.text} : {literal.text} )")
-            edits = ready(Edit(start, start, "static bool @ ;"), chosen)
-            for type in dict.fromkeys(numeric_parts(program, program.declared_type(variable))):
-                if type.shape:
-                    yield Site(
-                        variable.value, "constant", type, f"A constant `{type}` in an initialiser", edits
-                    )
+        yield Site(
+            node, "initialiser list", f"Initialising `{spelled(type)}` from a list", ready(*edits), type
+        )
 
 
-def numeric_parts(program: Program, type: Type) -> Iterator[Type]:
-    if type.lengths:
-        yield from numeric_parts(program, type.indexed())
-    elif type.numeric:
-        yield type
-    else:
-        for member in fields(program, type):
-            yield from numeric_parts(program, program.declared_type(member))
+def copy_edits(program: Program, node: Node, type: Type) -> tuple[list[Edit], Node]:
+    """The edits that read or write a whole path by its scalars, and the node that they replace."""
+    own, parent = paths(type, node.text), node.parent
+    if node not in effects_of(program).places:
+        if type.is_matrix:
+            return [node.becomes(built(type, own))], node
+        if can_name(program, type, node) and (statement := hoisting_point(program, node)):
+            copy = f"{declared(type, '@')} ; {stores(type, '@', own)}"
+            return [*preceded(statement, copy), node.becomes("@")], node
+    elif node.role == "left" and is_statement(parent) and can_name(program, type, node):
+        right = parent["right"]
+        is_plain = parent.operator == "=" or (type.is_matrix and effects_of(program).commute(node, right))
+        if is_plain and stays_in_place(program, node, right):
+            start = f"= {built(type, own)}" if parent.operator != "=" else ""
+            text = f"{declared(type, '@')} {start} ; @ {parent.operator} {right.text} ;"
+            return [
+                parent.parent.becomes(f"{{ {text} {stores(type, node.text, paths(type, '@'))} }}")
+            ], parent.parent
+    return [], node
 
 
-def flat_casts(program: Program) -> Iterator[Site]:
-    for node in program.root.find("cast_expression"):
-        source, target = program.type_of(node["value"]), cast_type(program, node)
-        own, wanted = leaves(program, source), leaves(program, target)
-        if (source.numeric and target.numeric) or source == target or not (own and wanted):
-            continue
-        parts = [f"p0{path}" for path, _ in own] * (len(wanted) if len(own) == 1 else 1)
-        body = f"{declared(target, 'r')} ; {stores(program, 'r', target, parts)} return r ;"
-        given = [(Type(source.name, source.shape, source.lengths), node["value"].text)]
-        operation = "splat" if len(own) == 1 else "flat cast"
-        phrase = f"Casting `{spelled(source)}` to `{spelled(target)}`"
-        type = target if len(target.shape) == 2 and target.numeric else AGGREGATE
-        yield Site(node, operation, type, phrase, partial(call_of_helper, node, target, given, body))
-
-
+@rewrite("copy-by-parts", "memory", "copying a matrix, a struct or an array one scalar at a time")
 def copies(program: Program) -> Iterator[Site]:
-    """Of matrices wherever they are read or written, and of structs and arrays where they are assigned."""
-    written = Effects(program).places
     for node in program.expressions:
-        type, parent = program.type_of(node), node.parent
-        is_whole = node.role != "argument" or parent.kind not in ("subscript_expression", "field_expression")
-        is_matrix = type.numeric and len(type.shape) == 2
-        if (
-            not is_whole
-            or node is not bare(node)
-            or not is_path(program, node)
-            or (type.numeric and not is_matrix)
-        ):
+        type, outer = program.type_of(node), node
+        if type.form not in ("matrix", "struct", "array") or node is not bare(node):
             continue
-        if node.text.startswith(HELPER) or not (
-            own := [node.text + path for path, _ in leaves(program, type)]
-        ):
+        while outer.parent.kind == "parenthesized_expression":
+            outer = outer.parent
+        is_part = outer.role == "argument" and outer.parent.kind in (
+            "subscript_expression",
+            "field_expression",
+        )
+        if is_part or node.text.startswith(NEW_NAME) or not (scalars(type) and is_path(program, node)):
             continue
-        edits = []
-        if is_matrix and node not in written:
-            edits = [node.becomes(built(plain(type), elements(program, node)))]
-        elif node.role == "left" and is_statement(parent) and parent.kind == "assignment_expression":
-            right, through = parent["right"], [f"@{path}" for path, _ in leaves(program, type)]
-            start = f"= {built(type, own)} ; @" * (parent.operator != "=" and is_matrix)
-            text = f"{declared(type, '@')} {start} {parent.operator} {right.text} ;"
-            text += stores(program, node.text, type, through)
-            edits = [parent.parent.becomes(f"{{ {text} }}")]
-        elif (
-            not is_matrix
-            and node not in written
-            and (statement := node.statement)
-            and not statement.find("compound_statement")
-        ):
-            copy = f"{declared(type, '@')} ; {stores(program, '@', type, own)}"
-            edits = [Edit(statement.start, statement.start, copy), node.becomes("@")]
+        edits, touched = copy_edits(program, node, type)
         if edits:
-            storage = storage_of(program, node) | inner_layout(program, type)
-            phrase = f"Copying {'`row_major` ' * ('row_major' in storage)}`{spelled(type)}`"
+            orders = {word for member in program.members(type) for word in member.qualifiers & {"row_major"}}
+            storage = storage_of(program, node) | orders
+            phrase = f"Copying {'`row_major` ' if 'row_major' in storage else ''}`{spelled(type)}`"
             phrase += "".join(f" in {place} memory" for place in sorted(storage - {"row_major"}))
-            yield Site(node, "copy", type if is_matrix else AGGREGATE, phrase, ready(*edits), storage)
-
-
-def inner_layout(program: Program, type: Type) -> frozenset[str]:
-    return frozenset(word for member in program.members(type) for word in member.qualifiers & {"row_major"})
+            yield Site(node, "copy", phrase, ready(*edits), type, storage, [touched])

@@ -1,4 +1,4 @@
-"""One dispatch with its data, and what its source says."""
+"""One dispatch with its data and its parsed source."""
 
 import functools
 import math
@@ -7,16 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shaderblame.hlsl.source.effects import Effects
+from shaderblame.hlsl.source.effects import Effects, effects_of
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import DeclaredResource, declared_resources
 from shaderblame.hlsl.source.symbols import Symbol
 from shaderblame.hlsl.source.syntax import Node
-from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.hlsl.types import integer_value
 from shaderblame.model import Binding, Buffers, Dispatch, Test
 
-NUMTHREADS = re.compile(r"(?i)\[ numthreads \( (.+?) , (.+?) , (.+?) \) \]")
 FLOATING = re.compile(
     r"float|half|double|Texture|f16|\b\d+\.|\.\d|\b\d+[eE][-+\d]|\b(?:sqrt|pow|exp2?|log2?)\b"
 )
@@ -49,11 +46,11 @@ class ParsedDispatch:
 
     @functools.cached_property
     def program(self) -> Program:
-        return Program(spaced(self.source))
+        return Program.of(self.source, self.dispatch.shader.flags)
 
     @functools.cached_property
     def effects(self) -> Effects:
-        return Effects(self.program)
+        return effects_of(self.program)
 
     @property
     def entry(self) -> Symbol | None:
@@ -76,10 +73,8 @@ class ParsedDispatch:
 
     @property
     def threads(self) -> tuple[int, ...]:
-        """In a group. Empty unless the source gives plain numbers."""
-        found = NUMTHREADS.search(self.program.source)
-        counts = tuple(integer_value(text) or 0 for text in found.groups()) if found else ()
-        return counts if all(counts) else ()
+        """The size of a thread group. It is empty if the shader has none, or if it is not known."""
+        return self.program.threads(self.entry) if self.entry else ()
 
     def scalar_type(self, binding: Binding) -> np.dtype:
         """How to read a binding's data."""

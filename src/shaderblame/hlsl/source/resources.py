@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shaderblame.hlsl.layout import Layout, UnknownLayout
+from shaderblame.hlsl.layout import Layout, UnknownLayout, layout_of
 from shaderblame.hlsl.packing import ROW
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
@@ -46,14 +46,11 @@ class DeclaredResource:
         return slot == (binding.vulkan_binding, binding.vulkan_set)
 
     def layout(self, program: Program, flags: Sequence[str]) -> Layout | None:
-        """Of one element."""
-        layout = Layout(program, flags, in_rows=self.kind is Kind.CONSTANT)
+        """The layout of one element, or of the whole of a constant buffer. None if it is not known."""
+        element = self.type.element or UNKNOWN if self.symbol else program.struct_type(self.declaration)
         try:
-            if self.symbol:
-                layout.add(self.type.element or UNKNOWN)
-            else:
-                body = self.declaration["body"]
-                layout.add_members([s for s in program.symbols.all if s.declaration.parent is body])
+            in_rows = self.kind is Kind.CONSTANT
+            layout = layout_of(element, in_rows, "-Zpr" in flags, "-enable-16bit-types" in flags)
         except UnknownLayout:
             return None
         return layout if layout.scalars else None

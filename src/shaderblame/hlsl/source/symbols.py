@@ -1,5 +1,6 @@
 """What a source declares, and which declarations a name can mean."""
 
+import functools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ class Sort(Enum):
     TYPE = auto()
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Symbol:
     sort: Sort
     identifier: Node
@@ -40,7 +41,7 @@ class Symbol:
     def value(self) -> Node | None:
         return self.declarator.get("value") or self.declaration.get("default_value")
 
-    @property
+    @functools.cached_property
     def qualifiers(self) -> set[str]:
         declaration = self.declaration
         return set(re.findall(r"\w+", declaration.source[declaration.start : declaration["type"].start]))
@@ -54,12 +55,16 @@ class Symbol:
         return self.is_parameter and bool(self.qualifiers & {"out", "inout"})
 
     @property
+    def is_static(self) -> bool:
+        return "static" in self.qualifiers
+
+    @property
     def is_member(self) -> bool:
         return self.item.parent.kind == "field_declaration_list"
 
-    @property
+    @functools.cached_property
     def function(self) -> Node | None:
-        """Whose local or parameter it is."""
+        """The function in which it is a local or a parameter."""
         return self.declaration.enclosing("function_definition")
 
     @property
@@ -94,7 +99,7 @@ def declared_by(node: Node) -> list[Symbol]:
 
 
 class Symbols:
-    """Where it cannot tell which of several declarations a name means, it answers with all of them."""
+    """Name lookup. A name that could mean several declarations, such as overloads, gets all of them."""
 
     def __init__(self, root: Node) -> None:
         nodes = list(root.walk())

@@ -1,7 +1,7 @@
 """Syntax trees, from tree-sitter.
 
-Its grammar is that of C++ with a few additions, and misreads much ordinary HLSL. So it parses a disguise of
-the source, of the same length, in which each of those constructs looks like its nearest C++.
+Its HLSL grammar is C++ with a few additions, and misreads much ordinary HLSL. So it is given a disguised copy
+of the source, of the same length, in which each such construct is replaced by the nearest C++.
 """
 
 import re
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import tree_sitter
 import tree_sitter_hlsl
 
-from shaderblame.hlsl.source.tokens import WORD, Edit
+from shaderblame.hlsl.source.tokens import WORD, Edit, edited
 from shaderblame.hlsl.types import NUMERIC_NAME, RESOURCES
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -20,13 +20,29 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
 
 ATTRIBUTE_NAMES = (
     "unroll|loop|fastopt|allow_uav_condition|branch|flatten|call|forcecase|noinline"
-    "|numthreads|wavesize|rootsignature|shader"
+    "|numthreads|wavesize|rootsignature|shader|earlydepthstencil|clipplanes|WaveOpsIncludeHelperLanes"
+    "|domain|partitioning|outputtopology|outputcontrolpoints|patchconstantfunc|maxtessfactor"
+    r"|maxvertexcount|instance|raypayload|Node[A-Z]\w+|MaxRecords\w*|AllowSparseNodes"
 )
 ATTRIBUTE = re.compile(
     rf"\[ \[ .*? \] \] |(?:(?<!\w )|(?<=else )|(?<=do ))\[ (?i:{ATTRIBUTE_NAMES}) (?:\( .*? \) )?\] "
 )
-SEMANTIC = re.compile(r" : (?:(?i:SV_)\w+|(?:register|packoffset) \( [^)]*\))")
-UNPARSED = re.compile(r"#[^\n]*|\b(?:export|globallycoherent|row_major|column_major|precise|[su]norm)\b")
+SEMANTIC = re.compile(r" : (?:(?i:SV_)\w+|(?:register|packoffset|read|write) \( [^)]*\))")
+USER_SEMANTIC = re.compile(
+    r"(?:(?:\b(?!case|struct|class|enum)\w+|\b(?:vector|matrix) <[^<>;]*>) \w+"
+    r"(?: \[[^]]*\])*|\)(?= : \w+ \{))"
+    r"(?P<semantic> : (?P<name>[A-Za-z_]\w*))(?= [;,)={]| : )"
+)
+"""A semantic with any name. It follows a type and a name, which no operand of `?:` does."""
+MODIFIERS = (
+    "nointerpolation|noperspective|linear|centroid|sample|point|line|triangle|lineadj|triangleadj"
+    "|vertices|indices|primitives|payload|shared"
+)
+"""These are keywords only before a type and a name."""
+UNPARSED = re.compile(
+    r"#[^\n]*|\b(?:export|(?:globally|reorder)coherent|row_major|column_major|precise|[su]norm)\b"
+    rf"|\b(?:{MODIFIERS})(?= \w+ [\w<])"
+)
 CBUFFER = re.compile(r"\bcbuffer \w+ *")
 NUMBER = re.compile(r"(?<!\w)\.?\d\S*")
 TYPE_NAME = re.compile(rf"\b(?:{NUMERIC_NAME.pattern})\b")
@@ -34,10 +50,17 @@ TEMPLATE_NAME = re.compile(r"\btemplate < [^{;]*?> (?:struct (\w+)|[^{;(]*?(\w+)
 DECLARED_TYPE = re.compile(
     r"\b(?:enum class|struct|class|enum|typename|using) (\w+)|\btypedef [^;]*?(\w+) [;[]"
 )
-LIKE_A_CAST = re.compile(r"(?<=\( )(?!(?:int|true|false|this|min1\w+)\b)[A-Za-z_]\w*(?= \[| \) [-+&])")
-BUILT_IN_TEMPLATES = {"template", "vector", "matrix", "Load", "Store", *RESOURCES}
+LIKE_A_CAST = re.compile(r"(?<=\( )(?!(?:int|true|false|this)\b)[A-Za-z_]\w*(?= \[| \) [-+&])")
+BUILT_IN_TEMPLATES = {
+    *RESOURCES,
+    *"""template vector matrix Load Store RayQuery InputPatch OutputPatch PointStream LineStream
+    TriangleStream TextureBuffer TextureCube TextureCubeArray Texture2DMS Texture2DMSArray RWTexture2DMS
+    RWTexture2DMSArray FeedbackTexture2D FeedbackTexture2DArray SubpassInput SubpassInputMS RawBufferLoad
+    RawBufferStore""".split(),  # noqa: SIM905
+}
 
 LOOPS = ("for_statement", "while_statement", "do_statement")
+JUMPS = ("break_statement", "continue_statement", "return_statement")
 BLOCKS = ("compound_statement", "case_statement")
 SCOPES_OF_ITEMS = ("translation_unit", "declaration_list", "field_declaration_list")
 LITERALS = ("number_literal", "true", "false")
@@ -63,7 +86,7 @@ class Node:
 
     @property
     def inside(self) -> str:
-        """Without its brackets."""
+        """The text without its outer brackets."""
         return self.source[self.start + 1 : self.end - 1]
 
     def __len__(self) -> int:
@@ -82,7 +105,7 @@ class Node:
         return None
 
     def __getitem__(self, role: str) -> "Node":
-        """An empty node stands for a missing part, as sources may be broken in any way."""
+        """The child with that role. A missing child is an empty node, since a source may be broken."""
         if (child := self.get(role)) is not None:
             return child
         missing = Node("", role, self.end, self.end, self.source)
@@ -108,12 +131,12 @@ class Node:
 
     @property
     def statements(self) -> list["Node"]:
-        """Of a block, or of a case."""
+        """The statements of a block or of a case."""
         return [child for child in self.children if child.role != "value"]
 
     @property
     def statement(self) -> "Node | None":
-        """The innermost member of a block that holds this node."""
+        """The innermost statement of a block that is or holds this node."""
         return next((n for n in (self, *self.ancestors()) if n.parent.kind in BLOCKS), None)
 
     @property
@@ -126,7 +149,7 @@ class Node:
         return Edit(self.start, self.end, text)
 
     def removed(self) -> Edit:
-        """With its comma or semicolon. The body of a branch or a loop is left empty."""
+        """Delete it with its comma or semicolon. The body of a branch or a loop is left empty."""
         if self.role in ("body", "consequence") or self.parent.kind == "else_clause":
             return self.becomes("{ }")
         if self.source.startswith(" ,", self.end):
@@ -137,10 +160,22 @@ class Node:
         return Edit(self.start, self.end + 2 * closed)
 
 
-def disguised(source: str) -> str:
+def semantics(source: str) -> list[tuple[int, int]]:
+    """The span of each semantic, `register` and `packoffset`, with its colon."""
+    # What follows the colon is a bit-field's width if it names a constant.
+    named = (found for found in USER_SEMANTIC.finditer(source) if f"int {found['name']} =" not in source)
+    return sorted(
+        {*(found.span() for found in SEMANTIC.finditer(source)), *(f.span("semantic") for f in named)}
+    )
+
+
+def disguised(source: str, blanked: Iterable[tuple[int, int]]) -> str:
+    """The source as the nearest C++, with every token in its place. The given spans become spaces."""
     templates = BUILT_IN_TEMPLATES | {a or b for a, b in TEMPLATE_NAME.findall(source)}
-    for pattern in (ATTRIBUTE, SEMANTIC, UNPARSED):
-        source = pattern.sub(lambda found: " " * len(found[0]), source)
+    characters = list(source)
+    for start, end in blanked:
+        characters[start:end] = " " * (end - start)
+    source = "".join(characters)
     source = CBUFFER.sub(lambda found: "namespace".ljust(len(found[0])), source)
     source = NUMBER.sub(lambda found: "1" * len(found[0]), source)
     source = TYPE_NAME.sub(lambda found: "int".ljust(len(found[0])), source)
@@ -168,13 +203,18 @@ def disguised(source: str) -> str:
 
 def parse(source: str) -> Node:
     """The source must be `spaced`. Declarations and statements include their attributes and semantics."""
+    prefixes = sorted(found.span() for pattern in (ATTRIBUTE, UNPARSED) for found in pattern.finditer(source))
+    suffixes = semantics(source)
     starts: dict[int, int] = {}
-    for found in sorted([*ATTRIBUTE.finditer(source), *UNPARSED.finditer(source)], key=re.Match.start):
-        if found[0][0] != "#":
-            starts[found.start() + len(found[0].rstrip()) + 1] = starts.get(found.start(), found.start())
-    ends = {found.start(): found.end() for found in SEMANTIC.finditer(source)}
+    for start, end in prefixes:
+        if source[start] != "#":
+            starts[end if source[end - 1] == " " else end + 1] = starts.get(start, start)
+    ends: dict[int, int] = {}
+    for start, end in reversed(suffixes):
+        ends[start] = ends.get(end, end)
     ends |= {found.start() + len("int"): found.end() for found in TYPE_NAME.finditer(source)}
-    cursor = tree_sitter.Parser(LANGUAGE).parse(disguised(source).encode("ascii", "replace")).walk()
+    text = disguised(source, prefixes + suffixes).encode("ascii", "replace")
+    cursor = tree_sitter.Parser(LANGUAGE).parse(text).walk()
 
     def convert(parsed: tree_sitter.Node) -> Node:
         node = Node(parsed.type, cursor.field_name, parsed.start_byte, parsed.end_byte, source)
@@ -207,7 +247,7 @@ def parse(source: str) -> Node:
 
 
 def wrapped(wrappers: Iterable[tuple[Node, str, str]]) -> list[Edit]:
-    """Text before and after nodes. Of several wrappers of one node, the first is the outermost."""
+    """Put text before and after nodes. Of several wrappers of one node, the first is the outermost."""
     wrappers = sorted(wrappers, key=lambda wrapper: -len(wrapper[0]))
     closings = [Edit(node.end, node.end, after) for node, _, after in reversed(wrappers)]
     return closings + [Edit(node.start, node.start, before) for node, before, _ in wrappers]
@@ -228,6 +268,7 @@ def operands(node: Node) -> list[Node]:
 
 
 def bare(node: Node) -> Node:
+    """The expression inside any parentheses."""
     while node.kind in ("parenthesized_expression", "condition_clause") and node.children:
         node = node.children[0]
     return node
@@ -282,4 +323,27 @@ def fitted(text: str, binding: int, place: Node) -> str:
 
 
 def moved(node: Node, place: Node) -> Edit:
+    """Replace `place` by a copy of `node`."""
     return place.becomes(fitted(node.text, precedence(node), place))
+
+
+def text_after(node: Node, edits: Iterable[Edit]) -> str:
+    """The node's text after those of the edits that lie in it."""
+    inner = (edit for edit in edits if node.start <= edit.start and edit.end <= node.end)
+    return edited(node.text, [Edit(start - node.start, end - node.start, text) for start, end, text in inner])
+
+
+def jump_target(jump: Node) -> Node | None:
+    """The loop, switch or function that a `break`, `continue` or `return` leaves."""
+    if jump.kind == "return_statement":
+        return jump.enclosing("function_definition")
+    return (
+        jump.enclosing(*LOOPS, "switch_statement")
+        if jump.kind == "break_statement"
+        else jump.enclosing(*LOOPS)
+    )
+
+
+def jumps_to(owner: Node, *kinds: str) -> list[Node]:
+    """The jumps of those kinds, or of any kind, whose target is that loop, switch or function."""
+    return [jump for jump in owner.find(*kinds or JUMPS) if jump_target(jump) is owner]

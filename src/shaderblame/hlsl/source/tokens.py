@@ -1,7 +1,10 @@
-"""HLSL as tokens. Sources are kept with one space between tokens, so equal programs are equal text."""
+"""HLSL as tokens, and edits of its text.
+
+A `spaced` source has no comments and one space between tokens, so equal programs are equal text.
+"""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,7 +12,7 @@ from typing import NamedTuple
 COMMENT = r"//[^\n]*|/\*[\s\S]*?\*/"
 TOKEN = re.compile(
     rf"""{COMMENT}|(
-        \#[^\n]* | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])' | \.?\d(?:[eE][+-]|\#INF|[\w.])* | \w+
+        \#[^\n]* | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])' | \.?\d(?:[eE][+-]|\#INF|[\w.])* | [@\w]\w*
         | <<=|>>=|\+\+|--|&&|\|\||::|<<|>>|[-+*/%&|^<>=!]= | \S
     )""",
     re.VERBOSE,
@@ -41,28 +44,62 @@ class TokenLines:
         self.lines = [0, *(1 + bisect_right(breaks, match.start()) for match in found)]
         sizes = (len(match[1]) + (3 if match[1][0] == "#" else 1) for match in found)
         self.starts = list(accumulate(sizes, initial=0))
-        """Of each token in the `spaced` source."""
+        """The offset of each token in the `spaced` source."""
 
     def source_line(self, line: int) -> int:
         return self.lines[line] if line < len(self.lines) else 0
 
     def line_at(self, place: int) -> int:
-        """In the source, of a place in the `spaced` one."""
+        """The line of the original source for an offset in the `spaced` source."""
         return self.source_line(bisect_right(self.starts, place))
 
     def lines_between(self, start: int, end: int) -> range:
         return range(bisect_right(self.starts, start), bisect_right(self.starts, end - 1) + 1)
 
 
-def edited(source: str, edits: Iterable[Edit]) -> str:
-    """Of two edits that overlap, the outer or earlier one wins. Insertions at one place keep their order."""
+def applicable(edits: Iterable[Edit]) -> list[Edit]:
+    """The edits in order. Of two that overlap, the outer or earlier wins. Insertions keep their order."""
+    kept: list[Edit] = []
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
+        if not kept or edit.start >= kept[-1].end:
+            kept.append(edit)
+    return kept
+
+
+def spliced(source: str, edits: Iterable[Edit], gap: str = "") -> str:
+    """The source with the edits made, and `gap` on both sides of each."""
     parts: list[str] = []
     done = 0
-    for start, end, text in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
-        if start >= done:
-            parts += source[done:start], text
-            done = end
-    return spaced(" ".join([*parts, source[done:]]))
+    for start, end, text in applicable(edits):
+        parts += source[done:start], text
+        done = end
+    return gap.join([*parts, source[done:]])
+
+
+def edited(source: str, edits: Iterable[Edit]) -> str:
+    """The `spaced` source after the edits."""
+    return spaced(spliced(source, edits, " "))
+
+
+def in_original(source: str, edits: Iterable[Edit]) -> list[Edit]:
+    """Translate edits of `spaced(source)` into edits of the source itself, for `spliced`.
+
+    Comments and layout outside the replaced tokens are kept.
+    """
+    found = [match for match in TOKEN.finditer(source) if match[1]]
+    starts, translated = TokenLines(source).starts, []
+    for start, end, text in applicable(edits):
+        first, after = bisect_left(starts, start), bisect_left(starts, end)
+        if first < after:
+            start, end = found[first].start(), found[after - 1].end()
+        elif first < len(found) and starts[first] == start:
+            start = end = found[first].start()
+        else:
+            start = end = found[first - 1].end() if first else 0
+        before = "" if source[start - 1 : start].strip() in "([" else " "
+        after_text = "" if source[end : end + 1].strip() in ")];," else " "
+        translated.append(Edit(start, end, before + text + after_text))
+    return translated
 
 
 def unused_name(source: str, stem: str) -> str:

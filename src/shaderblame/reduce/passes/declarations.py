@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from shaderblame.hlsl.source.dispatch import NUMTHREADS
-from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.program import NUMTHREADS, Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
 from shaderblame.hlsl.source.symbols import Sort, Symbol, declared_by
 from shaderblame.hlsl.source.syntax import ATTRIBUTE, Node, arguments, callee
