@@ -23,13 +23,13 @@ from support import posix_only, shaderblame, write_test_file
         ("triage a.test --out a.test/out", "cannot write"),
         ("run a.test --scheduler tls://127.0.0.1:1", "TLS__CA_FILE"),
         ("locate", "takes one test"),
-        ("merge future.json", "has format 2"),
+        ("merge future.json", "has format 3"),
     ],
 )
 def test_bad_input_is_named(tmp_path, arguments, message):
     write_test_file(tmp_path / "a.test")
     (tmp_path / "empty").mkdir()
-    (tmp_path / "future.json").write_text('{"format": 2}')
+    (tmp_path / "future.json").write_text('{"format": 3}')
     done = shaderblame(*arguments.split(), cwd=tmp_path)
     assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
 

@@ -11,6 +11,7 @@ A job's module is imported when the job is first named, so that no command pays 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from shaderblame.api.options import Source as Source
 from shaderblame.model import UsageError as UsageError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ else:
         "running": ("run",),
         "triaging": ("locate", "reduce", "triage"),
     }
-    __all__ = ["UsageError", *(name for names in JOBS.values() for name in names)]
+    __all__ = ["Source", "UsageError", *(name for names in JOBS.values() for name in names)]
 
     def __getattr__(name):
         for module, names in JOBS.items():

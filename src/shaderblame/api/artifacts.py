@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Unpack
 
 from shaderblame.api.job import limits_of, prepare, select
-from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options
+from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options, one_compiler
 from shaderblame.api.targets import check_writable
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.prebuilt import (
@@ -53,7 +53,7 @@ def compile(
     """Build a folder of binaries, which works as a compiler elsewhere."""
     cases, builder, target, out = (
         select(suites, options),
-        find_compiler(str(compiler)),
+        find_compiler(str(one_compiler(compiler))),
         Target(target),
         Path(out),
     )

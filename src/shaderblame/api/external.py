@@ -1,6 +1,5 @@
 """`blame` and `logs`."""
 
-import shlex
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from shaderblame.harness.command import Run, parse_command
 from shaderblame.harness.installation import Installation
 from shaderblame.harness.log_comparison import FailingTest, Logs
 from shaderblame.harness.pairing import check_apart, pair_up, unbuilt
+from shaderblame.isolation import command_line
 from shaderblame.model import UsageError, Verdict
 from shaderblame.model.verdicts import Status
 from shaderblame.progress import say
@@ -83,7 +83,7 @@ def blame(
             CompilerRecord(SUSPECT, f"shaders in {suspect}", builds[1]),
             CompilerRecord("good", f"shaders in {good}", builds[0]),
         ],
-        devices=[DeviceRecord(harness.device, shlex.join(harness.words)) for harness in harnesses],
+        devices=[DeviceRecord(harness.device, command_line(harness.words)) for harness in harnesses],
         results=search.results,
         findings=[details.finding for details in all_details],
         unblamed=search.unblamed,

@@ -9,6 +9,7 @@ from typing import Any
 from shaderblame.api.options import Name
 from shaderblame.formats.results import ResultFile, TriageFile, write_json
 from shaderblame.model import MALFORMED, Result
+from shaderblame.model.porting import ONLY_COMPILED
 from shaderblame.model.verdicts import Status
 from shaderblame.reports.changes import Changes
 from shaderblame.reports.known import Known
@@ -54,7 +55,7 @@ class Results(Sequence[Result]):
     @property
     def why_nothing_ran(self) -> str:
         """Empty if a test ran, or if none was to: a shard may be empty."""
-        if not self or any(result.ran for result in self):
+        if not self or any(result.ran or result.detail.startswith(ONLY_COMPILED) for result in self):
             return ""
         example = (self.malformed or self.results)[0]
         return f"no test could run. {example.test}: {example.detail or example.verdict}"

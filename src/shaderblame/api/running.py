@@ -7,7 +7,15 @@ from typing import Unpack
 
 from shaderblame.api.job import Job, compiler_record, prepare
 from shaderblame.api.known import await_chosen, try_reproducers
-from shaderblame.api.options import DEFAULT_BASELINE, DEFAULT_COMPILER, Name, Names, Options, listed
+from shaderblame.api.options import (
+    DEFAULT_BASELINE,
+    DEFAULT_COMPILER,
+    Name,
+    Names,
+    Options,
+    listed,
+    one_compiler,
+)
 from shaderblame.api.regressions import Since
 from shaderblame.api.results import Results
 from shaderblame.api.surveying import run_tests
@@ -38,7 +46,7 @@ def run(
     check_targets({RESULTS: json, JUNIT: junit}, listed(suites))
     known_state, suspects = read_known(known), frozenset(listed(only))
     older = Since.of(since, repo)
-    with prepare(suites, compiler, baseline, options) as job:
+    with prepare(suites, one_compiler(compiler), baseline, options) as job:
         cases = take_shard(job.cases, shard)
         check_shaders_exist(job, suspects)
         await_chosen(known_state, job, options.get("names"), cases)

@@ -74,12 +74,17 @@ def print_results(results: Results) -> Status:
 
 
 def print_what_passes_show(results: Results) -> None:
+    from shaderblame.model.porting import ONLY_COMPILED
+
     if unchecked := {r.test for r in results if r.checks_nothing and r.verdict is Verdict.PASS}:
         print(
             f"{count(len(unchecked), 'test')} {'check' if len(unchecked) > 1 else 'checks'} nothing, "
             f"such as {min(unchecked)}. `triage` compares such a test's outputs with the baseline's."
         )
-    if left := [r for r in results if r.verdict is Verdict.UNSUPPORTED and r.detail.startswith(NOT_COMPARED)]:
+    only_compiled = {r.test for r in results if r.detail.startswith(ONLY_COMPILED)}
+    if only_compiled:
+        print(f"Only compiled, since their stage cannot be run: {count(len(only_compiled), 'shader')}")
+    if left := [r for r in results if r.detail.startswith(NOT_COMPARED) and r.test not in only_compiled]:
         print_some("Not compared", [f"{r.test}: {r.detail.removeprefix(NOT_COMPARED)}" for r in left])
     if inconclusive := [r for r in results if r.verdict is Verdict.INCONCLUSIVE]:
         print_some(

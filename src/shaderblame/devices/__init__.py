@@ -1,19 +1,25 @@
-"""Devices run dispatches: the reference device, Vulkan, or the user's offloader."""
+"""Devices run dispatches: the reference device, Vulkan, Direct3D 12, or the user's offloader."""
 
 import functools
 import importlib
+import os
 import re
 import shutil
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from shaderblame.devices import d3d12, vulkan
 from shaderblame.devices.base import Device
+from shaderblame.isolation import Died, Limits, Workers
 from shaderblame.model import UsageError
-from shaderblame.toolchains import dxcompiler, pinned
+from shaderblame.toolchains import dxcompiler, pinned, vkd3d
 
 WAVE_SIZES = (4, 8, 16, 32, 64, 128)
 USUAL_WAVE_SIZE = 32
+VULKAN_ON_CPU = "llvmpipe", "SwiftShader"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,8 @@ class DeviceSpec:
     step_limit: int | None = None
     lenient: bool = False
     """Whether it also takes invalid binaries. Like `step_limit`, it is only for the reference device."""
+    launcher: tuple[str, ...] = ()
+    """The words before `python` in the command that starts a worker."""
 
     @functools.cache  # noqa: B019 (a worker keeps its device for life)
     def open(self) -> Device:
@@ -56,6 +64,8 @@ def find_device(name: str) -> DeviceSpec:
         return DeviceSpec(name, "shaderblame.devices.vulkan:open_lavapipe", pinned.lavapipe())
     if kind == "vulkan":
         return DeviceSpec(name, "shaderblame.devices.vulkan:open_system", (detail,))
+    if kind == "d3d12":
+        return direct3d_device(name, detail)
     if kind == "offloader" and detail:
         if not (
             program := shutil.which(str(Path(detail).expanduser()) if detail.startswith("~") else detail)
@@ -63,5 +73,43 @@ def find_device(name: str) -> DeviceSpec:
             raise UsageError(f"unknown device {name!r}: {detail} is not a program")
         return DeviceSpec(name, "shaderblame.devices.offloader:OffloaderDevice", (Path(program).absolute(),))
     raise UsageError(
-        f"unknown device {name!r}. Give reference, lavapipe, vulkan, vulkan:NAME or offloader:PATH."
+        f"unknown device {name!r}. Give reference, lavapipe, vulkan[:NAME], d3d12[:NAME] or offloader:PATH."
     )
+
+
+def direct3d_device(name: str, name_part: str) -> DeviceSpec:
+    """Off Windows it is vkd3d, on one of the system's Vulkan GPUs, or else on the pinned lavapipe."""
+    if os.name == "nt":
+        return DeviceSpec(name, "shaderblame.devices.d3d12:open_adapter", (name_part,))
+    if name_part.lower() == "warp":
+        raise UsageError("WARP is a part of Windows. On Linux, --device d3d12 runs on vkd3d.")
+    library, launcher = vkd3d.library()
+    has_gpu = any(name_part.lower() in gpu.lower() for gpu in vulkan_gpus())
+    arguments = name_part, library, None if has_gpu else pinned.lavapipe()
+    return DeviceSpec(name, "shaderblame.devices.d3d12:open_vkd3d", arguments, launcher=launcher)
+
+
+def names_from_worker(function: Callable[[], list[str]]) -> list[str]:
+    """There are none where the drivers cannot be loaded."""
+    with closing(Workers()) as workers, suppress(UsageError, Died):
+        return workers.call(Limits(), function)
+    return []
+
+
+@functools.cache
+def vulkan_devices() -> list[str]:
+    return names_from_worker(vulkan.system_device_names)
+
+
+def vulkan_gpus() -> list[str]:
+    return [name for name in vulkan_devices() if not name.startswith(VULKAN_ON_CPU)]
+
+
+def system_devices() -> dict[str, str]:
+    """The name and a description of each device that this machine's drivers give."""
+    devices = {f"vulkan:{name}": "the system's Vulkan driver" for name in vulkan_devices()}
+    if os.name == "nt":
+        adapters = names_from_worker(d3d12.adapter_names)
+        devices |= {f"d3d12:{name}": "Direct3D 12" for name in adapters}
+        return devices | {"d3d12:warp": "Direct3D 12 on the CPU"} if adapters else devices
+    return devices | {f"d3d12:{name}": "Direct3D 12 through vkd3d" for name in vulkan_gpus() or ["llvmpipe"]}

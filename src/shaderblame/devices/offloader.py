@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +22,7 @@ from shaderblame.formats.offload.lifting import Lifted, in_hex, lift, lift_bindi
 from shaderblame.formats.offload.pipeline import Pipeline
 from shaderblame.formats.offload.printer import write_pipeline
 from shaderblame.formats.spirv import without_idle_partitions
-from shaderblame.isolation import Died, Limits, run_program
+from shaderblame.isolation import Died, Limits, run_program, split_command_line
 from shaderblame.model import (
     Binary,
     Binding,
@@ -58,7 +57,7 @@ class OffloaderDevice:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.options = shlex.split(os.environ.get(OPTIONS_VARIABLE, ""))
+            self.options = split_command_line(os.environ.get(OPTIONS_VARIABLE, ""))
             self.wanted = parse_arguments(self.options)
         except (ValueError, UsageError) as error:
             raise UsageError(f"{OPTIONS_VARIABLE}: {error}") from None

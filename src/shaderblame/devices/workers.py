@@ -1,6 +1,5 @@
 """Devices run in worker processes, so that a driver which crashes or hangs costs one verdict."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -51,7 +50,7 @@ def device_fault(device: DeviceSpec, death: Died) -> Fault:
 class DeviceWorkers:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
-        self.workers: dict[object, Workers] = defaultdict(Workers)
+        self.workers: dict[object, Workers] = {}
         self.infos: dict[DeviceSpec, DeviceInfo] = {}
 
     def close(self) -> None:
@@ -60,7 +59,9 @@ class DeviceWorkers:
 
     def workers_of(self, device: DeviceSpec) -> Workers:
         """One process can be the reference device with any settings."""
-        return self.workers[device.opener if device.is_reference else device]
+        if (key := device.opener if device.is_reference else device) not in self.workers:
+            self.workers.setdefault(key, Workers(device.launcher))
+        return self.workers[key]
 
     def info(self, device: DeviceSpec) -> DeviceInfo:
         device = replace(device, step_limit=None, lenient=False)

@@ -4,8 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
-from shaderblame.model.results import Result
-from shaderblame.model.tests import Mismatch
+from shaderblame.model.results import Mismatch, Result
 from shaderblame.model.verdicts import Verdict
 
 NOT_BUILT = Verdict.COMPILE_ERROR, Verdict.COMPILER_CRASH, Verdict.INVALID

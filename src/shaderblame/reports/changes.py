@@ -8,7 +8,7 @@ from shaderblame.model import Result, Verdict
 from shaderblame.model.findings import Finding
 from shaderblame.model.since import has_new_wrong_elements
 
-ACTUAL_VALUE = re.compile(r"Index: (\d+) .*DML: (\S+)")
+ACTUAL_VALUE = re.compile(r"Index: (\d+) .*(?:DML|Actual): (\S+)")
 UNSTEADY = {Verdict.FLAKY, Verdict.WRONG, Verdict.DEVICE_ERROR}
 
 

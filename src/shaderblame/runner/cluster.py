@@ -1,8 +1,8 @@
-"""A runner whose devices are on Dask workers.
+"""A runner whose devices and compilers are on Dask workers.
 
-A worker advertises a device as a resource: `dask worker ADDRESS --resources "vulkan=2"`. One that has the
-same build of the compiler also makes and compiles generated tests. All other compiles stay here, so a worker
-needs only its driver.
+A worker advertises a device as a resource: `dask worker ADDRESS --resources "vulkan=2"`. Any worker that has
+the same build of a compiler also compiles with it. Where none has, this machine compiles, so a worker needs
+only its driver.
 """
 
 import functools
@@ -14,13 +14,15 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from shaderblame import __version__
-from shaderblame.compilers import Compiler, find_compiler
-from shaderblame.devices import DeviceSpec, find_device
+from shaderblame.compilers import Compiler
+from shaderblame.devices import DeviceSpec
 from shaderblame.isolation import Limits
-from shaderblame.model import Binary, Case, Features, FixedCase, Result, Shader, Target, UsageError
+from shaderblame.model import Case, Features, FixedCase, Result, Shader, Target, UsageError
 from shaderblame.model.devices import DeviceInfo
 from shaderblame.model.tests import Generated
 from shaderblame.progress import say
+from shaderblame.runner import dask_tasks as tasks
+from shaderblame.runner.builds import Builds, Outcome
 from shaderblame.runner.runner import Runner, Trial
 
 T = TypeVar("T")
@@ -31,53 +33,26 @@ CALLS_A_SLOT = 3  # so that a worker never waits for the network
 ATTEMPTS = 3
 
 
-@functools.cache
-def worker_runner(limits: Limits) -> Runner:
-    return Runner(limits=limits, on_disk=False)
+class ClusterBuilds(Builds):
+    """The cache stays on this machine, and the compiler runs on a worker that has the same build."""
 
+    def __init__(self, runner: "ClusterRunner", limits: Limits, on_disk: bool, plainly: bool) -> None:
+        super().__init__(limits, on_disk, plainly)
+        self.runner = runner
 
-worker_compiler = functools.lru_cache(find_compiler)
-find_once = functools.cache(find_device)
-
-
-def worker_device(remote: DeviceSpec) -> DeviceSpec:
-    return replace(find_once(remote.name), step_limit=remote.step_limit, lenient=remote.lenient)
-
-
-def call_on_device(runner: Runner, device: DeviceSpec, function: Callable, *arguments: Any) -> Any:
-    return runner.on_device(device, function, *arguments)
-
-
-def call_with_compilers(
-    runner: Runner, device: DeviceSpec, names: Sequence[str], function: Callable, *arguments: Any
-) -> Any:
-    return function(runner, device, [worker_compiler(name) for name in names], *arguments)
-
-
-def run_whole(runner: Runner, device: DeviceSpec, compilers: Sequence[Compiler], case: Case) -> Result:
-    return runner.run(Trial(case, compilers[0], device))
-
-
-def call_on_worker(
-    device: DeviceSpec, limits: Limits, task: Callable, arguments: tuple
-) -> tuple[Exception | None, Any]:
-    """A fault is an answer, and not a failed task for Dask to log."""
-    try:
-        return None, task(worker_runner(limits), worker_device(device), *arguments)
-    except Exception as error:
-        return error, None
-
-
-def describe_worker(device: DeviceSpec, limits: Limits) -> tuple[str, DeviceInfo]:
-    return __version__, worker_runner(limits).info(worker_device(device))
-
-
-def build_on_worker(compiler: str) -> str | None:
-    worker_compiler.cache_clear()  # it may have been rebuilt since the last run
-    try:
-        return worker_compiler(compiler).identity
-    except UsageError:
-        return None
+    def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
+        if (settings := tasks.settings_of(compiler)) is not None:
+            name = compiler.name
+            task = tasks.CompileTask(
+                name, settings, compiler.identity, shader, target, self.limits, self.plainly
+            )
+            workers = self.runner.workers_with_build(tasks.worker_compiler(name))
+            if workers and (
+                outcome := self.runner.submit(functools.partial(tasks.compile_on_worker, task), None, workers)
+            ):
+                return outcome
+        with self.runner.compile_slots:
+            return super().compile(compiler, shader, target)
 
 
 class ClusterRunner(Runner):
@@ -98,8 +73,8 @@ class ClusterRunner(Runner):
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self.compile_slots = threading.Semaphore(self.jobs)
         self.interruptions = 0
-        self.compiling: dict[tuple[str, str], list[str]] = {}
-        """By device and compiler, the workers that have this very build."""
+        self.compiling: dict[str, list[str]] = {}
+        """By a compiler's identity, the workers that have that build."""
         self.lock = threading.Lock()
         self.jobs = max(self.jobs, CALLS_A_SLOT * sum(self.client.nthreads().values()))
 
@@ -111,14 +86,13 @@ class ClusterRunner(Runner):
         self.interruptions += 1
         super().interrupt()
 
-    def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:
-        with self.compile_slots:
-            return super().compile(compiler, shader, target, lenient)
+    def new_builds(self, limits: Limits, on_disk: bool, plainly: bool = False) -> Builds:
+        return ClusterBuilds(self, limits, on_disk, plainly)
 
     def run(self, trial: Trial) -> Result:
         is_whole = isinstance(trial.case, Generated) and not trial.baseline and not self.builds.plainly
         if is_whole and self.workers_that_compile(trial.device, [trial.compiler]):
-            return self.delegate(trial.device, [trial.compiler], run_whole, trial.case)
+            return self.delegate(trial.device, [trial.compiler], tasks.run_whole, trial.case)
         return super().run(trial)
 
     def delegate(
@@ -127,30 +101,30 @@ class ClusterRunner(Runner):
         if not (workers := self.workers_that_compile(device, compilers)):
             return super().delegate(device, compilers, function, *arguments)
         names = [compiler.name for compiler in compilers]
-        return self.submit(device, call_with_compilers, (names, function, *arguments), workers)
+        return self.submit_to(device, tasks.call_with_compilers, (names, function, *arguments), workers)
 
     def workers_that_compile(self, device: DeviceSpec, compilers: Sequence[Compiler]) -> list[str]:
         """The workers with this device that have these very builds."""
         workers = self.workers_with(device.name) if device.opener == REMOTE else []
-        for compiler in compilers if workers else ():
-            with self.lock:
-                if (key := (device.name, compiler.identity)) not in self.compiling:
-                    builds = self.client.run(
-                        build_on_worker, compiler.name, workers=self.workers_with(device.name)
-                    )
-                    self.compiling[key] = [w for w, build in builds.items() if build == compiler.identity]
-                    if others := len(builds) - len(self.compiling[key]):
-                        say(f"{others} Dask workers lack this build of {compiler.name}, and do not use it.")
-            workers = [worker for worker in workers if worker in self.compiling[key]]
-        return workers
+        return [worker for worker in workers if all(worker in self.workers_with_build(c) for c in compilers)]
+
+    def workers_with_build(self, compiler: Compiler) -> list[str]:
+        with self.lock:
+            if compiler.identity not in self.compiling:
+                builds = self.client.run(tasks.build_on_worker, compiler.name, on_error="ignore")
+                having = [worker for worker, build in builds.items() if build == compiler.identity]
+                self.compiling[compiler.identity] = having
+                if others := len(builds) - len(having):
+                    say(f"{others} Dask workers lack this build of {compiler.name}, and do not use it.")
+            return self.compiling[compiler.identity]
 
     def portable(self, case: Case, features: Features) -> Case:
         """A worker does not have the user's own families."""
         return FixedCase(case.name, case.build(features))
 
-    def workers_with(self, name: str) -> list[str]:
+    def workers_with(self, device: str | None) -> list[str]:
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
-        return [address for address, worker in workers.items() if name in worker["resources"]]
+        return [address for address, worker in workers.items() if not device or device in worker["resources"]]
 
     def info(self, device: DeviceSpec) -> DeviceInfo:
         device = replace(device, step_limit=None, lenient=False)
@@ -160,7 +134,7 @@ class ClusterRunner(Runner):
                     f'no Dask worker has {device.name}. Start one with --resources "{device.name}=1".'
                 )
             try:
-                answers = self.client.run(describe_worker, device, self.limits, workers=workers)
+                answers = self.client.run(tasks.describe_worker, device, self.limits, workers=workers)
             except (ImportError, OSError) as error:
                 raise UsageError(f"a Dask worker cannot run shaderblame: {error}") from None
             if versions := {version for version, _ in answers.values()} - {__version__}:
@@ -177,19 +151,27 @@ class ClusterRunner(Runner):
     def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
         if device.opener != REMOTE:
             return super().on_device(device, function, *arguments)
-        return self.submit(device, call_on_device, (function, *arguments))
+        return self.submit_to(device, tasks.call_on_device, (function, *arguments))
 
-    def submit(
+    def submit_to(
         self, device: DeviceSpec, function: Callable, arguments: tuple, workers: list[str] | None = None
     ) -> Any:
         # In a partial, Dask does not look inside the arguments.
-        task = functools.partial(call_on_worker, device, self.limits, function, arguments)
+        task = functools.partial(tasks.call_on_worker, device, self.limits, function, arguments)
+        error, value = self.submit(task, device.name, workers)
+        if error:
+            raise error
+        return value
+
+    def submit(self, task: Callable[[], T], device: str | None, workers: list[str] | None) -> T:
+        """A task that needs no device goes to another worker if the chosen ones have gone."""
+        placement: dict[str, Any] = {"resources": {device: 1}} if device else {"allow_other_workers": True}
         for _ in range(ATTEMPTS):
             try:
                 future = self.client.submit(
-                    task, key=f"dispatch-{uuid.uuid4().hex}", resources={device.name: 1}, workers=workers
+                    task, key=f"task-{uuid.uuid4().hex}", workers=workers, **placement
                 )
-                error, value = self.wait(future, device.name)
+                return self.wait(future, device, workers if device else None)
             except (self.dask.KilledWorker, CancelledError):
                 continue  # drivers run in their own processes, so the test did not cause this
             except UsageError:
@@ -198,19 +180,20 @@ class ClusterRunner(Runner):
                 raise UsageError(
                     f"lost the Dask scheduler: {lost}. Run the command again to resume."
                 ) from None
-            if error:
-                raise error
-            return value
         raise UsageError("the Dask cluster keeps losing this work. Run the command again to resume.")
 
-    def wait(self, future: Any, name: str) -> tuple[Exception | None, Any]:
+    def wait(self, future: Any, device: str | None, workers: list[str] | None) -> Any:
         """Dask gives a lost worker's tasks to another. With no other, it would wait for ever."""
         seconds_without_worker, interruptions = 0, self.interruptions
         while self.interruptions == interruptions:
             try:
                 return future.result(timeout=1)
             except TimeoutError:
-                seconds_without_worker = 0 if self.workers_with(name) else seconds_without_worker + 1
+                able = [worker for worker in self.workers_with(device) if not workers or worker in workers]
+                seconds_without_worker = 0 if able else seconds_without_worker + 1
             if seconds_without_worker > WORKER_WAIT_SECONDS:
-                raise UsageError(f"every Dask worker with {name} has gone. Run the command again to resume.")
+                raise UsageError(
+                    f"every Dask worker for {device or 'compiling'} has gone. "
+                    "Run the command again to resume."
+                )
         raise KeyboardInterrupt

@@ -65,8 +65,11 @@ class Runner(DeviceWorkers):
     def __init__(self, jobs: int | None = None, limits: Limits | None = None, on_disk: bool = True) -> None:
         super().__init__(limits)
         self.jobs = jobs or usable_cores()
-        self.builds = Builds(self.limits, on_disk)
+        self.builds = self.new_builds(self.limits, on_disk)
         self.room = threading.Semaphore(self.jobs)
+
+    def new_builds(self, limits: Limits, on_disk: bool, plainly: bool = False) -> Builds:
+        return Builds(limits, on_disk, plainly)
 
     def on_device(self, device: DeviceSpec, function: Callable[..., T], *arguments: Any) -> T:
         with self.room:  # more threads than jobs must not mean more workers
@@ -92,13 +95,13 @@ class Runner(DeviceWorkers):
     def afresh(self) -> Self:
         """The same workers, but every build is new, and made by the command that an issue shows."""
         fresh = copy.copy(self)
-        fresh.builds = Builds(self.limits, on_disk=False, plainly=True)
+        fresh.builds = self.new_builds(self.limits, on_disk=False, plainly=True)
         return fresh
 
     def for_search(self, compile_seconds: float) -> Self:
         """The same workers, for a search that cannot wait for each hang, nor confirm each error."""
         quick = copy.copy(self)
-        quick.builds = Builds(replace(self.limits, seconds=compile_seconds), on_disk=False)
+        quick.builds = self.new_builds(replace(self.limits, seconds=compile_seconds), on_disk=False)
         quick.builds.cause = first_words
         return quick
 

@@ -23,10 +23,22 @@ def load_binding() -> None:
 
 
 def system_device_names() -> list[str]:
+    """GPUs come first."""
     load_binding()
     from shaderblame.devices.vulkan.context import create_instance, physical_devices
 
     return [properties.deviceName for properties, _ in physical_devices(create_instance())]
+
+
+def device_names_in_order() -> list[str]:
+    """In the loader's order, by which vkd3d numbers them."""
+    load_binding()
+    import vulkan as vk
+
+    from shaderblame.devices.vulkan.context import create_instance
+
+    devices = vk.vkEnumeratePhysicalDevices(create_instance())
+    return [vk.vkGetPhysicalDeviceProperties(device).deviceName for device in devices]
 
 
 def open_system(name_part: str) -> Device:
@@ -36,7 +48,8 @@ def open_system(name_part: str) -> Device:
     return VulkanDevice(name_part)
 
 
-def open_lavapipe(loader: Path, manifest: Path) -> Device:
+def use_lavapipe(loader: Path, manifest: Path) -> None:
+    """Make the pinned driver the only one in this process."""
     os.environ |= {
         "VK_DRIVER_FILES": str(manifest),
         "VK_LOADER_LAYERS_DISABLE": "~implicit~",
@@ -46,4 +59,8 @@ def open_lavapipe(loader: Path, manifest: Path) -> Device:
     }
     os.environ.setdefault("GALLIVM_PERF", "nopt")  # most tests take far longer to optimise than to run
     ctypes.CDLL(str(loader))  # the binding asks for the loader by name, and so gets this one
+
+
+def open_lavapipe(loader: Path, manifest: Path) -> Device:
+    use_lavapipe(loader, manifest)
     return open_system("")

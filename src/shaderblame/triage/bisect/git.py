@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from shaderblame import cache
-from shaderblame.isolation import Limits
+from shaderblame.isolation import Child, Limits
 from shaderblame.isolation.watchdog import watched
 from shaderblame.model import UsageError
 from shaderblame.toolchains.store import cache_root
@@ -171,7 +171,7 @@ def check_out(folder: Path, source: Repository, commit: str) -> str:
 def tethered(process: subprocess.Popen) -> Iterator[None]:
     """End the process's group if we are killed. The kernel then closes the pipe that a shell waits on."""
     if os.name != "posix":
-        yield  # there, the job object of our process ends its children
+        yield  # there, the child's job object ends with us
         return
     script = 'read finished || kill -s KILL -- "-$0"'
     with subprocess.Popen(
@@ -187,7 +187,7 @@ def run_build(command: str, folder: Path, log: Path) -> str:
     """Why it failed, or nothing. Ctrl-C ends all that it started."""
     with (
         log.open("wb") as output,
-        subprocess.Popen(
+        Child(
             command,
             shell=True,
             cwd=folder,
@@ -195,7 +195,6 @@ def run_build(command: str, folder: Path, log: Path) -> str:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
-            start_new_session=True,
         ) as process,
         tethered(process),
         watched(process.pid, NO_LIMITS),

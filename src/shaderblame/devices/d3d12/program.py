@@ -1,0 +1,65 @@
+"""What a shader's container says that it needs of an adapter and of a root signature."""
+
+import functools
+import re
+import struct
+from typing import NamedTuple
+
+from shaderblame.formats.container import parts
+from shaderblame.formats.offload.roots import Range
+from shaderblame.toolchains import dxcompiler
+
+UNBOUNDED = 0xFFFF_FFFF
+PSV_CLASSES = " sbtttuuuu"
+"""By the type of a resource in the PSV0 part."""
+TABLE_ROW = re.compile(
+    r"(?m)^; (\S+) .* (?:CB|[TUS])\d+ +c?([btus])(\d+)(?:,space(\d+))? *(?:\d+|unbounded)$"
+)
+
+
+class Register(NamedTuple):
+    register_class: str
+    space: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"register {self.register_class}{self.number}, space {self.space}"
+
+
+class Program(NamedTuple):
+    model: tuple[int, int]
+    flags: int
+    """The optional features of the SFI0 part."""
+    ranges: tuple[Range, ...] | None
+    """The registers of its resources. None for shader model 5, which has no PSV0 part."""
+    wave_sizes: range | None
+    """Those that its `[WaveSize]` allows."""
+
+
+@functools.lru_cache(256)
+def program_of(container: bytes) -> Program:
+    found = parts(container)
+    version = (found.get(b"DXIL") or found.get(b"SHEX") or b"\x50")[0]
+    flags = int.from_bytes(found.get(b"SFI0", b""), "little")
+    if not (state := found.get(b"PSV0")):
+        return Program(divmod(version, 16), flags, None, None)
+    info_bytes, smallest_wave, largest_wave = struct.unpack_from("<I16xII", state)
+    (count,) = struct.unpack_from("<I", state, 4 + info_bytes)
+    (stride,) = struct.unpack_from("<I", state, 8 + info_bytes) if count else (0,)
+    rows = (struct.unpack_from("<4I", state, 12 + info_bytes + stride * number) for number in range(count))
+    ranges = tuple(
+        Range(PSV_CLASSES[kind], UNBOUNDED if last == UNBOUNDED else last - first + 1, first, space)
+        for kind, space, first, last in rows
+    )
+    waves = range(smallest_wave, max(smallest_wave, largest_wave) + 1) if smallest_wave else None
+    return Program(divmod(version, 16), flags, ranges, waves)
+
+
+@functools.lru_cache(256)
+def registers_by_name(container: bytes) -> dict[str, Register]:
+    """Where this build has put each resource, from the table of bindings in its disassembly."""
+    text = dxcompiler.load().disassemble(container).data.decode(errors="replace")
+    return {
+        name: Register(register_class, int(space or 0), int(number))
+        for name, register_class, number, space in TABLE_ROW.findall(text)
+    }
