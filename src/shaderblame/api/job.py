@@ -20,7 +20,7 @@ from shaderblame.api.options import (
     check_ranges,
     listed,
 )
-from shaderblame.compilers import PINNED, Compiler, find_compiler
+from shaderblame.compilers import Compiler, find_compiler, is_known_name
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.files import without_home
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
@@ -110,7 +110,7 @@ def option_words(options: SuiteOptions) -> list[str]:
 
 def portable(compiler: Compiler) -> str:
     path = Path(compiler.name).expanduser()
-    return str(path.absolute()) if compiler.name not in PINNED and path.exists() else compiler.name
+    return str(path.absolute()) if not is_known_name(compiler.name) and path.exists() else compiler.name
 
 
 def compiler_record(compiler: Compiler) -> CompilerRecord:

@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +15,9 @@ from typing import Any, TypedDict
 
 from shaderblame.model.verdicts import UsageError
 
-DEFAULT_COMPILER, DEFAULT_BASELINE = "clang-21", "dxc"
+DEFAULT_COMPILER = "clang-22" if sys.platform == "win32" else "clang-21"
+"""The oldest Clang that can be fetched. Asking `compilers` for it would slow `--help`."""
+DEFAULT_BASELINE = "dxc"
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_MEMORY = 4096
 DEFAULT_REDUCE_SECONDS, DEFAULT_BUDGET = 120.0, 600.0

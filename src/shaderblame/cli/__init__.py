@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -34,6 +35,9 @@ def guarded(command: Callable[[], object]) -> None:
         fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         sys.exit(Status.INTERRUPTED)
+    except Exception:  # Python would exit with 1, which means that something was found
+        traceback.print_exc()
+        fail("this is a bug in shaderblame")
 
 
 def fail(message: str) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from shaderblame.api.options import DEFAULT_MEMORY, DEFAULT_TIMEOUT
+from shaderblame.api.options import DEFAULT_COMPILER, DEFAULT_MEMORY, DEFAULT_TIMEOUT
 from shaderblame.model.verdicts import UsageError
 from shaderblame.suites.options import INTERPRETED, value_count, with_dash
 
@@ -20,8 +20,8 @@ TAKE_TEXT = ("--name", "--only", "--flag", "--command", "--note", "--url", "--de
 ONE_COMPILER = {"compiler": "--compiler", "baseline": "--baseline", "since": "--since"}
 """By parameter, the options that Typer would let a later value replace without a word."""
 COMPILERS = (
-    "dxc, clang-21, clang-22, clang-23, clang-snapshot, the path of a clang or dxc, "
-    "or a folder of prebuilt binaries."
+    "dxc, clang-21, clang-22, clang-23, clang-snapshot, the path of a clang or dxc "
+    "or of its build folder, or a folder of prebuilt binaries."
 )
 
 Suites = Annotated[
@@ -39,7 +39,7 @@ CompilerNames = Annotated[
     Option(
         "--compiler",
         metavar="C",
-        help=f"{COMPILERS} Further ones are tried on each finding. [default: clang-21]",
+        help=f"{COMPILERS} Further ones are tried on each finding. [default: {DEFAULT_COMPILER}]",
     ),
 ]
 Baseline = Annotated[str, Option("--baseline", metavar="C", help="The compiler that is trusted.")]
@@ -48,8 +48,8 @@ Devices = Annotated[
     Option(
         "--device",
         metavar="D",
-        help="reference (the default), reference:wave=N, lavapipe, vulkan, vulkan:NAME or offloader:PATH. "
-        "Repeatable.",
+        help="reference (the default), reference:wave=N, lavapipe, vulkan, vulkan:NAME, d3d12, "
+        "d3d12:NAME, d3d12:warp or offloader:PATH. Repeatable.",
     ),
 ]
 Names = Annotated[

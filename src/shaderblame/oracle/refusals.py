@@ -1,4 +1,4 @@
-"""Why Clang refuses a shader that DXC builds: by intent, for want of a feature, or by mistake."""
+"""Why Clang refuses a shader that DXC builds: an intended difference, a missing feature, or a bug."""
 
 import re
 from collections.abc import Iterable
@@ -18,10 +18,13 @@ TYPES = (
     r"|(?:RW|RasterizerOrdered|Append|Consume)?(?:Structured|ByteAddress)?Buffer"
     r"|Ray(?:Query|Desc|tracingAccelerationStructure)|min1[026](?:float|u?int)\w*|u?int8_t4_packed"
     r"|dword\w*|(?:Input|Output)Patch|(?:Point|Line|Triangle)Stream"
+    r"|BuiltInTriangleIntersectionAttributes|SubpassInput\w*|\w+NodeInputRecords?|\w*NodeOutput\w*"
+    r"|(?:Global|Local)RootSignature|Raytracing\w+Config1?|\w+HitGroup|SubobjectToExportsAssociation"
 )
 KEYWORDS = (
-    r"precise|globallycoherent|reordercoherent|[us]norm|row_major|column_major|uniform|shared|tbuffer"
-    r"|interface|nointerpolation|noperspective|linear|centroid|sample|point|line|triangle"
+    r"precise|globallycoherent|reordercoherent|[us]norm|row_major|column_major|tbuffer|discard|sampler"
+    r"|nointerpolation|noperspective|linear|centroid|sample|point|line(?:adj)?|triangle(?:adj)?"
+    r"|vertices|indices|primitives|payload"
 )
 INTRINSICS = (
     r"Wave[A-Z]\w+|Quad[A-Z]\w+|Interlocked[A-Z]\w+|\w+MemoryBarrier\w*|(?:Resource|Sampler)DescriptorHeap"
@@ -29,7 +32,10 @@ INTRINSICS = (
     r"|dd[xy](?:_coarse|_fine)?|fwidth|f(?:16tof32|32tof16)|dot(?:2add|4add_\w+)|(?:un)?pack_\w+|msad4"
     r"|as(?:double|u?int(?:16)?|float(?:16)?)|is(?:nan|inf|finite)|firstbit(?:high|low)|mul|transpose"
     r"|determinant|sincos|modf|frexp|ldexp|fma|fmod|refract|reflect|faceforward|lit|dst|clip|smoothstep"
-    r"|select|and|or|printf|abort|RAY_FLAG_\w+|vk"
+    r"|select|and|or|printf|abort|RAY_FLAG_\w+|vk|SetMeshOutputCounts|DispatchMesh|Evaluate\w+"
+    r"|(?:Trace|World|Object|Dispatch)Ray\w*|RayT\w+|RayFlags|(?:Instance|Primitive|Geometry)(?:ID|Index)"
+    r"|ObjectToWorld\w*|WorldToObject\w*|HitKind|(?:Report|Ignore)Hit|AcceptHitAndEndSearch|CallShader"
+    r"|(?:HIT_KIND|COMMITTED|CANDIDATE)_\w+"
 )
 
 
@@ -41,36 +47,57 @@ class Rule(NamedTuple):
     advice: str = WAIT
 
 
-# The first that fits decides. A cause is intended only where HLSL 202x, as Clang defines it, says so.
+EFFECTS = Rule(
+    r"(?:unknown type name|use of undeclared identifier) "
+    r"'(?:[tT]echnique(?:1[01])?|fxgroup|sampler_state|(?:Blend|DepthStencil|Rasterizer)State)'",
+    INTENDED,
+    "the syntax of the Effects framework",
+    "DXC ignores it, and HLSL 202x removes it. Keep it from Clang.",
+)
+"""Proposal 0004 of Ecma TC57 (github.com/hlsl-tc57/tc57), "Removal of Effects Syntax"."""
+LOOP_SCOPE = Rule(
+    "",
+    INTENDED,
+    "HLSL 2018: a loop's variable is used after the loop",
+    "Clang has only the language of HLSL 2021 and later. Declare the variable before the loop.",
+)
+"""Clang's docs/HLSL/ExpectedDifferences.rst, "Language Version". No message shows it: see `porting`."""
+
+# The first that fits decides. A cause is intended only where the document that it cites says so.
 RULES = (
+    # Clang's docs/HLSL/ExpectedDifferences.rst, "Overload Resolution", which covers the intrinsics too.
     Rule(
         r"call to (?:member function )?'[\w:]+' is ambiguous",
         INTENDED,
         "ambiguous overload",
         "Clang resolves overloads as C++ does. Give the arguments one type: pow(x, 2.0), not pow(x, 2).",
     ),
+    # Proposal 0047 of microsoft/hlsl-specs. It is about casts only, so other arguments stay possible bugs.
     Rule(
-        r"non-const lvalue reference|cannot bind non-lvalue argument",
+        r"cannot bind non-lvalue argument '?\([\w:<>, \[\]]+\) ?[\w(]",
         INTENDED,
-        "an out argument that is no variable",
-        "Pass a variable of the parameter's type.",
+        "a cast as an out argument",
+        "A cast is not a variable in Clang. Pass a variable of the parameter's type.",
     ),
+    # Proposal 0015 of TC57, "Impact on Existing Code". It says that built-in resources are not affected.
     Rule(
-        r"no viable overloaded '='.*marked const|'this' argument .* is not marked const",
+        r"'this' argument to member function '\w+' "
+        r"has type 'const (?!(?:hlsl_constant )?hlsl::).*not marked const",
         INTENDED,
         "a method that is not const, called on a constant",
         "Clang has const methods as C++ does. Call it on a copy.",
     ),
+    EFFECTS,
+    # Proposal 0004 of TC57 removes all three.
     Rule(
-        r"(?:unknown type name|use of undeclared identifier) '(?:technique\w*|pass|sampler_state|compile)'",
+        r"(?:unknown type name|use of undeclared identifier) '(uniform|shared|interface)'",
         INTENDED,
-        "the syntax of the Effects framework",
-        "DXC ignores it, and Clang does not parse it. Remove it.",
+        r"the keyword \1",
+        "HLSL 202x removes it. Delete uniform and shared, and write a template in place of an interface.",
     ),
     Rule(
         rf"(?:unknown type name|no template named|undeclared identifier) '({TYPES})'", MISSING, r"the type \1"
     ),
-    Rule(rf"(?:undefined template|incomplete type) '(?:hlsl::)?({TYPES})\b", MISSING, r"this form of \1"),
     Rule(
         r"use of (?:alias|class) template '(\w+)' requires template arguments",
         MISSING,
@@ -106,7 +133,10 @@ RULES = (
 
 
 def classify(message: str, signature: str) -> tuple[RefusalKind, str, str]:
-    """The kind, the cause and advice, by the first error and its notes. Later errors may follow from it."""
+    """The kind, the cause and advice, by the first error and its notes. Later errors may follow from it.
+
+    This reads only the message. `porting` also tries a minimal use before it calls a feature missing.
+    """
     first = next((part for part in ERROR_START.split(message) if "error: " in part), message)
     error = first.partition("error: ")[2] or first
     for rule in RULES:

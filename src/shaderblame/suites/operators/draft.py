@@ -100,7 +100,9 @@ class Draft:
             self.buffers[checked] = filled(UNWRITTEN, element, sizes, checked_strides)
             self.afterwards.append(self.copy(self.copy_out, sizes, name, strides, checked, checked_strides))
         self.checks.append(
-            ExpectedTensor(checked, *with_tolerance(expected, element), checked_strides, number)
+            ExpectedTensor(
+                checked, *with_tolerance(expected, element), checked_strides, number, of_operator=True
+            )
         )
         return strides
 
