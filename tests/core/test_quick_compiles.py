@@ -1,43 +1,95 @@
-"""The quick way to compile gives the plain command's IR, and no error of its own becomes a verdict."""
+"""The fast path gives the plain command's code and errors."""
 
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from snapshot import clang_snapshot
 
-from shaderblame.compilers import clang_servers, find_compiler
+
+from shaderblame.compilers import find_compiler
+from shaderblame.compilers.disassembly import disassembly
+from shaderblame.compilers.header_excerpts import Header, can_be_pasted
 from shaderblame.isolation import Limits
 from shaderblame.model import Fault, Shader, Target
-from shaderblame.runner.builds import Builds
 
 SOURCE = """
+#define PASTE(a, b) a##b
 StructuredBuffer<float> A;
-StructuredBuffer<uint2> B;
+StructuredBuffer<PASTE(uint, 2)> B;
 RWBuffer<float> Out;
-[numthreads(1, 1, 1)] void main() { vector<float, 2> v = B[0] * A[1]; Out[0] = v.x - v.y; }
+float smoothstep(float x) { return x; }
+[numthreads(1, 1, 1)] void main() {
+    vector<float, 2> v = B[0] * A[1];
+    Out[0] = smoothstep(v.x, v.y, smoothstep(A[2])) + PASTE(ma, x)(v.x, v.y) + CALL(v);
+}
+"""
+SHADER = Shader("types", SOURCE, defines=(("CALL", "length"),))
+PREPROCESSED = """# 1 "shader.hlsl"
+# 1 "<built-in>" 1
+#define PREDEFINED 1
+# 10 "/include/hlsl.h" 3
+#define ALIAS(x) alias_of(x)
+namespace hlsl {
+typedef unsigned int uint;
+typedef vector<uint, 2> uint2;
+template <typename T> struct trait { static const bool value = f(0); };
+__attribute__((deprecated("a ; or a { in a string")))
+float helper(float x) { if (x) { return 1; } return 0; }
+# 40 "/include/other.inc" 3
+float caller(float x) { return helper(x); }
+__attribute__((availability(shadermodel, introduced = 6.2))) float unused(float);
+static const int constant = unused_too(1);
+bool operator==(S a, S b);
+}
 """
 
 
-@pytest.fixture(autouse=True)
-def with_a_header_at_once(monkeypatch):
-    monkeypatch.setattr(clang_servers, "PLAIN_COMPILES", 0)
-
-
 def without_names(binary):
-    return re.sub(r'(?m)^(; ModuleID|source_filename).*|(?<=[A-Za-z_"])(\.\d+)+', "", binary.code.decode())
+    """LLVM numbers the names of structs over a whole process."""
+    text = disassembly(binary, Limits())
+    return re.sub(r'(?m)^(;|source_filename).*|(?<=[A-Za-z_">])(\.\d+)+|"', "", text)
 
 
-@pytest.mark.parametrize("name", ["clang-21", "clang-22", "clang-23"])
-def test_built_in_types_survive_the_precompiled_header(name, monkeypatch):
-    clang, job = find_compiler(name), (Shader("types", SOURCE), Target.DXIL, Limits())
+@pytest.fixture(params=["clang-21", "clang-22", "clang-23", "clang-snapshot"])
+def clang(request):
+    return clang_snapshot() if request.param == "clang-snapshot" else find_compiler(request.param)
+
+
+def test_the_fast_path_gives_the_same_code(clang, monkeypatch):
+    job = SHADER, Target.DXIL, Limits()
     plain = without_names(clang.compile(*job))
     monkeypatch.setattr("shaderblame.compilers.clang_driver.run_compiler", None)
     assert [without_names(clang.compile_quickly(*job)) for _ in range(2)] == [plain, plain]
 
 
-def test_a_real_error_does_not_vouch_for_one_of_the_quick_way_in_the_same_words():
-    builds, clang = Builds(Limits(), on_disk=False), find_compiler("clang-23")
-    twice = "namespace a { int vector; } namespace b { int vector; } using namespace a; using namespace b;"
-    with pytest.raises(Fault, match="reference to 'vector' is ambiguous"):
-        builds.binary(clang, Shader("real", f"{twice}\nint f() {{ return vector; }}{SOURCE}"), Target.DXIL)
-    hidden = "#define V vector\n" + SOURCE.replace("vector", "V")
-    assert builds.binary(clang, Shader("right", hidden), Target.DXIL).code
+def test_the_fast_path_gives_the_same_error_and_notes(clang, monkeypatch):
+    def error(compile):
+        with pytest.raises(Fault) as caught:
+            compile(Shader("s", "\n[numthreads(1, 1, 1)] void main() { frac(); }"), Target.DXIL, Limits())
+        return caught.value.args[::2], re.findall(r"(?m)^.*:\d+:\d+: (?:error|note): .*", caught.value.detail)
+
+    plain = error(clang.compile)
+    monkeypatch.setattr("shaderblame.compilers.clang_driver.run_compiler", None)
+    assert error(clang.compile_quickly) == plain and len(plain[1]) > 1
+
+
+def test_an_excerpt_has_what_the_shader_can_reach_and_no_other_function():
+    excerpt = Header(PREPROCESSED).excerpt_for("uint2 f() { return caller(1); }")
+    for kept in ("uint;", "uint2;", "float helper", "float caller", "trait", "constant", "operator=="):
+        assert kept in excerpt
+    assert "float unused" not in excerpt and "#define" not in excerpt
+    assert excerpt.count("{") - 1 == excerpt.count("}")  # one is in a string
+    assert '# 39 "/include/other.inc" 3\n\nfloat caller' in excerpt
+
+
+def test_a_macro_of_the_header_is_kept_for_a_shader_that_uses_it():
+    excerpt = Header(PREPROCESSED).excerpt_for("ALIAS(PREDEFINED)")
+    assert excerpt.endswith("#define ALIAS(x) alias_of(x)\n") and "PREDEFINED" not in excerpt
+
+
+@given(st.lists(st.text("ab1", min_size=1, max_size=3), min_size=1, max_size=5))
+def test_any_name_that_pasting_makes_is_kept(words):
+    assert can_be_pasted("".join(words), set(words))
+    assert not can_be_pasted("".join(words) + "c", set(words))

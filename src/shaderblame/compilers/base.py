@@ -77,7 +77,7 @@ class Borrowing(Protocol):
 @runtime_checkable
 class Quick(Protocol):
     def compile_quickly(self, shader: Shader, target: Target, limits: Limits) -> Binary:
-        """The same code as from `compile`, by a way that users cannot repeat. Its failures prove nothing."""
+        """The same code as from `compile`, by a way that users cannot repeat. Its crashes prove nothing."""
 
 
 def shader_options(shader: Shader, target: Target) -> list[str]:

@@ -191,7 +191,7 @@ class ClangDriver:
             raise
 
     def can_serve(self, shader: Shader) -> bool:
-        """Whether the fast path gives the same code. A define could change the precompiled headers."""
+        """Whether the fast path gives the same code. It reads the headers without the shader's defines."""
         in_headers = words_in(self.headers, self.build)
         return not self.is_launcher and all(
             name.partition("(")[0] not in in_headers for name, _ in shader.defines

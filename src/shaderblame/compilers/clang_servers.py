@@ -1,27 +1,27 @@
-"""Keep Clang running from one shader to the next, with its default header precompiled.
+"""The fast path: keep Clang running from one shader to the next, and give it only the headers it needs.
 
-Most of a plain compile goes on starting Clang and on parsing `hlsl.h`. A server is one Clang with many
-inputs. Each is a named pipe, so it waits there for the next shader, and opens the one after once it has
-written the output. Where there are no named pipes, a process takes one shader and only the header is shared.
+Most of a plain compile is spent starting Clang and parsing `hlsl.h`. A server is one Clang with many inputs.
+Each input is a named pipe, so Clang waits there for the next shader, and opens the one after once it has
+written the output. Where there are no named pipes, a process takes one shader.
 """
 
 import atexit
+import functools
 import os
-import re
 import shutil
-import signal
 import subprocess
 import tempfile
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from shaderblame.compilers.base import OUTPUT, SOURCE, environment, run_compiler
+from shaderblame.compilers.base import OUTPUT, SOURCE, environment, run_compiler, run_in_scratch
+from shaderblame.compilers.header_excerpts import Header, header_from
 from shaderblame.compilers.signatures import compile_failure
 from shaderblame.hlsl.source.directives import sealed
-from shaderblame.isolation import Limits, run_program
+from shaderblame.isolation import Child, Limits
+from shaderblame.isolation.processes import kill_group
 from shaderblame.isolation.watchdog import death, watched
 from shaderblame.model import Shader
 
@@ -29,14 +29,11 @@ Job = tuple[str, ...]
 """A `clang -cc1` command with no input and no output."""
 
 INPUTS = 100
-IDLE_KEPT = 1 + (os.cpu_count() or 1)
-IDLE_SECONDS = 1
-PLAIN_COMPILES = 2
-"""A header costs about what it saves in this many compiles, so rarer options get none."""
-ACTIONS = ("-S", "-emit-llvm", "-emit-obj")
-NOT_FOR_THE_HEADER = (*ACTIONS, "-disable-llvm-passes", "-disable-llvm-verifier", "-debug-info-kind")
-HEADER = Path(__file__).with_name("precompiled.hlsl")
-AMBIGUOUS = re.compile(r"\b(?:(vect)or|(matr)ix)(?=\s*<)")
+IDLE_KEPT = 2 * (os.cpu_count() or 1)
+IDLE_SECONDS = 5
+DEFAULT_HEADER = "-finclude-default-header"
+NOT_FOR_THE_HEADER = ("-S", "-emit-", "-disable-llvm-", "-debug-info-kind", "-fverify-")
+"""Prefixes of options that say what to make of the source, and have no bearing on the preprocessor."""
 # A server that waits at a pipe would outlive a killed run, so a shell ends it when our end of stdin closes.
 WITH_ITS_PARENT = 'exec 3<&0; (read line <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
 
@@ -48,23 +45,22 @@ class Server:
         os.mkfifo(self.inputs[0])
         command = [word for word in job if word != "-disable-free"]
         with (self.folder / "messages").open("wb") as messages:
-            self.process = subprocess.Popen(
-                ["/bin/sh", "-c", WITH_ITS_PARENT, "sh", *command, "-x", "hlsl", *self.inputs],
+            self.process = Child(
+                ["/bin/sh", "-c", WITH_ITS_PARENT, "sh", *command, "-x", "hlsl", *(pipe.name for pipe in self.inputs)],
                 cwd=self.folder,
                 env=environment(self.folder),
                 stdin=subprocess.PIPE,
                 stdout=messages,
                 stderr=messages,
-                start_new_session=True,
             )
         self.used, self.idle_since = 0, 0.0
         self.pipe: int | None = None
         self.released: list[int] = []
-        self.mourner = threading.Thread(target=self.release_on_exit, daemon=True)
-        self.mourner.start()
+        self.reaper = threading.Thread(target=self.release_on_exit, daemon=True)
+        self.reaper.start()
 
     def release_on_exit(self) -> None:
-        """Opening a pipe waits for a reader, which a dead Clang never will be."""
+        """Opening a pipe waits for a reader. If Clang dies, this thread opens the other end in its place."""
         self.process.wait()
         with suppress(OSError):
             for pipe in self.inputs[self.used : self.used + 2]:
@@ -80,7 +76,7 @@ class Server:
             pipe = os.open(self.inputs[self.used], os.O_WRONLY) if self.pipe is None else self.pipe
             self.pipe = None
             with suppress(BrokenPipeError), os.fdopen(pipe, "wb") as stream:
-                stream.write(sealed(source).encode())
+                stream.write(source.encode())
             self.pipe = os.open(self.inputs[self.used + 1], os.O_WRONLY)
         outputs = [self.folder / f"{self.used}{suffix}" for suffix in (".ll", ".o")]
         self.used += 1
@@ -96,9 +92,8 @@ class Server:
         return None
 
     def close(self) -> None:
-        with suppress(OSError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.mourner.join()
+        kill_group(self.process.pid)
+        self.reaper.join()
         if self.process.stdin:
             self.process.stdin.close()
         for descriptor in filter(None, (self.pipe, *self.released)):
@@ -109,29 +104,14 @@ class Server:
 class Pool:
     def __init__(self) -> None:
         self.idle: list[Server] = []
-        self.headers: dict[tuple[Job, str], Path | None] = {}
-        self.requests: Counter[Job] = Counter()
         self.scratch: Path | None = None
-        self.lock, self.header_lock = threading.RLock(), threading.Lock()
+        self.lock = threading.RLock()
         atexit.register(self.close)
 
     def folder(self) -> Path:
         with self.lock:
             self.scratch = self.scratch or Path(tempfile.mkdtemp(prefix="shaderblame-"))
             return self.scratch
-
-    def header(self, job: Job, build: str) -> Path | None:
-        """None if this Clang cannot precompile it, or that does not pay yet."""
-        job = tuple(word for word in job if not word.startswith(NOT_FOR_THE_HEADER))
-        with self.header_lock:
-            self.requests[job] += 1
-            if self.requests[job] <= PLAIN_COMPILES:
-                return None
-            if (job, build) not in self.headers:
-                header = self.folder() / f"{len(self.headers)}.pch"
-                status, _ = run_program([*job, "-emit-pch", "-o", header, "-x", "hlsl", HEADER], Limits())
-                self.headers[job, build] = None if status else header
-            return self.headers[job, build]
 
     def take(self, job: Job) -> Server:
         with self.lock:
@@ -156,24 +136,39 @@ class Pool:
                 self.idle.pop().close()
             if self.scratch:
                 shutil.rmtree(self.scratch, ignore_errors=True)
-            self.scratch, self.headers = None, {}
+            self.scratch = None
 
 
 POOL = Pool()
 
 
+@functools.lru_cache(64)
+def default_header(job: Job, build: str) -> Header | None:
+    """None if this Clang cannot preprocess it."""
+    status, output, _ = run_in_scratch([*job, "-E", "-dD", "-o", OUTPUT, "-x", "hlsl", SOURCE], "", Limits())
+    return None if status or not output else header_from(output.decode().replace("\r\n", "\n"))
+
+
 def compile_with(job: Job, build: str, shader: Shader, limits: Limits) -> bytes | None:
     """None where only the plain command can tell. Raises a `Fault`, or `Died`."""
-    if not (header := POOL.header(job, build)):
-        return None
-    job = (*job, "-include-pch", str(header))
     defines = "".join(f"#define {name} {value}\n" for name, value in shader.defines)
-    source = AMBIGUOUS.sub(r"__\1\2", f'{defines}#line 1 "{SOURCE}"\n{shader.source}')
+    excerpt = ""
+    if DEFAULT_HEADER in job:
+        entry = job.index("-hlsl-entry") if "-hlsl-entry" in job else len(job)
+        words = (word for word in job[:entry] + job[entry + 2 :] if not word.startswith(NOT_FOR_THE_HEADER))
+        if not (header := default_header(tuple(words), build)):
+            return None
+        excerpt = header.excerpt_for("\n".join([defines, shader.source, *job]))
+        job = tuple(word for word in job if word != DEFAULT_HEADER)
+    source = excerpt + sealed(f'# 1 "<command line>"\n{defines}# 1 "{SOURCE}"\n{shader.source}')
     if not hasattr(os, "mkfifo"):
         return run_compiler([*job, "-o", OUTPUT, "-x", "hlsl", SOURCE], source, limits)[0]
     server, code = POOL.take(job), None
     try:
         code = server.compile(source, limits)
     finally:
-        POOL.give_back(server) if code else server.close()  # after an error, Clang writes no more output
+        if code:
+            POOL.give_back(server)
+        else:
+            server.close()  # after an error, Clang writes no more output
     return code

@@ -12,6 +12,7 @@ import msgspec
 from shaderblame import cache
 from shaderblame.compilers import Compiler
 from shaderblame.compilers.base import SOURCE, Quick, WithBackEnd
+from shaderblame.compilers.clang_headers import BORROWED
 from shaderblame.compilers.prebuilt import source_digest
 from shaderblame.compilers.signatures import crash
 from shaderblame.compilers.validation import is_unreadable, validated, validator_identity
@@ -21,7 +22,6 @@ from shaderblame.model.shaders import Stage
 
 RECENT_BINARIES, RECENT_FAULTS = 128, 4096
 DIAGNOSIS = re.compile(rf"{SOURCE}:\d+:\d+: (?:fatal )?error")
-QUOTED_LINE = re.compile(r"(?m)^ *\d+ \| (.*)")
 
 
 class Outcome(msgspec.Struct):
@@ -30,10 +30,11 @@ class Outcome(msgspec.Struct):
 
     @property
     def is_lasting(self) -> bool:
-        """Any other failure may be this machine's or this moment's."""
-        return not self.fault or (
-            self.fault[0] is Verdict.COMPILE_ERROR and bool(DIAGNOSIS.search(self.fault[1]))
-        )
+        """A binary or a diagnosis. Any other failure may be due to this machine or this moment."""
+        if not self.fault:
+            return True
+        verdict, detail, signature = self.fault
+        return signature == BORROWED or (verdict is Verdict.COMPILE_ERROR and bool(DIAGNOSIS.search(detail)))
 
 
 class Builds:
@@ -75,7 +76,8 @@ class Builds:
     def compile(self, compiler: Compiler, shader: Shader, target: Target) -> Outcome:
         if not self.plainly and isinstance(compiler, Quick):
             outcome = attempt(lambda: compiler.compile_quickly(shader, target, self.limits))
-            if not outcome.fault or (compiler.identity, *self.cause(outcome.fault)) in self.plain_faults:
+            # A crash on the fast path may be due to an earlier shader, until the plain command has it too.
+            if not outcome.fault or outcome.is_lasting or (compiler.identity, *self.cause(outcome.fault)) in self.plain_faults:
                 return outcome
         outcome = attempt(lambda: compiler.compile(shader, target, self.limits))
         if outcome.fault:
@@ -108,9 +110,8 @@ class Builds:
 
 
 def cause(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
-    """With the line that an error quotes: the quick way has errors of its own, in the words of real ones."""
-    verdict, detail, signature = fault
-    return verdict, signature, *QUOTED_LINE.findall(detail)[:1]
+    verdict, _, signature = fault
+    return verdict, signature
 
 
 def first_words(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
