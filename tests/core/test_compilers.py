@@ -6,6 +6,7 @@ from support import chain_case, map_shader, posix_only
 
 from shaderblame import cache
 from shaderblame.compilers import find_compiler
+from shaderblame.compilers.identity import BuildFiles
 from shaderblame.compilers.signatures import crash, crashing_pass
 from shaderblame.devices import find_device
 from shaderblame.isolation import Limits
@@ -37,6 +38,79 @@ def test_a_compiler_rebuilt_at_the_same_path_is_not_served_stale(runner, tmp_pat
 
     assert [verdict(1), verdict(2), verdict(1)] == [Verdict.PASS, Verdict.WRONG, Verdict.PASS]
     assert (tmp_path / "calls").read_text() == "\n\n"
+
+
+@posix_only
+def test_a_compiler_rebuilt_during_a_run_stops_it_and_poisons_nothing(tmp_path):
+    def verdict(compiler):
+        with closing(Runner(1)) as runner:
+            return runner.run(Trial(CASE, compiler, find_device("reference"))).verdict
+
+    first = own_clang(tmp_path / "clang", ":", "-DSTEP=1")
+    own_clang(tmp_path / "clang", ":", "-DSTEP=2")
+    with pytest.raises(UsageError, match="changed during the run"):
+        verdict(first)
+    restored = own_clang(tmp_path / "clang", ":", "-DSTEP=1")
+    assert restored.identity == first.identity
+    assert [verdict(first), verdict(restored)] == [Verdict.PASS] * 2
+
+
+def test_work_that_another_build_may_have_done_is_done_again(tmp_path):
+    (program := tmp_path / "clang").write_text("A")
+    files, builds = BuildFiles("clang", [program]), iter("BA")
+
+    def work():
+        if (build := next(builds)) == "B":  # swapped in and out again during this one compile
+            (tmp_path / "new").write_text("A")
+            (tmp_path / "new").replace(program)
+        return build
+
+    assert files.unchanged_during(work) == "A"
+
+
+def test_dxc_gets_vulkans_options_only_for_spirv():
+    flags = "-fvk-use-dx-layout", "-fvk-b-shift", "4", "0", "-Zpr", "-fspv-reflect"
+    dxil, spirv = (
+        find_compiler("dxc").command(Shader("s", "", flags=flags), target)
+        for target in (Target.DXIL, Target.SPIRV)
+    )
+    assert dxil == ["dxc", "-T", "cs_6_0", "-Zpr", "shader.hlsl", "-Fo", "shader.out"]
+    assert set(flags) < set(spirv)
+
+
+@pytest.mark.parametrize("name", ["dxc", "clang-22"])
+@pytest.mark.parametrize(
+    ("profile", "source"),
+    [
+        ("ps_6_0", "float4 shade(float4 p : SV_Position) : SV_Target { return p; }"),
+        ("lib_6_3", "export float twice(float x) { return 2 * x; }"),
+    ],
+)
+def test_any_profile_compiles(runner, name, profile, source):
+    shader = Shader("s", source, profile=profile, entry="shade")
+    assert runner.compile(find_compiler(name), shader, Target.DXIL).code
+
+
+def test_dxcs_front_end_gives_text_and_its_internal_error_is_a_crash(runner):
+    dxc = find_compiler("dxc")
+    assert (
+        b"dx.hl." in runner.compile(dxc.after_front_end(Target.DXIL), map_shader("s", "x"), Target.DXIL).code
+    )
+    source = "RWByteAddressBuffer O; [numthreads(1, 1, 1)] void main() { O.Store<min16uint>(4, O.Load(0)); }"
+    with pytest.raises(Fault) as caught:
+        runner.compile(dxc, Shader("s", source, profile="cs_6_2"), Target.DXIL)
+    assert caught.value.verdict is Verdict.COMPILER_CRASH
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("when", "verdict"), [("*-Fo*", Verdict.COMPILER_CRASH), ("*", Verdict.COMPILE_ERROR)]
+)
+def test_an_error_that_only_the_back_end_gives_is_its_failure(runner, tmp_path, when, verdict):
+    error = f'case "$*" in {when}) echo "error: Cannot create UMin operation"; exit 1 ;; esac'
+    with pytest.raises(Fault, match="Cannot create UMin") as caught:
+        runner.compile(own_clang(tmp_path / "clang", error), map_shader("s", "x"), Target.SPIRV)
+    assert caught.value.verdict is verdict
 
 
 @posix_only

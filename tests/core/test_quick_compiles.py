@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from snapshot import clang_snapshot
 
-
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.disassembly import disassembly
 from shaderblame.compilers.header_excerpts import Header, can_be_pasted
@@ -68,7 +67,8 @@ def test_the_fast_path_gives_the_same_error_and_notes(clang, monkeypatch):
     def error(compile):
         with pytest.raises(Fault) as caught:
             compile(Shader("s", "\n[numthreads(1, 1, 1)] void main() { frac(); }"), Target.DXIL, Limits())
-        return caught.value.args[::2], re.findall(r"(?m)^.*:\d+:\d+: (?:error|note): .*", caught.value.detail)
+        places = re.findall(r"(?m)^.*:\d+:\d+: (?:error|note): .*", caught.value.detail)
+        return caught.value.args[::2], places[:4]  # later ones are in the headers' own macros
 
     plain = error(clang.compile)
     monkeypatch.setattr("shaderblame.compilers.clang_driver.run_compiler", None)

@@ -1,6 +1,5 @@
 """`list`."""
 
-from contextlib import closing, suppress
 from itertools import product
 from typing import Unpack
 
@@ -8,8 +7,7 @@ from shaderblame.api.job import select
 from shaderblame.api.options import Names, Selection
 from shaderblame.compilers import PINNED
 from shaderblame.compilers.vendors import VENDORS
-from shaderblame.isolation import Died, Limits, Workers
-from shaderblame.model import Target, UsageError
+from shaderblame.model import Target
 from shaderblame.suites import shaders_of
 from shaderblame.toolchains import installed, pinned, snapshot
 
@@ -38,14 +36,12 @@ def list_compilers() -> dict[str, str]:
 
 def list_devices() -> dict[str, str]:
     """Each name with a description."""
-    from shaderblame.devices.vulkan import system_device_names
+    from shaderblame.devices import system_devices
 
     devices = {"reference": "DXIL and LLVM IR on the CPU, with checks"}
     if pinned.folder_name("lavapipe"):
         devices["lavapipe"] = pinned_state("lavapipe")
-    with closing(Workers()) as workers, suppress(UsageError, Died):
-        devices |= {f"vulkan:{name}": "the system's" for name in workers.call(Limits(), system_device_names)}
-    return devices
+    return devices | system_devices()
 
 
 def pinned_state(name: str) -> str:

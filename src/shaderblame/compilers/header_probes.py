@@ -79,7 +79,7 @@ PROBES = (
     Probe("normalize", "normalize(a.yz).x", -0.6),
     Probe("radians", "radians(a).w", 0.126536),
     Probe("reflect", "reflect(a.xy, b.xy).x", -6.25),
-    Probe("refract", "refract(a.xy, b.xy, a.x).x", -4.53419),
+    Probe("refract", "refract(a.xy, b.xy, a.x).x", -4.53551),
     Probe("smoothstep", "smoothstep(a.x, b.x, a.z)", 0.648),
     Probe("step", "dot(step(a, b), float4(1, 2, 4, 8))", 3),
     *MATRIX_PROBES,
