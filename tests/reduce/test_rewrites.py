@@ -43,12 +43,12 @@ def program_of(shader):
     return Program.of(preprocess(shader, Target.DXIL).source, shader.flags)
 
 
-def outputs(runner, test, shader=None, program=None, compiler="dxc"):
+def outputs(runner, test, shader=None, program=None, flags=()):
     """With the program in place of that shader."""
-    new = shader and replace(shader, source=program.source, defines=(), origins=())
+    new = shader and replace(shader, source=program.source, defines=(), flags=shader.flags + flags, origins=())
     dispatches = tuple(replace(d, shader=new) if d.shader == shader else d for d in test.dispatches)
     return runner.outputs(
-        replace(test, dispatches=dispatches), find_compiler(compiler), find_device("reference")
+        replace(test, dispatches=dispatches), find_compiler("dxc"), find_device("reference")
     )
 
 
@@ -94,8 +94,8 @@ def check_every_rewrite(runner, cases):
         program = program_of(shader)
         for name in REWRITES if passes(test, outputs(runner, test)) else ():
             if changed := apply_all(program, name):
-                # The new code may meet a bug of DXC's. An unsound rewrite would fail with Clang too.
-                builds = (outputs(runner, test, shader, changed, each) for each in ("dxc", "clang-23"))
+                # The new code may meet a bug in DXC's optimiser. An unsound rewrite fails without it too.
+                builds = (outputs(runner, test, shader, changed, each) for each in ((), ("-Od",)))
                 assert any(passes(test, buffers) for buffers in builds), (case.name, name)
                 count += 1
     return count
