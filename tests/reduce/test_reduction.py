@@ -1,31 +1,25 @@
 """The quality of results, with real compilers."""
 
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
-import pytest
 from faults import Sabotaged
 from support import chain_case, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.hlsl.source.tokens import tokens
-from shaderblame.isolation import Limits, run_program
 from shaderblame.model import FixedCase, Verdict
 from shaderblame.oracle.difference import Build, Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
-from shaderblame.reduce.candidate import Change
+from shaderblame.reduce.candidate import Moves
 from shaderblame.reduce.constructs import construct
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.passes import all_passes
 from shaderblame.reduce.reduction import first_candidate
-from shaderblame.reduce.search import OutOfTime, Search
 from shaderblame.runner import Trial
 from shaderblame.runner.splitting import single_dispatches
+from shaderblame.search import Shrinker
 from shaderblame.suites import load_cases
 
 SAMPLES = str(Path(__file__).parent / "samples")
@@ -114,9 +108,12 @@ def test_outputs_and_early_returns_do_not_keep_a_function_alive(runner):
     case = chain_case("outputs", [map_shader("s", "f(x)", prelude=prelude)], [1, 2, 3, 4], [1, 1, 2, 1])
     suspect = Sabotaged(find_compiler("dxc"), ("countbits", "reversebits"))
     goal = first_failure(runner, [case], suspect)
-    search = Search(first_candidate(goal), (), all_passes(judge := Judge(goal)), judge.still_fails)
+    judge = Judge(goal)
+    search = Shrinker(first_candidate(goal), judge.still_fails, lambda c: c.size, lambda c: c.key)
     assert judge.admits(search.best)
-    search.run()  # with no opening, which would find `countbits` at once
+    search.run(
+        [Moves(each, True) for each in all_passes(judge)]
+    )  # the opening would find `countbits` at once
     assert construct(search.best.source) == {"countbits(scalar)"}
 
 
@@ -156,17 +153,3 @@ def test_ctrl_c_keeps_the_best_so_far(runner):
     assert (reduction.finished, reduction.interrupted) == (False, True)
     size = len(tokens(source_of(runner, goal, reduction)))
     assert messages[0].startswith(f"{size} tokens")
-
-
-def test_a_search_that_runs_out_of_time_leaves_other_threads_alone():
-    def sleeps(seconds):
-        return run_program([sys.executable, "-c", f"import time; time.sleep({seconds})"], Limits())[0] == 0
-
-    start = SimpleNamespace(size=(2,), changed=lambda *_: SimpleNamespace(size=(1,), key=1))
-    search = Search(
-        start, [lambda _: [Change()]], [], lambda *_: sleeps(600), deadline=time.monotonic() + 0.5
-    )
-    with ThreadPoolExecutor(1) as pool, pytest.raises(OutOfTime):
-        other = pool.submit(sleeps, 3)
-        search.run()
-    assert other.exception() is None and other.result()

@@ -45,7 +45,9 @@ def program_of(shader):
 
 def outputs(runner, test, shader=None, program=None, flags=()):
     """With the program in place of that shader."""
-    new = shader and replace(shader, source=program.source, defines=(), flags=shader.flags + flags, origins=())
+    new = shader and replace(
+        shader, source=program.source, defines=(), flags=shader.flags + flags, origins=()
+    )
     dispatches = tuple(replace(d, shader=new) if d.shader == shader else d for d in test.dispatches)
     return runner.outputs(
         replace(test, dispatches=dispatches), find_compiler("dxc"), find_device("reference")

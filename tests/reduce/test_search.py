@@ -1,10 +1,11 @@
-"""The search, over lists of declarations and with no compiler."""
+"""The generic searches, over sets of words and with no compiler."""
 
 import os
-import re
 import signal
+import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
@@ -12,34 +13,30 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import posix_only
 
-from shaderblame.hlsl.source.tokens import Edit
-from shaderblame.model import Dispatch, Shader
+from shaderblame.isolation import Limits, run_program
 from shaderblame.own_bugs import OwnBug
-from shaderblame.reduce.candidate import Candidate, Change
-from shaderblame.reduce.passes.statements import halvings
-from shaderblame.reduce.search import OutOfTime, Search
+from shaderblame.search import Move, Shrinker, halvings, minimal_set, shrink
 
-NAMES = [f"w{i}" for i in range(12)]
-START = Candidate(Dispatch(Shader("words", " ".join(f"int {name} ;" for name in NAMES)), ()), {})
+NAMES = [f"w{i:02}" for i in range(12)]
 subsets = st.frozensets(st.sampled_from(NAMES), min_size=1, max_size=4)
 
 
-def words(current):
-    return frozenset(current.source.split()[1::3])
+def delete_words(kept):
+    return (Move(lambda gone=gone: kept - set(gone), tuple(gone)) for gone in halvings(sorted(kept)))
 
 
-def delete_words(current):
-    spans = [found.span() for found in re.finditer(r"int \w+ ;", current.source)]
-    return (Change([Edit(*span) for span in chosen]) for chosen in halvings(spans))
+def search_for(fails, **options):
+    return Shrinker(frozenset(NAMES), lambda kept, earlier: fails(kept), lambda kept: (len(kept),), **options)
 
 
-def search_for(fails, passes=(delete_words,), **options):
-    return Search(START, (), passes, lambda candidate, earlier: fails(words(candidate)), **options)
+def result_of(fails, passes=(delete_words,), **options):
+    search = search_for(fails, **options)
+    assert search.run(passes)
+    return search.best
 
 
-def result_of(fails, **options):
-    (search := search_for(fails, **options)).run()
-    return words(search.best)
+def erratic(seed):
+    return lambda kept: len(kept) == len(NAMES) or hash((seed, *sorted(map(NAMES.index, kept)))) % 3 == 0
 
 
 @settings(max_examples=15)
@@ -54,46 +51,68 @@ def test_the_result_is_a_minimal_cause_and_does_not_depend_on_the_jobs(causes):
 @settings(max_examples=15)
 @given(st.integers(0, 2**32))
 def test_under_any_predicate_the_result_fails_and_no_word_can_go(seed):
-    def fails(kept):
-        return len(kept) == len(NAMES) or hash((seed, *sorted(map(NAMES.index, kept)))) % 3 == 0
-
+    fails = erratic(seed)
     result = result_of(fails, jobs=2)
     assert fails(result)
     assert not any(fails(result - {word}) for word in result)
 
 
+@given(st.integers(0, 2**32))
+def test_under_any_predicate_a_minimal_set_holds_and_no_set_is_asked_twice(seed):
+    fails, asked = erratic(seed), []
+    result = set(minimal_set(NAMES, lambda kept: not asked.append(tuple(kept)) and fails(kept)))
+    assert fails(result)
+    assert not any(fails(result - {word}) for word in result)
+    assert len(set(asked)) == len(asked)
+
+
+def test_plain_values_serve_as_proposals_and_none_is_tested_twice():
+    def delete_letter(text):
+        return (text[:i] + text[i + 1 :] for i in range(len(text)))
+
+    asked = []
+    assert shrink("bananas", [delete_letter], lambda s: not asked.append(s) and s.count("n") == 2) == "nn"
+    assert len(set(asked)) == len(asked)
+
+
 @settings(max_examples=15)
 @given(subsets, subsets)
 def test_the_costly_condition_holds_of_the_result(cause, stage):
-    assert (
-        result_of(lambda kept: cause <= kept, confirms=lambda current: stage <= words(current))
-        == cause | stage
-    )
+    assert result_of(lambda kept: cause <= kept, confirms=lambda kept: stage <= kept) == cause | stage
 
 
 def test_the_costly_condition_is_seldom_asked_while_it_holds():
     asked, steps = [], []
     result_of(
-        lambda kept: {"w3", "w10"} <= kept, confirms=lambda d: not asked.append(d), on_progress=steps.append
+        lambda kept: {"w03", "w10"} <= kept, confirms=lambda d: not asked.append(d), on_progress=steps.append
     )
     assert 0 < len(asked) <= 2 < len(steps)
 
 
 def test_a_bug_in_a_pass_is_reported_and_costs_only_its_own_moves():
-    def confused(current):
-        yield from islice(delete_words(current), 1)
+    def confused(kept):
+        yield from islice(delete_words(kept), 1)
         raise IndexError
 
     with pytest.warns(OwnBug, match="IndexError"):
-        assert result_of(lambda kept: "w5" in kept, passes=(confused, delete_words)) == {"w5"}
+        assert result_of(lambda kept: "w05" in kept, passes=(confused, delete_words)) == {"w05"}
 
 
 def test_out_of_time_the_best_so_far_stands():
     search = search_for(lambda kept: "w11" in kept)
-    search.on_progress = lambda current: setattr(search, "deadline", time.monotonic() - 1)
-    with pytest.raises(OutOfTime):
-        search.run()
-    assert words(search.best) == set(NAMES[6:])
+    search.on_progress = lambda kept: setattr(search, "deadline", time.monotonic() - 1)
+    assert not search.run([delete_words])
+    assert search.best == set(NAMES[6:])
+
+
+def test_a_search_that_runs_out_of_time_leaves_other_threads_alone():
+    def sleeps(seconds):
+        return run_program([sys.executable, "-c", f"import time; time.sleep({seconds})"], Limits())[0] == 0
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(sleeps, 3)
+        assert not search_for(lambda kept: sleeps(600), deadline=time.monotonic() + 0.5).run([delete_words])
+    assert other.exception() is None and other.result()
 
 
 @posix_only
@@ -106,6 +125,6 @@ def test_after_ctrl_c_the_best_so_far_stands_and_no_thread_is_left():
 
     threads, search = threading.active_count(), search_for(fails)
     with pytest.raises(KeyboardInterrupt):
-        search.run()
-    assert words(search.best) == set(NAMES[6:])
+        search.run([delete_words])
+    assert search.best == set(NAMES[6:])
     assert threading.active_count() == threads

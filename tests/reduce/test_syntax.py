@@ -22,7 +22,7 @@ from shaderblame.model import Dispatch, Shader, Target
 from shaderblame.reduce.candidate import Candidate, Deferred
 from shaderblame.reduce.constructs import called_intrinsics, construct
 from shaderblame.reduce.doubts import doubts_in_source
-from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
+from shaderblame.reduce.naming import with_first_slots, with_plain_names, with_unique_locals
 from shaderblame.reduce.passes import INLINING, PLAIN_DECLARATIONS, all_at_once, all_passes, opening
 from shaderblame.reduce.passes.statements import delete_unparsed, drop_dead_code
 from shaderblame.suites import offload
@@ -59,7 +59,7 @@ def test_renaming_and_tidying_keep_the_outputs(runner, name):
     (tidying,) = all_at_once(drop_dead_code, *PLAIN_DECLARATIONS)(current)
     tidied = current.changed(tidying.work_out())
     assert "namespace" not in tidied.source
-    assert outputs(runner, with_first_slots(with_short_names(tidied))) == outputs(runner, sample(name))
+    assert outputs(runner, with_first_slots(with_plain_names(tidied))) == outputs(runner, sample(name))
 
 
 def test_inlining_keeps_the_outputs(runner):

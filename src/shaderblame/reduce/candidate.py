@@ -1,18 +1,24 @@
-"""A test in the course of reduction, and changes to it."""
+"""A test that is being reduced, and the changes that passes propose to it."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
+
+from shaderblame.hlsl.layout import Layout
+from shaderblame.hlsl.source.dead_code import dead_code
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.resources import structured_buffer
 from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import Edit, edited, tokens, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Buffers, Kind
-from shaderblame.reduce.dead_code import dead_code
 from shaderblame.reduce.relayout import rearranged
 from shaderblame.reduce.weight import weight
+from shaderblame.search import Move
 
 CONTEXT = 16
 PLAINEST_TYPES = ("int", "uint", "float")
@@ -36,9 +42,16 @@ class Deferred:
     work_out: Callable[[], Change | None]
 
 
-def ends(text: str) -> str:
-    """A move that failed seldom works after a change deep inside the code that it concerns."""
+def abbreviated(text: str) -> str:
+    """The start and the end of the text. A move that failed seldom works after a change between them."""
     return text[:CONTEXT] + text[CONTEXT:][-CONTEXT:]
+
+
+def follows_layout(binding: Binding, layout: Layout) -> bool:
+    """Whether the data is stored as the declaration says. A typed resource's format may differ from that."""
+    formats = {dtype for _, dtype in layout.scalars.values()}
+    is_same = formats == {np.dtype(binding.format)} and len(layout.scalars) == binding.channels
+    return not binding.kind.typed or (is_same and not binding.normalized)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +62,7 @@ class Candidate(ParsedDispatch):
 
     @functools.cached_property
     def size(self) -> tuple[int, ...]:
-        """Every step makes this smaller, so reduction ends."""
+        """Every step must make this smaller, so that reduction ends."""
         words = tokens(self.source)
         data = b"".join(self.buffers.values())
         numbers = [word for word in words if word[0].isdigit()]
@@ -57,7 +70,7 @@ class Candidate(ParsedDispatch):
         return (
             weight(self.program),
             len(words),
-            self.thread_count,
+            math.prod(self.dispatch.groups) * math.prod(self.threads),
             sum(len(name) - (name in PLAINEST_TYPES) for name in types),
             len(data),
             sum(len(number) + (number not in ("0", "1")) + (number != "0") for number in numbers),
@@ -65,14 +78,21 @@ class Candidate(ParsedDispatch):
         )
 
     def place(self, part: Node | Edit) -> tuple[str, str, str]:
-        """With enough on either side to tell it from others like it."""
+        """The text of a part and its surroundings, which identify it after changes elsewhere."""
         source, start, end = self.program.source, part.start, part.end
-        return source[max(start - CONTEXT, 0) : start], ends(source[start:end]), source[end : end + CONTEXT]
+        return (
+            source[max(start - CONTEXT, 0) : start],
+            abbreviated(source[start:end]),
+            source[end : end + CONTEXT],
+        )
+
+    def with_shader(self, **changes: Any) -> "Candidate":
+        return Candidate(
+            replace(self.dispatch, shader=replace(self.dispatch.shader, **changes)), self.buffers
+        )
 
     def with_source(self, source: str) -> "Candidate":
-        return Candidate(
-            replace(self.dispatch, shader=replace(self.dispatch.shader, source=source)), self.buffers
-        )
+        return self.with_shader(source=source)
 
     def new_buffer(self, kind: Kind, element: Type, stem: str, data: bytes) -> tuple[str, Change]:
         """The name of a new structured buffer, and the change that declares and binds it."""
@@ -93,7 +113,7 @@ class Candidate(ParsedDispatch):
         return name, Change([Edit(place, place, declaration)], {name: data}, (*bindings, binding))
 
     def changed(self, change: Change, tidy: bool = False) -> "Candidate":
-        """With `tidy`, the code that the change leaves dead goes too."""
+        """The candidate after a change. With `tidy`, code that the change has made dead is removed too."""
         dispatch = replace(
             self.dispatch,
             bindings=self.dispatch.bindings if change.bindings is None else change.bindings,
@@ -108,13 +128,14 @@ class Candidate(ParsedDispatch):
         return current.rebound(self)
 
     def rebound(self, earlier: "Candidate") -> "Candidate":
-        """Bindings and data follow the declarations, which were as in the earlier candidate."""
+        """Make the bindings and the data follow what has changed in the declarations."""
         bindings, buffers = [], dict(self.buffers)
         for binding in self.dispatch.bindings:
             before, now = earlier.bound.get(binding), self.bound.get(binding)
             old = before and before.layout(earlier.program, earlier.dispatch.shader.flags)
             new = now and now.layout(self.program, self.dispatch.shader.flags)
-            if old and new and old.scalars != new.scalars:
+            is_format = new and not (binding.kind.typed and len(new.scalars) == 3)  # no texel has three
+            if old and new and old.scalars != new.scalars and follows_layout(binding, old) and is_format:
                 buffers |= {name: rearranged(self.buffers[name], old, new) for name in binding.buffers}
                 first = next(iter(new.scalars.values()))[1]
                 channels = len(new.scalars) if binding.kind.typed else 1
@@ -125,10 +146,29 @@ class Candidate(ParsedDispatch):
                 bindings.append(binding)
         used = {name: buffers[name] for binding in bindings for name in binding.buffers + binding.counters}
         pushed = self.dispatch.push_constants if "push_constant" in self.source else b""
-        current = Candidate(replace(self.dispatch, bindings=tuple(bindings), push_constants=pushed), used)
-        current.__dict__["program"] = self.program  # the source is the same
-        return current
+        return Candidate(replace(self.dispatch, bindings=tuple(bindings), push_constants=pushed), used)
 
 
 Pass = Callable[[Candidate], Iterable[Change | Deferred]]
 """Proposes changes, boldest first. A proposal may be wrong in any way: the judge decides."""
+
+
+@dataclass(frozen=True)
+class Moves:
+    """A pass in the form that the search takes."""
+
+    propose: Pass
+    tidy: bool
+
+    def __call__(self, current: Candidate) -> Iterator[Move[Candidate]]:
+        def make(proposal: Change | Deferred) -> Candidate | None:
+            change = proposal.work_out() if isinstance(proposal, Deferred) else proposal
+            return current.changed(change, self.tidy) if change else None
+
+        for proposal in self.propose(current):
+            if isinstance(proposal, Deferred):
+                identity = proposal.identity
+            else:
+                edits = tuple((current.place(edit), abbreviated(edit.text)) for edit in proposal.edits)
+                identity = edits, proposal.groups, proposal.bindings, tuple(proposal.buffers.items())
+            yield Move(functools.partial(make, proposal), identity)

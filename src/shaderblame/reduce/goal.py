@@ -10,18 +10,19 @@ from shaderblame.oracle.difference import Build, Oracle
 
 @dataclass(frozen=True)
 class Goal:
-    """What must keep happening."""
+    """The failure that every candidate must still show."""
 
     oracle: Oracle
     test: Test
-    """One dispatch, with its checks."""
+    """One dispatch, with its checks. It has no groups if the shader is only compiled."""
     accused: Build
-    trusted: Build
+    trusted: Build | None
+    """The build that gives the expected values. A crash may have none, if no build takes the shader."""
     verdict: Verdict
     signature: str = ""
-    """Of the `Fault`, for every verdict but `wrong`."""
+    """The signature of the `Fault`, for every verdict but `wrong`."""
     others: Sequence[Compiler] = ()
-    """Those of them that pass the test must pass the reproducer, as must the baseline's other builds."""
+    """Further compilers. Each that passes the test must pass the reproducer, as must DXC's other builds."""
     also: Callable[[Test], bool] = lambda test: True
     """A costly further condition, asked of a candidate with its checks."""
 
@@ -29,9 +30,11 @@ class Goal:
 @dataclass(frozen=True)
 class Reduction:
     test: Test
-    """With a self-contained shader formatted for people. It expects the trusted build's outputs."""
+    """Its shader is self-contained and formatted for people. It expects the trusted build's outputs."""
     finished: bool
-    """False if the time budget or Ctrl-C ended it."""
+    """False if the time budget or Ctrl-C ended the search."""
     interrupted: bool
     attempts: int
-    """The candidates that the accused compiler was given."""
+    """How many candidates the accused compiler was given."""
+    with_inputs: Test | None = None
+    """For a reproducer that has only constants, a version that reads them from buffers and still fails."""

@@ -29,6 +29,8 @@ STEP_LIMITS = (30_000, 250_000, 2_000_000, 16_000_000)
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """What was seen of a candidate that fails."""
+
     test: Test
     expected: Buffers
     actual: Buffers | None
@@ -37,11 +39,11 @@ class Evidence:
 
 
 class Rejected(Exception):
-    """With the reason."""
+    """The candidate does not count. The message says why."""
 
 
 class Judge:
-    """Also the passes' `Observer`. Any thread may call any method."""
+    """Judges candidates, and is the passes' `Observer`. Any thread may call any method."""
 
     def __init__(self, goal: Goal) -> None:
         self.goal, self.step_limit = goal, STEP_LIMITS[0]
@@ -49,8 +51,12 @@ class Judge:
         self.rejected: dict[object, str] = {}
         self.confirmed: dict[object, bool] = {}
         self.attempted: set[Shader] = set()
-        self.may_settle = False
-        """Whether undefined behaviour may give way to the wrong value that leads to it."""
+        self.accepts_wrong_value = False
+        """Whether undefined behaviour may be reduced to the wrong value that leads to it."""
+
+    @property
+    def last_rejection(self) -> str:
+        return next(reversed(self.rejected.values()), "it vanishes once it is formatted").partition("\n")[0]
 
     def limited(self, build: Build, room: int = 1) -> Build:
         is_limited = build.device.is_reference and (room == 1 or self.goal.verdict is not Verdict.TIMEOUT)
@@ -68,10 +74,10 @@ class Judge:
         )
 
     def admits(self, original: Candidate) -> bool:
-        """Whether it fails. It may have doubts, which later steps can only remove."""
+        """Whether the first candidate fails. It may have doubts, to which later steps may not add."""
         # With only constant indices, a stray access is the bug itself, and a wrong value would be another.
         has_no_cause = "out-of-range" in self.goal.signature and not any(indices(original.program))
-        self.may_settle = self.goal.verdict is Verdict.UNDEFINED and not has_no_cause
+        self.accepts_wrong_value = self.goal.verdict is Verdict.UNDEFINED and not has_no_cause
         for self.step_limit in STEP_LIMITS:
             if self.ends(original):
                 break
@@ -100,8 +106,10 @@ class Judge:
         return None
 
     def with_checks(self, current: Candidate) -> tuple[Test, Buffers]:
-        trusted = self.limited(self.goal.trusted)
-        expected, undefined = self.oracle.defined_outputs(current.test, trusted)
+        """The candidate as a test that expects the trusted build's outputs, and those outputs."""
+        if not self.goal.trusted:
+            return current.test, current.buffers
+        expected, undefined = self.oracle.defined_outputs(current.test, self.limited(self.goal.trusted))
         checks = checks_for(current, expected, undefined, self.goal.test.checks)
         return replace(current.test, checks=checks, from_baseline=True), expected
 
@@ -124,10 +132,11 @@ class Judge:
                 raise Rejected(new[0])
 
         doubt(*doubts_in_source(current))
-        if not goal.trusted.device.is_reference and not self.ends(current):
+        if goal.trusted and not goal.trusted.device.is_reference and not self.ends(current):
             raise Rejected("it may never end")  # that would cost a real device a minute
         test, expected = self.with_checks(current)
-        doubt(*["an output that is undefined"] * bool(ignored_bytes(test.checks, expected)))
+        if ignored_bytes(test.checks, expected):
+            doubt("an output that is undefined")
         self.attempted.add(current.dispatch.shader)
         if not (difference := self.failure(test, expected)):
             return Evidence(test, expected, None, [], frozenset(doubts))
@@ -138,7 +147,8 @@ class Judge:
             )
             if any((mask & ~before.get(name, False)).any() for name, mask in now.items()):
                 raise Rejected("an element that was right is now wrong")
-        doubt(*["undefined behaviour in place of a wrong value"] * (difference.verdict is Verdict.UNDEFINED))
+        if difference.verdict is Verdict.UNDEFINED:
+            doubt("undefined behaviour in place of a wrong value")
         doubt(*new_values(current))
         doubt(*doubts_in_run(difference))
         if earlier and (excuse := acquittal(difference, AT_EVERY_STEP)):
@@ -149,6 +159,7 @@ class Judge:
         return Evidence(test, expected, difference.actual, places, frozenset(doubts))
 
     def ends(self, current: Candidate) -> bool:
+        """Whether DXC's build finishes within the step limit."""
         oracle = self.goal.oracle
         assert oracle.dxc and oracle.reference
         try:
@@ -158,15 +169,16 @@ class Judge:
         return True
 
     def failure(self, test: Test, expected: Buffers) -> Difference | None:
-        """None for a failed build with the goal's signature. Rejects any other outcome than the goal's."""
+        """How the accused build fails, or None if it fails to compile. Any other failure is rejected."""
         goal, accused = self.goal, self.limited(self.goal.accused, ROOM)
         try:
-            difference = differ(self.oracle, test, accused, goal.trusted, expected)
+            self.oracle.runner.binary_for(accused.device, accused.compiler, accused.form_of(test).shaders[0])
+            difference = differ(self.oracle, test, accused, goal.trusted or accused, expected)
         except Fault as fault:
             if (fault.verdict, fault.signature) == (goal.verdict, goal.signature):
                 return None
             raise
-        is_plainer = difference and self.may_settle and difference.verdict is Verdict.WRONG
+        is_plainer = difference and self.accepts_wrong_value and difference.verdict is Verdict.WRONG
         if not difference or not (
             is_plainer or (difference.verdict, difference.signature) == (goal.verdict, goal.signature)
         ):
@@ -176,7 +188,7 @@ class Judge:
     @cached_property
     def witnesses(self) -> list[Build]:
         goal = self.goal
-        builds = witnesses(goal.oracle, goal.trusted.device, goal.others)
+        builds = witnesses(goal.oracle, (goal.trusted or goal.accused).device, goal.others)
         passed = self.passing(goal.test, [build for build in builds if build != goal.trusted])
         return [build for build in passed if passed[build]]
 
@@ -188,11 +200,11 @@ class Judge:
     @cached_property
     def excuses_of_original(self) -> frozenset[str]:
         goal = self.goal
-        difference = differ(goal.oracle, goal.test, goal.accused, goal.trusted)
+        difference = differ(goal.oracle, goal.test, goal.accused, goal.trusted or goal.accused)
         return frozenset(partial_excuses(difference) if difference else ())
 
     def confirms(self, current: Candidate) -> bool:
-        """The costly questions, for a candidate that still fails."""
+        """Ask the costly conditions of a candidate that still fails."""
         if current.key not in self.confirmed:
             try:
                 self.confirm(self.evidence[current.key])

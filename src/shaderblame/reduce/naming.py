@@ -1,5 +1,6 @@
-"""Names: unique ones to work with, and short ones to show."""
+"""Rename a candidate: to unique names while it is reduced, and to plain ones for the reproducer."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,7 +9,9 @@ from itertools import chain, count
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
 from shaderblame.hlsl.source.symbols import Sort, Symbol
+from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import WORD, Edit, edited
+from shaderblame.hlsl.types import UNKNOWN
 from shaderblame.model import Binding, Kind
 from shaderblame.reduce.candidate import Candidate
 
@@ -18,24 +21,44 @@ SYSTEM_VALUES = {
     "sv_groupthreadid": "thread",
     "sv_groupindex": "index",
 }
+PLAIN_NAME = re.compile(
+    r"main|id|group|thread|index|shared_data|[a-kmnpqSTU]|(?:v|fn|Type|Space|Constants|Sampler|In|Out)\d*"
+)
+"""Every name that `with_plain_names` hands out."""
+BLOCK_NAME = re.compile(r"\b(cbuffer|namespace) (\w+)")
+
+
+def is_renamed(source: str) -> bool:
+    """Whether every name that the source declares is a plain one, which tells nothing of its origin."""
+    program = Program.of(source)
+    names = [symbol.name for symbol in program.symbols.all if WORD.fullmatch(symbol.name)]
+    names += (found[2] for found in BLOCK_NAME.finditer(program.source))
+    return not program.root.find("ERROR") and all(map(PLAIN_NAME.fullmatch, names))
+
+
+def is_built_in_member(program: Program, name: Node) -> bool:
+    """Whether it is a swizzle or a resource's method, though a struct may have a member of that name."""
+    access = name.enclosing("field_expression") if name.kind == "field_identifier" else None
+    owner = program.type_of(access["argument"]) if access else UNKNOWN
+    return owner.numeric or (owner.form == "resource" and owner.name != "ConstantBuffer")
 
 
 def renaming(program: Program, names: Mapping[Symbol, str]) -> list[Edit]:
-    return [
-        n.becomes(name)
-        for symbol, name in names.items()
-        for n in (symbol.identifier, *program.symbols.uses[symbol])
-    ]
+    edits = []
+    for symbol, name in names.items():
+        uses = (use for use in program.symbols.uses[symbol] if not is_built_in_member(program, use))
+        edits += [node.becomes(name) for node in (symbol.identifier, *uses)]
+        for start, end in program.attribute_uses.get(symbol, ()):
+            is_quoted = program.source[start - 1] == '"'
+            edits.append(Edit(start - 1, end + 1, f'"{name}"') if is_quoted else Edit(start, end, name))
+    return edits
 
 
 def with_unique_locals(current: Candidate) -> Candidate:
-    """So that code can move from one scope to another."""
+    """Give each local a name of its own, so that passes can move code from one scope to another."""
     program = current.program
-    declared, taken = (
-        Counter(symbol.name for symbol in program.symbols.all),
-        set(WORD.findall(current.source)),
-    )
-    suffixes = (f"_{n}" for n in count())
+    declared = Counter(symbol.name for symbol in program.symbols.all)
+    taken, suffixes = set(WORD.findall(current.source)), (f"_{n}" for n in count())
     names = {
         symbol: next(name for suffix in suffixes if (name := symbol.name + suffix) not in taken)
         for symbol in program.symbols.sorted(Sort.VARIABLE)
@@ -49,69 +72,72 @@ def numbered(stem: str) -> Iterator[str]:
 
 
 def stem_of(binding: Binding) -> str:
-    return "Constants" if binding.kind is Kind.CONSTANT else "Out" if binding.kind.writable else "In"
+    stems = {Kind.CONSTANT: "Constants", Kind.SAMPLER: "Sampler"}
+    return stems.get(binding.kind, "Out" if binding.kind.writable else "In")
 
 
-def with_short_names(current: Candidate) -> Candidate:
-    """Buffers take the names of their resources. Symbols that share a name still do, as overloads must."""
-    program = current.program
-    chosen: dict[str, str] = {}
-    edits, buffer_names = [], {}
+def names_for(symbol: Symbol) -> Iterator[str]:
+    """Plain names that suit a symbol, the best first."""
+    if symbol.sort is Sort.FUNCTION:
+        return chain("fgh", numbered("fn"))
+    if symbol.sort is Sort.TYPE:
+        return chain("STU", numbered("Type"))
+    suited = [SYSTEM_VALUES.get(symbol.declaration.text.split()[-1].lower())]
+    if "groupshared" in symbol.qualifiers:
+        suited.append("shared_data")
+    if symbol.declaration.role == "initializer":
+        suited += "ij"
+    return chain(filter(None, suited), "abcdekmnpq", numbered("v"))
+
+
+def with_plain_names(current: Candidate) -> Candidate:
+    """Rename everything, the buffers included. Symbols that share a name still do, as overloads must."""
+    program, entry = current.program, current.dispatch.shader.entry
+    chosen = {entry: "main"} if current.entry else {}
 
     def choose(old: str, offers: Iterator[str]) -> str:
         if old not in chosen:
-            chosen[old] = next(name for name in offers if name not in chosen.values())
+            taken = set(chosen.values())
+            chosen[old] = next(name for name in offers if name not in taken)
         return chosen[old]
 
-    for binding, resource in current.bound.items():
-        if resource.symbol:
-            name = choose(resource.symbol.name, numbered(stem_of(binding)))
-        else:
-            name = choose(f"cbuffer {binding.buffers[0]}", numbered(stem_of(binding)))
-            start = program.source.index("cbuffer", resource.declaration.start)
-            edits.append(
-                Edit(
-                    start, start + len(" ".join(program.source[start:].split(" ", 2)[:2])), f"cbuffer {name}"
-                )
+    bindings, buffer_names = [], dict[str, str]()
+    for binding in current.dispatch.bindings:
+        if not binding.kind.by_semantic:
+            resource = current.bound.get(binding)
+            name = choose(
+                resource.name if resource else binding.variable or repr(binding), numbered(stem_of(binding))
             )
-        if len(binding.buffers) == 1 and name not in current.buffers:
-            buffer_names[binding.buffers[0]] = name
-    names = {}
-    for symbol in program.symbols.all:
-        if symbol.name != current.dispatch.shader.entry and WORD.fullmatch(symbol.name):
-            semantic = symbol.declaration.text.split()[-1].lower()
-            if symbol.sort is Sort.VARIABLE:
-                preferred = [SYSTEM_VALUES[semantic]] if semantic in SYSTEM_VALUES else []
-                offers = chain(
-                    preferred,
-                    ["shared_data"] * ("groupshared" in symbol.qualifiers),
-                    "abcdekmnpq",
-                    numbered("v"),
-                )
-            else:
-                offers = (
-                    chain("fgh", numbered("fn"))
-                    if symbol.sort is Sort.FUNCTION
-                    else chain("STU", numbered("Type"))
-                )
-            names[symbol] = choose(symbol.name, offers)
-    bindings = tuple(
-        replace(b, buffers=tuple(buffer_names.get(n, n) for n in b.buffers))
-        for b in current.dispatch.bindings
-    )
+            for number, old in enumerate(binding.buffers):
+                buffer_names.setdefault(old, f"{name}_{number}" if len(binding.buffers) > 1 else name)
+            for number, old in enumerate(binding.counters):
+                buffer_names.setdefault(old, f"{name}_counter{number or ''}")
+            binding = replace(
+                binding,
+                buffers=tuple(buffer_names[old] for old in binding.buffers),
+                counters=tuple(buffer_names[old] for old in binding.counters),
+                variable=name if resource and binding.variable else binding.variable,
+            )
+        bindings.append(binding)
+    edits = []
+    for found in BLOCK_NAME.finditer(program.source):
+        name = choose(found[2], numbered("Constants" if found[1] == "cbuffer" else "Space"))
+        edits.append(Edit(*found.span(2), name))
+        edits += (Edit(*use.span(), name) for use in re.finditer(rf"\b{found[2]}(?= ::)", program.source))
+    symbols = (symbol for symbol in program.symbols.all if WORD.fullmatch(symbol.name))
+    edits += renaming(program, {symbol: choose(symbol.name, names_for(symbol)) for symbol in symbols})
     buffers = {buffer_names.get(name, name): data for name, data in current.buffers.items()}
-    renamed = Candidate(replace(current.dispatch, bindings=bindings), buffers)
-    return renamed.with_source(edited(program.source, edits + renaming(program, names)))
+    renamed = Candidate(replace(current.dispatch, bindings=tuple(bindings)), buffers)
+    return renamed.with_shader(source=edited(program.source, edits), entry=chosen.get(entry, entry))
 
 
 def with_first_slots(current: Candidate) -> Candidate:
-    """Registers count up from 0 and serve as the Vulkan bindings too."""
-    bindings = current.dispatch.bindings
-    plain = "rootsignature" not in current.source.lower() and all(
-        len(b.buffers) == 1 and not b.counters for b in bindings
-    )
-    resources = [current.bound.get(binding) for binding in bindings]
-    if not plain or not all(resource and resource.slot(REGISTER) for resource in resources):
+    """Number the registers from 0, and let them serve as the Vulkan bindings too."""
+    staged = [binding for binding in current.dispatch.bindings if binding.kind.by_semantic]
+    bindings = [binding for binding in current.dispatch.bindings if binding not in staged]
+    is_plain = all(len(b.buffers) == 1 and not b.counters for b in bindings)
+    has_slots = all(b in current.bound and current.bound[b].slot(REGISTER) for b in bindings)
+    if not (is_plain and has_slots) or "rootsignature" in current.source.lower():
         return current
     source, edits, renumbered = current.program.source, [], []
     ordered = sorted(current.bound.items(), key=lambda pair: pair[1].declaration.start)
@@ -123,5 +149,5 @@ def with_first_slots(current: Candidate) -> Candidate:
         renumbered.append(
             replace(binding, register=slot, space=0, vulkan_binding=slot, vulkan_set=0, root_slot=None)
         )
-    moved = Candidate(replace(current.dispatch, bindings=tuple(renumbered)), current.buffers)
+    moved = Candidate(replace(current.dispatch, bindings=(*renumbered, *staged)), current.buffers)
     return moved.with_source(edited(source, edits))

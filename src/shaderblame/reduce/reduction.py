@@ -1,28 +1,28 @@
-"""From a failing test to a small one."""
+"""Reduce a failing test to a small reproducer."""
 
+import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
-from shaderblame.hlsl.source.formatting import formatted
 from shaderblame.hlsl.source.slots import with_explicit_slots
 from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.reduce.candidate import Candidate
+from shaderblame.model import Verdict
+from shaderblame.own_bugs import contained
+from shaderblame.reduce.candidate import Candidate, Moves
 from shaderblame.reduce.goal import Goal, Reduction
 from shaderblame.reduce.judge import Judge
-from shaderblame.reduce.naming import with_first_slots, with_short_names, with_unique_locals
+from shaderblame.reduce.naming import with_unique_locals
 from shaderblame.reduce.passes import all_passes, opening
-from shaderblame.reduce.search import OutOfTime, Search
-
-FEW_NAMES = 16
-"""With more, the original names help a reader."""
+from shaderblame.reduce.presentation import presentations, with_run_time_inputs
+from shaderblame.search import Shrinker
 
 
 def first_candidate(goal: Goal) -> Candidate:
-    """Raises a `Fault`."""
+    """The goal's test, preprocessed, and with explicit registers. Raises a `Fault`."""
     (dispatch,), target = goal.test.dispatches, goal.oracle.runner.info(goal.accused.device).target
     used = {name: goal.test.buffers[name] for b in dispatch.bindings for name in b.buffers + b.counters}
     shader = preprocess(dispatch.shader, target, goal.accused.compiler)
@@ -30,11 +30,9 @@ def first_candidate(goal: Goal) -> Candidate:
     return Candidate(with_explicit_slots(ParsedDispatch(dispatch, used)), used)
 
 
-def presentations(current: Candidate) -> Iterator[Candidate]:
-    """Nicest first. Any change may hide a fault, so each is judged like a candidate."""
-    named = with_short_names(current) if len(current.program.symbols.all) <= FEW_NAMES else current
-    for version in (with_first_slots(named), named, current):
-        yield version.with_source(formatted(version.source))
+def presented(judge: Judge, current: Candidate) -> Candidate | None:
+    """The most readable version of a candidate that still fails."""
+    return next((shown for shown in presentations(judge, current) if judge.still_fails(shown, current)), None)
 
 
 def reduce_failure(
@@ -44,47 +42,51 @@ def reduce_failure(
     explain: Callable[[str], None] = lambda reason: None,
     stop: Event | None = None,
 ) -> Reduction | None:
-    """None if the failure cannot be shown beyond doubt, and then `explain` is told why."""
+    """The smallest reproducer found in that time. With no time, the test is only renamed and formatted.
+
+    The result is None if the failure cannot be shown beyond doubt, and then `explain` is told why.
+    """
     deadline, judge, first = time.monotonic() + seconds, Judge(goal), first_candidate(goal)
-
-    def report(current: Candidate) -> None:
-        progress(f"{current.size[1]} tokens after {len(judge.attempted)} attempts")
-
-    def give_up() -> None:
-        explain(
-            next(reversed(judge.rejected.values()), "it vanishes once the shader is formatted").partition(
-                "\n"
-            )[0]
-        )
-
     if not (start := next((c for c in (with_unique_locals(first), first) if judge.admits(c)), None)):
-        give_up()
+        explain(judge.last_rejection)
         return None
-    jobs = goal.oracle.runner.jobs
-    search = Search(
+
+    @functools.cache
+    def confirmed_form(current: Candidate) -> Candidate | None:
+        """The costly conditions are asked of the form that would be shown, so the last is asked only once."""
+        shown = presented(judge, current)
+        return shown if shown and judge.confirms(shown) else None
+
+    search = Shrinker(
         start,
-        opening(judge),
-        all_passes(judge),
         judge.still_fails,
-        judge.confirms,
-        jobs,
-        deadline,
-        report,
-        stop or Event(),
+        size=lambda current: current.size,
+        key=lambda current: current.key,
+        confirms=lambda current: confirmed_form(current) is not None,
+        jobs=goal.oracle.runner.jobs,
+        deadline=deadline,
+        stop=stop or Event(),
+        on_progress=lambda current: progress(
+            f"{current.size[1]} tokens after {len(judge.attempted)} attempts"
+        ),
     )
+    # A fault may need code that computes nothing, so the second phase leaves dead code in place.
+    passes = all_passes(judge)
+    phases = ([Moves(propose, tidy) for propose in passes] for tidy in (True, False))
     finished = interrupted = False
     try:
-        search.run()
-        finished = True
-    except OutOfTime:
-        pass
+        finished = search.run(*phases, opening=[Moves(propose, True) for propose in opening(judge)])
     except KeyboardInterrupt:
         interrupted = True
-    for current in dict.fromkeys((search.best, search.confirmed)):
-        for shown in presentations(current):
-            if judge.still_fails(shown, current) and judge.confirms(shown):
-                return Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
-    if interrupted:
-        raise KeyboardInterrupt
-    give_up()
-    return None
+    if not (shown := confirmed_form(search.best) or confirmed_form(search.confirmed)):
+        if interrupted:
+            raise KeyboardInterrupt
+        explain(judge.last_rejection)
+        return None
+    reduction = Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
+    if finished and goal.verdict is Verdict.WRONG:
+        with contained("the form with run-time inputs"):
+            loading = with_run_time_inputs(judge, shown)
+            if loading and (loading := presented(judge, loading)):
+                reduction = replace(reduction, with_inputs=judge.test_of(loading))
+    return reduction

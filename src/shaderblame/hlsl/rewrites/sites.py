@@ -171,7 +171,7 @@ class Pattern(NamedTuple):
 
     @property
     def workaround(self) -> str:
-        return REGISTERED[self.rewrite].find.__name__
+        return self.rewrite
 
 
 def ready(*edits: Edit) -> Callable[[], Sequence[Edit]]:

@@ -86,4 +86,5 @@ class ParsedDispatch:
 
     @property
     def thread_count(self) -> int:
-        return math.prod(self.dispatch.groups) * math.prod(self.threads)
+        """In the whole dispatch. It is 0 if nothing runs, or if the size of a group is not known."""
+        return math.prod(self.dispatch.groups) * math.prod(self.threads or [0])

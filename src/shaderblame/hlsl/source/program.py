@@ -12,6 +12,7 @@ from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.packing import ROW
 from shaderblame.hlsl.source.symbols import Sort, Symbol, Symbols, declared_by
 from shaderblame.hlsl.source.syntax import (
+    ATTRIBUTE,
     LITERALS,
     Node,
     arguments,
@@ -21,7 +22,7 @@ from shaderblame.hlsl.source.syntax import (
     parse,
     receiver,
 )
-from shaderblame.hlsl.source.tokens import spaced
+from shaderblame.hlsl.source.tokens import WORD, spaced
 from shaderblame.hlsl.types import (
     BOOL,
     COMPONENTS,
@@ -96,6 +97,19 @@ class Program:
                     found.append(node)
                 pending += reversed(node.children)
         return found
+
+    @functools.cached_property
+    def attribute_uses(self) -> dict[Symbol, list[tuple[int, int]]]:
+        """The spans at which attributes, which have no nodes, name a global: `[numthreads(N, 1, 1)]`."""
+        uses: dict[Symbol, list[tuple[int, int]]] = {}
+        for found in ATTRIBUTE.finditer(self.source):
+            start = found.start() + found[0].find("(") if "(" in found[0] else found.end()
+            if '"' not in found[0] or "patchconstantfunc" in found[0].lower():
+                for word in WORD.finditer(self.source, start, found.end()):
+                    for symbol in self.symbols.anywhere.get(word[0], ()):
+                        if not symbol.is_member:
+                            uses.setdefault(symbol, []).append(word.span())
+        return uses
 
     def functions(self) -> list[Symbol]:
         return [s for s in self.symbols.sorted(Sort.FUNCTION) if s.declaration.kind == "function_definition"]

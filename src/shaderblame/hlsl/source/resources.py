@@ -57,7 +57,7 @@ class DeclaredResource:
 
 
 def element_bytes(binding: Binding) -> int:
-    if binding.kind.typed:
+    if binding.kind.typed or binding.kind.by_semantic:
         return np.dtype(binding.format).itemsize * binding.channels
     return ROW if binding.kind is Kind.CONSTANT else binding.stride or WORD_BYTES
 

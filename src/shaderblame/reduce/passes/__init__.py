@@ -1,4 +1,4 @@
-"""The moves of the reducer. To add one, write a function of the type `Pass` and list it here."""
+"""The passes of the reducer. To add one, write a function of the type `Pass` and list it here."""
 
 from functools import partial
 
@@ -90,5 +90,6 @@ def all_passes(observer: Observer) -> list[Pass]:
         expressions.simplify_types,
         expressions.simplify_literals,
         data.truncate_buffers,
+        data.shrink_textures,
         data.simplify_contents,
     ]

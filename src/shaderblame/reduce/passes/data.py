@@ -1,20 +1,23 @@
 """Shrink the contents of buffers."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from shaderblame.hlsl.packing import ROW
 from shaderblame.hlsl.source.resources import element_bytes
-from shaderblame.model import Kind
+from shaderblame.model import Binding, Kind
+from shaderblame.model.resources import QUAD, Extent
 from shaderblame.reduce.candidate import Candidate, Change
-from shaderblame.reduce.passes.statements import halvings
+from shaderblame.search import halvings
 
 FEW_SCALARS = 16
 
 
 def drop_bindings(current: Candidate) -> Iterator[Change]:
-    """A binding goes with its declaration. These are the ones whose declarations are not known."""
+    """Drop bindings with no known declaration, such as a stage's inputs. The others go with theirs."""
     bindings = current.dispatch.bindings
     for chosen in halvings([binding for binding in bindings if binding not in current.bound]):
         yield Change(bindings=tuple(binding for binding in bindings if binding not in chosen))
@@ -27,7 +30,7 @@ def compact_buffers(current: Candidate) -> Iterator[Change]:
         uses = program.symbols.uses[resource.symbol] if resource.symbol and not resource.type.lengths else []
         indices = [index for use in uses for index in use.parent["indices"].children]
         numbers = [number for index in indices if (number := program.constant(index)) is not None]
-        if uses and len(numbers) == len(indices) == len(uses):
+        if uses and len(numbers) == len(indices) == len(uses) and not binding.kind.axes:
             kept, size, data = (
                 sorted(set(numbers)),
                 element_bytes(binding),
@@ -38,9 +41,43 @@ def compact_buffers(current: Candidate) -> Iterator[Change]:
             yield Change(edits, {binding.buffers[0]: b"".join(elements)})
 
 
+def cropped(data: bytes, binding: Binding, new: Extent) -> bytes:
+    """The corner of each image of a texture that a smaller extent keeps."""
+    old, texels = binding.extent, np.frombuffer(data, f"V{element_bytes(binding)}")
+    images = []
+    for layer, mip in np.ndindex(new.layers, new.mips):
+        (width, height, depth), start = new.of_mip(mip), old.first_texel(mip, layer)
+        image = texels[start : start + math.prod(old.of_mip(mip))].reshape(old.of_mip(mip)[::-1])
+        images.append(image[:depth, :height, :width].tobytes())
+    return b"".join(images)
+
+
+def shrink_textures(current: Candidate) -> Iterator[Change]:
+    """A texture's data and its extent shrink together."""
+    bindings = current.dispatch.bindings
+    for binding in (b for b in bindings if b.kind.axes and not b.kind.multisampled):
+        old = binding.extent
+        layers = 6 if binding.kind.cube else 1
+        smaller = [Extent(layers=layers), old._replace(mips=1), old._replace(layers=layers)]
+        for axes in [("width", "height")] if binding.kind.cube else [("width",), ("height",), ("depth",)]:
+            smaller.append(old._replace(**{axis: max(getattr(old, axis) // 2, 1) for axis in axes}))
+        for extent in smaller:
+            extent = extent._replace(mips=min(extent.mips, max(extent[:3]).bit_length()))
+            if extent.texels < old.texels:
+                buffers = {name: cropped(current.buffers[name], binding, extent) for name in binding.buffers}
+                changed = tuple(replace(b, extent=extent) if b is binding else b for b in bindings)
+                yield Change(buffers=buffers, bindings=changed)
+
+
 def truncate_buffers(current: Candidate) -> Iterator[Change]:
     for binding in current.dispatch.bindings:
         size = element_bytes(binding)
+        if binding.kind.axes or binding.kind is Kind.SIGNATURE:
+            continue
+        if binding.kind.by_semantic:  # it has an element for each invocation
+            end = size * QUAD * math.prod(current.dispatch.groups)
+            yield Change(buffers={name: current.buffers[name][:end] for name in binding.buffers})
+            continue
         resource = current.bound.get(binding)
         layout = resource and resource.layout(current.program, current.dispatch.shader.flags)
         for name in binding.buffers:
@@ -56,7 +93,7 @@ def truncate_buffers(current: Candidate) -> Iterator[Change]:
 
 
 def simplify_contents(current: Candidate) -> Iterator[Change]:
-    """Zeros where any value will do, and else small numbers."""
+    """Try zeros, and then small numbers."""
     for binding in current.dispatch.bindings:
         dtype = current.scalar_type(binding)
         for name in binding.buffers:

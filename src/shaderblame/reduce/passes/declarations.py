@@ -11,7 +11,7 @@ from shaderblame.hlsl.source.syntax import ATTRIBUTE, Node, arguments, callee
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.inlining import assignments_to, calls_to
-from shaderblame.reduce.passes.statements import halvings
+from shaderblame.search import halvings
 
 DECORATION = re.compile(
     r"#[^\n]*|, space0\b|: packoffset \( [^)]*\)|\b(?:static const|const|static|inline|export|in|inout"

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from shaderblame.hlsl.source.effects import WRITERS
 from shaderblame.hlsl.source.resources import structured_buffer
-from shaderblame.hlsl.source.syntax import Node, bare, operands, receiver
+from shaderblame.hlsl.source.syntax import Node, bare, operands, receiver, text_after
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Kind
 from shaderblame.reduce.candidate import Candidate, Change, Deferred
-from shaderblame.reduce.passes.statements import rewritten
 from shaderblame.reduce.passes.values import Observer, as_value, padded, storage
 
 FORMULAS_AT_ONCE = 12
@@ -106,7 +105,7 @@ class Replay:
             for node in formula.node.find("cast_expression", "call_expression")
             if not (node.kind == "call_expression" and program.is_intrinsic(node))
         )
-        type, text = program.type_of(formula.node), rewritten(formula.node, edits)
+        type, text = program.type_of(formula.node), text_after(formula.node, edits)
         name = self.buffer(Kind.RW_STRUCTURED, type, np.zeros(1))
         self.statements.append(f"{name} [ {index} ] = {padded(text, type, storage(type))} ;")
         return name

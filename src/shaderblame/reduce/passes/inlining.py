@@ -6,11 +6,19 @@ from dataclasses import replace
 from shaderblame.hlsl.source.effects import access_path
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
-from shaderblame.hlsl.source.syntax import POSTFIX, PREFIX, Node, arguments, fitted, precedence, receiver
+from shaderblame.hlsl.source.syntax import (
+    POSTFIX,
+    PREFIX,
+    Node,
+    arguments,
+    fitted,
+    precedence,
+    receiver,
+    text_after,
+)
 from shaderblame.hlsl.source.tokens import Edit, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.reduce.candidate import Candidate, Change
-from shaderblame.reduce.passes.statements import rewritten
 
 
 def converted(program: Program, value: Node, type: Type, place: Node, text: str = "") -> Edit:
@@ -58,7 +66,7 @@ def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
             edits += (converted(program, argument, type, use) for use in uses)
         else:
             prologue.append(f"{type} {parameter.name} = {argument.text} ;")
-    prologue += (rewritten(node, edits) for node in body.children if node is not last)
+    prologue += (text_after(node, edits) for node in body.children if node is not last)
     opening, closing = "{}" if hanging and prologue else ("", "")
     around = [
         Edit(statement.start, statement.start, " ".join([opening, *prologue])),
@@ -67,7 +75,7 @@ def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
     if not (last and last.children):
         return [*around, call.parent.removed()] if call.parent.kind == "expression_statement" else []
     result = last.children[0]
-    text = rewritten(result, edits)
+    text = text_after(result, edits)
     if result.kind == "identifier" and text != result.text:
         return [*around, call.becomes(fitted(text, 0, call))]
     return [*around, converted(program, result, program.declared_type(function), call, text)]
@@ -122,7 +130,7 @@ def declare_where_assigned(current: Candidate) -> Iterator[Change]:
         if not first or first["left"].kind != "identifier" or variable.is_parameter:
             continue
         reads = [use for use in program.symbols.uses[variable] if use in first["right"]]
-        text = rewritten(first["right"], [converted(program, value, type, use) for use in reads if value])
+        text = text_after(first["right"], [converted(program, value, type, use) for use in reads if value])
         if first.operator != "=" and value:
             text = f"( {value.text} ) {first.operator[:-1]} ( {text} )"
         declaration = f"{variable.declaration['type'].text} {variable.name} = {text} ;"

@@ -1,27 +1,11 @@
 """Remove statements, and the control flow around them."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
 
-from shaderblame.hlsl.source.syntax import BLOCKS, LOOPS, Node
-from shaderblame.hlsl.source.tokens import TOKEN, Edit, edited
+from shaderblame.hlsl.source.syntax import BLOCKS, LOOPS, Node, jumps_to, text_after
+from shaderblame.hlsl.source.tokens import TOKEN, Edit
 from shaderblame.reduce.candidate import Candidate, Change
-
-T = TypeVar("T")
-
-
-def halvings(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """All of them, each half, each quarter, and so on down to each one."""
-    size = len(items)
-    while size:
-        yield from (items[start : start + size] for start in range(0, len(items), size))
-        size = (size + 1) // 2 if size > 1 else 0
-
-
-def rewritten(node: Node, edits: Sequence[Edit]) -> str:
-    """The node's text after those of the edits that lie in it."""
-    inner = (edit for edit in edits if node.start <= edit.start and edit.end <= node.end)
-    return edited(node.text, [Edit(start - node.start, end - node.start, text) for start, end, text in inner])
+from shaderblame.search import halvings
 
 
 def drop_dead_code(current: Candidate) -> Iterator[Change]:
@@ -30,12 +14,8 @@ def drop_dead_code(current: Candidate) -> Iterator[Change]:
 
 
 def without_jumps(part: Node, owner: Node) -> str:
-    """A part of a loop or a switch, fit to stand outside it."""
-    exits = [
-        node for node in part.find("break_statement") if node.enclosing(*LOOPS, "switch_statement") is owner
-    ]
-    exits += [node for node in part.find("continue_statement") if node.enclosing(*LOOPS) is owner]
-    return rewritten(part, [node.removed() for node in exits])
+    """The text of a part of a loop or a switch, without the jumps that could not stand outside it."""
+    return text_after(part, [node.removed() for node in jumps_to(owner)])
 
 
 def in_place_of(node: Node, *statements: str) -> Change:
@@ -66,7 +46,7 @@ def unwrappings(node: Node) -> Iterator[Change]:
 
 
 def delete_and_unwrap(current: Candidate) -> Iterator[Change]:
-    """Largest first."""
+    """Delete runs of statements, and replace control flow by its parts. The largest cuts come first."""
     symbols = current.program.symbols
     proposals: list[tuple[int, Change]] = []
     for node in current.program.root.walk():
@@ -90,7 +70,7 @@ def delete_and_unwrap(current: Candidate) -> Iterator[Change]:
 
 
 def delete_unparsed(current: Candidate) -> Iterator[Change]:
-    """Where the grammar is lost, brackets and semicolons still show what belongs together."""
+    """Cut code that does not parse at its brackets, commas and semicolons."""
     if not current.program.root.find("ERROR"):
         return
     spans, starts = [], [[0, 0]]  # at each depth, where the brackets' contents and the current item start

@@ -52,11 +52,11 @@ def identifiers(current: Candidate, number: int) -> dict[str, Sequence[int]]:
 
 
 def keep_one_thread(observer: Observer, current: Candidate) -> Iterator[Change]:
-    """Threads often write the element with their own number, so wrong elements are good guesses."""
+    """A thread often writes the element with its own number, so a wrong element suggests which to keep."""
     single = with_threads(current, ONE)
     count = current.thread_count
-    if not current.threads:
-        yield Change(single, groups=ONE)
+    if not count:  # the size of a group is not known, or the shader is only compiled
+        yield Change(single, groups=min(ONE, current.dispatch.groups))
         return
     guesses = [*observer.wrong_elements(current)[:2], 0, 1, count - 1, count // 2 + 1, 2, 3]
     for number in list(dict.fromkeys(guess % count for guess in guesses))[:GUESSES]:

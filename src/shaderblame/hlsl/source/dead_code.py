@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from shaderblame.hlsl.source.effects import OUTSIDE, WRITERS, Effects, Writes
+from shaderblame.hlsl.source.effects import OUTSIDE, WRITERS, Writes, effects_of
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
-from shaderblame.hlsl.source.syntax import LOOPS, Node
+from shaderblame.hlsl.source.syntax import Node, jump_target
+from shaderblame.hlsl.source.tokens import edited
 
 ITEM_SCOPES = ("translation_unit", "declaration_list")
 
@@ -32,15 +33,27 @@ def is_unit(node: Node) -> bool:
     return is_statement or (node.kind == "declaration" and node.role != "initializer")
 
 
+def entry_points(program: Program, entry: str) -> list[Symbol]:
+    """The function with that name, and those that a library exports."""
+    functions = program.functions()
+    return [
+        f for f in functions if f.name == entry or {"export", "shader"} & set(map(str.lower, f.qualifiers))
+    ]
+
+
 def dead_code(program: Program, entry: str, spared: Collection[str] = ()) -> list[Node]:
-    """The outermost dead nodes. Those whose text is `spared` count as live."""
-    effects, symbols = Effects(program), program.symbols
+    """The outermost statements and declarations that are dead. Those whose text is `spared` count as live."""
+    effects, symbols = effects_of(program), program.symbols
     unit_of = {program.root: Unit(program.root, None)}
     for node in list(program.root.walk())[1:]:
         unit = unit_of[node] = Unit(node, unit_of[node.parent]) if is_unit(node) else unit_of[node.parent]
         unit.mentions.update(symbols.meanings.get(node, ()))
         if node.kind in WRITERS:
             unit.writes |= effects.direct_writes(node)
+    for symbol, spans in program.attribute_uses.items():
+        owners = (s for s in program.functions() if any(s.item.start <= at < s.item.end for at, _ in spans))
+        for owner in owners:
+            unit_of[owner.declaration].mentions.add(symbol)
     units = list(dict.fromkeys(unit_of.values()))
     live = {units[0]}
     needed: Writes = {OUTSIDE, *(s for s in symbols.all if s.is_output or s.is_member)}
@@ -51,25 +64,38 @@ def dead_code(program: Program, entry: str, spared: Collection[str] = ()) -> lis
             if (unit := pending.pop()) and unit not in live:
                 live.add(unit)
                 needed.update(unit.mentions)
-                # A struct is needed for its name. That of a member may mean several structs' members.
+                # A member's name keeps no struct alive, since several structs may have such a member.
                 named = (s for s in unit.mentions if s.sort is not Sort.VARIABLE or not s.is_member)
                 pending += unit.parent, *(unit_of[symbol.declaration] for symbol in named)
 
     def matters(unit: Unit) -> bool:
         node = unit.node
         if node.kind in ("break_statement", "continue_statement"):
-            left = node.enclosing(*LOOPS, *["switch_statement"] * (node.kind == "break_statement"))
-            return unit_of[left or program.root] in live
+            return unit_of[jump_target(node) or program.root] in live
         if unit_of[node.enclosing("function_definition") or program.root] not in live:
             return False
         always = node.kind in ("return_statement", "using_declaration", "ERROR")
         return always or bool(unit.writes & needed) or node.text in spared
 
-    if not (main := program.function(entry)):
+    if not (roots := entry_points(program, entry)):
         return []
-    keep(unit_of[main.declaration])
-    while found := [unit for unit in units if unit not in live and matters(unit)]:
-        for unit in found:
-            keep(unit)
+    for root in roots:
+        keep(unit_of[root.declaration])
+    count = 0
+    while count < (count := len(live)):
+        for unit in reversed(units):  # a value is needed by later code, so going backwards takes few rounds
+            if unit not in live and matters(unit):
+                keep(unit)
     dead = (unit.node for unit in units if unit not in live and unit.parent in live)
     return [node for node in dead if node.removed().text != node.text and node.text != ";"]
+
+
+def without_unreachable(source: str, entry: str) -> str:
+    """Preprocessed source without comments, and without the declarations that no entry point reaches.
+
+    The statements of the remaining functions are kept. The result is `spaced`.
+    """
+    program = Program.of(source)
+    statements = {node.text for node in program.root.walk() if is_unit(node) and node.statement}
+    dead = (node for node in dead_code(program, entry, statements) if not node.statement)
+    return edited(program.source, [node.removed() for node in dead])
