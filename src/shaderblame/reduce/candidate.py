@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from shaderblame.hlsl.layout import Layout
-from shaderblame.hlsl.source.dead_code import dead_code
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.resources import structured_buffer
 from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import Edit, edited, tokens, unused_name
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Binding, Buffers, Kind
+from shaderblame.reduce.dead_code import dead_code
 from shaderblame.reduce.relayout import rearranged
 from shaderblame.reduce.weight import weight
 from shaderblame.search import Move

@@ -36,5 +36,3 @@ class Reduction:
     interrupted: bool
     attempts: int
     """How many candidates the accused compiler was given."""
-    with_inputs: Test | None = None
-    """For a reproducer that has only constants, a version that reads them from buffers and still fails."""

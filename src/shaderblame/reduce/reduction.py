@@ -10,14 +10,12 @@ from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.slots import with_explicit_slots
 from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.model import Verdict
-from shaderblame.own_bugs import contained
 from shaderblame.reduce.candidate import Candidate, Moves
 from shaderblame.reduce.goal import Goal, Reduction
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.naming import with_unique_locals
 from shaderblame.reduce.passes import all_passes, opening
-from shaderblame.reduce.presentation import presentations, with_run_time_inputs
+from shaderblame.reduce.presentation import presentations
 from shaderblame.search import Shrinker
 
 
@@ -83,10 +81,4 @@ def reduce_failure(
             raise KeyboardInterrupt
         explain(judge.last_rejection)
         return None
-    reduction = Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))
-    if finished and goal.verdict is Verdict.WRONG:
-        with contained("the form with run-time inputs"):
-            loading = with_run_time_inputs(judge, shown)
-            if loading and (loading := presented(judge, loading)):
-                reduction = replace(reduction, with_inputs=judge.test_of(loading))
-    return reduction
+    return Reduction(judge.test_of(shown), finished, interrupted, len(judge.attempted))

@@ -7,7 +7,6 @@ from shaderblame.hlsl.source.effects import OUTSIDE, WRITERS, Writes, effects_of
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.source.syntax import Node, jump_target
-from shaderblame.hlsl.source.tokens import edited
 
 ITEM_SCOPES = ("translation_unit", "declaration_list")
 
@@ -88,14 +87,3 @@ def dead_code(program: Program, entry: str, spared: Collection[str] = ()) -> lis
                 keep(unit)
     dead = (unit.node for unit in units if unit not in live and unit.parent in live)
     return [node for node in dead if node.removed().text != node.text and node.text != ";"]
-
-
-def without_unreachable(source: str, entry: str) -> str:
-    """Preprocessed source without comments, and without the declarations that no entry point reaches.
-
-    The statements of the remaining functions are kept. The result is `spaced`.
-    """
-    program = Program.of(source)
-    statements = {node.text for node in program.root.walk() if is_unit(node) and node.statement}
-    dead = (node for node in dead_code(program, entry, statements) if not node.statement)
-    return edited(program.source, [node.removed() for node in dead])
