@@ -72,7 +72,9 @@ class ReferenceDevice:
     def run_afresh(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:
         with _faults():
             try:
-                return _load(binary, _source(dispatch, binary)).run(self.launch(dispatch, buffers))
+                return _load(binary, _source(dispatch.shader, binary), None, False).run(
+                    self.launch(dispatch, buffers)
+                )
             except ir.UndefinedBehaviour as error:
                 # Bindings by name are those of one build, and another may keep a resource that it drops.
                 if "unbound resource" in error.kind and any(b.variable for b in dispatch.bindings):
@@ -81,8 +83,17 @@ class ReferenceDevice:
 
     def inspect(self, dispatch: Dispatch, binary: Binary, buffers: Buffers, reading: Reading) -> Inspection:
         with _faults():
-            program = _load(binary, _source(dispatch, binary), reading.marked_lines, reading.keeps_denormals)
+            program = _load(
+                binary, _source(dispatch.shader, binary), reading.marked_lines, reading.keeps_denormals
+            )
             return program.inspect(self.launch(dispatch, buffers), reading)
+
+    def needs(self, shader: Shader, binary: Binary, is_inspected: bool) -> ir.Needs:
+        """`is_inspected` does not change the answer. It picks the translation that later runs will use."""
+        with _faults():
+            return ir.needs_of(
+                _load(binary, _source(shader, binary), frozenset() if is_inspected else None, False).kernel
+            )
 
     def launch(self, dispatch: Dispatch, buffers: Buffers) -> ir.Launch:
         resources = [resource for binding in dispatch.bindings for resource in _resources(binding)]
@@ -109,21 +120,17 @@ def _faults() -> Iterator[None]:
         raise Fault(Verdict.UNSUPPORTED, detail, "failure of the reference device") from error
 
 
-def _source(dispatch: Dispatch, binary: Binary) -> Shader | None:
+def _source(shader: Shader, binary: Binary) -> Shader | None:
     """The shader, if its IR may lack the signature. Equal binaries of other shaders share a translation."""
-    return (
-        dispatch.shader
-        if binary.form is Form.LLVM_IR and dispatch.shader.stage is not Stage.COMPUTE
-        else None
-    )
+    return shader if binary.form is Form.LLVM_IR and shader.stage is not Stage.COMPUTE else None
 
 
 @functools.lru_cache(CACHED_PROGRAMS)
 def _load(
     binary: Binary,
     source: Shader | None,
-    marked_lines: frozenset[int] | None = None,
-    keeps_denormals: bool = False,
+    marked_lines: frozenset[int] | None,
+    keeps_denormals: bool,
 ) -> ir.Executable:
     return ir.load(text_of(binary), marked_lines, keeps_denormals, lambda: _declared_signature(source))
 

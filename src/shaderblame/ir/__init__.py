@@ -16,6 +16,7 @@ from shaderblame.ir.errors import CONFUSION, IRError, MalformedIR, StepLimit, Un
 from shaderblame.ir.machine.executor import DEFAULT_STEP_LIMIT, Executable, Launch
 from shaderblame.ir.machine.resources import HEAP, NAMED, PUSH, VULKAN, BoundResource, Place
 from shaderblame.ir.machine.threads import WAVE_SIZES
+from shaderblame.ir.needs import Needs, needs_of
 from shaderblame.ir.signature import Signature, read_signature
 from shaderblame.ir.text.parser import parse
 from shaderblame.ir.translate.functions import translate
@@ -32,12 +33,14 @@ __all__ = [
     "IRError",
     "Launch",
     "MalformedIR",
+    "Needs",
     "Place",
     "Signature",
     "StepLimit",
     "UndefinedBehaviour",
     "Unsupported",
     "load",
+    "needs_of",
     "signature_of",
 ]
 
@@ -63,7 +66,7 @@ def load(
         # The DirectX back end writes DXIL's metadata some passes before it lowers Clang's intrinsics.
         is_lowered = "@dx.op." in text or not CALL_OF_CLANG.search(text)
         is_dxil = is_lowered and module.metadata("!dx.entryPoints")
-        dialect = DxilDialect(module) if is_dxil else ClangDialect(module, declared)
+        dialect = DxilDialect(module, text) if is_dxil else ClangDialect(module, declared)
         return Executable(translate(module, dialect, marked_lines, keeps_denormals))
 
 

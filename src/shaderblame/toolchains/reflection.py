@@ -1,4 +1,4 @@
-"""What DXC's reflection says of a compute shader's resources. Call it from a worker."""
+"""What DXC's reflection says of a shader's resources. Call it from a worker process."""
 
 import uuid
 from collections.abc import Iterator

@@ -1,22 +1,37 @@
 """Clang's intrinsics on resources, whose handles have types such as `target("dx.RawBuffer", ...)`."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from shaderblame.ir.dialects import clang_textures, common, llvm, textures
+from shaderblame.ir.dialects import clang_textures, common, dxil_resources, llvm, textures
 from shaderblame.ir.dialects.dxil_resources import ATOMICS, NO_STRIDE, TEXTURE_KINDS
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.machine.accesses import Lookup
 from shaderblame.ir.machine.batch import Batch
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW, VULKAN
 from shaderblame.ir.semantics.values import Data, Value
-from shaderblame.ir.text.types import I1, I32, I64, Array, DataLayout, Struct, TargetType, Type, scalars
+from shaderblame.ir.text.types import (
+    I1,
+    I8,
+    I32,
+    I64,
+    Array,
+    DataLayout,
+    Float,
+    Struct,
+    TargetType,
+    Type,
+    scalars,
+)
 from shaderblame.ir.translate import pointers
 from shaderblame.ir.translate.builder import Registers, Typed
 from shaderblame.ir.translate.dialect import Call, Intrinsic
+from shaderblame.model import Binding
 
 UNBOUNDED = (0, 0xFFFFFFFF)
 BUFFER_DIMENSION = 5
@@ -54,6 +69,29 @@ def _shape(handle: Type) -> Shape:
     raise Unsupported("kind of resource", handle.name if isinstance(handle, TargetType) else str(handle))
 
 
+def _declared_view(layout: DataLayout, handle: Type) -> Binding | None:
+    def format_of(element: Type, is_signed: int = 0) -> str:
+        is_float = any(isinstance(scalar, Float) for scalar in scalars(element))
+        return "float32" if is_float else "int32" if is_signed else "uint32"
+
+    view, shape = functools.partial(dxil_resources.declared_view, _shape(handle).table), _shape(handle)
+    match handle:
+        case TargetType("dx.RawBuffer", (element,)):
+            if element == I8:
+                return view(dxil_resources.RAW)
+            return view(dxil_resources.STRUCTURED, layout.size(element), format_of(element))
+        case TargetType(
+            "dx.TypedBuffer" | "dx.Texture" | "dx.MSTexture", (element,), (_, _, is_signed, *kind)
+        ):
+            channels = 4 if shape.components == 3 else shape.components
+            return view(kind[0] if kind else dxil_resources.TYPED, 0, format_of(element, is_signed), channels)
+        case TargetType("dx.CBuffer", (TargetType(numbers=(size, *_)),)):
+            return view(dxil_resources.CONSTANT, size)
+        case TargetType("dx.CBuffer", (contents,)):
+            return view(dxil_resources.CONSTANT, layout.size(contents), format_of(contents))
+    return view(dxil_resources.SAMPLER) if shape.table == "s" else None
+
+
 def _padding(layout: DataLayout, element: Type) -> Data:
     padding = np.ones(layout.size(element), bool)
     for offset, part in layout.parts(element):
@@ -69,6 +107,8 @@ def _create(implicit: bool) -> Intrinsic:
         lookup.count = None if count in UNBOUNDED else count
         lookup.padding = _padding(builder.layout, shape.element) if shape.element else None
         lookup.name, lookup.components = call.resource, shape.components
+        with suppress(Unsupported):  # the size of a type with an ambiguous layout
+            lookup.view = _declared_view(builder.layout, call.type)
         if shape.components and isinstance(call.type, TargetType):
             lookup.scalar_bytes = builder.layout.size(scalars(call.type.types[0])[0])
         lookup.may_diverge = any(flag.type == I1 and builder.known(flag.only) != 0 for flag in more)

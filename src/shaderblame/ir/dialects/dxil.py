@@ -38,7 +38,7 @@ SYSTEM_VALUES = {
 
 
 class DxilDialect:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, text: str) -> None:
         ((stage, *version),) = module.metadata("!dx.shaderModel")
         if stage not in ("cs", "vs", "ps"):
             raise Unsupported("stage that cannot be run", f"its profile starts with {stage}")
@@ -56,7 +56,7 @@ class DxilDialect:
             self.entry = EntryPoint((QUAD, 1, 1), signature=signature, is_compute=False)
         denormal_mode = self.main.attributes.get("fp32-denorm-mode")
         self.rules = Rules(shifts_wrap=True, keeps_denormals=denormal_mode == "preserve")
-        self.operations = OPERATIONS | dxil_textures.OPERATIONS | DxilResources(resources).operations
+        self.operations = OPERATIONS | dxil_textures.OPERATIONS | DxilResources(resources, text).operations
         self.operations["LoadInput"], self.operations["StoreOutput"] = graphics.by_identifier(signature)
 
     def bound_globals(self, builder: Builder) -> dict[str, Registers]:

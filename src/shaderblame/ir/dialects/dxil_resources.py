@@ -4,6 +4,7 @@ A handle has the shape of a pointer, two scalars. They hold the region and the s
 """
 
 import operator
+import re
 from typing import Any
 
 from shaderblame.hlsl.packing import ROW
@@ -14,17 +15,26 @@ from shaderblame.ir.machine.accesses import Lookup, Query, holds_signed
 from shaderblame.ir.machine.resources import HEAP, TYPED_STRIDE, TYPED_VIEW
 from shaderblame.ir.semantics import floats
 from shaderblame.ir.semantics.values import SELECT
+from shaderblame.ir.signature import FORMATS, UINT32
 from shaderblame.ir.text.types import I1, I32, I64, Float, Int, Scalar, scalars
 from shaderblame.ir.translate import pointers
 from shaderblame.ir.translate.arithmetic import resize
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, dtype_of
 from shaderblame.ir.translate.dialect import Call, Intrinsic
+from shaderblame.model import Binding, Kind
 
 CLASSES = "tubs"
 TYPED, RAW, STRUCTURED, CONSTANT, SAMPLER, TEXTURE_BUFFER = 10, 11, 12, 13, 14, 15
 TEXTURE_KINDS = range(1, TYPED)
 """The values of DXIL's `ResourceKind` from `Texture1D` to `TextureCubeArray`."""
-STRIDE_TAG = 1
+KINDS = (
+    *(Kind.TEXTURE_1D, Kind.TEXTURE_2D, Kind.TEXTURE_2D_MS, Kind.TEXTURE_3D, Kind.TEXTURE_CUBE),
+    *(Kind.TEXTURE_1D_ARRAY, Kind.TEXTURE_2D_ARRAY, Kind.TEXTURE_2D_MS_ARRAY, Kind.TEXTURE_CUBE_ARRAY),
+    *(Kind.TYPED, Kind.BYTE_ADDRESS, Kind.STRUCTURED, Kind.CONSTANT, Kind.SAMPLER),
+)
+"""In the order of `ResourceKind`, from 1."""
+LISTED_RESOURCE = re.compile(r"(?m)^; (\S+) +\w+ +\S+ +\S+ +(T|U|CB|S)(\d+) ")
+ELEMENT_TYPE_TAG, STRIDE_TAG = 0, 1
 NO_STRIDE = 0
 """It marks the handle of a texture."""
 UNBOUNDED = 0xFFFFFFFF
@@ -32,9 +42,11 @@ ATOMICS = ("add", "and", "or", "xor", "min", "max", "umin", "umax", "xchg")
 
 
 class DxilResources:
-    def __init__(self, metadata: Any) -> None:
+    def __init__(self, metadata: Any, text: str) -> None:
+        """DXC strips the names from the metadata, but its disassembly lists them in a comment."""
+        names = {(class_[-1].lower(), int(id)): name for name, class_, id in LISTED_RESOURCE.findall(text)}
         self.records = {
-            (table, record[0]): record
+            (table, record[0]): (*record[:2], record[2] or names.get((table, record[0]), ""), *record[3:])
             for table, records in zip(CLASSES, metadata or (), strict=False)
             for record in records or ()
         }
@@ -61,8 +73,9 @@ class DxilResources:
     ) -> Registers:
         builder = call.builder
         table = CLASSES[builder.integer(class_.only)]
-        _, _, name, space, first, count, *rest = self.records[table, builder.integer(range_id.only)]
+        _, _, name, space, first, count, *rest = record = self.records[table, builder.integer(range_id.only)]
         lookup = Lookup(table, space % 2**32, first % 2**32, count if count > 0 else None, name=name)
+        lookup.view = _declared_view(table, record)
         region = _look_up(builder, lookup, register, non_uniform)
         if table not in "tu":
             return _handle(builder, region, CONSTANT if table == "b" else SAMPLER, 0)
@@ -73,11 +86,29 @@ class DxilResources:
     ) -> Registers:
         first, last, space, class_ = map(call.builder.integer, binding.registers)
         table = CLASSES[class_]
-        names = (r[2] for (own, _), r in self.records.items() if (own, *r[3:5]) == (table, space, first))
-        lookup = Lookup(
-            table, space, first, None if last == UNBOUNDED else last - first + 1, name=next(names, "")
-        )
+        lookup = Lookup(table, space, first, None if last == UNBOUNDED else last - first + 1)
+        for (own, _), record in self.records.items():
+            if (own, *record[3:5]) == (table, space, first):
+                lookup.name, lookup.view = record[2], _declared_view(table, record)
         return _look_up(call.builder, lookup, register, non_uniform), call.builder.number(I64, 1)
+
+
+def declared_view(
+    table: str, kind: int, stride: int = 0, format: str = "uint32", channels: int = 4
+) -> Binding | None:
+    """A binding with no buffers, from a register class and one of DXIL's resource kinds."""
+    name = "RW" * (table == "u") + dict(enumerate(KINDS, 1)).get(kind, "")
+    if name not in list(Kind):
+        return None
+    return Binding(Kind(name), (), stride=stride, format=format, channels=channels if kind <= TYPED else 1)
+
+
+def _declared_view(table: str, record: Any) -> Binding | None:
+    if table in "bs":
+        return declared_view(table, CONSTANT, record[6]) if table == "b" else declared_view(table, SAMPLER)
+    tags = tagged(record[-1])
+    format = FORMATS.get(tags.get(ELEMENT_TYPE_TAG, UINT32), "float32")
+    return declared_view(table, record[6], tags.get(STRIDE_TAG, 0), format)
 
 
 def tagged(metadata: Any) -> dict[int, Any]:

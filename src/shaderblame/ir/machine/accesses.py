@@ -33,6 +33,7 @@ from shaderblame.ir.semantics.values import (
     undefined_lanes,
     unsigned,
 )
+from shaderblame.model import Binding
 
 MAX_COPY = 1 << 20
 
@@ -195,6 +196,8 @@ class Lookup:
     components: int = 0
     """For a typed resource in Clang's IR, how many its element has. See `TypedView.store`."""
     scalar_bytes: int = 0
+    view: Binding | None = None
+    """The kind and the element type that the module declares."""
     may_diverge: bool = True
     """Whether the index may differ within a wave."""
 

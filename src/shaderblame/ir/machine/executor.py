@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderblame.ir.errors import StepLimit, UndefinedBehaviour, Unsupported
-from shaderblame.ir.kernel import Block, Edge, Kernel, Loop, Op, Scope
+from shaderblame.ir.kernel import Block, Edge, Kernel, Loop, Op, Register, Scope
 from shaderblame.ir.machine import graphics
 from shaderblame.ir.machine.accesses import Atomic
 from shaderblame.ir.machine.batch import Batch, assign, fetch
 from shaderblame.ir.machine.open_results import Watch
+from shaderblame.ir.machine.outcomes import BlockOutcomes, shared_registers
 from shaderblame.ir.machine.races import Hazard
 from shaderblame.ir.machine.resources import BoundResource, Resources
 from shaderblame.ir.machine.state import RunState
@@ -72,6 +73,10 @@ class Executable:
         is_even = entry.group_size[0] % 2 == entry.group_size[1] % 2 == 0
         self.in_squares = is_even and any(entry.square_quads or quad.needs_squares for quad in quads)
 
+    @functools.cached_property
+    def shared_registers(self) -> set[Register]:
+        return shared_registers(self.kernel)
+
     def run(self, launch: Launch) -> dict[str, bytes]:
         """The contents of the writable buffers after the dispatch."""
         run, resources = self.start(launch, None, {})
@@ -111,7 +116,10 @@ class Executable:
             batch = Batch(run, resources, threads)
             if not self.kernel.entry.is_compute:
                 graphics.start(batch)
-            _Walk(self, batch, launch.step_limit).visit(self.kernel.body)
+            walk = _Walk(self, batch, launch.step_limit)
+            walk.visit(self.kernel.body)
+            for outcomes in walk.outcomes.values():
+                outcomes.report(batch)
             run.inspection.steps = max(run.inspection.steps, batch.steps)
             run.hazards.update(
                 {key: races.hazards for key, races in batch.groupshared.items() if races.hazards}
@@ -162,6 +170,7 @@ class _Walk:
         self.executable, self.batch, self.step_limit = executable, batch, step_limit
         self.weight = 1 + batch.threads.count / LANES_PER_STEP
         self.registers = executable.kernel.registers.copy()
+        self.outcomes: dict[Block, BlockOutcomes] = {}
         first = executable.kernel.body[0]
         self.waiting: dict[Block | Loop, tuple[Lanes, list[Value]]] = {first: (batch.lanes, [])}
         """The lanes that have reached each block, and the arguments that they brought."""
@@ -198,6 +207,10 @@ class _Walk:
             batch.run.inspection.blocks_run.add(self.executable.numbers[block])
         for step in steps:
             step(registers, batch)
+        if batch.run.reading.notes_outcomes:
+            if block not in self.outcomes:
+                self.outcomes[block] = BlockOutcomes(block, self.executable.shared_registers, registers)
+            self.outcomes[block].visit(registers, batch.lanes.mask)
         batch.site = block.site
         batch.steps += cost * self.weight
         if batch.steps > self.step_limit:

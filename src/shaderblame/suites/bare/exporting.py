@@ -12,11 +12,13 @@ from shaderblame.model.compare import ExpectedTensor
 
 def exportable(test: Test, target: Target) -> Test:
     """A bare shader's test with slots in its source, and checks on whole buffers only. Raises a `Fault`."""
-    if not any(binding.variable for dispatch in test.dispatches for binding in dispatch.bindings):
+    if not any(
+        binding.variable or binding.semantic for dispatch in test.dispatches for binding in dispatch.bindings
+    ):
         return test
     (dispatch,) = test.dispatches
     tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
-    partial = {tensor.buffer for tensor in tensors if tensor.ignored is not None}
+    partial = {tensor.buffer for tensor in tensors if tensor.ignored is not None or tensor.record}
     partial |= {
         name for binding in dispatch.bindings if partial & {*binding.buffers} for name in binding.buffers
     }

@@ -10,58 +10,73 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.model import Binding, Dispatch, Extent, Kind, Sampler, Shader, Test
-from shaderblame.model.resources import Address
+from shaderblame.model import Binding, Buffers, Dispatch, Extent, Kind, Sampler, Shader, Test
+from shaderblame.model.resources import CUBE_FACES, HELPER, QUAD, Address
+from shaderblame.model.shaders import Stage
 from shaderblame.suites.bare.interface import Field, Interface, Slot
 from shaderblame.suites.bare.settings import LARGEST_RESOURCES, MOST_THREADS, Settings, listed
 
 USUAL_BYTES = 128 << 10
-"""The most that a buffer gets unless its size is pinned."""
+"""The most that a buffer gets, unless its size is pinned or it needs more for one element a thread."""
 PUSHED = re.compile(r"vk::push_constant\s*\]\][^;:]*?(\w+)\s*[;:]")
-"""DXIL has such a variable as a constant buffer."""
-LAYERS, MIPS = 4, 3
-EDGE_SHARE, KEPT_SHARE = 0.1, 0.75
+LAYERS, CUBES, MIPS, SAMPLES = 4, 2, 3, 4
+TEXTURE_SIDES = {1: (64, 2048), 2: (32, 64), 3: (8, 16)}
+"""The least and the most, by the number of axes."""
+CUBE_SIDE = 8
+QUADS, QUADS_IN_A_ROW = 16, 4
+EDGE_SHARE, KEPT_SHARE, HELPER_SHARE = 0.1, 0.75, 0.125
+EXACT_FLOATS = ("eighths", "signed eighths", "powers")
+"""These make most arithmetic exact, so that little tolerance is needed."""
+NEAR = "near"
 
 
 class Style(NamedTuple):
-    """Constants are mostly sizes and strides. Large or wild ones leave few shaders anything to compute."""
+    """The ranges of a draw's values."""
 
-    constants: Sequence[int]
-    """With none, they are near the integers that the code compares with."""
-    integers: int | None
-    """Those of buffers lie below it. With none, they may be any."""
+    constants: Sequence[int] | str
+    """The integers of constant buffers. They are mostly sizes and strides, so large ones do little good."""
+    integers: range | str | None
+    """The integers of other resources: any if None, and if `NEAR`, near those that the code compares with."""
     floats: str
     groups: int
 
 
 STYLES = (
-    Style((2, 4, 8, 16), 16, "eighths", 2),
+    Style((2, 4, 8, 16), range(16), "eighths", 2),
     Style((1, 2, 3, 4), None, "signed", 1),
-    Style((0, 1, 1, 2), 4, "unit", 1),
-    Style((1, 16, 64, 100), 256, "unit", 2),
-    Style((), 64, "eighths", 1),
+    Style((0, 1, 1, 2), range(4), "unit", 1),
+    Style((1, 16, 64, 100), range(256), "unit", 2),
+    Style(NEAR, NEAR, NEAR, 1),
     Style((1, 1, 2, 32, 256), None, "powers", 1),
+    Style((-1, 0, 1, 3, 8), range(-8, 9), "signed eighths", 1),
+    Style(NEAR, range(64), "eighths", 1),
 )
 BOOLS = ((2,), (0,), (0, 1, 1, 2, 0xFFFFFFFF))
-"""The constants of the first usable draw, the second, and the rest. Any word but 0 is true."""
+"""The bool constants of the first usable draw, of the second, and of the rest. Any word but 0 is true."""
 
 
 @dataclass(frozen=True, slots=True)
 class Drawing:
+    """Makes one test from an interface. Each variable takes its values from one of the styles."""
+
     shader: Shader
     interface: Interface
     settings: Settings
-    style: Style
+    styles: Sequence[Style]
     bools: Sequence[int]
     random: np.random.Generator
 
+    @property
+    def is_exact(self) -> bool:
+        return all(style.floats in EXACT_FLOATS for style in self.styles)
+
+    def style(self) -> Style:
+        return self.styles[int(self.random.integers(len(self.styles)))]
+
     def test(self, parent: Test | None = None) -> Test:
-        """It keeps most of the constants of a parent."""
-        wanted = self.settings.groups or [
-            self.style.groups if axis in self.interface.axes else 1 for axis in (0, 1)
-        ]
-        x, y, z = (*wanted, 1, 1)[:3]
-        threads = [count * size for count, size in zip((x, y, z), self.interface.threads, strict=True)]
+        """With a parent, most of the constants keep the parent's values."""
+        groups = self.groups()
+        threads = [count * size for count, size in zip(groups, self.interface.threads, strict=True)]
         if math.prod(threads) > MOST_THREADS:
             raise unsupported(f"a dispatch may have {MOST_THREADS} threads at most")
         sized = [(slot, *self.sized(slot, threads)) for slot in self.interface.slots]
@@ -72,45 +87,55 @@ class Drawing:
             for name in binding.buffers:
                 buffers[name] = self.contents(slot, count, parent.buffers[name] if parent else None)
             buffers |= dict.fromkeys(binding.counters, (count * slot.counts_down).to_bytes(4, "little"))
-        pushed = (buffers[name] for name in PUSHED.findall(self.shader.source) if name in buffers)
         bindings = tuple(binding for _, binding, _ in sized)
-        return Test(buffers, (Dispatch(self.shader, bindings, (x, y, z), next(pushed, b"")),), ())
+        return Test(buffers, (Dispatch(self.shader, bindings, groups, self.push_constants(buffers)),), ())
+
+    def groups(self) -> tuple[int, int, int]:
+        usual = [self.styles[0].groups if axis in self.interface.axes else 1 for axis in (0, 1)]
+        wanted = self.settings.groups or (usual if self.shader.stage is Stage.COMPUTE else [QUADS])
+        x, y, z = (*wanted, 1, 1)[:3]
+        return x, y, z
+
+    def push_constants(self, buffers: Buffers) -> bytes:
+        """In DXIL the variable is a constant buffer, or a member of `$Globals`. Vulkan packs it tightly."""
+        pushed, packed = PUSHED.search(self.shader.source), b""
+        for slot in self.interface.slots if pushed else ():
+            if pushed and slot.binding.kind is Kind.CONSTANT:
+                own = (field for field in slot.fields if field.name.partition(".")[0] == pushed[1])
+                for offset, size in sorted((at, f.dtype.itemsize) for f in own for at in f.offsets.tolist()):
+                    packed += bytes(-len(packed) % size) + buffers[slot.binding.buffers[0]][offset:][:size]
+        return packed
 
     def sized(self, slot: Slot, threads: list[int]) -> tuple[Binding, int]:
-        """With the number of elements in each of its buffers."""
-        binding, kind = slot.binding, slot.binding.kind
+        """The slot's binding for this draw, and the number of elements in each of its buffers."""
+        binding, kind, count = slot.binding, slot.binding.kind, math.prod(threads)
         pinned = listed(self.settings.sizes.get(binding.variable, ()))
         if kind is Kind.SAMPLER:
             return replace(binding, sampler=binding.sampler or self.sampler(slot.compares)), 0
-        if kind is Kind.CONSTANT:
+        if kind in (Kind.CONSTANT, Kind.SIGNATURE):
             return binding, 1
-        if not kind.axes:
-            usual = min(
-                max(4096, 16 * math.prod(threads)), max(USUAL_BYTES // slot.element_size, math.prod(threads))
-            )
-            return binding, math.prod(pinned) if pinned else usual
-        least, most = {1: (64, 2048), 2: (32, 64), 3: (8, 16)}[kind.axes]
-        sides = [
-            *(min(max(count, least), most) for count in threads[: kind.axes]),
-            LAYERS if kind.layered else 1,
-        ]
-        sides[: len(pinned)] = pinned
-        width, height, depth = (*sides[: kind.axes], 1, 1)[:3]
-        mips = 1 if kind.writable else min(MIPS, max(width, height, depth).bit_length())
-        extent = Extent(width, height, depth, sides[kind.axes] if kind.layered else 1, mips)
-        return replace(binding, extent=extent), extent.texels
+        if kind.by_semantic:
+            return binding, count
+        if kind.axes:
+            extent = extent_for(kind, threads, pinned)
+            return replace(binding, extent=extent), extent.texels
+        usual = min(max(4096, 16 * count), max(USUAL_BYTES // slot.element_size, count))
+        return binding, math.prod(pinned) if pinned else usual
 
     def sampler(self, compares: bool) -> Sampler:
-        linear, address = bool(self.random.integers(2)), list(Address)[self.random.integers(4)]
+        linear, linear_mip = map(bool, self.random.integers(2, size=2))
+        address = list(Address)[self.random.integers(4)]
         depth_test = str(self.random.choice(["Less", "GreaterEqual"])) if compares else None
-        return Sampler(linear, linear, False, (address,) * 3, depth_test=depth_test)
+        return Sampler(linear, linear, linear and linear_mip, (address,) * 3, depth_test=depth_test)
 
     def contents(self, slot: Slot, count: int, inherited: bytes | None) -> bytes:
-        data, is_constant = np.zeros((count, slot.element_size), np.uint8), slot.binding.kind is Kind.CONSTANT
-        if is_constant and inherited:
+        data, kind = np.zeros((count, slot.element_size), np.uint8), slot.binding.kind
+        if kind is Kind.CONSTANT and inherited:
             data[:] = np.frombuffer(inherited, np.uint8)
         for field in slot.fields or self.raw_fields(slot):
-            if not is_constant:
+            if kind is Kind.STAGE_INPUT:
+                values = self.stage_input(slot, field, count)
+            elif kind is not Kind.CONSTANT:
                 values = self.elements(field, count * field.offsets.size)
             elif (pinned := self.pinned(field)) is not None:
                 values = pinned
@@ -118,15 +143,51 @@ class Drawing:
                 continue
             else:
                 values = self.constant(field)
-            places = np.add.outer(field.offsets, np.arange(field.dtype.itemsize)).ravel()
-            data[:, places] = values.astype(field.dtype).view(np.uint8).reshape(count, -1)
+            size = field.dtype.itemsize
+            at_each_byte = np.ndarray(
+                (count, slot.element_size - size + 1), field.dtype, data, 0, data.strides
+            )
+            at_each_byte[:, field.offsets] = values.astype(field.dtype).reshape(count, -1)
         return data.tobytes()
 
     def raw_fields(self, slot: Slot) -> list[Field]:
         """Nothing says what a raw buffer holds, so the styles take turns."""
         if slot.binding.kind not in (Kind.BYTE_ADDRESS, Kind.RW_BYTE_ADDRESS):
             return []
-        return [Field("", np.dtype("f4" if self.style.floats == "unit" else "u4"), np.zeros(1, int))]
+        as_floats = self.style().floats in ("unit", "signed eighths")
+        return [Field("", np.dtype("f4" if as_floats else "u4"), np.zeros(1, int))]
+
+    def stage_input(self, slot: Slot, field: Field, count: int) -> NDArray:
+        semantic, is_pixel = slot.binding.semantic, self.shader.stage is Stage.PIXEL
+        quads, channels = count // QUAD, field.offsets.size
+        right, down = np.arange(QUAD)[:, None] % 2, np.arange(QUAD)[:, None] // 2
+        if semantic == HELPER:
+            return self.random.random(count) < HELPER_SHARE
+        if semantic == "SV_VERTEXID0":
+            return np.arange(count)
+        if semantic == "SV_ISFRONTFACE0":
+            return self.random.choice([0, 0xFFFFFFFF], quads).repeat(QUAD)
+        if (
+            semantic.startswith("SV_") and field.dtype.kind != "f"
+        ):  # an instance, a sample, a view or the like
+            return self.random.integers(SAMPLES, size=quads).repeat(QUAD * channels)
+        if not is_pixel:
+            return self.elements(field, count * channels)
+        values = self.elements(field, quads * channels).reshape(quads, 1, channels)
+        if slot.is_flat:
+            return values.repeat(QUAD, axis=1)
+        # The slopes are small, and differ between quads, so that sampling reaches each mip. The third term
+        # stands for perspective, and tells a fine derivative from a coarse one.
+        slopes = self.random.integers(-3, 4, (3, quads, 1, channels)) * 2.0 ** self.random.integers(
+            -7, -3, (quads, 1, 1)
+        )
+        values = values + slopes[0] * right + slopes[1] * down + slopes[2] / 4 * right * down
+        if semantic == "SV_POSITION0":
+            row, column = divmod(np.arange(quads)[:, None, None], QUADS_IN_A_ROW)
+            centres = np.concatenate([2 * column + right, 2 * row + down], axis=2) + 0.5
+            depth_and_w = np.abs(values[:, :, 2:]) % 1 + np.array([0, 1])[: max(channels - 2, 0)]
+            return np.concatenate([centres[:, :, :channels], depth_and_w], axis=2)
+        return values
 
     def pinned(self, field: Field) -> NDArray | None:
         names = (name for name in self.settings.constants if f".{field.name}".endswith(f".{name}"))
@@ -142,39 +203,83 @@ class Drawing:
         except (OverflowError, ValueError):
             raise unsupported(f"{name} is {field.dtype}, and cannot hold what its settings give") from None
 
+    def among(self, choices: Sequence[float], size: int) -> NDArray:
+        return np.array(choices)[self.random.integers(len(choices), size=size)]
+
     def constant(self, field: Field) -> NDArray:
-        size, choose = field.offsets.size, self.random.choice
+        size, style = field.offsets.size, self.style()
         if field.is_bool:
-            return choose(self.bools, size)
+            return self.among(self.bools, size)
         if field.dtype.kind == "f":
-            return self.floats("powers" if self.style.floats == "eighths" else self.style.floats, size)
-        if self.style.constants:
-            return choose(self.style.constants, size)
-        return choose(self.interface.thresholds or [1], size) + choose([-1, 0, 0, 0, 1], size)
+            return self.floats("powers" if style.floats == "eighths" else style.floats, field.dtype, size)
+        if isinstance(style.constants, str):
+            return self.near_thresholds(size)
+        # An unsigned constant of -1 would be the bound of an endless loop.
+        return self.among([x for x in style.constants if x >= 0 or field.dtype.kind == "i"], size)
+
+    def near_thresholds(self, size: int) -> NDArray:
+        return self.among(self.interface.thresholds or [1], size) + self.among([-1, 0, 0, 0, 1], size)
 
     def elements(self, field: Field, size: int) -> NDArray:
+        style = self.style()
         if field.is_bool:
-            return self.random.choice([0, 0, 1, 2], size)
+            return self.among([0, 0, 1, 2], size)
         if field.dtype.kind == "f":
-            values, edges = self.floats(self.style.floats, size), [0, 1, -1, 0.5, 255]
-        elif self.style.integers:
-            return self.random.integers(self.style.integers, size=size)
+            values, edges = self.floats(style.floats, field.dtype, size), [0, 1, -1, 0.5, 255]
+        elif isinstance(style.integers, range):
+            least = style.integers.start if field.dtype.kind == "i" else 0
+            return self.random.integers(least, style.integers.stop, size)
+        elif style.integers:
+            return self.near_thresholds(size)
         else:
             limits = np.iinfo(field.dtype)
             values = self.random.integers(limits.min, limits.max, size, field.dtype, endpoint=True)
             shifts = self.random.integers(-limits.bits // 2, limits.bits, size).clip(0)
             values >>= shifts.astype(field.dtype)  # so that every magnitude occurs
             edges = [0, 1, limits.min, limits.max, limits.max // 2 + 1]
-        if self.style.integers:
-            return values
-        at_edge = self.random.random(size) < EDGE_SHARE
-        return np.where(at_edge, self.random.choice(np.array(edges, field.dtype), size), values)
+        if style.integers is None:
+            count = self.random.binomial(size, EDGE_SHARE)
+            values[self.random.integers(size, size=count)] = self.random.choice(
+                np.array(edges, field.dtype), count
+            )
+        return values
 
-    def floats(self, manner: str, size: int) -> NDArray:
-        """Eighths and powers of two make most arithmetic exact, so that little tolerance is needed."""
-        if manner == "eighths":
-            return self.random.integers(1, 17, size) / 8
+    def floats(self, manner: str, dtype: np.dtype, size: int) -> NDArray:
+        """They are always finite."""
+        if manner == NEAR:
+            # Exactly on a threshold, builds that round it differently would disagree, unless it is short.
+            thresholds = [
+                0.0,
+                1.0,
+                *(x for x in self.interface.float_thresholds if abs(x) < np.finfo(dtype).max / 4),
+            ]
+            near = [
+                x * factor
+                for x in thresholds
+                for factor in (0.5, 0.875, 1.125, 2, *[1] * 2 * (x * 256 % 1 == 0))
+            ]
+            return self.among([*near, -0.125], size)
         if manner == "powers":
-            return 2.0 ** self.random.integers(-5, 2, size)
+            return self.among([2.0**power for power in range(-5, 2)], size)
+        if manner in EXACT_FLOATS:
+            return self.random.integers(1 if manner == "eighths" else -16, 17, size) / 8
         low, high = (-2, 2) if manner == "signed" else (0.02, 1)
         return self.random.uniform(low, high, size)
+
+
+def extent_for(kind: Kind, threads: list[int], pinned: Sequence[int]) -> Extent:
+    """A texture about as large as the dispatch, unless the settings pin its sides and then its layers."""
+    least, most = (CUBE_SIDE, CUBE_SIDE) if kind.cube else TEXTURE_SIDES[kind.axes]
+    sides = [
+        *(min(max(count, least), most) for count in threads[: kind.axes]),
+        CUBES if kind.cube else LAYERS,
+    ]
+    sides[: len(pinned)] = pinned
+    width, height, depth = (*sides[: kind.axes], 1, 1)[:3]
+    layers = sides[kind.axes] if kind.layered else 1
+    if kind.multisampled:
+        return Extent(width, height, depth, layers, samples=SAMPLES)
+    mips = 1 if kind.writable else min(MIPS, max(width, height, depth).bit_length())
+    if kind.cube:
+        return Extent(width, width, depth, CUBE_FACES * layers, min(mips, width.bit_length()))
+    return Extent(width, height, depth, layers, mips)

@@ -1,8 +1,14 @@
-"""What a shader needs bound, in our terms: bindings, and the scalars that their buffers hold."""
+"""What a bare shader needs bound: the bindings, and the scalars that their buffers hold.
+
+DXC's reflection describes the resources that its own build uses. Each build's module adds the others, and
+the inputs and outputs of a vertex or pixel shader.
+"""
 
 import functools
+import math
 import re
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,14 +22,17 @@ from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.formats.offload.roots import from_container
 from shaderblame.hlsl.packing import ROW
+from shaderblame.ir import Needs
+from shaderblame.ir.signature import CONSTANT_INTERPOLATION
 from shaderblame.isolation import Died, Limits
-from shaderblame.model import Binary, Binding, Fault, Kind, Shader, Target
+from shaderblame.model import Binary, Binding, Kind, Shader, Target
+from shaderblame.model.resources import DISCARDED, HELPER, QUAD, SIGNATURE_FIELDS, stage_binding
+from shaderblame.model.shaders import Stage
 from shaderblame.runner.builds import Builds
 from shaderblame.suites.bare.settings import LONGEST_ARRAY
 from shaderblame.toolchains import dxcompiler, pinned
 from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, ReflectedResource, Reflection, reflect
 
-PROFILES = [f"cs_6_{minor}" for minor in (0, 2, 4, 5, 6, 7, 8)]
 UNBOUNDED_LENGTH = 4
 BOOL = 1
 COLUMN_MAJOR, STRUCT = 3, 5
@@ -42,7 +51,11 @@ SHAPES = {
     3: "Texture1DArray",
     4: "Texture2D",
     5: "Texture2DArray",
+    6: "Texture2DMS",
+    7: "Texture2DMSArray",
     8: "Texture3D",
+    9: "TextureCube",
+    10: "TextureCubeArray",
 }
 COUNTED = (Input.APPEND, Input.CONSUME, Input.RW_COUNTED)
 KINDS = {
@@ -56,6 +69,8 @@ KINDS = {
 COMPARES = 0x2
 GROUP_AXIS = re.compile(r"@dx\.op\.(?:threadId|groupId)\.i32\(i32 \d+, i32 (\d)")
 THRESHOLD = re.compile(r"icmp \w+ i32 %\S+, (-?\d+)|i32 (-?\d+), label")
+FLOAT_THRESHOLD = re.compile(r"fcmp [a-z ]+ (?:float|double) %\S+, (0x[0-9A-F]+|-?\d[-+.e\d]*)")
+SEES_HELPER_LANES = re.compile(r"@dx\.op\.(?:wave|isHelperLane)")
 
 
 class Field(NamedTuple):
@@ -77,7 +92,9 @@ class Slot:
     compares: bool = False
     counts_down: bool = False
     has_spare_channel: bool = False
-    """No writable format has three, and on Vulkan a store leaves anything in the fourth."""
+    """No writable format has three channels, and on Vulkan a store leaves anything in the fourth."""
+    is_flat: bool = False
+    """Whether a pixel shader's input is not interpolated."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +103,9 @@ class Interface:
     slots: tuple[Slot, ...]
     thresholds: tuple[int, ...]
     """The integers that the code compares with."""
+    float_thresholds: tuple[float, ...]
     axes: tuple[int, ...]
-    """Those along which it tells one group from another. On any other, a second group would only race."""
+    """The axes along which the code tells groups apart. Along another, a second group would only race."""
 
 
 @functools.cache
@@ -103,23 +121,8 @@ def built(shader: Shader) -> Binary:
     return builds.binary(dxc, shader, Target.DXIL)
 
 
-def with_lowest_profile(shader: Shader) -> Shader:
-    """Where none builds it, the highest, whose error is then the shader's own."""
-
-    def builds(profile: str) -> bool:
-        try:
-            return not built(replace(shader, profile=profile)).flaw
-        except Fault:
-            return False
-
-    lowest, *others, highest = PROFILES["-enable-16bit-types" in shader.flags :]
-    if builds(lowest):
-        return replace(shader, profile=lowest)
-    return replace(shader, profile=next(filter(builds, others), highest) if builds(highest) else highest)
-
-
 def fields_of(member: Member, in_rows: bool, prefix: str = "") -> tuple[list[Field], int]:
-    """With the offset at which they end."""
+    """The member's scalars, and the offset at which they end. A constant buffer is packed `in_rows`."""
     name = f"{prefix}{member.name}".removeprefix("$Element").lstrip(".")
     if member.members and member.shape == STRUCT:  # the members of a scalar are bit fields
         parts = [fields_of(inner, in_rows, f"{name}.") for inner in member.members]
@@ -142,18 +145,23 @@ def kind_of(resource: ReflectedResource) -> Kind:
         return KINDS[resource.input]
     if resource.input not in (Input.TEXTURE, Input.RW_TYPED):
         raise unsupported(f"{resource.name} is of a kind that is not run: {resource.input.name.lower()}")
-    if resource.dimension not in SHAPES:
-        raise unsupported(f"{resource.name} is a cube or multisampled texture")
-    return Kind("RW" * (resource.input is Input.RW_TYPED) + SHAPES[resource.dimension])
+    prefix = "RW" if resource.input is Input.RW_TYPED else ""
+    if (name := prefix + SHAPES.get(resource.dimension, "?")) not in list(Kind):
+        raise unsupported(f"{resource.name} is of a kind that is not run: {name}")
+    return Kind(name)
+
+
+def buffers_of(name: str, length: int | None) -> tuple[str, ...]:
+    """A buffer's name for each element of a resource array. The length of an unbounded one is None."""
+    if (length := length or UNBOUNDED_LENGTH) > LONGEST_ARRAY:
+        raise unsupported(f"{name} is an array of more than {LONGEST_ARRAY} resources")
+    stem = name.removeprefix("$")
+    return (stem,) if length == 1 else tuple(f"{stem}[{index}]" for index in range(length))
 
 
 def slot_of(resource: ReflectedResource, place: int, source: str) -> Slot:
     kind, name = kind_of(resource), resource.name
-    length = UNBOUNDED_LENGTH if resource.length in (UNBOUNDED, 0xFFFFFFFF) else resource.length
-    if length > LONGEST_ARRAY:
-        raise unsupported(f"{name} is an array of more than {LONGEST_ARRAY} resources")
-    stem = name.removeprefix("$")
-    buffers = (stem,) if length == 1 else tuple(f"{stem}[{index}]" for index in range(length))
+    buffers = buffers_of(name, None if resource.length in (UNBOUNDED, 0xFFFFFFFF) else resource.length)
     binding = Binding(kind, buffers, resource.register, resource.space, 2 * place, variable=name)
     if kind is Kind.SAMPLER:
         return Slot(binding, 0, (), compares=bool(resource.flags & COMPARES))
@@ -169,7 +177,7 @@ def slot_of(resource: ReflectedResource, place: int, source: str) -> Slot:
         is_triple = kind.writable and resource.flags >> 2 & 3 == 2
         return Slot(binding, dtype.itemsize * channels, (texel,), has_spare_channel=is_triple)
     in_rows = kind is Kind.CONSTANT
-    members = [m._replace(length=0) if in_rows and length > 1 else m for m in resource.members]
+    members = [m._replace(length=0) if in_rows and len(buffers) > 1 else m for m in resource.members]
     fields = tuple(field for member in members for field in fields_of(member, in_rows)[0])
     size = resource.size if in_rows else resource.stride
     if any(field.offsets.max() + field.dtype.itemsize > size for field in fields):
@@ -186,14 +194,84 @@ def slot_of(resource: ReflectedResource, place: int, source: str) -> Slot:
     return Slot(binding, resource.size if in_rows else 4, fields)
 
 
-def examine(library: Path, container: bytes) -> tuple[Reflection | None, str]:
-    return reflect(library, container), dxcompiler.load(library).disassemble(container).data.decode(
-        errors="replace"
+def words_of(binding: Binding, size: int) -> tuple[Field, ...]:
+    """One field that fills an element with scalars of the binding's format."""
+    dtype = np.dtype(binding.format)
+    return (
+        (Field("", dtype, np.arange(0, size - dtype.itemsize + 1, dtype.itemsize)),)
+        if size >= dtype.itemsize
+        else ()
     )
 
 
-def interface_of(shader: Shader) -> Interface:
-    """Raises a `Fault`."""
+def unreflected_slot(view: Binding, length: int | None, known: Sequence[Slot], source: str) -> Slot:
+    """For a resource that DXC's build has dropped. Its register moves if DXC has given that to another."""
+    kind, buffers, place = view.kind, buffers_of(view.variable, length), len(known)
+    rivals = (
+        s.binding
+        for s in known
+        if (s.binding.kind.register_class, s.binding.space) == (kind.register_class, view.space)
+    )
+    taken = {(b.register or 0) + index for b in rivals for index in range(len(b.buffers))}
+    first = view.register or 0
+    register = first if taken.isdisjoint(range(first, first + len(buffers))) else max(taken) + 1
+    binding = replace(view, buffers=buffers, register=register, vulkan_binding=2 * place)
+    if kind is Kind.RW_STRUCTURED and re.search(r"\b(?:Append|Consume|(?:In|De)crementCounter)\b", source):
+        binding = replace(
+            binding, counters=tuple(f"{b}.counter" for b in buffers), counter_binding=2 * place + 1
+        )
+    if kind is Kind.SAMPLER:
+        return Slot(binding, 0, ())
+    if kind is Kind.CONSTANT:
+        size = view.stride + -view.stride % ROW
+        return Slot(replace(binding, stride=0), size, words_of(binding, size))
+    size = view.stride or 4 * view.channels
+    return Slot(binding, size, words_of(binding, size))
+
+
+def stage_slots(builds: Sequence[Needs], has_helpers: bool) -> Iterator[Slot]:
+    """The semantics of all the builds. The first build that has one decides its type."""
+
+    def slot(
+        kind: Kind, semantic: str, format: str = "uint32", channels: int = 1, is_flat: bool = True
+    ) -> Slot:
+        binding = stage_binding(kind, semantic, format, channels)
+        fields = words_of(binding, 4 * channels) if kind is Kind.STAGE_INPUT else ()
+        return Slot(binding, 4 * channels, fields, is_flat=is_flat)
+
+    for build in builds:
+        for kind, elements in zip((Kind.STAGE_INPUT, Kind.STAGE_OUTPUT), build.signature, strict=True):
+            for element in elements:
+                is_flat = element.interpolation == CONSTANT_INTERPOLATION or element.format != "float32"
+                yield from (
+                    slot(kind, name, element.format, element.components, is_flat)
+                    for name in element.semantics
+                )
+        yield from (slot(Kind.STAGE_INPUT, semantic) for semantic in build.inputs)
+        if build.discards:
+            yield slot(Kind.STAGE_OUTPUT, DISCARDED)
+        for semantic in build.signature.semantics + builds[0].signature.semantics:
+            if build.signature.declaration(semantic) != builds[0].signature.declaration(semantic):
+                yield Slot(
+                    stage_binding(Kind.SIGNATURE, semantic, "int32"), 2 * 4 * len(SIGNATURE_FIELDS), ()
+                )
+    if has_helpers:
+        yield slot(Kind.STAGE_INPUT, HELPER)
+
+
+def examine(library: Path, container: bytes) -> tuple[Reflection | None, str]:
+    text = dxcompiler.load(library).disassemble(container).data.decode(errors="replace")
+    return reflect(library, container), text
+
+
+def float_of(literal: str) -> float:
+    return (
+        struct.unpack(">d", int(literal, 16).to_bytes(8))[0] if literal.startswith("0x") else float(literal)
+    )
+
+
+def interface_of(shader: Shader, builds: Sequence[Needs] = ()) -> Interface:
+    """The baseline is the first of the builds. Raises a `Fault`."""
     binary = built(shader)
     try:
         reflection, text = DXC_WORKERS.call(Limits(), examine, dxcompiler.reader_path(), binary.code)
@@ -205,15 +283,22 @@ def interface_of(shader: Shader) -> Interface:
         raise unsupported("it uses a descriptor heap, whose contents no reflection describes")
     signature = from_container(binary.code)
     static = {(b.register, b.space): b.sampler for b in signature.samplers} if signature else {}
-
-    def slots() -> Iterator[Slot]:
-        for place, resource in enumerate(reflection.resources):
-            slot = slot_of(resource, place, shader.source)
-            sampler = (
-                static.get((resource.register, resource.space)) if resource.input is Input.SAMPLER else None
-            )
-            yield replace(slot, binding=replace(slot.binding, sampler=sampler))
-
-    thresholds = sorted({int("".join(number)) for number in THRESHOLD.findall(text)})
-    axes = sorted(set(map(int, GROUP_AXIS.findall(text))))
-    return Interface(reflection.threads, tuple(slots()), tuple(thresholds), tuple(axes))
+    slots: list[Slot] = []
+    for resource in reflection.resources:
+        slot = slot_of(resource, len(slots), shader.source)
+        sampler = static.get((resource.register, resource.space)) if resource.input is Input.SAMPLER else None
+        slots.append(replace(slot, binding=replace(slot.binding, sampler=sampler)))
+    for view, length in (resource for build in builds for resource in build.resources):
+        if all(slot.binding.variable != view.variable for slot in slots):
+            slots.append(unreflected_slot(view, length, slots, shader.source))
+    sees_helpers = bool(SEES_HELPER_LANES.search(text)) or any(slot.binding.kind.writable for slot in slots)
+    for slot in stage_slots(builds, shader.stage is Stage.PIXEL and sees_helpers):
+        if all(slot.binding.buffers != other.binding.buffers for other in slots):
+            slots.append(slot)
+    return Interface(
+        reflection.threads if shader.stage is Stage.COMPUTE else (QUAD, 1, 1),
+        tuple(slots),
+        tuple(sorted({int("".join(number)) for number in THRESHOLD.findall(text)})),
+        tuple(sorted(set(filter(math.isfinite, map(float_of, FLOAT_THRESHOLD.findall(text)))))),
+        tuple(sorted(set(map(int, GROUP_AXIS.findall(text))))),
+    )

@@ -1,39 +1,281 @@
-"""Find inputs on which the baseline's build is defined and reaches much of the shader."""
+"""Search for inputs on which the baseline's build is defined and exercises as much of the shader as it can.
 
+A draw is kept if it reaches a new block, or if it gives a comparison, a `select` or a bool a new outcome that
+affects an output. Nothing here runs the suspect, which only says what else must be bound.
+"""
+
+import functools
+import hashlib
+import pickle
 import zlib
 from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import astuple, dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from shaderblame import cache, ir
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.ir.reading import Inspection, Open, Reading
-from shaderblame.model import Fault, FixedCase, Test, Verdict
-from shaderblame.model.compare import ExpectedTensor
-from shaderblame.model.tests import union, without
+from shaderblame.model import Binary, Fault, FixedCase, Kind, Shader, Test, Verdict
+from shaderblame.model.resources import DISCARDED, HELPER
+from shaderblame.model.shaders import Stage
+from shaderblame.model.tests import Masks, union, without
 from shaderblame.oracle.expectations import expectations, stored_bytes
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase
 from shaderblame.suites.bare.inputs import BOOLS, STYLES, Drawing
 from shaderblame.suites.bare.interface import Interface, interface_of
 
-FEWEST_DRAWS, MOST_DRAWS, PATIENCE = 2, 24, 6
-"""The search ends when so many draws in a row have reached no new block."""
+T = TypeVar("T")
+
+FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 40
+PATIENCE = len(STYLES)
+"""The search ends when so many draws in a row have found nothing new."""
 STEP_LIMITS = (40_000, 300_000, 2_000_000)
-"""The next applies once `ATTEMPTS` draws have run into one, and none was usable."""
+"""The next one applies once `ATTEMPTS` draws have run into a limit, and none was usable."""
 STEP_BUDGET, ATTEMPTS = 80_000, 3
 TOO_LONG, NOTHING = "runs too long", "writes nothing"
 
 
 class Draw(NamedTuple):
     test: Test
+    """It has no checks."""
     inspection: Inspection
-    compared: int
-    """Bytes."""
+    """The baseline's."""
+    defined: int
+    """The number of written bytes for which the language allows only one value, rounding apart."""
+    is_exact: bool
+    """Whether its floats are all small multiples of a power of two."""
+
+    @property
+    def features(self) -> set[Hashable]:
+        return {*self.inspection.blocks_run, *self.inspection.outcomes}
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether some outputs are defined, and no undefined behaviour chose a branch or an address."""
+        cause = self.inspection.relied_on
+        return self.defined > 0 and (cause is None or cause.kind in list(Open))
+
+
+class Draws(NamedTuple):
+    draws: tuple[Draw, ...]
+    """The best comes first."""
+    coverage: float
+    """The share of the baseline's blocks that they reach."""
+
+
+def drawn_inputs(
+    runner: Runner,
+    case: BareCase,
+    baseline: Compiler,
+    reference: DeviceSpec,
+    suspect: Compiler | None,
+    reading: Reading,
+    witnesses: Sequence[Compiler] = (),
+) -> Draws:
+    """Inputs for a bare shader, which bind whatever any of these compilers' builds uses. Raises a `Fault`."""
+    shader, others = case.shader, [*filter(None, [suspect]), *witnesses]
+    if shader.stage not in (Stage.COMPUTE, Stage.VERTEX, Stage.PIXEL):
+        raise unsupported(f"only compiled: {shader.stage.name.lower()} shaders cannot be run")
+    reference = replace(reference, step_limit=STEP_LIMITS[0], lenient=True)
+    try:
+        needs = [needs_of(runner, reference, baseline, shader, is_inspected=True)]
+    except Fault as fault:
+        raise unsupported(f"the baseline's build cannot be run: {fault}") from None
+    for compiler in others:
+        with suppress(Fault):
+            needs.append(needs_of(runner, reference, compiler, shader, is_inspected=False))
+    interface = interface_of(shader, needs)
+
+    def search() -> Draws | str:
+        return _Search(
+            runner, case, interface, baseline, reference, replace(reading, notes_outcomes=True)
+        ).run()
+
+    binary = runner.binary_for(reference, baseline, shader)
+    settings = [sorted(part) if isinstance(part, frozenset) else part for part in astuple(reading)]
+    bindings = [slot.binding for slot in interface.slots]
+    parts = (case.digest, shader, _digest(binary), bindings, reference.arguments, settings)
+    if isinstance(found := _remembered(runner, search, "draws", *parts), str):
+        raise unsupported(f"on the inputs that were drawn, the baseline's build {found}")
+    return found
+
+
+def needs_of(
+    runner: Runner, reference: DeviceSpec, compiler: Compiler, shader: Shader, is_inspected: bool
+) -> ir.Needs:
+    binary = runner.binary_for(reference, compiler, shader)
+
+    def ask() -> ir.Needs:
+        return runner.on_device(reference, _needs_in_worker, shader, binary, is_inspected)
+
+    return _remembered(runner, ask, "needs", shader, _digest(binary))
+
+
+def _needs_in_worker(reference: DeviceSpec, shader: Shader, binary: Binary, is_inspected: bool) -> ir.Needs:
+    return reference.open().needs(shader, binary, is_inspected)  # type: ignore[attr-defined]
+
+
+def _digest(binary: Binary) -> bytes:
+    return hashlib.sha256(binary.code).digest()
+
+
+@functools.cache
+def _own_code() -> bytes:
+    """A digest of the code that draws and runs inputs, which a checkout can change within one version."""
+    folders = Path(__file__).parent, Path(ir.__file__).parent
+    files = sorted(path for folder in folders for path in folder.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+def _remembered(runner: Runner, make: Callable[[], T], *parts: object) -> T:
+    if not runner.builds.on_disk:
+        return make()
+    if stored := cache.load(key := cache.key(_own_code(), *parts)):
+        return pickle.loads(zlib.decompress(stored))
+    value = make()
+    cache.save(key, zlib.compress(pickle.dumps(value), 1))
+    return value
+
+
+@dataclass(slots=True)
+class _Search:
+    runner: Runner
+    case: BareCase
+    interface: Interface
+    baseline: Compiler
+    reference: DeviceSpec
+    reading: Reading
+    sound: list[Draw] = field(default_factory=list)
+    doubtful: list[Draw] = field(default_factory=list)
+    """Usable draws that are not sound. They are kept for what no sound one reaches."""
+    obstacles: Counter[str] = field(default_factory=Counter)
+    steps: float = 0
+
+    @property
+    def kept(self) -> list[Draw]:
+        return self.sound + self.doubtful
+
+    def run(self) -> Draws | str:
+        """The draws, or else what was wrong with most of the attempts."""
+        idle = 0
+        for number in range(MOST_DRAWS if self.interface.slots else 1):
+            draw = self.attempt(number)
+            idle = 0 if draw and self.keep(draw) else idle + 1
+            if self.is_done(number + 1, idle):
+                break
+            if not self.kept:
+                level = min(self.obstacles[TOO_LONG] // ATTEMPTS, len(STEP_LIMITS) - 1)
+                self.reference = replace(self.reference, step_limit=STEP_LIMITS[level])
+        if not self.kept:
+            return self.obstacles.most_common(1)[0][0]
+        draws = self.selection()
+        reached = set[int]().union(*(draw.inspection.blocks_run for draw in draws))
+        return Draws(tuple(draws), len(reached) / draws[0].inspection.blocks)
+
+    def attempt(self, number: int) -> Draw | None:
+        """Each style in turn. After that, variations on a kept draw, in which each variable has its own."""
+        case, kept = self.case, self.sound or self.doubtful
+        random = np.random.default_rng([case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number])
+        styles, parent = [STYLES[number % len(STYLES)]], None
+        if number >= len(STYLES):
+            styles += STYLES if number % 2 else []
+            parent = kept[random.integers(len(kept))].test if kept else None
+        bools = BOOLS[min(len(kept), len(BOOLS) - 1)]
+        drawing = Drawing(case.shader, self.interface, case.settings, styles, bools, random)
+        return self.inspected(drawing.test(parent), drawing.is_exact and not parent)
+
+    def inspected(self, test: Test, is_exact: bool) -> Draw | None:
+        try:
+            (found,) = self.runner.inspect(test, self.baseline, self.reference, [self.reading])
+        except Fault as fault:
+            if fault.verdict is not Verdict.TIMEOUT:
+                raise unsupported(f"the baseline's build cannot be run: {fault}") from None
+            self.obstacles[TOO_LONG] += 1
+            return None
+        self.steps += found.steps or (self.reference.step_limit or 0) / 4
+        undefined = [(cause, masks) for cause, masks in found.undefined if cause.kind not in list(Open)]
+        usable = without(computed_bytes(test, found), union(*(masks for _, masks in undefined)))
+        if usable and not found.ended_by:
+            defined = without(usable, union(*(masks for _, masks in found.undefined)))
+            return Draw(test, found, sum(int(mask.sum()) for mask in defined.values()), is_exact)
+        cause = found.ended_by or next((cause for cause, _ in undefined), None)
+        if cause is None or cause.kind == "step limit":
+            self.obstacles[TOO_LONG if cause else NOTHING] += 1
+        else:
+            self.obstacles[f"has no defined result: {cause.kind}"] += 1
+        return None
+
+    def keep(self, draw: Draw) -> bool:
+        """Keeps the draw if it is of use, and says whether it has found something new."""
+        rivals = self.sound if draw.is_sound else self.kept
+        is_new = not draw.features <= features_of(rivals)
+        is_first_exact = draw.is_exact and not any(rival.is_exact for rival in rivals)
+        is_fuller = draw.defined > 2 * max((rival.defined for rival in rivals), default=0)
+        if is_new or is_first_exact or is_fuller or len(rivals) < FEWEST_DRAWS:
+            (self.sound if draw.is_sound else self.doubtful).append(draw)
+        return is_new
+
+    def is_complete(self) -> bool:
+        decisions = set[int]().union(*(draw.inspection.decisions for draw in self.sound))
+        return len(features_of(self.sound)) == self.sound[0].inspection.blocks + 2 * len(decisions)
+
+    def is_done(self, attempts: int, idle: int) -> bool:
+        if len(self.sound) >= FEWEST_DRAWS:
+            return self.is_complete() or idle >= PATIENCE or self.steps > STEP_BUDGET
+        if self.kept:
+            return self.steps > 3 * STEP_BUDGET or idle >= (2 if self.sound else 1) * PATIENCE
+        if self.obstacles[TOO_LONG] > 2 * ATTEMPTS:
+            return True
+        return attempts >= len(STYLES) and self.steps > 2 * STEP_BUDGET and not self.obstacles[TOO_LONG]
+
+    def selection(self) -> list[Draw]:
+        """A few draws that cover what all of them do, with the sound ones first."""
+        chosen: list[Draw] = []
+        for group in (self.sound, self.doubtful):
+            left = list(group)
+            while left and len(chosen) < MOST_KEPT:
+                covered = features_of(chosen)
+                gains = [(len(draw.features - covered), draw.defined) for draw in left]
+                if max(gains)[0] == 0:
+                    break
+                chosen.append(left.pop(gains.index(max(gains))))
+        # The first two differ in their bool constants, which only a wrong build may tell apart.
+        best = self.sound or self.doubtful
+        extra = [max(best, key=lambda draw: draw.defined), *best[:FEWEST_DRAWS]]
+        extra += [draw for draw in self.kept if draw.is_exact][
+            : not any(draw.is_exact for draw in chosen + extra)
+        ]
+        return list({id(draw): draw for draw in chosen + extra}.values())
+
+
+def features_of(draws: Sequence[Draw]) -> set[Hashable]:
+    return set[Hashable]().union(*(draw.features for draw in draws))
+
+
+def computed_bytes(test: Test, inspection: Inspection) -> Masks:
+    """The bytes that the shader wrote, without a signature and the zeros of helper and discarded pixels."""
+    stored, buffers = stored_bytes(test, inspection), {**test.buffers, **inspection.buffers}
+    bindings = {binding.buffers[0]: binding for binding in test.dispatches[0].bindings}
+    flags = [name for name, binding in bindings.items() if binding.semantic in (HELPER, DISCARDED)]
+    is_live = ~np.any([np.frombuffer(buffers[name], np.uint32) for name in flags], axis=0)
+    computed = {}
+    for name, binding in bindings.items():
+        if binding.kind is Kind.STAGE_OUTPUT and name in stored:
+            computed[name] = stored[name] & is_live.repeat(len(stored[name]) // is_live.size)
+    resources = {
+        name: mask for name, mask in stored.items() if name not in bindings or not bindings[name].semantic
+    }
+    if len(computed) > 1 or resources:  # whether a pixel is discarded counts only if there is no other output
+        computed = {name: mask for name, mask in computed.items() if name not in flags}
+    return union(computed, resources)
 
 
 @dataclass(slots=True)
@@ -47,136 +289,22 @@ class InputSearch:
     device: DeviceSpec
     reference: DeviceSpec
     reading: Reading
-    accuses: bool = True
-    """If not, a draw that the suspect fails leaves the shader uncompared."""
-    passed: list[Draw] = field(default_factory=list)
-    reached: set[int] = field(default_factory=set)
-    obstacles: Counter[str] = field(default_factory=Counter)
-    steps: float = 0
-    spare: set[str] = field(default_factory=set)
-    """The buffers whose fourth channel may hold anything."""
-    infinities: int = 0
-    """How many draws met one, and were of no use."""
 
     def run(self) -> tuple[Test, float]:
-        """With the share of blocks that the draws reached. Raises a `Fault`."""
-        interface, idle = interface_of(self.case.shader), 0
-        if self.reading.coarse:
-            self.spare = {
-                n for slot in interface.slots if slot.has_spare_channel for n in slot.binding.buffers
-            }
-        for number in range(MOST_DRAWS if interface.slots else 1):
-            before = len(self.reached)
-            if failed := self.attempt(self.drawn(interface, number)):
-                if not self.accuses:
-                    raise unsupported(f"the builds differ, but {Open.NOT_FINITE} may decide that")
-                return failed.test, len(self.reached) / failed.inspection.blocks
-            idle = 0 if len(self.reached) > before else idle + 1
-            if self.is_done(number + 1, idle):
-                break
-            if not self.passed:
-                patience = min(self.obstacles[TOO_LONG] // ATTEMPTS, len(STEP_LIMITS) - 1)
-                self.reference = replace(self.reference, step_limit=STEP_LIMITS[patience])
-        for draw in sorted(self.passed, key=merit, reverse=True):
-            if checked := draw if draw.test.checks else self.checked(draw):
-                return checked.test, len(self.reached) / draw.inspection.blocks
-        if self.accuses and self.infinities:
-            # Many shaders start a maximum at -inf. Builds that agree all the same have been compared.
-            reading = replace(self.reading, open=self.reading.open - {Open.NOT_FINITE})
-            return replace(
-                self, reading=reading, accuses=False, passed=[], reached=set(), obstacles=Counter(), steps=0
-            ).run()
-        obstacle = self.obstacles.most_common(1)[0][0]
-        raise unsupported(f"on the inputs that were drawn, the baseline's build {obstacle}")
-
-    def drawn(self, interface: Interface, number: int) -> Test:
-        """Each style in turn, and then changes to the best draw so far."""
-        case, style = self.case, STYLES[number % len(STYLES)]
-        random = np.random.default_rng([case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number])
-        parent = max(self.passed, key=merit).test if self.passed and number >= len(STYLES) else None
-        bools = BOOLS[min(len(self.passed), len(BOOLS) - 1)]
-        return Drawing(case.shader, interface, case.settings, style, bools, random).test(parent)
-
-    def is_done(self, draws: int, idle: int) -> bool:
-        if len(self.passed) >= FEWEST_DRAWS:
-            return (
-                len(self.reached) == self.passed[0].inspection.blocks
-                or idle >= PATIENCE
-                or self.steps > STEP_BUDGET
-            )
-        if self.passed:
-            return self.steps > 3 * STEP_BUDGET or idle >= 2 * PATIENCE
-        if (self.accuses and self.infinities >= ATTEMPTS) or self.obstacles[TOO_LONG] > 2 * ATTEMPTS:
-            return True
-        return draws >= len(STYLES) and self.steps > 2 * STEP_BUDGET and not self.obstacles[TOO_LONG]
-
-    def attempt(self, test: Test) -> Draw | None:
-        """The draw, with its checks, if the suspect fails it."""
-        draw = self.inspected(test)
-        if draw and len(self.passed) > FEWEST_DRAWS and draw.inspection.blocks_run <= self.reached:
-            return None
-        if draw and not self.gives_same_bytes(draw):
-            draw = self.checked(draw)
-        if not draw:
-            return None
-        self.reached |= draw.inspection.blocks_run
-        if draw.test.checks:
-            trial = Trial(FixedCase(self.case.name, draw.test), self.compiler, self.device)
-            if self.runner.run(trial).verdict is not Verdict.PASS:
-                return draw
-        self.passed.append(draw)
-        return None
-
-    def inspected(self, test: Test) -> Draw | None:
-        try:
-            (found,) = self.runner.inspect(test, self.baseline, self.reference, [self.reading])
-        except Fault as fault:
-            if fault.verdict is not Verdict.TIMEOUT:
-                raise unsupported(f"the baseline's build cannot be run: {fault}") from None
-            self.obstacles[TOO_LONG] += 1
-            return None
-        self.steps += found.steps or (self.reference.step_limit or 0) / 4
-        defined = without(stored_bytes(test, found), union(*(masks for _, masks in found.undefined)))
-        if defined and not found.ended_by:
-            return Draw(test, found, sum(int(mask.sum()) for mask in defined.values()))
-        self.infinities += any(kind is Open.NOT_FINITE for kind, _ in found.raised)
-        cause = found.ended_by or next((cause for cause, _ in found.undefined), None)
-        self.obstacles[
-            NOTHING if not cause else TOO_LONG if cause.kind == "step limit" else undefined(cause.kind)
-        ] += 1
-        return None
-
-    def gives_same_bytes(self, draw: Draw) -> bool:
-        """Then no tolerance is needed, and working one out costs several runs."""
-        with suppress(Fault):
-            if not draw.inspection.relied_on:
-                outputs = self.runner.outputs(draw.test, self.compiler, self.device)
-                return all(outputs[name] == data for name, data in draw.inspection.buffers.items())
-        return False
-
-    def checked(self, draw: Draw) -> Draw | None:
-        try:
-            expected = expectations(
-                self.runner, draw.test, self.baseline, self.device, self.reference, self.reading
-            )
-        except Fault as fault:
-            self.obstacles[f"cannot be run on {self.device.name}: {fault}"] += 1
-            return None
-        if expected.compared <= 0:
-            self.obstacles[undefined(expected.causes[0].kind) if expected.causes else NOTHING] += 1
-            return None
-        checks = tuple(without_fourth_channel(c) if c.buffer in self.spare else c for c in expected.checks)
-        return Draw(replace(draw.test, checks=checks, from_baseline=True), draw.inspection, expected.compared)
-
-
-def without_fourth_channel(tensor: ExpectedTensor) -> ExpectedTensor:
-    fourth = np.arange(tensor.values.size) % 4 == 3
-    return replace(tensor, ignored=fourth if tensor.ignored is None else fourth | tensor.ignored)
-
-
-def merit(draw: Draw) -> tuple[int, int]:
-    return len(draw.inspection.blocks_run), draw.compared
-
-
-def undefined(kind: str) -> str:
-    return f"has no defined result: {kind}"
+        draws, coverage = drawn_inputs(
+            self.runner, self.case, self.baseline, self.reference, self.compiler, self.reading
+        )
+        passed, reference = [], replace(self.reference, step_limit=STEP_LIMITS[-1])
+        for draw in draws:
+            with suppress(Fault):
+                expected = expectations(
+                    self.runner, draw.test, self.baseline, self.device, reference, self.reading
+                )
+                if expected.compared > 0:
+                    passed.append(test := replace(draw.test, checks=expected.checks, from_baseline=True))
+                    trial = Trial(FixedCase(self.case.name, test), self.compiler, self.device)
+                    if self.runner.run(trial).verdict is not Verdict.PASS:
+                        return test, coverage
+        if not passed:
+            raise unsupported("on the inputs that were drawn, the baseline's build has no defined result")
+        return passed[0], coverage
