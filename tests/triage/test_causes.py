@@ -17,7 +17,6 @@ from shaderblame.isolation import Limits
 from shaderblame.oracle.difference import Oracle
 from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
-from shaderblame.triage.group.cures import SIBLINGS
 
 PLENTY_OF_SECONDS = 3600
 DATA = [1, 2, 3, 4]
@@ -60,9 +59,9 @@ def test_two_bugs_in_one_shader_are_two_findings_with_their_own_stages(runner):
     case = chain_case("both", [map_shader("s", "f(i, x)", prelude=prelude)], DATA, [22, 23, 20, 20])
     found = investigate(runner, find_compiler("clang-21"), [case], budget=PLENTY_OF_SECONDS)
     sources = {details.finding.stage: details.reproducer.source for details in found.all_details}
-    assert sorted(sources) == ["JumpThreadingPass", "frontend"]
+    assert sorted(sources) == ["frontend", "jump-threading"]
     assert "select" in sources["frontend"] and "Barrier" not in sources["frontend"]
-    assert "select" not in sources["JumpThreadingPass"]
+    assert "select" not in sources["jump-threading"]
     assert all(len(source.splitlines()) <= 18 for source in sources.values())
 
 
@@ -115,14 +114,3 @@ def test_a_pass_that_relies_on_the_front_ends_broken_promise_is_not_blamed(runne
     )
     found = investigate(runner, find_compiler("clang-23"), [case])
     assert [finding.stage for finding in findings_of(found)] == ["frontend"]
-
-
-def test_a_cause_that_is_widened_takes_in_those_that_it_now_includes(runner, monkeypatch):
-    monkeypatch.setitem(SIBLINGS, 3, ())  # so that `mad` stays a cause of its own at first
-    oracle = Oracle(runner, find_compiler("dxc"), find_device("reference"))
-    calls = "all(m)", "((int2x2)mad(m, m, m))._m01", "((int2x2)WaveActiveSum(m))._m01"
-    body = "int2x2 m = int2x2(I[SEVEN], 0, 2, 3); O[0] = {};"
-    shaders = [edges.shader_of(f"call-{i}", body.format(call)) for i, call in enumerate(calls)]
-    cases = [edges.case_of(oracle, shader) for shader in shaders]
-    found = investigate(runner, find_compiler("clang-23"), cases, budget=PLENTY_OF_SECONDS)
-    assert [len(finding.tests) for finding in findings_of(found)] == [3]

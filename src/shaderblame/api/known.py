@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock
 
 from shaderblame import cache
@@ -12,13 +13,14 @@ from shaderblame.api.options import Name, Names, listed
 from shaderblame.files import read_text, write_output
 from shaderblame.formats.known_bugs import KnownBug, parse_known_bugs, with_bugs
 from shaderblame.formats.results import TriageFile, read_results
-from shaderblame.model import MALFORMED, Case, UsageError, Verdict
+from shaderblame.model import MALFORMED, Case, Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.progress import track
 from shaderblame.reports.known import Known, bug_of, is_result_file
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import cache_root
+from shaderblame.triage.group.causes import KnownCause
 from shaderblame.triage.pipeline import Investigation
 
 
@@ -33,23 +35,54 @@ def await_chosen(known: Known, job: Job, globs: Names, in_shard: Iterable[Case] 
 
 
 def try_reproducers(known: Known, job: Job, investigation: Investigation | None = None) -> None:
-    """Before the first results go to the investigation, which then knows these bugs by their ids."""
+    """Find out which known bugs are still there, and tell the investigation before it gets any result."""
     bugs = [bug for bug in known.bugs if bug.reproducer and (investigation or not bug.baseline)]
-    for bug in track("Trying known bugs", bugs, len(bugs)):
-        case, compiler = load_cases([str(bug.reproducer)])[0], job.baseline if bug.baseline else job.compiler
-        devices = [device for device in job.devices if bug.shows_on(device.name)]
-        results = {device: job.runner.run(Trial(case, compiler, device)) for device in devices}
-        for device, result in results.items():
+    tried = job.runner.map(lambda bug: reproducer_results(bug, job), bugs)
+    outcomes = dict(track("Trying known bugs", tried, len(bugs)))
+    for bug in bugs:
+        for trial, result in outcomes[bug]:
             if result.signature == MALFORMED:
                 raise UsageError(f"the reproducer of the known bug {bug.id} is malformed: {result.detail}")
-            steady = result.verdict.failed and result.verdict is not Verdict.FLAKY
-            if steady and bug.kind in (None, FindingKind.of(result.verdict)):
+            if shows(bug, result):
                 known.still_fails[bug.id] = True
                 if investigation:
-                    investigation.learn(bug.id, Trial(case, compiler, device), result)
-        everywhere = len(devices) >= max(len(bug.devices), 1)
-        if everywhere and all(result.verdict is Verdict.PASS for result in results.values()):
+                    kind, described = bug.kind or FindingKind.of(result.verdict), tuple(filter(None, [bug.cause]))
+                    investigation.learn(KnownCause(bug.id, bug.aliases, kind, bug.baseline, trial, result, described))
+        everywhere = len(outcomes[bug]) >= max(len(bug.devices), 1)
+        if everywhere and all(result.verdict is Verdict.PASS for _, result in outcomes[bug]):
             known.still_fails[bug.id] = False
+
+
+def shows(bug: KnownBug, result: Result) -> bool:
+    kind = FindingKind.MISCOMPILE if bug.kind is FindingKind.DISAGREEMENT else bug.kind
+    return result.verdict.accuses and kind in (None, FindingKind.of(result.verdict))
+
+
+def reproducer_results(bug: KnownBug, job: Job) -> list[tuple[Trial, Result]]:
+    """One for each device on which the bug shows."""
+    case, compiler = load_cases([str(bug.reproducer)])[0], job.baseline if bug.baseline else job.compiler
+    outcomes = []
+    for device in (device for device in job.devices if bug.shows_on(device.name)):
+        result = remembered_result(bug, trial := Trial(case, compiler, device), job)
+        if result.verdict is Verdict.INVALID and not shows(bug, result) and device.is_reference:
+            # The bug may be wrong code in a binary that the validator also rejects.
+            lenient = Trial(case, compiler, replace(device, lenient=True))
+            if shows(bug, behind := remembered_result(bug, lenient, job)):
+                trial, result = lenient, behind
+        outcomes.append((trial, result))
+    return outcomes
+
+
+def remembered_result(bug: KnownBug, trial: Trial, job: Job) -> Result:
+    """It is kept while the compiler and the device are the same. A surprising failure may be this moment's."""
+    runner, device = job.runner, trial.device
+    place = trial.compiler.identity, device, runner.info(device).description, runner.limits
+    if stored := cache.load(key := cache.key("known bug", trial.case.digest, place)):
+        return msgspec.msgpack.decode(stored, type=Result)
+    result = runner.run(trial)
+    if result.verdict is Verdict.PASS or shows(bug, result):
+        cache.save(key, msgspec.msgpack.encode(result))
+    return result
 
 
 def accept(ids: Names = None, *, report: Name, known: Name, note: str = "", url: str = "") -> list[KnownBug]:
@@ -76,7 +109,7 @@ def append_bugs(bugs: Sequence[KnownBug], file: Path) -> list[KnownBug]:
     text = read_text(file) if file.exists() else ""
     if is_result_file(file, text) or not file.suffix:
         raise UsageError(f"--known {file} must be a YAML file, such as known-bugs.yaml")
-    present, copies, added = {bug.id for bug in parse_known_bugs(text, file)}, {}, []
+    present, copies, added = {id for bug in parse_known_bugs(text, file) for id in bug.ids}, {}, []
     for bug in bugs:
         if bug.id in present:
             continue

@@ -8,13 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
+from typing import Any
 
+import msgspec
 import yaml
 
 from shaderblame.formats.offload.errors import Malformed
 from shaderblame.formats.offload.nodes import YamlNode, first_document
 from shaderblame.model import UsageError
-from shaderblame.model.findings import FindingKind
+from shaderblame.model.findings import Description, FindingKind
 
 ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 END = re.compile(r"^(?:\[\]|\.\.\.)\s*\Z", re.MULTILINE)
@@ -30,21 +32,47 @@ class KnownBug:
     reproducer: Path | None = None
     kind: FindingKind | None = None
     devices: tuple[str, ...] = ()
-    """Those on which it shows. With none, all."""
+    """The devices on which it shows. If there are none, it shows on all."""
     baseline: bool = False
     """Whether it is the baseline's bug."""
     tests: tuple[str, ...] = ()
     """Globs of tests that may fail where no finding says why."""
+    aliases: tuple[str, ...] = ()
+    """Further ids that stand for this bug."""
+    cause: Description | None = None
+    """With it, a failure is recognised without studying the reproducer."""
+    avoid: tuple[tuple[str, ...], ...] = ()
+    """Sets of features that `fuzz` leaves out of its programs while the bug is there."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.id, *self.aliases) if self.id else ()
 
     def shows_on(self, device: str) -> bool:
         return not self.devices or device in self.devices
 
 
+def texts(node: YamlNode) -> tuple[str, ...]:
+    return tuple(item.text() for item in node.items())
+
+
+def read_kind(node: YamlNode) -> FindingKind:
+    return FindingKind(node.choice(list(FindingKind)))
+
+
+def read_cause(node: YamlNode) -> Description:
+    with node.fields() as fields:
+        words = {key: fields.get(key).text() for key in ("vendor", "stage", "message", "operation", "source")}
+        lists = {key: texts(fields.get(key)) for key in ("cures", "calls", "features", "changes")}
+        return msgspec.convert({"kind": read_kind(fields.get("kind")), **words, **lists}, Description)
+
+
 def read_bug(node: YamlNode, folder: Path) -> KnownBug:
     with node.fields() as fields:
         id, title, note, url = (fields.get(key).text().strip() for key in ("id", "title", "note", "url"))
-        devices, tests = (tuple(map(YamlNode.text, fields.get(key).items())) for key in ("devices", "tests"))
-        kind = fields.optional("kind", lambda kind: FindingKind(kind.choice(list(FindingKind))))
+        devices, tests, aliases = (texts(fields.get(key)) for key in ("devices", "tests", "aliases"))
+        kind, cause = fields.optional("kind", read_kind), fields.optional("cause", read_cause)
+        avoid = tuple(map(texts, fields.get("avoid").items()))
         baseline = fields.get("baseline", "false").boolean()
         file = fields.get("reproducer")
     reproducer = folder / file.text().replace("\\", "/") if file.text() else None
@@ -54,7 +82,7 @@ def read_bug(node: YamlNode, folder: Path) -> KnownBug:
         raise node.error(f"the url {url[:60]!r} does not start with https://")
     if reproducer and not reproducer.is_file():
         raise file.error(f"the reproducer {reproducer} does not exist")
-    return KnownBug(id, title, note, url, reproducer, kind, devices, baseline, tests)
+    return KnownBug(id, title, note, url, reproducer, kind, devices, baseline, tests, aliases, cause, avoid)
 
 
 def parse_known_bugs(text: str, path: Path) -> list[KnownBug]:
@@ -76,8 +104,18 @@ def parse_known_bugs(text: str, path: Path) -> list[KnownBug]:
     return bugs
 
 
+class Dumper(yaml.SafeDumper):
+    """It writes a list of words on one line."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> yaml.SequenceNode:
+        return super().represent_sequence(tag, sequence, all(isinstance(item, str) for item in sequence))
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
 def entry(bug: KnownBug, folder: Path, allow_unicode: bool) -> str:
-    """For a file in that folder. The fields that people fill in are written even when empty."""
+    """The text of an entry, for a file in that folder. The fields that people fill in are written even when empty."""
     fields = {
         "id": bug.id,
         "title": bug.title,
@@ -87,9 +125,13 @@ def entry(bug: KnownBug, folder: Path, allow_unicode: bool) -> str:
         "kind": bug.kind and str(bug.kind),
         "devices": list(bug.devices),
         "baseline": bug.baseline,
+        "aliases": list(bug.aliases),
+        "cause": bug.cause and msgspec.to_builtins(bug.cause),
+        "avoid": bug.avoid,
     }
     written = {key: value for key, value in fields.items() if value or key in ("note", "url")}
-    return yaml.safe_dump([written], sort_keys=False, allow_unicode=allow_unicode, width=1 << 20)
+    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": allow_unicode, "width": 1 << 20}
+    return yaml.dump([written], Dumper=Dumper, **options)
 
 
 def with_bugs(stored: bytes, bugs: Sequence[KnownBug], path: Path) -> bytes:

@@ -10,13 +10,13 @@ from shaderblame.model.verdicts import Verdict
 
 class FindingKind(StrEnum):
     MISCOMPILE = "miscompile"
+    DISAGREEMENT = "disagreement"
+    """Two compilers give different values, and the evidence neither accuses one nor excuses them."""
     COMPILER_CRASH = "compiler-crash"
     INVALID = "invalid"
     DEVICE_ERROR = "device-error"
     TIMEOUT = "timeout"
     COMPILE_ERROR = "compile-error"
-    DISAGREEMENT = "disagreement"
-    """Two compilers give different values, and the evidence neither accuses one nor excuses them."""
 
     @classmethod
     def of(cls, verdict: Verdict) -> "FindingKind":
@@ -54,7 +54,7 @@ class Finding(msgspec.Struct, kw_only=True):
     """Further ids that stand for this finding, such as those of causes that were merged into it."""
     kind: FindingKind
     title: str
-    compiler: str = ""
+    compiler: str | None = ""
     """The name of the compiler at fault, which may be the baseline. None for a disagreement."""
     shaders: list[str]
     tests: list[str]

@@ -15,7 +15,7 @@ from shaderblame.model.findings import Finding
 from shaderblame.reports.changes import Changes, same_values, worsening
 
 Key = tuple[str, str]
-"""A test and a device. The compiler is the thing that changes from night to night."""
+"""A test and a device. It leaves out the compiler, which changes from night to night."""
 
 
 def key(result: Result) -> Key:
@@ -37,18 +37,21 @@ class Known:
     results: dict[Key, Result] = field(default_factory=dict)
     findings: list[Finding] | None = None
     """None where the earlier run did not look for any."""
-    avoided: Mapping[str, list[list[str]]] = field(default_factory=dict)
-    """As `FuzzRecord.avoided`."""
     awaited: set[Key] = field(default_factory=set)
-    """The earlier results that this run should have too."""
+    """The tests of the earlier run that this run should have too."""
     seed: int = 0
     same_inputs: bool = True
     same_tool: bool = True
     still_fails: dict[str, bool] = field(default_factory=dict)
     """By id, for the bugs whose reproducers have been run."""
 
+    @property
+    def avoided(self) -> dict[str, list[list[str]]]:
+        """By id, the sets of features that `fuzz` stayed away from."""
+        return {bug.id: [*map(list, bug.avoid)] for bug in self.bugs if bug.avoid}
+
     def choose(self, globs: Sequence[str], devices: Collection[str], left_out: Set[str], seed: int) -> None:
-        """A test is not missed if `--name` or `--device` leaves it out, or another option has."""
+        """A test does not count as lost if `--name`, `--device` or another option leaves it out."""
         self.same_inputs = seed == self.seed
         self.awaited = {
             (test, device)
@@ -79,15 +82,15 @@ class Known:
         )
 
     def mark(self, findings: Iterable[Finding], results: Iterable[Result] = ()) -> None:
-        bugs, by_key = {bug.id: bug for bug in self.bugs if bug.id}, {key(r): r for r in results}
+        bugs, by_key = {id: bug for bug in self.bugs for id in bug.ids}, {key(r): r for r in results}
         for finding in findings:
-            if bug := bugs.get(finding.id):
+            if bug := next((bugs[id] for id in finding.ids if id in bugs), None):
                 finding.note, finding.url = bug.note, bug.url
             finding.known = bool(bug) or self.was_there(finding, by_key)
 
-    def compare(self, results: Sequence[Result], findings: Sequence[Finding] = ()) -> Changes:
-        """Of the results of the compiler under test. This marks the known findings too."""
-        self.mark(findings, results)
+    def compare(self, results: Sequence[Result], found: Sequence[Finding] | None = None) -> Changes:
+        """Compare the suspect's results, and mark the known findings. `found` is None if none were sought."""
+        self.mark(findings := found or (), results)
         now = {key(result): result for result in results}
         changes = Changes(bool(self.path), self.new(results, findings), [f for f in findings if not f.known])
         for k, before in self.results.items():
@@ -97,20 +100,22 @@ class Known:
                 changes.lost[k] = f"was {before.verdict}, is {result.verdict if result else 'absent'}"
             elif before.verdict.failed and result and result.verdict is Verdict.PASS:
                 changes.fixed.append(before)
-        seen = {finding.id for finding in findings}
+        seen = {id for finding in findings for id in finding.ids}
         passing = {key(before) for before in changes.fixed}
         failures = {f.id: [k for k in keys(f) if k in self.results] for f in self.findings or ()}
-        for bug in (bug for bug in self.bugs if bug.id and bug.id not in seen):
+        for bug in (bug for bug in self.bugs if bug.id and seen.isdisjoint(bug.ids)):
             tests = [k for k in failures.get(bug.id, []) if self.results[k].verdict.failed]
             tests_pass = bool(tests) and not bug.baseline and passing.issuperset(tests)
             if not self.still_fails.get(bug.id, not tests_pass):
                 changes.fixed_bugs.append(bug)
+            elif found is not None and not (bug.reproducer or bug.cause):  # its id may be of an older kind
+                changes.unmatched_bugs.append(bug)
             elif bug.id not in self.still_fails and not self.results:
                 changes.unseen_bugs.append(bug)
         return changes
 
     def new(self, results: Sequence[Result], findings: Sequence[Finding]) -> dict[Result, str]:
-        """Where findings explain a result, they decide."""
+        """The results that fail the job. One that belongs to findings is new only if one of those is."""
         explaining = defaultdict(list)
         for finding in findings:
             for k in keys(finding):
@@ -132,6 +137,7 @@ class Known:
 def bug_of(finding: Finding, run: ResultFile, folder: Path) -> KnownBug:
     """`folder` holds the run's triage.json."""
     reproducer = folder / finding.reproducer if finding.reproducer else None
+    avoided = run.fuzz.avoided if isinstance(run, TriageFile) and run.fuzz else {}
     return KnownBug(
         finding.id,
         finding.title,
@@ -141,6 +147,9 @@ def bug_of(finding: Finding, run: ResultFile, folder: Path) -> KnownBug:
         finding.kind,
         tuple(finding.devices),
         baseline=finding.compiler not in (None, "", run.compilers[0].name),
+        aliases=tuple(finding.aliases),
+        cause=finding.cause,
+        avoid=tuple(dict.fromkeys(tuple(features) for id in finding.ids for features in avoided.get(id, ()))),
     )
 
 
@@ -149,7 +158,7 @@ def is_result_file(path: Path, text: str) -> bool:
 
 
 def read_known(name: str | PathLike[str] | None, generated: bool = False) -> Known:
-    """Where tests are `generated` anew for each run, none is missed."""
+    """If tests are `generated` anew for each run, no earlier test counts as lost."""
     if not name:
         return Known()
     text = read_text(path := Path(name))
@@ -163,7 +172,6 @@ def read_known(name: str | PathLike[str] | None, generated: bool = False) -> Kno
         [bug_of(finding, run, path.parent) for finding in findings or () if finding.id],
         results,
         findings,
-        fuzz.avoided if fuzz else {},
         set() if generated or fuzz else set(results),
         run.suite.seed,
         same_tool=run.tool == TOOL and all(finding.id for finding in findings or ()),

@@ -1,23 +1,25 @@
-"""The whole job, from the first results to one finding a cause."""
+"""The whole job, from the first results to one finding for each cause."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from shaderblame.model import Result
 from shaderblame.model.details import FindingDetails
-from shaderblame.model.findings import FindingKind, Unblamed
+from shaderblame.model.findings import Description, FindingKind, Unblamed
+from shaderblame.model.tests import Generated
 from shaderblame.oracle.acquittal import Acquittal
-from shaderblame.oracle.difference import Build
-from shaderblame.progress import track
+from shaderblame.progress import quietly, track
 from shaderblame.runner import Trial
 from shaderblame.triage.blame.accusing import Accusations, accuse
 from shaderblame.triage.blame.judging import acquittal_of
-from shaderblame.triage.failures import Configured, Failure, Setup
-from shaderblame.triage.group.causes import Cause, known
-from shaderblame.triage.group.culprits import locate_culprits
+from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.grouping import Grouping
+from shaderblame.triage.group.study import Laboratory
 from shaderblame.triage.reproducers import Reducer
 from shaderblame.triage.writing import FindingWriter
 
@@ -25,7 +27,7 @@ from shaderblame.triage.writing import FindingWriter
 @dataclass(frozen=True, slots=True)
 class Triage:
     results: list[Result]
-    """The suspect's for every test, then the baseline's for those that failed."""
+    """The suspect's result for every test, and then the baseline's for those that failed."""
     unblamed: list[Unblamed]
     all_details: list[FindingDetails]
 
@@ -39,7 +41,7 @@ class Budget:
 
 
 class Investigation:
-    """Takes results as they come, and keeps one finding for each cause."""
+    """Takes results as they come, and keeps one finding for each cause. Any thread may call any method."""
 
     def __init__(
         self,
@@ -48,60 +50,73 @@ class Investigation:
         command_for: Callable[[Failure], str] = lambda failure: "",
         on_finding: Callable[[FindingDetails], None] = lambda details: None,
     ) -> None:
-        """`on_finding` hears of each as soon as it is known. More tests may join it later."""
-        self.setup, self.reducer = setup, Reducer(budget.each, budget.total)
+        """`on_finding` is called for each finding as soon as it is known. More tests may join it later."""
+        self.setup, self.reducer, self.on_finding = setup, Reducer(budget.each, budget.total), on_finding
         self.results: list[Result] = []
         self.baseline_results: list[Result] = []
         self.unblamed: list[Unblamed] = []
         self.writer = FindingWriter(self.reducer, self.results, command_for)
-        self.grouping = Grouping(
-            setup, self.reducer, lambda cause: on_finding(self.writer.details(cause)), self.acquit
-        )
+        self.lab = Laboratory(setup, self.reducer)
+        self.grouping = Grouping(self.lab, self.announce, self.acquit)
         self.lock = threading.Lock()
 
     @property
     def interrupted(self) -> bool:
-        """Whether Ctrl-C ended a reduction. The conclusion is then still whole."""
+        """Whether Ctrl-C ended a reduction. The conclusion still covers every result."""
         return self.reducer.stop.is_set()
+
+    def announce(self, cause: Cause) -> None:
+        details = self.details(cause)
+        with self.lock:
+            self.on_finding(details)
 
     def acquit(self, failure: Failure, excuse: Acquittal) -> None:
         self.unblamed.append(Unblamed(failure.case.name, failure.device.name, excuse.reason, excuse.line))
 
-    def learn(self, id: str, trial: Trial, result: Result) -> None:
-        """From the failing reproducer of a known bug: its failures get that id, and need no reduction."""
-        runner, device = self.setup.runner, trial.device
-        case = Configured(trial.case, runner.features(trial.compiler, device))
-        shaders, of_baseline = case.plan(case.features).shaders, trial.compiler is not self.setup.suspect
-        trusted = None if of_baseline else Build(self.setup.baseline, device)
-        failure = Failure(
-            case, device, runner.info(device).target, shaders, result, bool(result.form), trusted, of_baseline
-        )
-        if all(cause.id != id for cause in self.grouping.causes):
-            (culprit,) = locate_culprits(self.setup, [failure])
-            self.grouping.causes.append(known(self.setup.against(failure), culprit, id))
+    def learn(self, known: KnownCause) -> None:
+        """Failures with this known bug's cause get its id. Nothing is compiled until one may have it."""
+        self.grouping.registry.learn(self.lab.recalled(known))
+
+    def descriptions(self) -> dict[str, Description]:
+        """By id, the causes that were found, and the known bugs whose reproducers still fail."""
+        entries = self.grouping.registry.snapshot()
+        return {entry.id: entry.descriptions[0] for entry in entries if entry.descriptions}
+
+    def recognise(self, trial: Trial, result: Result) -> list[str]:
+        """The ids of the causes at hand that explain all of a failure, or none if they leave some of it.
+
+        The test has one shader. It is neither shrunk nor recorded, and the oracle is not asked.
+        """
+        if not result.verdict.accuses:
+            return []
+        return self.recognised(self.lab.failure_of(trial, result))
+
+    def recognised(self, failure: Failure) -> list[str]:
+        if not self.grouping.may_recognise(failure):
+            return []
+        with quietly():
+            return self.grouping.recognise(*self.lab.located([failure]))
 
     def add(self, surveyed: Sequence[tuple[Trial, Result]]) -> dict[str, list[str]]:
-        """By test, the ids of the findings that its failures belong to. Any thread may call this."""
+        """Returns, for each test, the ids of the findings that its failures belong to."""
         accused = self.accusations([(trial, result) for trial, result in surveyed if result.verdict.failed])
-        culprits = locate_culprits(
-            self.setup, (failure for one in accused.values() for failure in one.failures)
-        )
+        culprits = self.lab.located([failure for one in accused.values() for failure in one.failures])
         with self.lock:
-            self.results += (
+            self.results += [
                 accused[k].result if (k := (r.test, r.device)) in accused else r for _, r in surveyed
-            )
+            ]
             if self.setup.baseline.name != self.setup.suspect.name:
-                self.baseline_results += (one.baseline_result for one in accused.values())
-            self.unblamed += (
+                self.baseline_results += [one.baseline_result for one in accused.values()]
+            self.unblamed += [
                 Unblamed(*key, one.excuse.reason, one.excuse.line)
                 for key, one in accused.items()
                 if one.excuse
-            )
-            self.grouping.add(culprits)
-            ids, tests = defaultdict(list), {test for test, _ in accused}
-            for cause in self.grouping.causes:
-                for test in tests & {f.case.name for member in cause.members for f in member.failures}:
-                    ids[test].append(cause.id)
+            ]
+        self.grouping.add(culprits)
+        ids, tests = defaultdict(list), {test for test, _ in accused}
+        for cause in self.grouping.registry.causes():
+            for test in tests & {f.case.name for member in cause.members for f in member.failures}:
+                ids[test].append(cause.id)
         return ids
 
     def accusations(self, failing: Sequence[tuple[Trial, Result]]) -> dict[tuple[str, str], Accusations]:
@@ -112,12 +127,14 @@ class Investigation:
             found = accuse(self.setup, trial, results[trial.case.name, trial.device.name])
             failures, found.failures = found.failures, []
             for failure in failures:
-                setup = self.setup.against(failure)
+                setup, case = self.setup.against(failure), failure.case.case
                 # A test that its suite vouches for is judged only if it is to stand for a cause.
                 if not (failure.well_defined and failure.builds) and (excuse := acquittal_of(setup, failure)):
                     found.excuse = found.excuse or excuse
-                else:
+                elif isinstance(case, Generated) and not case.is_shrunk and not self.recognised(failure):
                     found.failures.append(self.reducer.shrunk(setup, failure))
+                else:
+                    found.failures.append(failure)
             return found
 
         batches = runner.map(
@@ -127,15 +144,26 @@ class Investigation:
         heard = {(found.result.test, found.result.device): found for found in each}
         return {key: heard[key] for key in results}
 
+    def details(self, cause: Cause) -> FindingDetails:
+        details, failure = self.writer.details(cause), cause.first.clearest
+        finding = msgspec.structs.replace(
+            details.finding,
+            id=cause.id,
+            compiler=None if failure.is_disagreement else details.finding.compiler,
+            aliases=list(cause.aliases),
+            cause=msgspec.structs.replace(cause.description, crash_address=""),
+            testimony=list(failure.testimony or failure.first.testimony),
+        )
+        return replace(details, finding=finding)
+
     def conclusion(self) -> Triage:
-        """Of all that has been added so far. Miscompiles come first."""
+        """Covers all that has been added so far. The suspect's findings come first, and miscompiles first."""
 
-        def rank(cause: Cause) -> tuple[int, ...]:
-            return cause.shown.of_baseline, list(FindingKind).index(cause.first.kind), -len(cause.members)
+        def rank(cause: Cause) -> tuple[object, ...]:
+            kind = list(FindingKind).index(cause.first.kind)
+            return cause.of_baseline, kind, -len(cause.members), cause.first.urgency
 
+        all_details = [self.details(cause) for cause in sorted(self.grouping.registry.causes(), key=rank)]
         with self.lock:
-            causes = sorted((cause for cause in self.grouping.causes if cause.members), key=rank)
-            all_details = [self.writer.details(cause) for cause in causes]
-            return Triage(
-                [*self.results, *self.baseline_results], list(dict.fromkeys(self.unblamed)), all_details
-            )
+            results = [*self.results, *self.baseline_results]
+            return Triage(results, list(dict.fromkeys(self.unblamed)), all_details)

@@ -1,78 +1,54 @@
-"""A shader, or a set that fails only together, with all that it is accused of."""
+"""A culprit is a shader, or a set that fails only together, with its failures of one kind and their stage."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from shaderblame.compilers.passes import plain_name
-from shaderblame.compilers.signatures import crash_address
+from shaderblame.compilers.signatures import crash_address, generalise
 from shaderblame.ir.errors import NO_BODY
 from shaderblame.model import Shader, Verdict
-from shaderblame.model.findings import FindingKind
-from shaderblame.model.porting import RefusalKind
-from shaderblame.oracle.refusals import classify
+from shaderblame.model.findings import Description, FindingKind
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.locate.location import FRONT_END, Location, breaks_verifier, fails_at
+from shaderblame.triage.group.messages import UNINFORMATIVE, signature_of
+from shaderblame.triage.locate.location import FRONT_END, Location, fails_at
 from shaderblame.triage.locate.stage import locate
 
-RUN_LENGTH = 16
+BATCH = 16
 AGREEING = 2
 """Once so many permutations get one kind of undefined behaviour from one pass, the rest are taken to."""
-NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
-FIRST_WORD = re.compile(r"(the type|the intrinsic) (?:RW)?([A-Z][a-z]+)[A-Z\d]\w+")
-ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)")
 
 
-def clarity(failure: Failure) -> tuple[int, ...]:
+def difficulty(failure: Failure) -> tuple[int, ...]:
     """Sorts first the failure that is easiest to study: repeatable, with wrong values, and small."""
     result = failure.result
-    elements = sum(mismatch.elements for mismatch in result.mismatches)
-    source = sum(len(shader.source) for shader in failure.shaders)
     return (
         not failure.device.is_reference,
         result.verdict is not Verdict.WRONG,
-        source,
+        sum(len(shader.source) for shader in failure.shaders),
         len(result.shaders),
-        elements,
+        sum(mismatch.elements for mismatch in result.mismatches),
     )
 
 
-def signature_of(failure: Failure) -> str:
-    """One miscompile shows as wrong values in one test, and as undefined behaviour in the next."""
-    result = failure.result
-    if result.verdict is Verdict.COMPILE_ERROR:
-        kind, cause, _ = classify(result.detail, result.signature)
-        is_missing = kind is RefusalKind.MISSING
-        return feature_of(cause) if is_missing else without_types(cause, failure.shaders[0].source)
-    is_told = FindingKind.of(result.verdict) is not FindingKind.MISCOMPILE or result.signature == NO_BODY
-    return result.signature if is_told else ""
+def address_of(failure: Failure) -> str:
+    return crash_address(failure.result.detail) if failure.result.verdict is Verdict.COMPILER_CRASH else ""
 
 
-def feature_of(missing: str) -> str:
-    """Names that start with one word, such as `Texture1D` and `RWTexture3D`, belong to one feature."""
-    found = FIRST_WORD.fullmatch(missing)
-    return f"{found[1]}s {found[2]}*" if found else missing
+def message_of(failure: Failure) -> str:
+    """The signature, if it says something about the cause. A driver's message does not."""
+    signature = signature_of(failure)
+    if failure.builds and failure.result.verdict is not Verdict.INVALID:
+        return signature if signature == NO_BODY else ""
+    return "" if UNINFORMATIVE.search(signature) and not address_of(failure) else signature
 
 
-def without_types(signature: str, source: str) -> str:
-    """One missing feature is refused in the same words for many types and variables."""
-
-    def blank(quoted: re.Match[str]) -> str:
-        name = re.escape(quoted[1])
-        declarator = rf"\w(?<!return) +{name} *(?:\([^(){{}};]*\)\s*{{|[=;\[])"
-        is_own = re.search(rf"\b(?:struct|class|enum) +{name}\b|{declarator}", source)
-        return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
-
-    signature = re.sub(r"\b(?:in|de)crement\b", "increment or decrement", ASIDE.sub("", signature))
-    return re.sub(r"'([^']*)'", blank, signature)
-
-
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Culprit:
-    failures: list[Failure]
-    """The clearest first."""
+    vendor: str
+    failures: tuple[Failure, ...]
+    """The easiest to study comes first."""
     location: Location
 
     @property
@@ -89,100 +65,85 @@ class Culprit:
 
     @property
     def kind(self) -> FindingKind:
-        return FindingKind.of(self.clearest.result.verdict)
-
-    @property
-    def stage(self) -> str | None:
-        return self.location.stage
-
-    @property
-    def plain_stage(self) -> str | None:
-        return self.stage and plain_name(self.stage)
+        return self.clearest.kind
 
     @property
     def signature(self) -> str:
         return signature_of(self.clearest)
 
-    @property
-    def crash_address(self) -> str:
-        result = self.clearest.result
-        return crash_address(result.detail) if result.verdict is Verdict.COMPILER_CRASH else ""
+    @cached_property
+    def symptom(self) -> Description:
+        """What is known of its cause before it is reduced."""
+        failure, stage = self.clearest, self.location.stage or ""
+        if complaint := self.location.complaint:  # whatever then trips over the invalid IR is incidental
+            return Description(self.vendor, FindingKind.INVALID, stage, generalise(complaint))
+        return Description(
+            self.vendor,
+            self.kind,
+            stage,
+            message_of(failure),
+            self.location.operation,
+            crash_address=address_of(failure),
+        )
 
-    @property
-    def says_where(self) -> bool:
-        """Whether its message tells its cause from others. A bare signal or a hang does not."""
-        is_bare = self.signature.startswith(("was ended by", "the compiler hangs"))
-        is_told = not self.clearest.builds and (not is_bare or bool(self.crash_address))
-        return is_told or self.signature == NO_BODY
+    @cached_property
+    def template(self) -> Hashable:
+        """Equal for permutations of one source that fail with one symptom."""
+        return self.clearest.of_baseline, self.symptom, tuple(shader.source for shader in self.shaders)
 
-    @property
-    def is_noticed_late(self) -> bool:
-        """What the verifier says of the front end's IR depends on how the faulty value is used."""
-        return self.stage == FRONT_END and breaks_verifier(self.clearest)
+    @cached_property
+    def urgency(self) -> tuple[object, ...]:
+        """Sorts first those with the first claim on the time for reductions."""
+        return list(FindingKind).index(self.kind), difficulty(self.clearest), self.name
 
-    @property
-    def symptom(self) -> Hashable:
-        """Equal for any two that may have one cause."""
-        return self.clearest.of_baseline, self.kind, self.plain_stage, self.is_noticed_late or self.signature
-
-    @property
-    def family(self) -> Hashable:
-        """Permutations of one template that fail alike. A failed build is mostly known by its symptom."""
-        sources = tuple(shader.source for shader in self.shaders)
-        return self.symptom, self.signature, self.crash_address if self.says_where else sources
-
-    @property
-    def defines(self) -> frozenset[Hashable]:
-        return frozenset(define for shader in self.shaders for define in shader.defines)
-
-    @property
-    def size(self) -> tuple[int, ...]:
-        return clarity(self.clearest)
+    def distance(self, other: "Culprit") -> int:
+        """The number of macro definitions that only one of the two has."""
+        own, others = ({d for shader in each.shaders for d in shader.defines} for each in (self, other))
+        return len(own ^ others)
 
 
-def distance(a: Culprit, b: Culprit) -> int:
-    return len(a.defines ^ b.defines)
+def search_key(failure: Failure) -> Hashable:
+    """Equal for failures that are taken to have one stage, so that one search serves them all."""
+    key = failure.of_baseline, failure.target, failure.kind, signature_of(failure), address_of(failure)
+    if failure.builds:
+        return key, failure.shaders
+    if failure.result.verdict is Verdict.INVALID or not message_of(failure):  # any stage could be at fault
+        return key, failure.shaders[0].source
+    return key
 
 
 def locate_culprits(setup: Setup, failures: Iterable[Failure]) -> list[Culprit]:
-    files: dict[Hashable, list[Failure]] = defaultdict(list)
-    for failure in sorted(failures, key=lambda a: (clarity(a), a.case.name, a.device.name)):
-        kind = FindingKind.of(failure.result.verdict)
-        files[failure.shaders, failure.of_baseline, failure.target, kind, signature_of(failure)].append(
-            failure
-        )
-
-    # Failed builds with one signature have one stage, so one of them is enough. But any stage can break a
-    # rule of the verifier, so there it takes one of each template.
-    def subject(key: Hashable) -> Hashable:
-        first = files[key][0]
-        template = breaks_verifier(first) and first.shaders[0].source
-        return (
-            key if first.builds else (first.of_baseline, first.result.verdict, signature_of(first), template)
-        )
-
-    subjects = {subject(key): files[key][0] for key in reversed(files)}
-    undefined: dict[Hashable, list[Location]] = {}
+    by_shader: dict[tuple[Hashable, tuple[Shader, ...]], list[Failure]] = defaultdict(list)
+    searches: dict[Hashable, Failure] = {}
+    for failure in sorted(failures, key=lambda each: (difficulty(each), each.case.name, each.device.name)):
+        by_shader[key := search_key(failure), failure.shaders].append(failure)
+        searches.setdefault(key, failure)
     templates = defaultdict(list)
-    for key, failure in subjects.items():
+    for key, failure in searches.items():
         templates[failure.of_baseline, failure.shaders[0].source].append(key)
-    runs = [keys[i : i + RUN_LENGTH] for keys in templates.values() for i in range(0, len(keys), RUN_LENGTH)]
+    batches = [keys[i : i + BATCH] for keys in templates.values() for i in range(0, len(keys), BATCH)]
+    undefined: dict[Hashable, list[Location]] = defaultdict(list)
 
-    def locate_run(keys: list[Hashable]) -> list[tuple[Hashable, Location]]:
+    def locate_batch(keys: list[Hashable]) -> list[tuple[Hashable, Location]]:
         """Permutations tend to go wrong in one place, so each search starts where the last one ended."""
         located, like = [], None
         for key in keys:
-            failure, own = subjects[key], setup.against(subjects[key])
-            earlier = undefined.setdefault((failure.shaders[0].source, failure.result.signature), [])
+            failure, own = searches[key], setup.against(searches[key])
+            earlier = undefined[failure.shaders[0].source, failure.result.signature]
             is_repeat = len(earlier) >= AGREEING and len({place.stage for place in earlier}) == 1
             if is_repeat and not fails_at(own, failure, Location(FRONT_END, "")):
                 located.append((key, earlier[0]))
                 continue
             located.append((key, location := locate(own, failure, like)))
-            like = location if location.runs else like
-            earlier += [location] * bool(location.runs and failure.result.verdict is Verdict.UNDEFINED)
+            if location.runs:
+                like = location
+                if failure.result.verdict is Verdict.UNDEFINED:
+                    earlier.append(location)
         return located
 
-    located = (pair for _, pairs in setup.runner.map(locate_run, runs) for pair in pairs)
-    locations = dict(track("Locating stages", located, len(subjects)))
-    return [Culprit(files[key], locations[subject(key)]) for key in files]
+    located = (pair for _, pairs in setup.runner.map(locate_batch, batches) for pair in pairs)
+    locations = dict(track("Locating stages", located, len(searches)))
+    return [
+        Culprit(setup.against(own[0]).suspect.vendor.name, tuple(own), locations[key])
+        for (key, _), own in by_shader.items()
+    ]

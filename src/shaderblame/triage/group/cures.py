@@ -1,210 +1,243 @@
-"""Experiments with workarounds: which constructs a bug needs, and which other failures have it."""
+"""Experiments with rewrites: which constructs a bug needs, and what a rewrite does to another failure."""
 
 import functools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
-from shaderblame import cache
 from shaderblame.compilers import Compiler
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.hlsl.rewrites import OF_LAYOUTS, Pattern, Site, is_among, sites, specificity, without
-from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC
+from shaderblame.evidence import Build, Cell, Experiment, Rewrite, Table
+from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern, Site, apply_all, sites, specificity
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.syntax import arguments, callee
-from shaderblame.hlsl.source.tokens import edited, spaced
-from shaderblame.model import Buffers, Case, Fault, Features, Plan, Shader, Target, Test, Verdict
-from shaderblame.model.tests import common, wrong_bytes
-from shaderblame.model.tests import without as without_bytes
-from shaderblame.oracle.literal import changed_bytes
+from shaderblame.hlsl.source.tokens import edited
+from shaderblame.model import Fault, Shader, Target, Verdict
+from shaderblame.model.tests import without
 from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.locate.location import FRONT_END, Location, fails_at
+from shaderblame.triage.locate.location import FRONT_END, Location, guilty_build, stage_device
 
 MOST_PATTERNS = 40
-SIBLINGS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "lerp", "clamp")}
-"""By the number of arguments, intrinsics that can stand in for any other."""
-SCALARS = {"bool": r"\bbool", "unsigned": r"\buint(?!\d\d)", "floating": r"\bfloat(?!\d\d)"}
-NUMBER_TRAITS = ("16-bit", "64-bit", "unsigned", "floating")
+OTHER_INTRINSICS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "lerp", "clamp")}
+"""By the number of arguments, intrinsics that can take the place of any other."""
+OTHER_TYPES = {"int": "", "float": "floating", "int64_t": "64-bit"}
+"""Scalar types that can take the place of any other, each with its trait."""
 
 
 class Cure(NamedTuple):
     pattern: Pattern
     site: Site
-    """The smallest that fits, in the shader that was cured."""
+    """The smallest site that fits the pattern, in the shader that was cured."""
 
 
-@functools.lru_cache(8)
-def program_of(shader: Shader, target: Target, compiler: Compiler) -> Program:
-    order = "#pragma pack_matrix(row_major)\n" * ("-Zpr" in shader.flags)  # workarounds see no options
-    return Program(spaced(order + preprocess(shader, target, compiler).source))
+class Effect(IntEnum):
+    """What a rewrite does to a failure."""
+
+    NONE = 0
+    CHANGES = 1
+    """The wrong values are other wrong values."""
+    LESSENS = 2
+    """Some wrong values become right, or the guilty stage's output passes, but the test still fails."""
+    CURES = 3
 
 
-@functools.lru_cache(256)
-def rewritten(
-    shader: Shader, target: Target, compiler: Compiler, pattern: Pattern, exactly: bool = False
-) -> Shader:
-    if not pattern.may_fit(shader.source + repr(shader.defines)):
+@functools.lru_cache(64)
+def preprocessed(shader: Shader, target: Target, compiler: Compiler) -> str:
+    return preprocess(shader, target, compiler).source
+
+
+def rank(pattern: Pattern) -> tuple[object, ...]:
+    return not REWRITES[pattern.rewrite].narrow, specificity(pattern)
+
+
+def with_source(shader: Shader, source: str) -> Shader:
+    return replace(shader, source=source, defines=(), origins=())
+
+
+@dataclass(frozen=True, eq=False)
+class Rewriting:
+    """The experiments with rewrites on one failure."""
+
+    setup: Setup
+    failure: Failure
+    location: Location
+
+    @cached_property
+    def table(self) -> Table:
+        return self.setup.table(self.failure)
+
+    @cached_property
+    def whole(self) -> Build:
+        return Build(self.setup.suspect, self.failure.device)
+
+    @cached_property
+    def stopped(self) -> Build | None:
+        """Stopped after the guilty stage, so that a later stage can neither hide the fault nor add one."""
+        compiler = guilty_build(self.setup, self.failure, self.location)
+        device = stage_device(self.setup, self.failure)
+        if not (compiler and device) or compiler == self.setup.suspect:
+            return None
+        stage = "the front end" if self.location.stage == FRONT_END else self.location.stage
+        return Build(compiler, device, stage=f"stopped after {stage}")
+
+    def program(self, shader: Shader) -> Program:
+        """Raises a `Fault`."""
+        return Program.of(preprocessed(shader, self.failure.target, self.setup.suspect), shader.flags)
+
+    def rewritten(self, shader: Shader, pattern: Pattern, exactly: bool = False) -> Shader:
+        if pattern.may_fit(shader.source + repr(shader.defines)):
+            with suppress(Fault), contained("a rewrite"):
+                if program := apply_all(self.program(shader), pattern, exactly):
+                    return with_source(shader, program.source)
         return shader
-    with suppress(Fault), contained("a workaround"):
-        if program := without(program_of(shader, target, compiler), pattern, exactly):
-            return replace(shader, source=program.source, defines=(), origins=())
-    return shader
 
+    def rewrite(self, pattern: Pattern, exactly: bool = False) -> Rewrite | None:
+        """None if no site fits the pattern."""
+        shaders = tuple(self.rewritten(shader, pattern, exactly) for shader in self.failure.shaders)
+        return Rewrite(pattern.change, shaders) if shaders != self.failure.shaders else None
 
-@dataclass(frozen=True, slots=True)
-class Rewritten:
-    """A case with other sources for some of its shaders."""
+    def is_rid_of_failure(self, cell: Cell) -> bool:
+        return cell.passes if self.failure.builds else cell.builds and cell.verdict is not Verdict.INVALID
 
-    case: Case
-    shaders: tuple[Shader, ...]
+    def outcome(self, pattern: Pattern) -> tuple[Effect, Failure | None]:
+        """The effect of a rewrite, and the failure that is left after it."""
+        if not (rewrite := self.rewrite(pattern)):
+            return Effect.NONE, None
+        after = self.table[Experiment(self.whole, rewrite)]
+        if after.passes:
+            return Effect.CURES, None
+        trusted = self.failure.trusted
+        if trusted and self.table[Experiment(trusted, rewrite)].verdict is Verdict.WRONG:
+            return Effect.NONE, None  # the rewritten shader may not mean the same
+        builds = [build for build in (self.whole, self.stopped) if build]
+        effect = Effect.NONE
+        for build in builds:
+            if (effect := max(effect, self.effect_on(build, rewrite))) is Effect.LESSENS:
+                break
+        return effect, self.failure_in(after, rewrite) if after.ran else None
 
-    @property
-    def name(self) -> str:
-        return self.case.name
+    def effect_on(self, build: Build, rewrite: Rewrite) -> Effect:
+        """For a rewrite after which the test still fails."""
+        after = self.table[Experiment(build, rewrite)]
+        if not (self.is_rid_of_failure(after) or after.outputs):
+            return Effect.NONE
+        before = self.table[build]
+        if self.is_rid_of_failure(before):
+            return Effect.NONE
+        if self.is_rid_of_failure(after) or without(before.wrong, after.wrong):
+            return Effect.LESSENS
+        return Effect.NONE if before.outputs == after.outputs else Effect.CHANGES
 
-    @property
-    def digest(self) -> str:
-        return cache.key(self.case.digest, repr(self.shaders))
+    def failure_in(self, cell: Cell, rewrite: Rewrite) -> Failure:
+        result = replace(
+            self.failure.result,
+            verdict=cell.verdict,
+            detail=cell.detail,
+            signature=cell.signature,
+            mismatches=cell.mismatches,
+        )
+        rewritten = self.failure.with_test(self.table.test.with_shaders(rewrite.shaders))
+        return replace(rewritten, result=result, builds=True, origin=self.failure.first)
 
-    def own(self, shader: Shader) -> Shader:
-        return next((each for each in self.shaders if each.name == shader.name), shader)
+    def cured_by(self, pattern: Pattern, exactly: bool = True) -> Cell | None:
+        """The experiment in which this rewrite cures the failure, if it does."""
+        if not (rewrite := self.rewrite(pattern, exactly)):
+            return None
+        build = self.stopped if self.stopped and self.location.stage == FRONT_END else self.whole
+        cell = self.table[Experiment(build, rewrite)]
+        if not cell.ran and self.stopped and self.failure.builds:
+            cell = self.table[Experiment(self.stopped, rewrite)]
+        return cell if self.is_rid_of_failure(cell) else None
 
-    def plan(self, features: Features) -> Plan:
-        plan = self.case.plan(features)
-        return replace(plan, shaders=tuple(map(self.own, plan.shaders)))
+    def smallest_sites(self, shader: Shader) -> dict[Pattern, Site]:
+        """One for each kind of construct that a rewrite can remove, the most specific kind first."""
+        found: dict[Pattern, Site] = {}
+        with suppress(Fault), contained("a rewrite"):
+            for site in sites(self.program(shader), *(n for n, each in REWRITES.items() if each.removes)):
+                if site.pattern not in found or len(site.node) < len(found[site.pattern].node):
+                    found[site.pattern] = site
+        return {pattern: found[pattern] for pattern in sorted(found, key=rank)}
 
-    def build(self, features: Features) -> Test:
-        test = self.case.build(features)
-        return replace(test, dispatches=tuple(replace(d, shader=self.own(d.shader)) for d in test.dispatches))
+    def cures(self, only_narrow: bool) -> tuple[list[Cure], list[str]]:
+        """The minimal rewrites of which each alone cures the failure, and the experiments that show it.
 
+        A cure leaves out its intrinsic or scalar type if the same fault shows with another in its place.
+        """
+        found = self.smallest_sites(self.failure.shaders[0])
+        tried = [pattern for pattern in found if REWRITES[pattern.rewrite].narrow or not only_narrow]
+        cells = dict(self.setup.runner.map(self.cured_by, tried[:MOST_PATTERNS]))
+        curing = self.minimal([pattern for pattern in tried if cells.get(pattern)])
+        cures: dict[Pattern, Site] = {}
+        evidence = []
+        for pattern in curing:
+            evidence.append(str(cells[pattern]))
+            site, others = found[pattern], [other for other in curing if other != pattern]
+            for wider, variant, difference in self.variants(Cure(pattern, site), others):
+                if self.is_cured_variant(variant, wider):
+                    evidence.append(f"With {difference}, that rewrite still changes the result.")
+                    pattern = wider
+                    break
+            cures.setdefault(pattern, site)
+        return [Cure(pattern, cures[pattern]) for pattern in sorted(cures, key=rank)], evidence
 
-def with_shaders(failure: Failure, shaders: Sequence[Shader]) -> Failure:
-    case = replace(failure.case, case=Rewritten(failure.case.case, tuple(shaders)))
-    return replace(failure, case=case, shaders=tuple(shaders))
+    def minimal(self, curing: Sequence[Pattern]) -> list[Pattern]:
+        """Without each rewrite that also removes another's construct, where the other leaves its own.
 
+        Inlining a call cures a bug in `inout` arguments, but says less than rewriting only the argument.
+        """
+        if len(curing) < 2:
+            return list(curing)
+        shader = self.failure.shaders[0]
+        left = {pattern: self.smallest_sites(self.rewritten(shader, pattern, True)) for pattern in curing}
+        kept = [a for a in curing if not any(b not in left[a] and a in left[b] for b in curing if b != a)]
+        return kept or list(curing)
 
-def worked_round(setup: Setup, failure: Failure, pattern: Pattern, exactly: bool = False) -> Failure | None:
-    """Run again without that construct. None if it has none, or the rewritten shader does not run."""
-    shaders = tuple(
-        rewritten(shader, failure.target, setup.suspect, pattern, exactly) for shader in failure.shaders
-    )
-    if shaders == failure.shaders:
-        return None
-    reworked = with_shaders(failure, shaders)
-    result = setup.retry(reworked, setup.suspect)
-    if result.verdict not in (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED):
-        return None
-    return replace(reworked, result=result, origin=failure.first)
+    def variants(self, cure: Cure, others: Sequence[Pattern]) -> Iterator[tuple[Pattern, Shader, str]]:
+        """Other shaders that may show the bug, each with the wider pattern that it would justify."""
+        shader, (pattern, site) = self.failure.shaders[0], cure
+        program, untyped = self.program(shader), pattern.without(site.scalar_traits)
+        if pattern.is_call:
+            calls = [callee(each.node) for each in sites(program, pattern.rewrite) if pattern.fits(each)]
+            for name in OTHER_INTRINSICS.get(len(arguments(site.node)), ()):
+                if name not in pattern.names:
+                    variant = with_source(shader, edited(program.source, [c.becomes(name) for c in calls]))
+                    for other in others:  # with another intrinsic, their constructs may meet another bug
+                        variant = self.rewritten(variant, other, exactly=True)
+                    difference = f"`{name}` in place of `{callee(site.node).text}`"
+                    yield untyped._replace(operation=ANY_INTRINSIC), variant, difference
+        for name, trait in OTHER_TYPES.items() if untyped != pattern else ():
+            if trait not in pattern.traits:
+                own = rf"\b{site.type.name}(?=(?:\d(?:x\d)?)?\b(?! \w+ : SV_))"
+                variant = with_source(shader, re.sub(own, name, program.source))
+                yield untyped, variant, f"`{name}` in place of `{site.type.name}`"
 
-
-def is_cured(
-    setup: Setup, failure: Failure, location: Location, pattern: Pattern, exactly: bool = False
-) -> bool:
-    """At the guilty stage too: a rewrite may only help a later stage to hide the fault."""
-    reworked = worked_round(setup, failure, pattern, exactly)
-    if not reworked or reworked.result.verdict is not Verdict.PASS:
-        return False
-    return location.stage != FRONT_END or not fails_at(setup, reworked, location)
-
-
-def smallest_sites(setup: Setup, failure: Failure) -> dict[Pattern, Site]:
-    """The most telling first."""
-    found: dict[Pattern, Site] = {}
-    with suppress(Fault), contained("a workaround"):
-        for site in sites(program_of(failure.shaders[0], failure.target, setup.suspect)):
-            if site.pattern not in found or len(site.node) < len(found[site.pattern].node):
-                found[site.pattern] = site
-    return {pattern: found[pattern] for pattern in sorted(found, key=specificity)[:MOST_PATTERNS]}
-
-
-def cures_of(setup: Setup, failure: Failure, location: Location) -> list[Cure]:
-    """Each of them alone makes the test pass. The most telling comes first."""
-    found = smallest_sites(setup, failure)
-    cured = dict(setup.runner.map(lambda pattern: is_cured(setup, failure, location, pattern, True), found))
-    cures = [Cure(pattern, site) for pattern, site in found.items() if cured[pattern]]
-    # A compound assignment that is right once spelt out has no fault in its operation or its conversions.
-    spelt_out = [cure.site.node for cure in cures if cure.pattern.workaround == "compound_assignments"]
-    parts = {part for node in spelt_out for part in (node, node["right"])}
-    return [
-        cure
-        for cure in cures
-        if cure.site.node not in parts or cure.pattern.workaround not in ("operations", "conversions")
-    ]
+    def is_cured_variant(self, variant: Shader, pattern: Pattern) -> bool:
+        """A variant has no expected values, so it counts if the rewrite changes what it gives."""
+        cured = self.rewritten(variant, pattern, exactly=pattern.operation != ANY_INTRINSIC)
+        build = self.stopped if self.stopped and self.location.stage == FRONT_END else self.whole
+        before, after = (
+            self.table[Experiment(build, Rewrite("a variant", (shader,)))] for shader in (variant, cured)
+        )
+        if not self.failure.builds:
+            return before.verdict is self.failure.result.verdict and after.builds
+        is_defined = after.outputs and after.verdict is not Verdict.UNDEFINED
+        is_changed = before.verdict is Verdict.UNDEFINED or before.outputs != after.outputs
+        return bool(before.ran and is_defined and is_changed)
 
 
 def cure_of_the_trusted(setup: Setup, failure: Failure) -> Pattern | None:
     """With it the trusted build gives the accused's wrong values, so it is no witness for its own."""
-    test, trusted, actual = failure.test, failure.trusted, failure.builds and outputs(setup, failure)
-    if not (trusted and actual and (wrong := wrong_bytes(test.checks, actual))):
+    rewriting = Rewriting(setup, failure, Location(None, ""))
+    accused = rewriting.table[rewriting.whole]
+    if not (failure.trusted and accused.verdict is Verdict.WRONG):
         return None
-    for pattern in (p for p in smallest_sites(setup, failure) if not is_among(p, OF_LAYOUTS)):
-        shader = rewritten(failure.shaders[0], failure.target, setup.suspect, pattern, True)
-        with suppress(Fault):
-            given = setup.oracle.outputs(with_shaders(failure, [shader]).test, trusted)
-            if not common(wrong, changed_bytes(given, actual)):
+    for pattern in list(rewriting.smallest_sites(failure.shaders[0]))[:MOST_PATTERNS]:
+        if not REWRITES[pattern.rewrite].assumes_layout and (rewrite := rewriting.rewrite(pattern, True)):
+            if rewriting.table[Experiment(failure.trusted, rewrite)].outputs == accused.outputs:
                 return pattern
     return None
-
-
-def outputs(setup: Setup, failure: Failure) -> Buffers | None:
-    with suppress(Fault):
-        if not (test := failure.test).dispatches[1:]:
-            return setup.oracle.defined_outputs(test, failure.build(setup.suspect))[0]
-    return None
-
-
-def is_helped(setup: Setup, failure: Failure, location: Location, reworked: Failure) -> bool:
-    """Whether a workaround has removed some of the failure: some wrong elements, or all at its stage."""
-    if reworked.result.verdict is Verdict.PASS:
-        return True
-    if not reworked.trusted_passes(setup):
-        return False
-    if location.stage == FRONT_END and not fails_at(setup, reworked, location):
-        return True
-    before, after, checks = outputs(setup, failure), outputs(setup, reworked), failure.test.checks
-    return bool(before and after and without_bytes(wrong_bytes(checks, before), wrong_bytes(checks, after)))
-
-
-def is_changed(setup: Setup, failure: Failure, reworked: Failure) -> bool:
-    """Two shaders that mean the same give other outputs, so the construct is miscompiled in one."""
-    return outputs(setup, failure) != outputs(setup, reworked) and reworked.trusted_passes(setup)
-
-
-def generalised(setup: Setup, failure: Failure, cure: Cure, others: Sequence[Pattern]) -> Cure:
-    """Without what the bug does not need: a scalar type, or one intrinsic among many."""
-    program, pattern = program_of(failure.shaders[0], failure.target, setup.suspect), cure.pattern
-
-    def shows(source: str, wider: Pattern) -> bool:
-        shader = replace(failure.shaders[0], source=source, defines=())
-        # With another intrinsic, what the other cures are for could be a bug of its own.
-        for other in others if wider.operation == ANY_INTRINSIC else ():
-            shader = rewritten(shader, failure.target, setup.suspect, other, True)
-        pair = (
-            shader,
-            rewritten(shader, failure.target, setup.suspect, wider, wider.operation != ANY_INTRINSIC),
-        )
-        before, after = (outputs(setup, with_shaders(failure, [each])) for each in pair)
-        return bool(after and before != after and (before or not failure.builds))
-
-    def with_siblings() -> Iterator[str]:
-        calls = [site.node for site in sites(program, pattern.workaround) if pattern.fits(site)]
-        for name in SIBLINGS.get(len(arguments(cure.site.node)), ()):
-            if name not in pattern.names:
-                yield edited(program.source, [callee(call).becomes(name) for call in calls])
-
-    # A bug in converting for another construct has two scalar types, and a site names only one of them.
-    if others and any(each.operation == "conversion" for each in (pattern, *others)):
-        pattern = pattern.without(NUMBER_TRAITS)
-        cure = cure._replace(pattern=pattern)
-    untyped = pattern.without(SCALARS)
-    if pattern.is_call:
-        wider = untyped._replace(operation=ANY_INTRINSIC)
-        if any(shows(source, wider) for source in with_siblings()):
-            return cure._replace(pattern=wider)
-    for trait in SCALARS.keys() & pattern.traits:
-        if shows(re.sub(SCALARS[trait], "int", program.source), untyped):
-            return cure._replace(pattern=untyped)
-    return cure

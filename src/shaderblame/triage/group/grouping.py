@@ -1,238 +1,206 @@
-"""Group culprits by cause. Every merge rests on an experiment, and says which."""
+"""Give every culprit a cause. Each culprit that joins a cause does so by an experiment, which is recorded.
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+A culprit is first compared with the causes at hand, by its message or by trying their cures. Only if none
+explains it is it reduced. Its description then decides whether it is a new cause.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from shaderblame.formats.markdown import code
-from shaderblame.model import Verdict
-from shaderblame.model.findings import FindingKind
-from shaderblame.model.porting import RefusalKind
+from shaderblame.model.findings import Description, FindingKind
 from shaderblame.oracle.acquittal import Acquittal
-from shaderblame.oracle.refusals import classify
 from shaderblame.progress import track
-from shaderblame.triage.blame.judging import acquittal_of, fails_afresh
-from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.group.ahead import Studies
-from shaderblame.triage.group.causes import Cause, study
-from shaderblame.triage.group.culprits import Culprit, distance, locate_culprits
-from shaderblame.triage.reproducers import Reducer
-from shaderblame.wording import join
+from shaderblame.triage.failures import Failure
+from shaderblame.triage.group import identity
+from shaderblame.triage.group.background import Background
+from shaderblame.triage.group.causes import Cause
+from shaderblame.triage.group.culprits import Culprit, message_of
+from shaderblame.triage.group.messages import missing_feature
+from shaderblame.triage.group.registry import Candidate, Registry
+from shaderblame.triage.group.study import NOT_REPEATED, Explanation, Laboratory
 
 MOST_BUGS_IN_A_SHADER = 6
-NOT_AFRESH = Acquittal("the failure does not repeat with a new build by the plain command")
-Outcomes = list[tuple[Failure, list[Failure] | None]]
-"""Each failure, with what `Cause.left_of` says of it."""
+PERMUTATION = "it is a permutation of the same source, with the same stage"
 
 
-def urgency(culprit: Culprit) -> tuple[object, ...]:
-    """The most serious have the first claim on the time for reduction."""
-    return list(FindingKind).index(culprit.kind), culprit.size, culprit.name
+class Explained(NamedTuple):
+    members: list[tuple[Culprit, str]]
+    """The culprits that have the cause, each with the reason."""
+    unexplained: list[Culprit]
+    left: list[Failure]
+    """What still fails in the members once the cause is rewritten away."""
 
 
-@dataclass(slots=True)
 class Grouping:
-    setup: Setup
-    reducer: Reducer
-    on_cause: Callable[[Cause], None]
-    on_acquittal: Callable[[Failure, Acquittal], None]
-    causes: list[Cause] = field(default_factory=list)
-    pending: list[Culprit] = field(default_factory=list)
-    announced: set[Cause] = field(default_factory=set)
-    bugs_in: Counter[object] = field(default_factory=Counter)
+    """Any thread may call any method."""
 
-    studies: Studies = field(init=False)
+    def __init__(
+        self,
+        lab: Laboratory,
+        on_cause: Callable[[Cause], None],
+        on_acquittal: Callable[[Failure, Acquittal], None],
+    ) -> None:
+        self.lab, self.on_cause, self.on_acquittal = lab, on_cause, on_acquittal
+        self.registry = Registry(lab)
 
-    def __post_init__(self) -> None:
-        self.studies = Studies(self.setup, self.reducer)
+    def add(self, culprits: Iterable[Culprit]) -> None:
+        """One reduction leaves cores idle, so a second stage is worked on, and findings written, meanwhile."""
+        stages = defaultdict(list)
+        for culprit in sorted(culprits, key=lambda culprit: culprit.urgency):
+            stages[culprit.clearest.of_baseline, culprit.kind, culprit.symptom.stage].append(culprit)
+        with Background(self.lab.setup.runner, self.lab.reducer.stop) as background:
 
-    def add(self, culprits: Sequence[Culprit]) -> None:
-        try:
-            self.work_through(culprits)
-            self.studies.end(at_once=False)
-        except BaseException:
-            self.studies.end(at_once=True)
-            raise
+            def announce() -> None:
+                for cause in self.registry.unannounced():
+                    background.later(partial(self.on_cause, cause))
 
-    def work_through(self, culprits: Sequence[Culprit]) -> None:
-        self.pending += self.unexplained(culprits, self.causes)
+            background.share([partial(self.group, some, announce) for some in stages.values()])
+
+    def group(self, culprits: Sequence[Culprit], announce: Callable[[], None]) -> None:
+        for _ in range(MOST_BUGS_IN_A_SHADER):
+            if not (culprits := self.lab.culprits_among(self.assign(culprits, announce))):
+                break
+
+    def assign(self, culprits: Sequence[Culprit], announce: Callable[[], None]) -> list[Failure]:
+        """Give each culprit a cause or an excuse. Returns the failures that are left after the cures."""
+        tried: set[Hashable] = set()
         excused: dict[Culprit, Acquittal] = {}
-        while self.pending:
-            self.announce()
-            # One that is being studied waits, unless nothing else is left to do.
-            first = min(
-                self.pending, key=lambda culprit: (self.studies.is_waiting(culprit), urgency(culprit))
-            )
-            self.pending.remove(first)
-            if apart := [c for c in self.pending if c.kind is first.kind and c.symptom != first.symptom]:
-                self.studies.begin(min(apart, key=urgency))
-            failure, setup = first.clearest, self.setup.against(first.clearest)
-            # A test that its suite vouches for has not been judged yet.
-            excuse = acquittal_of(setup, failure) if failure.well_defined else None
-            if excuse := excuse or (None if fails_afresh(setup, failure) else NOT_AFRESH):
-                excused[replace(first, failures=[failure])] = excuse
-                self.pending += [replace(first, failures=first.failures[1:])] * bool(first.failures[1:])
+        pending, left = self.join_causes(culprits, tried)
+        while pending:
+            announce()
+            first, *pending = sorted(pending, key=lambda culprit: culprit.urgency)
+            clearest, others = replace(first, failures=first.failures[:1]), first.failures[1:]
+            if excuse := self.lab.excuse(first.clearest) or self.lab.doubt(cause := self.lab.study(first)):
+                excused[clearest] = excuse
             else:
-                self.open(first)
-        # One that cannot stand for a cause may still have the cause that a clearer one has shown.
-        doubtful = [culprit for culprit, excuse in excused.items() if excuse is not NOT_AFRESH]
-        left = self.unexplained(doubtful, self.causes)
+                explanation = self.lab.explanation_of_first(cause)
+                if explanation and explanation.left:
+                    left.append(explanation.left)
+                if not (explanation and identity.is_named_by_cures(cause.description)):
+                    clearest, others = first, ()
+                id = self.registry.settle(cause.joined_by([(clearest, "")]))
+                if clearest is first and not identity.is_named_by_message(cause.description):
+                    pending = self.join_permutations(id, cause, pending)
+            pending += [replace(first, failures=others)] if others else []
+            pending, more = self.join_causes(pending, tried)
+            left += more
+        # A failure that cannot stand for a cause may still be cured like a clearer one.
+        doubtful = [culprit for culprit, excuse in excused.items() if excuse is not NOT_REPEATED]
+        unexplained, more = self.join_causes(doubtful, set(), by_message=False)
         for culprit, excuse in excused.items():
-            has_family = (
-                c for c in self.causes if not c.cures and any(m.family == culprit.family for m in c.members)
-            )
-            if culprit in left and (cause := next(has_family, None)):
-                self.join(cause, culprit)
-            elif culprit in left or excuse is NOT_AFRESH:
+            if excuse is NOT_REPEATED or culprit in unexplained:
                 self.on_acquittal(culprit.clearest, excuse)
-        self.announce()
+        announce()
+        return left + more
 
-    def open(self, first: Culprit) -> None:
-        cause = self.studies.of(first)
-        left = cause.left_of_first(first.clearest)
-        home = self.settle(cause)
-        if cause.cures and left is not None:
-            self.join(home, replace(first, failures=first.failures[:1]), cure_evidence(cause))
-            others = [replace(first, failures=first.failures[1:])] * bool(first.failures[1:])
-            self.pending = self.unexplained([*self.pending, *others], [home])
-            self.pending += self.unexplained(self.looked_at_again(left), self.causes)
-        else:
-            self.join(home, first)
-            self.pending = self.unexplained(self.pending, [home])
-            self.join_family(home, cause)
+    def join_causes(
+        self, culprits: Sequence[Culprit], tried: set[Hashable], by_message: bool = True
+    ) -> tuple[list[Culprit], list[Failure]]:
+        """Compare with each cause not tried yet. Returns the other culprits, and what cures have left."""
+        unexplained, left = list(culprits), []
+        for candidate in self.registry.candidates():
+            if (key := candidate[1:]) in tried or (candidate.description.message and not by_message):
+                continue
+            tried.add(key)
+            members, unexplained, more = self.explained(candidate, unexplained)
+            self.registry.join(candidate.id, members)
+            left += more
+        return unexplained, left
 
-    def settle(self, cause: Cause) -> Cause:
-        """The cause as it is kept: an earlier one, if the two are one."""
-        for earlier in self.causes:
-            is_included = earlier.includes(cause)
-            is_wider = (not is_included and cause.includes(earlier)) or (
-                is_included and set(cause.patterns) < set(earlier.patterns) and bool(cause.cures)
-            )
-            if is_wider or is_included:
-                names = f"{code(earlier.first.name)} and {code(cause.first.name)}"
-                earlier.evidence.append(f"{names} fail at the same stage, and reduce to the same construct.")
-                if is_wider:
-                    self.widen(earlier, cause)
-                if is_wider or (cause.reproducer and not earlier.reproducer):
-                    earlier.shown, earlier.location, earlier.reproducer = (
-                        cause.shown,
-                        cause.location,
-                        cause.reproducer,
-                    )
-                return earlier
-        taken = {earlier.id for earlier in self.causes}
-        cause.id = next((id for id in cause.ids() if id not in taken), f"{cause.ids()[0]}-{len(taken)}")
-        self.causes.append(cause)
-        return cause
+    def explained(self, candidate: Candidate, culprits: Sequence[Culprit]) -> Explained:
+        cause, found = candidate.description, Explained([], [], [])
+        to_try = []
+        for culprit in culprits:
+            symptom = culprit.symptom
+            if culprit.clearest.of_baseline != candidate.of_baseline or not identity.is_same_place(cause, symptom):
+                found.unexplained.append(culprit)
+            elif cause.cures and not (identity.is_named_by_message(cause) or identity.is_named_by_message(symptom)):
+                to_try.append(culprit)
+            elif cause.message and identity.has_same_message(cause, symptom):
+                found.members.append((culprit, message_reason(culprit)))
+            else:
+                found.unexplained.append(culprit)
+        for culprit, explanations in self.tried_on(cause, to_try):
+            by_reason = defaultdict(list)
+            for failure, explanation in zip(culprit.failures, explanations, strict=True):
+                by_reason[explanation and explanation.reason].append(failure)
+                found.left.extend([explanation.left] if explanation and explanation.left else [])
+            for reason, failures in by_reason.items():
+                part = culprit if len(by_reason) == 1 else replace(culprit, failures=tuple(failures))
+                found.members.append((part, reason)) if reason else found.unexplained.append(part)
+        return found
 
-    def widen(self, home: Cause, wider: Cause) -> None:
-        """Later causes that it was kept apart from may now be a part of it."""
-        home.evidence = [each for each in home.evidence if each != cure_evidence(home)]
-        home.cures, home.construct = wider.cures, wider.construct
-        for later in self.causes[self.causes.index(home) + 1 :]:
-            if wider.cures and wider.includes(later):
-                home.members += later.members
-                self.causes.remove(later)
+    def tried_on(
+        self, cause: Description, culprits: Sequence[Culprit]
+    ) -> list[tuple[Culprit, list[Explanation | None]]]:
+        """Once all the cures have helped one permutation of a source, the first is enough for the rest."""
+        proven: set[Hashable] = set()
 
-    def join(self, cause: Cause, culprit: Culprit, evidence: str = "") -> None:
-        cause.members.append(culprit)
-        cause.evidence += [evidence] * bool(evidence and evidence not in cause.evidence)
-
-    def announce(self) -> None:
-        """A known bug is one only once a test has it."""
-        for cause in self.causes:
-            if cause.members and cause not in self.announced:
-                self.announced.add(cause)
-                self.studies.meanwhile(partial(self.on_cause, cause))
-
-    def unexplained(self, culprits: Sequence[Culprit], causes: Sequence[Cause]) -> list[Culprit]:
-        """The others join their causes. What is left of one with a second bug is looked at again."""
-        culprits, left = list(culprits), list[Failure]()
-        for cause in causes:
-            alike = [culprit for culprit in culprits if culprit.symptom == cause.first.symptom]
-            for culprit, outcomes in self.cured(cause, alike) if cause.cures else ():
-                if helped := [failure for failure, rest in outcomes if rest is not None]:
-                    self.join(cause, replace(culprit, failures=helped), cure_evidence(cause))
-                    left += (failure for _, rest in outcomes for failure in rest or ())
-                    if not (others := [failure for failure, rest in outcomes if rest is None]):
-                        culprits.remove(culprit)
-                    culprit.failures = others
-        for cause in (cause for cause in causes if cause.first.says_where):
-            families = {member.family for member in (cause.first, *cause.members * (not cause.cures))}
-            for culprit in [culprit for culprit in culprits if culprit.family in families]:
-                self.join(cause, culprit, signature_evidence(culprit))
-                culprits.remove(culprit)
-        return culprits + (self.unexplained(self.looked_at_again(left), self.causes) if left else [])
-
-    def cured(self, cause: Cause, culprits: Sequence[Culprit]) -> Iterator[tuple[Culprit, Outcomes]]:
-        """Once all the cures have helped one permutation of a template, the first is enough for the rest."""
-        proven = {member.family for member in cause.members}
-
-        def outcomes(culprit: Culprit) -> Outcomes:
-            most = 1 if culprit.family in proven else None
-            found = [(each, cause.left_of(each, culprit.location, most)) for each in culprit.failures]
-            proven.update(culprit.family for _, rest in found if rest is not None)
+        def explanations(culprit: Culprit) -> list[Explanation | None]:
+            most = 1 if culprit.template in proven else None
+            found = [self.lab.explanation(cause, each, culprit.location, most) for each in culprit.failures]
+            if any(found):
+                proven.add(culprit.template)
             return found
 
-        tried = self.setup.runner.map(outcomes, culprits)
-        found = dict(track("Trying the cure", tried, len(culprits)) if culprits[1:] else tried)
-        return ((culprit, found[culprit]) for culprit in culprits)
+        if len(culprits) <= 1:
+            return [(culprit, explanations(culprit)) for culprit in culprits]
+        done = dict(track("Trying a cure", self.lab.setup.runner.map(explanations, culprits), len(culprits)))
+        return [(culprit, done[culprit]) for culprit in culprits]
 
-    def looked_at_again(self, failures: Sequence[Failure] | None) -> list[Culprit]:
-        """What a workaround leaves must satisfy the oracle too. Its test already has a finding."""
-        kept = []
-        for failure in failures or ():
-            self.bugs_in[place := (failure.case.name, failure.device.name, failure.names)] += 1
-            if self.bugs_in[place] < MOST_BUGS_IN_A_SHADER and not acquittal_of(
-                self.setup.against(failure), failure
-            ):
-                kept.append(failure)
-        return locate_culprits(self.setup, kept)
+    def join_permutations(self, id: str, cause: Cause, pending: Sequence[Culprit]) -> list[Culprit]:
+        """With no cure to try on them, the permutation that differs most speaks for the others.
 
-    def join_family(self, home: Cause, cause: Cause) -> None:
-        """With no cure to try on them, the permutation that differs most speaks for the others."""
+        Returns the culprits that are still pending.
+        """
         first = cause.first
-        if not (family := [culprit for culprit in self.pending if culprit.family == first.family]):
-            return
-        shared = "These are permutations of one template" + ", and fail at the same stage" * bool(first.stage)
-        far = max(family, key=lambda culprit: distance(first, culprit))
+        family = [culprit for culprit in pending if culprit.template == first.template]
+        others = [culprit for culprit in pending if culprit.template != first.template]
+        far = max(family, key=first.distance, default=first)
         signatures = {culprit.clearest.result.signature for culprit in (first, *family)}
-        is_evident = first.location.runs and len(signatures) == 1 and all(signatures)
-        other = (
-            study(cause.setup, far, self.reducer)
-            if cause.construct and distance(first, far) and not is_evident
-            else None
+        reason = f"{PERMUTATION}. No further experiment shows that it has the same cause"
+        if first.location.runs and len(signatures) == 1 and all(signatures):
+            reason = f"{PERMUTATION} and the same fault, {code(signatures.pop())}"
+        elif cause.reproducer and first.distance(far) and not self.lab.excuse(far.clearest):
+            if (other := self.lab.study(far)).reproducer and not self.lab.doubt(other):
+                family.remove(far)
+                far_id = self.registry.settle(other.joined_by([(far, "")]))
+                if self.registry.current_id(far_id) == self.registry.current_id(id):
+                    reason = f"{PERMUTATION}. The permutation that differs most reduces to the same cause"
+                else:
+                    reason = f"{PERMUTATION}. Of two that reduce to different causes, it is nearer to this one"
+                    nearer = [each for each in family if far.distance(each) < first.distance(each)]
+                    family = [each for each in family if each not in nearer]
+                    self.registry.join(far_id, [(culprit, reason) for culprit in nearer])
+        self.registry.join(id, [(culprit, reason) for culprit in family])
+        return others
+
+    def may_recognise(self, failure: Failure) -> bool:
+        """False if no cause at hand could explain it, which saves the search for its stage."""
+        message, causes = message_of(failure), (each.description for each in self.registry.candidates())
+        return any(
+            identity.is_alike(cause.kind, failure.kind)
+            and (cause.cures or cause.kind is FindingKind.INVALID or (message and cause.message == message))
+            for cause in causes
         )
-        if is_evident:
-            evidence = f"{shared}, in the same way: {signatures.pop()}."
-        elif not (other and other.construct):
-            evidence = f"{shared}. No further experiment shows that they have one cause."
-        elif home.includes(other) or other.includes(home) or cause.construct == other.construct:
-            evidence = f"{shared}. {code(first.name)} and {code(far.name)}, which differs most from it,"
-            evidence += " reduce to the same construct."
-        else:
-            evidence = f"{shared}. Only {code(first.name)} was reduced; the others are those most like it."
-            nearer_far = [culprit for culprit in family if distance(culprit, far) < distance(culprit, first)]
-            family, kept = [culprit for culprit in family if culprit not in nearer_far], self.settle(other)
-            for culprit in nearer_far:
-                self.join(
-                    kept, culprit, evidence.replace(code(first.name), code(far.name)) * bool(nearer_far[1:])
-                )
-                self.pending.remove(culprit)
-        for culprit in family:
-            self.join(home, culprit, evidence)
-            self.pending.remove(culprit)
+
+    def recognise(self, culprit: Culprit) -> list[str]:
+        """The ids of the causes at hand that explain all of a culprit, or none. Nothing is recorded."""
+        ids, culprits = [], [culprit]
+        for candidate in self.registry.candidates():
+            members, unexplained, left = self.explained(candidate, culprits)
+            if members:
+                ids.append(candidate.id)
+                if not (culprits := unexplained + self.lab.located(left)):
+                    return ids
+        return []
 
 
-def signature_evidence(culprit: Culprit) -> str:
-    result = culprit.clearest.result
-    kind, cause, _ = classify(result.detail, result.signature)
-    if result.verdict is Verdict.COMPILE_ERROR and kind is RefusalKind.MISSING:
-        return f"Missing: {code(cause)}."
-    return f"All fail with the signature {code(culprit.signature)}."
-
-
-def cure_evidence(cause: Cause) -> str:
-    changes = join([cure.pattern.change for cure in cause.cures])
-    return f"The smallest shader passes, and every failure listed here is cured or lessened, by {changes}."
+def message_reason(culprit: Culprit) -> str:
+    if missing := missing_feature(culprit.clearest):
+        return f"the compiler lacks {code(missing)}"
+    return f"the message is {code(culprit.symptom.message)}"

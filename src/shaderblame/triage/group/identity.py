@@ -1,0 +1,133 @@
+"""What identifies a cause. These are pure functions of descriptions, and docs/triage.md documents them.
+
+Users store ids, so a change to `defining_facts` or `id_of` needs an upgrade step.
+"""
+
+import hashlib
+import re
+
+from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern
+from shaderblame.model.findings import Description, FindingKind
+from shaderblame.triage.locate.location import FRONT_END
+
+ID_LENGTH = 10
+CHANGED_CALL = re.compile(r"^[^+]*call (?!\S*(?i:load|store|handle|thread|lifetime|convergence))(\S+)")
+"""A call that a pass removes, changes or moves, other than those that almost every shader has."""
+BROKEN_BUILDS = {FindingKind.COMPILER_CRASH, FindingKind.INVALID, FindingKind.TIMEOUT}
+"""One fault can end in any of these, depending on which code trips over it."""
+SAME_FACTS = {
+    "message": "the message is the same",
+    "cure": "reduced separately, it has the same most specific cure",
+    "cures": "reduced separately, it is cured by the same rewrites",
+    "changed calls": "reduced separately, it comes from the pass changing the same calls",
+    "calls": "reduced separately, it needs the same intrinsics",
+    "features": "reduced separately, it needs the same language features",
+    "source": "the source is the same, apart from the values of macros",
+}
+
+
+def patterns(cause: Description) -> list[Pattern]:
+    """The cures. A stored description may name a rewrite that this version lacks, and then has none."""
+    parsed = [Pattern.parse(cure) for cure in cause.cures]
+    return parsed if all(pattern.rewrite in REWRITES for pattern in parsed) else []
+
+
+def is_named_by_message(cause: Description) -> bool:
+    """The verifier's complaint about a front end's IR depends on how the faulty value is used."""
+    return bool(cause.message) and not (cause.kind is FindingKind.INVALID and cause.stage == FRONT_END)
+
+
+def has_narrow_cure(cause: Description) -> bool:
+    return any(REWRITES[pattern.rewrite].narrow for pattern in patterns(cause))
+
+
+def is_named_by_cures(cause: Description) -> bool:
+    """A front end translates one construct at a time, but any rewrite may keep a later pass from firing."""
+    is_direct = has_narrow_cure(cause) or (cause.stage == FRONT_END and bool(cause.cures))
+    return is_direct and not is_named_by_message(cause)
+
+
+def needed_calls(cause: Description) -> tuple[str, ...]:
+    """The intrinsics that a shader must call to have this cause, beyond those that its cures name."""
+    return () if cause.stage == FRONT_END and cause.cures else cause.calls
+
+
+def needed_features(cause: Description) -> tuple[str, ...]:
+    """The features that a shader must have to have this cause. A narrow cure says enough by itself."""
+    return () if has_narrow_cure(cause) else cause.features
+
+
+def defining_facts(cause: Description) -> tuple[str, ...]:
+    """The strongest evidence that there is. The weaker kinds vary more between shaders with one bug."""
+    if is_named_by_message(cause):
+        return "message", cause.message, cause.operation
+    if has_narrow_cure(cause):
+        return "cure", cause.cures[0], *needed_calls(cause)
+    if is_named_by_cures(cause):
+        return "cures", *cause.cures
+    if cause.message:
+        return "message", cause.message, cause.operation
+    if calls := sorted({found[1] for change in cause.changes if (found := CHANGED_CALL.search(change))}):
+        return "changed calls", *calls
+    if cause.calls:
+        return "calls", *cause.calls
+    if cause.cures:
+        return "cures", *cause.cures, *cause.changes
+    if cause.features:
+        return "features", *cause.features, *cause.changes
+    return "source", cause.source
+
+
+def id_of(cause: Description, *further: str) -> str:
+    """The further facts tell apart two findings of one run that would otherwise have one id."""
+    text = "\n".join([cause.vendor, cause.kind, cause.stage, *defining_facts(cause), *further])
+    return hashlib.sha256(text.encode()).hexdigest()[:ID_LENGTH]
+
+
+def is_alike(a: FindingKind, b: FindingKind) -> bool:
+    return a is b or {a, b} <= BROKEN_BUILDS
+
+
+def is_same_place(a: Description, b: Description) -> bool:
+    """Whether the same stage of the same vendor's compiler fails, in ways that one bug could explain."""
+    return is_alike(a.kind, b.kind) and (a.vendor, a.stage) == (b.vendor, b.stage)
+
+
+def has_same_message(a: Description, b: Description) -> bool:
+    facts = [(each.kind, each.message, each.operation, each.crash_address) for each in (a, b)]
+    return is_same_place(a, b) and facts[0] == facts[1]
+
+
+def covers(wide: Pattern, narrow: Pattern) -> bool:
+    """Whether the first rewrites every site that the second does."""
+    has_operation = wide.operation == narrow.operation or (wide.operation == ANY_INTRINSIC and narrow.is_call)
+    is_same_kind = (wide.rewrite, wide.shape) == (narrow.rewrite, narrow.shape)
+    return is_same_kind and has_operation and set(wide.traits) <= set(narrow.traits)
+
+
+def includes(a: Description, b: Description) -> bool:
+    """Whether every rewrite that cures the first's reproducer also cures the second's."""
+    return (
+        is_same_place(a, b)
+        and is_named_by_cures(a)
+        and not is_named_by_message(b)
+        and (has_narrow_cure(a) or not has_narrow_cure(b))
+        and set(needed_calls(a)) <= set(b.calls)
+        and all(any(covers(own, other) for other in patterns(b)) for own in patterns(a))
+    )
+
+
+def reason_to_merge(a: Description, b: Description) -> str | None:
+    """A sentence that says why the two are one cause, or None if they are not."""
+    if not is_same_place(a, b):
+        return None
+    if includes(a, b) or includes(b, a):
+        return "reduced separately, it is cured by the same rewrites"
+    if has_narrow_cure(a) and a.cures == b.cures and a.calls == b.calls:
+        return "reduced separately, it has another message and exactly the same cures"
+    if (facts := defining_facts(a)) != defining_facts(b):
+        return None
+    if a.crash_address != b.crash_address:
+        is_same_code = bool(a.features) and a.features == b.features
+        return SAME_FACTS["features"] if is_same_code else None
+    return SAME_FACTS[facts[0]]

@@ -1,0 +1,53 @@
+"""A failure's message, without the parts that differ between shaders with one bug."""
+
+import re
+
+from shaderblame.ir.errors import NO_BODY
+from shaderblame.model import Verdict
+from shaderblame.model.porting import RefusalKind
+from shaderblame.oracle.refusals import classify
+from shaderblame.triage.failures import Failure
+
+NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
+FIRST_WORD = re.compile(r"(the type|the intrinsic) (?:RW)?([A-Z][a-z]+)[A-Z\d]\w+")
+ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)")
+UNINFORMATIVE = re.compile(r"(?:^|: )(?:was ended by|exited with status|the compiler hangs|out of memory$)")
+"""A signature that says only that the compiler stopped."""
+
+
+def missing_feature(failure: Failure) -> str:
+    """For a compile error, the feature that the compiler is known to lack. Otherwise it is empty."""
+    if failure.result.verdict is not Verdict.COMPILE_ERROR:
+        return ""
+    kind, cause, _ = classify(failure.result.detail, failure.result.signature)
+    return cause if kind is RefusalKind.MISSING else ""
+
+
+def signature_of(failure: Failure) -> str:
+    """A miscompile has none, as it shows as wrong values in one test and undefined behaviour in the next."""
+    result = failure.result
+    if missing := missing_feature(failure):
+        return feature_of(missing)
+    if result.verdict is Verdict.COMPILE_ERROR:
+        return without_types(classify(result.detail, result.signature)[1], failure.shaders[0].source)
+    is_miscompile = result.verdict in (Verdict.WRONG, Verdict.UNDEFINED) and result.signature != NO_BODY
+    return "" if is_miscompile else result.signature
+
+
+def feature_of(missing: str) -> str:
+    """Names that start with one word, such as `Texture1D` and `RWTexture3D`, belong to one feature."""
+    found = FIRST_WORD.fullmatch(missing)
+    return f"{found[1]}s {found[2]}*" if found else missing
+
+
+def without_types(signature: str, source: str) -> str:
+    """One bug gives the same error for many types and variables, so their names are left out."""
+
+    def blank(quoted: re.Match[str]) -> str:
+        name = re.escape(quoted[1])
+        declarator = rf"\w(?<!return) +{name} *(?:\([^(){{}};]*\)\s*{{|[=;\[])"
+        is_own = re.search(rf"\b(?:struct|class|enum) +{name}\b|{declarator}", source)
+        return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
+
+    signature = re.sub(r"\b(?:in|de)crement\b", "increment or decrement", ASIDE.sub("", signature))
+    return re.sub(r"'([^']*)'", blank, signature)

@@ -1,0 +1,212 @@
+"""The experiments that grouping asks for: reduce a culprit, describe its cause, try that on other failures."""
+
+import hashlib
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import msgspec
+
+from shaderblame import cache
+from shaderblame.compilers import Borrowing
+from shaderblame.evidence import Build
+from shaderblame.hlsl.rewrites import REWRITES
+from shaderblame.hlsl.source.tokens import spaced
+from shaderblame.model import Fault, Result
+from shaderblame.model.findings import Description, FindingKind
+from shaderblame.oracle.acquittal import Acquittal
+from shaderblame.own_bugs import contained
+from shaderblame.reduce.constructs import called_intrinsics, construct
+from shaderblame.runner import Trial
+from shaderblame.triage.blame.judging import acquittal_of, fails_afresh
+from shaderblame.triage.failures import Configured, Failure, Setup
+from shaderblame.triage.group import identity
+from shaderblame.triage.group.causes import Cause, KnownCause
+from shaderblame.triage.group.culprits import Culprit, address_of, locate_culprits, message_of
+from shaderblame.triage.group.cures import Cure, Effect, Rewriting
+from shaderblame.triage.group.messages import missing_feature
+from shaderblame.triage.locate.changes import pass_change
+from shaderblame.triage.locate.location import FRONT_END, Location
+from shaderblame.triage.locate.stage import locate
+from shaderblame.triage.reproducers import Reduced, Reducer, written_out
+from shaderblame.wording import join
+
+PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
+"""Any shader may need these intrinsics to show a value, so they say nothing about a bug."""
+LEAST_SECONDS_AGAIN = 10
+NOT_REPEATED = Acquittal("the failure does not repeat with a new build by the plain command")
+
+
+class Explanation(NamedTuple):
+    """Why a failure has a cause."""
+
+    reason: str
+    left: Failure | None = None
+    """What still fails once that cause is rewritten away."""
+
+
+def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures: bool = True) -> Cause:
+    shown, reproducer = reduced or (first.clearest, None)
+    # Pass numbers belong to one shader, so the reproducer needs a location of its own.
+    location = locate(setup, shown, first.location) if first.location.runs else first.location
+    sources = "\n".join(spaced(shader.source) for shader in shown.shaders)
+    facts: dict[str, object] = {"source": hashlib.sha256(sources.encode()).hexdigest()[:16]}
+    is_minimal = bool(reproducer and reproducer.finished)
+    if is_minimal:
+        facts["features"] = tuple(sorted(construct(sources)))
+        facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
+        facts["changes"] = pass_change(setup, shown, location) if shown.builds else ()
+    cures, experiments = list[Cure](), list[str]()
+    if with_cures and setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown):
+        is_named = identity.is_named_by_message(first.symptom)
+        if is_minimal or not is_named:
+            cures, experiments = Rewriting(setup, shown, location).cures(only_narrow=is_named or not is_minimal)
+    facts["cures"] = tuple(str(cure.pattern) for cure in cures)
+    description = msgspec.structs.replace(first.symptom, **facts)
+    return Cause(setup, first, shown, location, (description,), reproducer, tuple(cures), tuple(experiments))
+
+
+@dataclass(frozen=True, slots=True)
+class Laboratory:
+    """Any thread may call any method."""
+
+    setup: Setup
+    reducer: Reducer
+
+    def excuse(self, failure: Failure) -> Acquittal | None:
+        """Why this failure cannot stand for a cause. A test that its suite vouches for is first judged here."""
+        setup = self.setup.against(failure)
+        excuse = acquittal_of(setup, failure) if failure.well_defined else None
+        return excuse or (None if fails_afresh(setup, failure) else NOT_REPEATED)
+
+    def doubt(self, cause: Cause) -> Acquittal | None:
+        """Wrong code from the front end is not the compiler's fault if it may come from borrowed headers."""
+        compiler, shown = cause.setup.suspect, cause.shown
+        if not (isinstance(compiler, Borrowing) and cause.location.stage == FRONT_END and shown.builds):
+            return None
+        if cause.cures and not cause.reproducer:  # most of what a whole shader calls is incidental
+            return None
+        names = compiler.borrowed_intrinsics(shown.shaders[0], shown.target, self.setup.runner.limits)
+        return Acquittal(f"it depends on borrowed headers: {', '.join(names)}") if names else None
+
+    def culprits_among(self, left: Sequence[Failure]) -> list[Culprit]:
+        """What still fails after a rewrite is a further failure only if the oracle agrees."""
+        return self.located([each for each in left if not acquittal_of(self.setup.against(each), each)])
+
+    def located(self, failures: Sequence[Failure]) -> list[Culprit]:
+        return locate_culprits(self.setup, failures)
+
+    def study(self, first: Culprit) -> Cause:
+        """A reduction can slip to another bug, whose cures do nothing to the original. It is then repeated."""
+        setup, failure, location = self.setup.against(first.clearest), first.clearest, first.location
+        started, has_time = time.monotonic(), bool(self.reducer.seconds)
+        cause = described(setup, first, self.reducer.reduce(setup, failure, location), has_time)
+        is_named_by_cures = identity.is_named_by_cures(cause.description)
+        if (
+            not cause.reproducer
+            or identity.is_named_by_message(cause.description)
+            or (location.is_pass and not is_named_by_cures)
+            or self.explanation_of_first(cause)
+        ):
+            return cause
+        original = described(setup, first, None).patterns
+        if not (original or is_named_by_cures):
+            return cause
+
+        def keeps_the_bug(candidate: Failure) -> bool:
+            rewriting = Rewriting(setup, candidate, location)
+            if original:
+                return bool(rewriting.cured_by(original[0], exactly=False))
+            return not any(rewriting.cured_by(pattern, exactly=False) for pattern in cause.patterns)
+
+        seconds = LEAST_SECONDS_AGAIN + 2 * (time.monotonic() - started)
+        again = described(setup, first, self.reducer.reduce(setup, failure, location, keeps_the_bug, seconds))
+        return again if original or self.explanation_of_first(again) else cause
+
+    def explanation_of_first(self, cause: Cause) -> Explanation | None:
+        """For the failure that was reduced, any effect of any cure shows that it has the reproducer's bug."""
+        if identity.is_named_by_message(cause.description):
+            return None
+        least = Effect.CHANGES if identity.is_named_by_cures(cause.description) else Effect.LESSENS
+        rewriting, best = Rewriting(cause.setup, cause.first.clearest, cause.first.location), None
+        for pattern in cause.patterns:
+            effect, left = rewriting.outcome(pattern)
+            if effect is Effect.CURES:
+                return Explanation("")
+            if effect >= least:
+                best = best or Explanation("", left)
+        return best
+
+    def explanation(
+        self, cause: Description, failure: Failure, location: Location, most: int | None = None
+    ) -> Explanation | None:
+        """None unless the shader has what the cause needs, and each of the first `most` cures helps it."""
+        rewriting = Rewriting(self.setup.against(failure), failure, location)
+        tried, outcomes = identity.patterns(cause)[:most], []
+        if not (tried and rewriting.setup.suspect.from_source and has_needs(rewriting, cause)):
+            return None
+        if not all(rewriting.rewrite(pattern) for pattern in tried):
+            return None
+        for pattern in tried:
+            outcomes.append(rewriting.outcome(pattern))
+            if outcomes[-1][0] < Effect.LESSENS:
+                return None
+        changes = join(pattern.change for pattern in tried)
+        if all(effect is Effect.CURES for effect, _ in outcomes):
+            return Explanation(f"the test passes after {'each of ' if len(tried) > 1 else ''}{changes}")
+        is_cured = any(effect is Effect.CURES for effect, _ in outcomes)
+        reason = f"some or all of the failure goes away after {changes}"
+        return Explanation(reason, None if is_cured else outcomes[0][1])
+
+    def failure_of(self, trial: Trial, result: Result, of_baseline: bool = False) -> Failure:
+        """A test's failure, taken to be the fault of the trial's compiler without asking the oracle."""
+        runner, device = self.setup.runner, trial.device
+        case = Configured(trial.case, runner.features(trial.compiler, device))
+        shaders, trusted = case.plan(case.features).shaders, Build(self.setup.baseline, device)
+        target, builds = runner.info(device).target, bool(result.form)
+        return Failure(case, device, target, shaders, result, builds, None if of_baseline else trusted, of_baseline)
+
+    def known_failure(self, known: KnownCause) -> Failure:
+        failure = self.failure_of(known.trial, known.result, known.of_baseline)
+        return replace(failure, is_disagreement=known.kind is FindingKind.DISAGREEMENT)
+
+    def cache_key(self, known: KnownCause) -> str:
+        trial = known.trial
+        return cache.key("cause", trial.compiler.identity, trial.device, trial.case.digest, known.kind, *REWRITES)
+
+    def recalled(self, known: KnownCause) -> KnownCause:
+        """With what an earlier run learnt about it with this compiler, and the message that it gives now."""
+        if stored := cache.load(self.cache_key(known)):
+            current = msgspec.json.decode(stored, type=Description)
+            return known._replace(descriptions=(current, *known.descriptions), is_current=True)
+        failure = self.known_failure(known)
+        now = {"message": message_of(failure), "crash_address": address_of(failure)}
+        updated = (
+            msgspec.structs.replace(each, **now) if each.kind is not FindingKind.INVALID else each
+            for each in known.descriptions
+        )
+        return known._replace(descriptions=tuple(updated))
+
+    def study_known(self, known: KnownCause) -> Cause:
+        """Its reproducer needs no reduction."""
+        (first,), reduced = locate_culprits(self.setup, [self.known_failure(known)]), None
+        setup = self.setup.against(first.clearest)
+        with suppress(Fault):
+            reduced = written_out(setup, first.clearest, first.clearest.test, finished=True)
+        cause = described(setup, first, reduced)
+        cache.save(self.cache_key(known), msgspec.json.encode(cause.description))
+        return replace(cause, id=identity.id_of(cause.description)).known_as(known)
+
+
+def has_needs(rewriting: Rewriting, cause: Description) -> bool:
+    calls, features = set(identity.needed_calls(cause)), set(identity.needed_features(cause))
+    for shader in rewriting.failure.shaders:
+        with suppress(Fault), contained("the search for a shader's features"):
+            if calls or features:
+                source = rewriting.program(shader).source
+                calls -= set(called_intrinsics(source)) if calls else set()
+                features -= construct(source) if features else set()
+    return not (calls or features)

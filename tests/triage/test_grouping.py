@@ -1,0 +1,267 @@
+"""The rules of grouping, on made-up bugs. No compiler runs."""
+
+import random
+import threading
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from shaderblame.model import Result, Shader, Target, Verdict
+from shaderblame.model.findings import Description, FindingKind
+from shaderblame.oracle.acquittal import Acquittal
+from shaderblame.triage.failures import Failure
+from shaderblame.triage.group import identity
+from shaderblame.triage.group.causes import Cause, KnownCause
+from shaderblame.triage.group.culprits import Culprit
+from shaderblame.triage.group.grouping import Grouping
+from shaderblame.triage.group.study import Explanation
+from shaderblame.triage.locate.location import Location
+
+COMPARISON = "scalarise-operation(comparison, vector)"
+CONVERSION = "scalarise-conversion(conversion, vector)"
+PRODUCT = "scalarise-operation(a product, matrix)"
+BROAD = "inline-call"
+
+
+def bug(*cures, stage="frontend", kind=FindingKind.MISCOMPILE, **facts):
+    return Description("Clang", kind, stage, cures=cures, **facts)
+
+
+def crash(message, *cures, **facts):
+    return bug(*cures, stage="dxil-legalize", kind=FindingKind.COMPILER_CRASH, message=message, **facts)
+
+
+@dataclass(frozen=True)
+class MadeUp:
+    """A test that has these bugs. Only the first shows, until a rewrite takes it away."""
+
+    name: str
+    bugs: tuple[Description, ...]
+
+
+def culprit(name, *bugs, source=None, defines=()):
+    first = bugs[0]
+    verdict = Verdict.WRONG if first.kind is FindingKind.MISCOMPILE else Verdict(first.kind)
+    failure = Failure(
+        MadeUp(name, bugs),
+        SimpleNamespace(name="reference", is_reference=True),
+        Target.DXIL,
+        (Shader(name, source or name, defines=defines),),
+        Result(name, "clang", "reference", verdict, signature=first.message),
+        builds=verdict is Verdict.WRONG,
+    )
+    return Culprit("Clang", (failure,), Location(first.stage, ""))
+
+
+class Simulation:
+    """Stands in for the `Laboratory`."""
+
+    def __init__(self, excused=()):
+        runner = SimpleNamespace(jobs=1, map=lambda work, items: [(item, work(item)) for item in items])
+        self.setup, self.reducer = SimpleNamespace(runner=runner), SimpleNamespace(stop=threading.Event())
+        self.excused, self.reduced, self.replayed = excused, [], []
+
+    def excuse(self, failure):
+        return Acquittal("rounding") if failure.case.name in self.excused else None
+
+    def doubt(self, cause):
+        return None
+
+    def located(self, failures):
+        return [culprit(each.case.name, *each.case.bugs) for each in failures]
+
+    culprits_among = located
+
+    def cause_of(self, first):
+        return Cause(self.setup, first, first.clearest, first.location, first.clearest.case.bugs[:1], True)
+
+    def study(self, first):
+        self.reduced.append(first.name)
+        return self.cause_of(first)
+
+    def study_known(self, known):
+        self.replayed.append(known.id)
+        return self.cause_of(culprit(known.id, known.trial)).known_as(known)
+
+    def explanation_of_first(self, cause):
+        found = self.explanation(cause.description, cause.first.clearest, cause.location)
+        return found and found._replace(reason="")
+
+    def explanation(self, cause, failure, location, most=None):
+        own, *others = failure.case.bugs
+        has_needs = set(identity.needed_calls(cause)) <= set(own.calls)
+        has_needs &= set(identity.needed_features(cause)) <= set(own.features)
+        if not (cause.cures and has_needs and set(cause.cures[:most]) <= set(own.cures)):
+            return None
+        left = replace(failure, case=MadeUp(failure.case.name, tuple(others))) if others else None
+        return Explanation("its cures help", left)
+
+
+def grouped(*culprits, known=(), lab=None):
+    """The causes, after the culprits were added one at a time or, if in a list, together."""
+    grouping = Grouping(lab or Simulation(), lambda cause: None, lambda failure, excuse: None)
+    for each in known:
+        grouping.registry.learn(each)
+    for each in culprits:
+        grouping.add(each if isinstance(each, list) else [each])
+    return grouping.registry.causes()
+
+
+def names(causes):
+    return sorted("".join(sorted(member.name for member in cause.members)) for cause in causes)
+
+
+def known_bug(id, today, *stored):
+    """In place of a reproducer, it holds what a study of one would find."""
+    return KnownCause(id, (), today.kind, False, today, None, stored)
+
+
+def test_a_failure_that_a_cure_explains_is_not_reduced():
+    lab = Simulation()
+    causes = grouped([culprit(name, bug(COMPARISON)) for name in "abc"], lab=lab)
+    assert (names(causes), lab.reduced) == (["abc"], ["a"])
+    assert causes[0].evidence == ["For 2 shaders: its cures help."]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (bug(COMPARISON), bug(PRODUCT)),
+        (bug(COMPARISON), bug(COMPARISON, stage="instcombine")),
+        (bug(COMPARISON), bug(COMPARISON, kind=FindingKind.COMPILE_ERROR, message="no")),
+        (bug(CONVERSION, stage="gvn", calls=("abs",)), bug(CONVERSION, stage="gvn", calls=("max",))),
+        (bug(BROAD, features=("inout",)), bug(COMPARISON, BROAD, features=("comparison vector",))),
+        (
+            bug(BROAD, stage="instcombine", changes=("moved call dx.ddx.fine",), calls=("ddx_fine",)),
+            bug(BROAD, stage="instcombine", changes=("moved call dx.resource.sample",), calls=("Sample",)),
+        ),
+        (
+            bug(stage="gvn", features=("/ scalar",), changes=("-udiv scalar",)),
+            bug(stage="gvn", features=("/ scalar",), changes=("-sdiv scalar",)),
+        ),
+        (bug(stage="gvn", features=("if", "loop")), bug(stage="gvn", features=("if", "loop", "array"))),
+        (bug(source="one"), bug(source="other")),
+        (crash("one assertion"), crash("another assertion")),
+        (crash("one assertion", COMPARISON), crash("another assertion", COMPARISON, CONVERSION)),
+    ],
+)
+def test_different_evidence_gives_different_findings_and_ids(one, other):
+    for first, second in ((one, other), (other, one)):
+        causes = grouped(culprit("a", first), culprit("b", second))
+        assert [cause.id for cause in causes] == [identity.id_of(first), identity.id_of(second)]
+        assert names(causes) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (bug(COMPARISON, features=("if",)), bug(COMPARISON, CONVERSION, features=("loop",), calls=("dot",))),
+        (
+            bug(BROAD, stage="jump-threading", changes=("moved call dx.barrier",), features=("if",)),
+            bug(stage="jump-threading", changes=("moved call dx.barrier",), features=("loop",)),
+        ),
+        (crash("an assertion", COMPARISON), crash("an assertion")),
+    ],
+)
+def test_incidental_constructs_change_neither_the_finding_nor_the_id(one, other):
+    assert identity.id_of(one) == identity.id_of(other)
+    assert names(grouped(culprit("a", one), culprit("b", other))) == ["ab"]
+
+
+def test_the_recipe_for_an_id_is_the_documented_one():
+    # printf 'Clang\nmiscompile\nfrontend\ncure\nscalarise-operation(comparison, vector)' | sha256sum
+    assert identity.id_of(bug(COMPARISON, CONVERSION)) == "fa0b8be8b8"
+
+
+def test_one_crash_under_two_messages_is_one_finding_and_both_are_then_recognised():
+    lab, one, other = Simulation(), crash("one", COMPARISON), crash("other", COMPARISON)
+    (cause,) = grouped(*map(culprit, "abcd", [one, other, other, one]), lab=lab)
+    assert lab.reduced == ["a", "b"]
+    assert (cause.id, cause.aliases) == (identity.id_of(one), (identity.id_of(other),))
+
+
+def test_a_wider_cause_takes_in_earlier_ones_whose_ids_still_match():
+    narrow = [bug(f"scalarise-operation({name}, matrix)") for name in ("mad", "all")]
+    wide = bug("scalarise-operation(an intrinsic, matrix)")
+    (cause,) = grouped(*map(culprit, "abc", [*narrow, wide]))
+    assert (cause.id, cause.first.name) == (identity.id_of(wide), "c")
+    assert set(cause.aliases) == set(map(identity.id_of, narrow))
+
+
+def test_a_failure_that_two_causes_explain_does_not_join_them():
+    both = bug(COMPARISON, CONVERSION)
+    assert len(grouped(*map(culprit, "abc", [bug(COMPARISON), bug(CONVERSION), both]))) == 2
+
+
+def test_every_bug_in_one_long_program_is_found():
+    bugs = bug(COMPARISON), bug(PRODUCT), bug(CONVERSION, stage="dxil-legalize")
+    assert [cause.description for cause in grouped(culprit("a", *bugs))] == list(bugs)
+
+
+def permutations(*bugs):
+    """Each differs from the first in one more macro."""
+    return [
+        culprit(name, each, source="template", defines=tuple((f"M{i}", "1") for i in range(number)))
+        for number, (name, each) in enumerate(zip("abcdef", bugs, strict=False))
+    ]
+
+
+def test_with_no_cure_the_most_different_permutation_speaks_for_the_others():
+    lab, one, other = Simulation(), bug(calls=("abs",)), bug(calls=("max",))
+    assert (names(grouped(permutations(one, one, one, one), lab=lab)), lab.reduced) == (["abcd"], ["a", "d"])
+    assert names(grouped(permutations(one, one, other, other))) == ["ab", "cd"]
+
+
+def test_an_excused_failure_stands_for_no_cause_but_may_have_one():
+    assert not grouped(culprit("a", bug(COMPARISON)), lab=Simulation(excused="a"))
+    both = [culprit(name, bug(COMPARISON)) for name in "ab"]
+    (cause,) = grouped(both, lab=Simulation(excused="a"))
+    assert (cause.first.name, names([cause])) == ("b", ["ab"])
+
+
+def test_a_cause_that_a_thread_is_reading_does_not_change():
+    announced = []
+    grouping = Grouping(Simulation(), announced.append, lambda failure, excuse: None)
+    for name in "ab":
+        grouping.add([culprit(name, bug(COMPARISON))])
+    assert (names(announced), names(grouping.registry.causes())) == (["a"], ["ab"])
+
+
+def test_a_known_bug_is_recognised_with_no_reduction_and_no_look_at_the_others():
+    lab, bugs = Simulation(), [crash(f"assertion {number}") for number in range(50)] + [bug(COMPARISON)]
+    known = [known_bug(f"id{number}", each, each) for number, each in enumerate(bugs)]
+    causes = grouped(culprit("a", bugs[7]), culprit("b", bugs[50]), known=known, lab=lab)
+    assert [cause.id for cause in causes] == lab.replayed == ["id7", "id50"] and not lab.reduced
+
+
+@pytest.mark.parametrize("stored", [(), (bug(COMPARISON, stage="instcombine"),)])
+def test_a_stored_id_matches_by_its_reproducer_where_its_description_is_missing_or_outdated(stored):
+    (cause,) = grouped(culprit("a", bug(COMPARISON)), known=[known_bug("old", bug(COMPARISON), *stored)])
+    assert (cause.id, cause.aliases) == ("old", (identity.id_of(bug(COMPARISON)),))
+
+
+def test_a_known_bug_hides_no_other_in_the_same_program():
+    grouping = Grouping(Simulation(), lambda cause: None, lambda failure, excuse: None)
+    grouping.registry.learn(known_bug("known", bug(COMPARISON), bug(COMPARISON)))
+    assert grouping.recognise(culprit("a", bug(COMPARISON))) == ["known"]
+    assert grouping.recognise(culprit("b", bug(COMPARISON), bug(PRODUCT))) == []
+    assert not grouping.registry.causes()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_order_and_the_threads_do_not_change_findings_or_ids(seed):
+    draw = random.Random(seed)
+    bugs = [bug(COMPARISON), bug(PRODUCT), bug(CONVERSION, stage="gvn"), bug(calls=("abs",)), crash("one")]
+    having = {name: draw.choice(bugs) for name in "abcdefghijkl"}
+    noisy = [
+        culprit(name, msgspec.structs.replace(own, features=(name,) * bool(own.cures or own.calls)))
+        for name, own in draw.sample(sorted(having.items()), len(having))
+    ]
+    lab = Simulation()
+    lab.setup.runner.jobs = draw.choice([1, 2])
+    causes = grouped(noisy[: (cut := draw.randrange(12))], noisy[cut:], lab=lab)
+    assert {member.name: cause.id for cause in causes for member in cause.members} == {
+        name: identity.id_of(own) for name, own in having.items()
+    }
