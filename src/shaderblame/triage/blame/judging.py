@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 
+from shaderblame.evidence import Experiment, Rewrite
+from shaderblame.evidence.rewriting import rewritten, smallest_sites
+from shaderblame.hlsl.rewrites import REWRITES
 from shaderblame.model import Fault, Test, Verdict
 from shaderblame.model.findings import FindingKind
+from shaderblame.model.tests import common
 from shaderblame.oracle.acquittal import Acquittal, acquittal, acquittal_of_refusal
 from shaderblame.oracle.difference import Build, differ
+from shaderblame.oracle.literal import changed_bytes
 from shaderblame.oracle.reasons import REASONS, slowness
 from shaderblame.own_bugs import contained
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.group.cures import cure_of_the_trusted
 
 UNEXAMINED = "our own limit: the difference could not be examined"
 
@@ -58,11 +62,16 @@ def acquittal_of(setup: Setup, failure: Failure) -> Acquittal | None:
 
 def doubt_of_values(setup: Setup, failure: Failure, test: Test) -> Acquittal | None:
     """All of the baseline's builds can share a bug."""
-    is_vouched_for = failure.well_defined and not test.from_baseline
-    if not is_vouched_for and (pattern := cure_of_the_trusted(setup, failure.with_test(test))):
-        return Acquittal(
-            f"the baseline's builds disagree: it gives the suspect's value after {pattern.change}"
-        )
+    if (failure.well_defined and not test.from_baseline) or not (failure.trusted and failure.builds):
+        return None
+    table = setup.table(failure.with_test(test))
+    own, original = table[failure.build(setup.suspect)], (test.shaders[0], failure.target, setup.suspect)
+    for pattern in list(smallest_sites(*original))[:40] if own.outputs and own.wrong else ():
+        if not REWRITES[pattern.rewrite].assumes_layout:
+            rewrite = Rewrite(pattern.change, (rewritten(*original, pattern, True),))
+            given = table[Experiment(failure.trusted, rewrite)].outputs
+            if given and not common(own.wrong, changed_bytes(given, own.outputs or {})):
+                return Acquittal(f"the baseline gives the same value after {pattern.change}")
     return None
 
 
