@@ -1,14 +1,14 @@
 """An issue can be filed as it is."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reports.made_up import BUGGY, SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
-from support import shaderblame, write_test_file
+from reports.made_up import SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
 
 from shaderblame.model import Verdict
 from shaderblame.model.details import RegressionTest, Reproducer
@@ -119,13 +119,34 @@ def test_no_text_takes_an_issue_past_the_limit(unit, length):
     assert len(text) <= GITHUB_LIMIT and "Found by shaderblame" in text
 
 
-def test_a_real_issue_with_a_long_log_stays_within_the_limit(tmp_path):
-    path = write_test_file(tmp_path / "a.test", BUGGY, data=range(9), expected=[1] * 9)
-    check = "{Result: Same, Rule: BufferExact, Actual: Out, Expected: Want}"
-    path.write_text(path.read_text().replace(check, ", ".join([check] * 80)))
-    done = shaderblame("triage", "a.test", "--compiler", "clang-23", "--no-reduce", "--jobs", 1, cwd=tmp_path)
-    (path,) = tmp_path.glob("shaderblame-out/findings/*/issue.md")
-    assert done.returncode == 1 and 5000 < len(path.read_text("utf-8")) <= GITHUB_LIMIT
+def test_the_expected_values_name_their_build_and_the_options_are_said():
+    text = issue_of(expected_from="The expected values are those of `DXC -Od`.", needed_flags=["-Zpr"])
+    assert "are those of `DXC -Od`." in text and "**Options:** It passes without `-Zpr`." in text
+
+
+def test_a_compiler_that_crashes_with_another_message_does_not_have_the_bug():
+    crashes = dict.fromkeys(("clang-22", "clang-23"), Verdict.COMPILER_CRASH)
+    text = issue_of(finding(kind=FindingKind.COMPILER_CRASH, compilers=crashes), fail_otherwise={"clang-22"})
+    assert "**Has the bug:** `clang 23.1.3`\n" in text
+
+
+def test_a_disagreement_blames_nobody():
+    text = issue_of(
+        finding(kind=FindingKind.DISAGREEMENT, compiler=None, stage=None),
+        expected_from="The other values are those of `DXC 1.8`.",
+        stage_evidence="",
+        regression_test=None,
+    )
+    assert "No experiment shows which build is wrong" in text
+    assert not re.search("Has the bug|Passes|Goes wrong|expected Out", text)
+
+
+def test_a_diff_leaves_out_lines_that_were_only_renumbered():
+    same = [f"%{{}} = add i32 %x, {n}" for n in range(9)]
+    before = function("%3 = old", *(line.format(n) for n, line in enumerate(same, 4)))
+    after = function(*(line.format(n) for n, line in enumerate(same, 3)))
+    text = issue_of(finding(stage="instcombine"), ir={"before.ll": before, "after.ll": after})
+    assert re.findall(r"(?m)^[-+]  .*", text) == ["-  %3 = old"]
 
 
 @pytest.mark.parametrize("known", [False, True])

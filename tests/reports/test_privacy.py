@@ -1,20 +1,23 @@
 """What is made to be published holds no path of the user's."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from reports.made_up import TEST, details, explorer_session, finding, run_of, wrong
 from support import posix_only, shaderblame, write_test_file
 
-from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
+from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord, read_results
 from shaderblame.model import Mismatch, SourceLine, Verdict
 from shaderblame.model.details import RegressionTest, Reproducer
 from shaderblame.model.findings import Unblamed
 from shaderblame.model.porting import Refusal, RefusalKind
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.privacy import public, public_code
+from shaderblame.triage.private_source import may_be_published
 
 
 @pytest.mark.parametrize(
@@ -106,3 +109,69 @@ def test_a_real_report_names_no_home_and_no_cache(tmp_path):
         text = file.read_text("utf-8")
         private = "jane", str(tmp_path), os.environ["SHADERBLAME_TOOLCHAINS"], os.environ["SHADERBLAME_CACHE"]
         assert "a.test" in text and not any(path in text for path in private)
+
+
+def test_divisions_survive_wherever_source_is_quoted():
+    macro = "#define NDC(v) ((v) /size.x/size.y)"
+    assert (
+        public_code(f'{macro} // /home/jane/a.h\n#include "/home/jane/b.h"')
+        == f'{macro} // a.h\n#include "b.h"'
+    )
+    for text in (f"    3 | {macro}", f"{macro}\n    ^", "-DNDC(v)=((v) /size.x/size.y)"):
+        assert public(text) == text
+
+
+def test_the_result_file_has_no_path_and_keeps_its_compilers_apart(tmp_path):
+    names = "/srv/jane/new/clang", "/srv/jane/old/clang"
+    found = finding(compiler=names[1], compilers=dict.fromkeys(names, Verdict.WRONG))
+    run = run_of(
+        [replace(wrong("a"), compiler=name, detail="/srv/jane/a.h:1: error") for name in names],
+        [found],
+        suite=SuiteRecord(("/srv/jane/shaders",), 0, 1, ""),
+        compilers=[CompilerRecord(name, "clang 24", "") for name in names],
+    )
+    write_bundle(tmp_path, run, [details(found)])
+    stored = read_results(tmp_path / "triage.json")
+    assert "jane" not in (tmp_path / "triage.json").read_text("utf-8")
+    assert (
+        [each.name for each in stored.compilers]
+        == [r.compiler for r in stored.results]
+        == ["clang", "clang (2)"]
+    )
+    assert stored.findings[0].compiler == "clang (2)"
+
+
+def test_an_unreduced_shader_is_only_beside_its_issue(tmp_path):
+    prelude = """// Copyright Jane's studio
+struct SecretLight { float3 tint; };
+float unreleased_effect(SecretLight light) { return light.tint.x; }
+uint secret_blend(uint amount) {
+    int2 hidden = uint2(amount, 0) < 9u; /* the trick */
+    return hidden.x;
+}"""
+    test = write_test_file(tmp_path / "a.test", "secret_blend(x)", expected=[1] * 4, prelude=prelude)
+    command = "triage", test, "--compiler", "clang-23", "--no-reduce", "--jobs", 1, "--out"
+    assert shaderblame(*command, tmp_path / "out").returncode == 1
+    folder = tmp_path / "out/findings/01-miscompile"
+    text, source = ((folder / name).read_text("utf-8") for name in ("issue.md", "shader.hlsl"))
+    assert not re.search("(?i)secret|hidden|amount|godbolt|DML|Tensor", text) and "`shader.hlsl`" in text
+    assert "secret_blend" in source and not re.search("Jane|trick|unreleased|SecretLight", source)
+    assert str(tmp_path) not in (tmp_path / "out/triage.json").read_text("utf-8")
+    assert shaderblame(*command, tmp_path / "again", "--known", tmp_path / "out/triage.json").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "finished", "is_public"),
+    [
+        ("void main() { int a = 1; }", True, True),
+        ("void main() { int a = 1; }", False, True),
+        ("void main() { int albedo = 1; }", True, False),
+        ("void main() {} // why", True, False),
+        ("void f() {} void main() {}", False, False),
+        ("void main() {" + "\n{}" * 40 + "}", False, False),
+    ],
+)
+def test_only_a_reduced_and_renamed_shader_is_published(source, finished, is_public):
+    test = TEST.with_shaders([replace(TEST.dispatches[0].shader, source=source)])
+    original = SimpleNamespace(case=SimpleNamespace(case=None))
+    assert may_be_published(original, Reproducer(test, "", wrong("a"), finished)) is is_public

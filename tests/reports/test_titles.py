@@ -1,7 +1,13 @@
 import pytest
 
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.tokens import spaced
+from shaderblame.model import Result, Target, Verdict
 from shaderblame.model.findings import FindingKind
-from shaderblame.triage.titles import title
+from shaderblame.triage.locate.location import Location
+from shaderblame.triage.locate.phrases import describe
+from shaderblame.triage.locate.source import Place
+from shaderblame.triage.titles import Facts, title
 
 
 @pytest.mark.parametrize(
@@ -15,3 +21,55 @@ from shaderblame.triage.titles import title
 def test_a_title_names_the_families_and_the_count(families, subject):
     text = title(FindingKind.MISCOMPILE, families, ["T::a", "T::b"])
     assert text == f"[HLSL] Miscompilation of {subject} directly causes 2 operator test failures"
+
+
+def title_of(kind, detail, stage="frontend", signature="", location=None, **facts):
+    result = Result("a", "clang", "reference", Verdict(kind), detail=detail, signature=signature)
+    location = location or Location(stage, "")
+    place = Place(construct="a call of a function")
+    return Facts(FindingKind(kind), result, Target.DXIL, location, place, ("Clang", "DXC"), **facts).title()
+
+
+def test_a_title_has_the_trigger_and_the_options_and_none_of_the_shaders_names():
+    error = "shader.hlsl:9:3: error: no matching function for call to 'f19'"
+    assert title_of("compile-error", error, own_names={"f19"}, flags=["-Zpr"]) == (
+        "[HLSL] Clang rejects a call of a function with `-Zpr`: `no matching function for call`"
+    )
+
+
+def test_a_title_quotes_the_message_and_not_its_signature():
+    text = title_of(
+        "invalid", "Branch condition is not 'i1' type!\n  br", signature="IR verifier: ... _ type!"
+    )
+    assert text.endswith("makes invalid IR for a call of a function: `Branch condition is not 'i1' type`")
+
+
+def test_a_long_message_is_cut_between_words():
+    assert title_of("compile-error", "error: " + "unmistakable " * 30).endswith(" unmistakable ...`")
+
+
+def test_unreadable_bitcode_says_what_is_wrong():
+    location = Location("dxil-resource-access", "", complaint="`xor` of `<2 x i32>` and `i32`")
+    assert title_of("invalid", "Invalid record", location=location) == (
+        "[HLSL] `dxil-resource-access` makes invalid IR for a call of a function: "
+        "`xor` of `<2 x i32>` and `i32`"
+    )
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("(Light)1", "a cast of `int` to a struct"),
+        ("flag + flag", "`+` on `bool`"),
+        ("tile[i]", "reading an element of a `groupshared` array of `float2` at a variable index"),
+        ("Lights[i].tint", "reading a member of a struct in a `StructuredBuffer` of structs"),
+        ("tile[0].yx = 1", "assigning `int` to a swizzle of `float2` in a `groupshared` array of `float2`"),
+        ("mix(tile[0])", "a call of a function with an `inout` parameter of type `float2`"),
+        ("WaveActiveSum(tile[0])", "`WaveActiveSum` on `float2`"),
+    ],
+)
+def test_code_is_described_by_its_types(statement, words):
+    source = f"""struct Light {{ float3 tint; }}; StructuredBuffer<Light> Lights; groupshared float2 tile[4];
+        void mix(inout float2 v) {{}} void main(uint i, bool flag) {{ {statement}; }}"""
+    program = Program(spaced(source))
+    assert describe(program, program.root.find("expression_statement")[-1]) == words

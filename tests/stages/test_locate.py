@@ -16,7 +16,7 @@ from shaderblame.search.boundary import boundary
 from shaderblame.triage.locate.location import guilty_build, sound_build
 from shaderblame.triage.locate.stage import locate
 from shaderblame.triage.locate.stage_ir import reduced_ir, stage_ir
-from shaderblame.triage.locate.versions import verdicts
+from shaderblame.triage.locate.versions import needed_flags, verdicts
 from shaderblame.triage.regression.writing import regression_test
 
 RECORDED = (Path(__file__).parents[1] / "inputs" / "back-end-passes.txt").read_text()
@@ -181,3 +181,31 @@ def test_a_pass_that_leaves_invalid_ir_is_blamed_for_a_later_crash(failing):
     before, after = re.split(r"(?=\*\*\* IR Dump After DXIL Legalizer)", RECORDED)
     broken = replace(setup.suspect, printed=before + re.sub(r"(add nsw i32) %\S+,", r"\1 <badref>,", after))
     assert locate(replace(setup, suspect=broken), failure).stage == "dxil-legalize"
+
+
+def test_a_required_pass_that_breaks_the_verifier_is_not_taken_for_the_front_end(failing):
+    setup, failure = failing("stages/stage-od", 23)
+    location = locate(setup, failure)
+    assert location.stage == "always-inline" and "AlwaysInlinerPass" in location.evidence
+    ir = stage_ir(setup, failure, location)
+    assert ir["before.ll"].count("define ") > ir["after.ll"].count("define ")
+    assert needed_flags(setup, failure) == ["-Od"]
+
+
+def test_dxc_is_placed_by_its_unoptimised_build(failing):
+    assert locate(*failing("dxc-static-row-major", find_compiler("dxc"))).stage == "frontend"
+    assert locate(*failing("stages/dxc-stage", find_compiler("dxc"))).stage == "optimiser"
+
+
+def test_a_pass_of_the_back_end_has_the_name_that_llc_knows():
+    log = (
+        "*** IR Dump Before DXIL Op Lowering (dxil-op-lower) ***\nExecuting Pass '{}' on Module\nerror: no\n"
+    )
+    names = ["dxil-op-lower", "dxil-embed"]
+    found = [read_failing_pass(log.format(each), names) for each in ("DXIL Op Lowering", "DXIL Embedder")]
+    assert found == names
+
+
+def test_steps_end_at_the_first_error():
+    earlier, later = re.split(r"(?=\*\*\* IR Dump After DXIL Op Lowering)", RECORDED)
+    assert read_steps(f"{earlier}error: no\n{later}") == read_steps(earlier) != read_steps(RECORDED)

@@ -1,9 +1,15 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support import chain_case, map_shader
 
+from shaderblame.compilers import find_compiler
+from shaderblame.model import Dispatch, FixedCase, Kind, Shader, Test
+from shaderblame.model.compare import ExpectedTensor
+from shaderblame.model.resources import stage_binding
 from shaderblame.triage.locate.line import place
+from shaderblame.triage.locate.run_time_inputs import run_time_form
 from shaderblame.triage.locate.stage import locate
 
 
@@ -21,7 +27,7 @@ from shaderblame.triage.locate.stage import locate
 )
 def test_the_first_wrong_value_has_its_line_and_instruction(failing, name, clang, text, instruction):
     setup, failure = failing(name, clang)
-    line, found = place(setup, failure, locate(setup, failure))
+    line, found, *_ = place(setup, failure, locate(setup, failure))
     assert text in line.text and instruction in found and "!dbg" not in found
 
 
@@ -38,7 +44,7 @@ static uint count(uint x) {
     second = replace(map_shader("count", "count(x) + 1", prelude=prelude), defines=(("LIMIT", "7u"),))
     case = chain_case("two", [map_shader("double", "x * 2"), second], [1, 2, 3, 4], [8, 14, 20, 27])
     setup, failure = failing(case, 23)
-    line, instruction = place(setup, failure, locate(setup, failure))
+    line, instruction, *_ = place(setup, failure, locate(setup, failure))
     assert (line.file, line.line) == ("count", 7) and "sext <2 x i1>" in instruction
 
 
@@ -54,3 +60,64 @@ static uint both(uint x) {
     )
     setup, failure = failing(case, 23)
     assert place(setup, failure, locate(setup, failure))[0].line == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "compiler", "stage", "text", "action"),
+    [
+        ("sunk-ddx", "clang-23", "instcombine", "ddx_fine(", "moves `ddx_fine` into a branch"),
+        (
+            "sunk-sample",
+            "clang-23",
+            "instcombine",
+            ".Sample(",
+            "moves `Sample` on a `Texture2D<float4>` into a branch",
+        ),
+        ("dxc-stage", "dxc", "optimiser", "WaveReadLaneAt(", "duplicates `WaveReadLaneAt` into branches"),
+        ("vague-title", "dxc", "optimiser", "WaveActiveSum(", "moves `WaveActiveSum` out of its loop"),
+    ],
+)
+def test_a_convergent_operation_that_a_stage_moves_is_the_cause(failing, name, compiler, stage, text, action):
+    setup, failure = failing(f"stages/{name}", find_compiler(compiler))
+    found = place(setup, failure, location := locate(setup, failure))
+    assert location.stage == stage and text in found.line.text
+    assert found.action.format(found.construct) == action
+
+
+def test_a_crash_of_the_front_end_is_put_at_its_expression(failing):
+    setup, failure = failing("stages/crash-line", 22)
+    found = place(setup, failure, locate(setup, failure))
+    assert (found.line.text, found.construct) == ("Out[0] = (int4)grid;", "a cast of `int2x2` to `int4`")
+
+
+def test_a_crash_has_its_line_in_any_profile(failing):
+    setup, failure = failing("stages/crash-line", 22)
+    source = "export int f(int x) { return x + 1; }\nexport int4 g(int2x2 m) {\n  return (int4)m;\n}"
+    failure = replace(failure, shaders=(Shader("library", source, profile="lib_6_3"),))
+    location = locate(setup, failure)
+    assert location.stage == "frontend" and place(setup, failure, location).line.line == 3
+
+
+def test_a_pixel_shaders_first_wrong_value_has_its_line(failing):
+    source = """float main(float2 uv : TEXCOORD0) : SV_Target {
+    float scaled = uv.x * 2;
+    int2 far = uv > 2.5;
+    return scaled + far.x;
+}"""
+    bindings = (
+        stage_binding(Kind.STAGE_INPUT, "TEXCOORD0", "float32", 2),
+        stage_binding(Kind.STAGE_OUTPUT, "SV_Target", "float32"),
+    )
+    buffers = {"in.TEXCOORD0": np.arange(8, dtype="f4").tobytes(), "out.SV_TARGET0": bytes(16)}
+    check = ExpectedTensor("out.SV_TARGET0", np.array([0, 4, 9, 13], "f4"))
+    dispatch = Dispatch(Shader("pixel", source, profile="ps_6_0"), bindings)
+    setup, failure = failing(FixedCase("pixel", Test(buffers, (dispatch,), (check,))), 23)
+    found = place(setup, failure, locate(setup, failure))
+    assert found.line.line == 3 and "sext <2 x i1>" in found.instruction
+
+
+def test_a_folded_mechanism_is_shown_with_a_run_time_input(failing):
+    setup, failure = failing("vector-select", 21)
+    failure = replace(failure, trusted=failure.build(setup.baseline))
+    form = run_time_form(setup, failure, locate(setup, failure))
+    assert "In[0]" in form.source and "select i1" in form.module

@@ -33,7 +33,7 @@ def written(failing, name, guilty, fixed, device="reference"):
         ("vector-select", 21, "CHECK: ret i32 0"),
         ("inout-array", 21, "CHECK: ret i32 1"),
         ("firstbithigh", 21, "CHECK: sub i32 31"),
-        ("barrier", 21, "CHECK-NOT: call void @llvm.dx.group.memory.barrier"),
+        ("barrier", 21, "CHECK-NOT: call {{.*}}@llvm.dx.group.memory.barrier"),
         ("inout-lifetime", 22, "CHECK-NOT: call {{.*}}@llvm.lifetime.start"),
     ],
 )
@@ -61,3 +61,9 @@ def test_a_failure_of_the_back_end_gets_a_test_for_llc(failing, name, needs_vali
     test = written(failing, name, 23, 22, "lavapipe")
     assert (test.folder, test.suffix, test.passes_with) == ("llvm/test/CodeGen/SPIRV", ".ll", None)
     assert "RUN: llc -mtriple=spirv" in test.text and ("RUN: spirv-val" in test.text) == needs_validator
+
+
+def test_a_moved_operation_gets_a_draft_that_the_ir_before_the_pass_satisfies(failing, tmp_path):
+    test = written(failing, "stages/sunk-ddx", 23, 21)
+    assert "before the guilty pass" in test.can_pass and not passes(test.text, 23, tmp_path)
+    assert passes(test.text.replace(" -O3 ", " -O3 -mllvm -instcombine-code-sinking=0 "), 23, tmp_path)

@@ -30,6 +30,20 @@ class RegressionTest:
     text: str
     passes_with: str | None
     """The version of a fixed compiler. Without one, the test is a draft."""
+    can_pass: str = ""
+    """For a draft, the sentence that says why a right compiler passes it."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunTimeForm:
+    """A reproducer with one of its constants read from a buffer, so that the faulty code is not folded."""
+
+    source: str
+    input: str
+    """What that buffer holds, in words."""
+    instruction: str
+    module: str
+    """The IR at the guilty stage."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +58,7 @@ class FindingDetails:
     ir: Mapping[str, str] = field(default_factory=dict)
     """By file name."""
     source: str = ""
-    """The reproducer's. Where there is none, the culprit's."""
+    """The reproducer's, or else the failing shader's without its comments and unreachable code."""
     result: Result | None = None
     """Of that shader's test."""
     compile_command: Sequence[str] = ()
@@ -53,3 +67,12 @@ class FindingDetails:
     """Of each of the finding's `compilers`."""
     ran_on_driver: bool = False
     regression_test: RegressionTest | None = None
+    expected_from: str = ""
+    """The sentence that names the build and the device that gave the expected values."""
+    needed_flags: Sequence[str] = ()
+    """The options without which the shader passes."""
+    fail_otherwise: frozenset[str] = frozenset()
+    """Those of the finding's `compilers` that fail with the same verdict and another message."""
+    run_time_form: RunTimeForm | None = None
+    private_names: frozenset[str] | None = None
+    """If `source` may not be published, the names that it declares."""

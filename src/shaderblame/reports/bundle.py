@@ -10,8 +10,8 @@ from shaderblame.reports.folder import publish
 from shaderblame.reports.issue import issue
 from shaderblame.reports.page import page
 from shaderblame.reports.porting import PORTING_FILE, porting_markdown
-from shaderblame.reports.presentation import Presentation, present
-from shaderblame.reports.privacy import public
+from shaderblame.reports.presentation import Presentation, present, public_names
+from shaderblame.reports.privacy import public, published
 
 
 def name_files(details: FindingDetails, folder: str) -> None:
@@ -22,11 +22,11 @@ def name_files(details: FindingDetails, folder: str) -> None:
 
 
 def finding_files(shown: Presentation) -> dict[str, str]:
-    """By their names in the finding's folder."""
+    """The files of a finding's folder, by name."""
     files = {"issue.md": issue(shown), "reproducer.test": shown.test_file}
     files["shader.hlsl"] = shown.source and shown.source + "\n"
-    if regression := shown.details.regression_test:
-        files[f"regression{regression.suffix}"] = public(regression.text)
+    if regression := shown.regression_test:
+        files[f"regression{regression.suffix}"] = regression.text
     files |= {name: public(text) for name, text in shown.details.ir.items()}
     return {name: text for name, text in files.items() if text}
 
@@ -49,5 +49,10 @@ def write_bundle(
     if run.porting and PORTING_FILE not in files:
         files[PORTING_FILE] = public(porting_markdown(run.compilers[0].name, run.porting))
     publish(
-        out, files | {"index.html": page(run, findings, changes or Changes()), "triage.json": to_json(run)}
+        out,
+        files
+        | {
+            "index.html": page(run, findings, changes or Changes()),
+            "triage.json": to_json(published(run, public_names(run))),
+        },
     )

@@ -7,9 +7,10 @@ from html import escape
 import jinja2
 
 from shaderblame.formats import markdown
+from shaderblame.formats.offload.export import NEEDS_OUR_OFFLOADER
 from shaderblame.formats.results import TOOL
-from shaderblame.reports.presentation import Presentation, published
-from shaderblame.reports.privacy import public
+from shaderblame.model.findings import FindingKind
+from shaderblame.reports.presentation import Presentation, without_private_source
 from shaderblame.reports.values import Input, Output
 from shaderblame.wording import count, join
 
@@ -19,8 +20,8 @@ ROOMS = (30_000, 12_000, 5_000, 2_000, 500, 100)
 LINE_ROOM = 400
 
 
-def value_table(inputs: Sequence[Input], outputs: Sequence[Output]) -> str:
-    """Aligned text, which survives any name."""
+def value_table(inputs: Sequence[Input], outputs: Sequence[Output], labels: tuple[str, str]) -> str:
+    """Aligned text, since a Markdown table would not survive every name."""
     rows = []
     for each in inputs:
         rest = f" ... ({each.total} in all)" if each.total > len(each.values) else ""
@@ -29,9 +30,10 @@ def value_table(inputs: Sequence[Input], outputs: Sequence[Output]) -> str:
         widths = [max(len(a), len(b)) for a, b in zip(expected, actual, strict=False)]
         partial = len(expected) < total
         span = f"[{first}..{first + len(expected) - 1}]" if partial else ""
-        for label, side in (("expected", expected), ("actual", actual)):
+        for label, side in zip(labels, (expected, actual), strict=True):
             rows.append((f"{label:8} {name}{span}", ", ".join(map(str.rjust, side, widths))))
-        rows += [("", f"({wrong} of {total} elements are wrong)")] * partial
+        if partial:
+            rows.append(("", f"({wrong} of {total} elements differ)"))
     width = max(len(label) for label, _ in rows)
     return "\n".join(f"{label:{width}}  {numbers}" for label, numbers in rows)
 
@@ -65,16 +67,18 @@ def template(room: int) -> jinja2.Template:
 
 
 def issue(shown: Presentation) -> str:
-    table = value_table(shown.inputs, shown.outputs) if shown.inputs or shown.outputs else ""
-    regression = shown.details.regression_test
+    shown = without_private_source(shown)
+    labels = (
+        ("other", "this build") if shown.finding.kind is FindingKind.DISAGREEMENT else ("expected", "actual")
+    )
+    table = value_table(shown.inputs, shown.outputs, labels) if shown.inputs or shown.outputs else ""
     for room in ROOMS:
         text = template(room).render(
             it=shown,
             finding=shown.finding,
             table=table,
-            regression=regression,
-            regression_text=regression and public(regression.text),
-            passes_with=published(regression and regression.passes_with),
+            regression=shown.regression_test,
+            needs_our_offloader=NEEDS_OUR_OFFLOADER in shown.test_file,
             tool=TOOL,
         )
         if len(text.encode()) < GITHUB_LIMIT:

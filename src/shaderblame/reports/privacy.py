@@ -1,9 +1,17 @@
-"""Issues and the page are made to be published, so they hold no absolute path."""
+"""Take absolute paths and private names out of what is made to be published."""
 
 import os
 import re
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
+import msgspec
+
+from shaderblame.model import SourceLine
 from shaderblame.toolchains.store import cache_root, toolchain_root
 
 START = re.compile(
@@ -18,11 +26,15 @@ ANY_FOLDER = re.compile(r"[^\n\\/]{1,255}[\\/]+")
 WINDOWS_FOLDER = re.compile(rf"{NAME}(?: \(?{NAME}\)?){{1,3}}\\+")
 LAST_NAME = re.compile(f"(?:{NAME})?")
 HOME = re.compile(r"(?:[A-Za-z]:)?/(?:home|Users)/[^/]+/?")
-NOT_CODE = re.compile(r'//.*|#.*|/\*(?s:.*?)\*/|"[^"\n]*"')
+NOT_CODE = re.compile(r'//.*|#(?![ \t]*(?:define|if|elif)\b).*|/\*(?s:.*?)\*/|"[^"\n]*"')
+QUOTED_SOURCE = re.compile(r"(?m)^( *\d+ \| .*|.*(?=\n[ \t~]*\^[ ~]*$))")
+"""A line of source in a message of Clang, which numbers it, or of DXC, which only puts a caret below it."""
+DEFINITION = re.compile(r"^(-D[^=]*=)(?![/\"']|[A-Za-z]:)(.*)", re.DOTALL)
+NAME_IN_CODE = re.compile(r"`[^`]*`|'[^']*'|\w+(?=\[)")
 
 
 def end_of_path(text: str, start: int, end: int) -> int:
-    """A folder's name may hold spaces and the like where that folder exists, or is one of Windows."""
+    """A folder's name may hold spaces and brackets if that folder exists, or if the path is a Windows one."""
     while True:
         unusual = ANY_FOLDER.match(text, end)
         step = (
@@ -40,7 +52,7 @@ def end_of_path(text: str, start: int, end: int) -> int:
 
 
 def stand_in(written: str) -> str:
-    """The path from the current folder, for what lies in the user's project. Otherwise the last name."""
+    """A path in the user's project becomes relative to the current folder. Any other keeps its last name."""
     plain = re.sub(r"[\\/]+", "/", written)
     path, here, home = Path(plain), Path.cwd(), Path.home()
     if path == home != Path("/") or HOME.fullmatch(plain):
@@ -56,7 +68,7 @@ def stand_in(written: str) -> str:
     return path.name
 
 
-def public(text: str) -> str:
+def without_paths(text: str) -> str:
     pieces, done = [], 0
     while found := START.search(text, done):
         start = found.start("root")
@@ -66,6 +78,53 @@ def public(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
+def public(text: str) -> str:
+    """The text with a stand-in for each absolute path. Source that it quotes keeps its divisions."""
+    if "/" not in text and "\\" not in text:
+        return text
+    if definition := DEFINITION.match(text):
+        return definition[1] + public_code(definition[2])
+    pieces = enumerate(QUOTED_SOURCE.split(text))
+    return "".join(public_code(piece) if number % 2 else without_paths(piece) for number, piece in pieces)
+
+
 def public_code(source: str) -> str:
-    """Outside comments, directives and strings, a slash divides."""
-    return NOT_CODE.sub(lambda found: public(found[0]), source)
+    """In HLSL a path can stand only in a comment, a string or a directive such as `#include`."""
+    return NOT_CODE.sub(lambda found: without_paths(found[0]), source)
+
+
+def published(value: Any, names: Mapping[str, str] | None = None) -> Any:
+    """The same plain data with no path in any string. A string that is a key of `names` becomes its value."""
+    each = partial(published, names=names)
+    if type(value) is str:
+        return names[value] if names and value in names else public(value)
+    if isinstance(value, SourceLine):
+        return replace(value, file=public(value.file), text=public_code(value.text))
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))(map(each, value))
+    if isinstance(value, dict):
+        return {each(key): each(item) for key, item in value.items()}
+    if isinstance(value, msgspec.Struct):
+        return type(value)(**each(msgspec.structs.asdict(value)))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{field.name: each(getattr(value, field.name)) for field in fields(value)})
+    return value
+
+
+def distinct_names(names: Iterable[str]) -> dict[str, str]:
+    """A public name for each. Those of `/a/clang` and `/b/clang` are `clang` and `clang (2)`."""
+    chosen: dict[str, str] = {}
+    for name in sorted(dict.fromkeys(names), key=lambda name: public(name) != name):
+        offers = chain([public(name)], (f"{public(name)} ({number})" for number in count(2)))
+        chosen[name] = next(offer for offer in offers if offer not in chosen.values())
+    return chosen
+
+
+def concealed(text: str, names: Container[str]) -> str:
+    """With `_` for those names where they stand as code, and for every mangled name."""
+
+    def blank(word: re.Match[str]) -> str:
+        return "_" if word[0] in names else word[0]
+
+    text = re.sub(r"\b_Z\w+", "_", text)
+    return NAME_IN_CODE.sub(lambda quoted: re.sub(r"\w+", blank, quoted[0]), text)

@@ -1,23 +1,29 @@
-"""The title of a finding."""
+"""The title of a finding: the trigger, the effect and what else the bug needs, each from an experiment."""
 
 import os
 import re
+import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from shaderblame.compilers.signatures import VERIFIER, crashing_pass, first_error
+from shaderblame.compilers.signatures import VERIFIER, first_error
 from shaderblame.formats.markdown import code
-from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC
-from shaderblame.model import SourceLine, Verdict
+from shaderblame.model import Result, Target, Verdict
 from shaderblame.model.findings import FindingKind
-from shaderblame.triage.group.causes import Cause
-from shaderblame.triage.locate.location import BACK_END, FRONT_END, breaks_verifier
+from shaderblame.model.resources import SIGNATURE_FIELDS
+from shaderblame.triage.locate.complaints import UNREADABLE
+from shaderblame.triage.locate.location import BACK_END, FRONT_END, OPTIMISER, Location
+from shaderblame.triage.locate.source import Place
 from shaderblame.wording import count, join
 
-FAMILIES_IN_TITLE = PARTS_IN_TITLE = 3
-ROOM = 90
-"""Characters, for a quotation."""
-PARTS: dict[str | None, str] = {FRONT_END: "The front end", BACK_END: "The back end"}
-PLAIN_PARTS = ("function", "if")
+FAMILIES_IN_TITLE = 3
+LONGEST, SHORTEST_QUOTATION = 140, 50
+PARTS: dict[str | None, str] = {
+    FRONT_END: "The front end",
+    OPTIMISER: "The optimiser",
+    BACK_END: "The back end",
+}
+FORMATS = {Target.DXIL: "DXIL", Target.SPIRV: "SPIR-V"}
 HEADLINES = {
     FindingKind.MISCOMPILE: "Miscompilation of",
     FindingKind.DISAGREEMENT: "A disagreement between the compilers on",
@@ -27,6 +33,12 @@ HEADLINES = {
     FindingKind.TIMEOUT: "A hang on",
     FindingKind.COMPILE_ERROR: "A compile error in",
 }
+INCIDENTAL = re.compile(
+    r" \((?:aka|vector of)[^)]*\)| \[(?:with |-W).*|; did you mean.*|\.t(?:dx|spirv)\.\w+|^error in backend: "
+    r"|<unknown>:0:0: |in function \S+ .*?\): |\(in function.*|: +%.*|[.!]$"
+)
+"""The parts of a compiler's message that a title does without."""
+CRASH_MESSAGE = re.compile(r"(?m)Assertion(?: failed:)? .+|(?:error|ERROR): (?!.*clang frontend command).+")
 
 
 def family_pattern(names: Sequence[str]) -> str:
@@ -42,6 +54,7 @@ def family_pattern(names: Sequence[str]) -> str:
 
 
 def title(kind: FindingKind, families: Sequence[Sequence[str]], tests: Sequence[str]) -> str:
+    """A title from the names of shaders, for a finding whose trigger is not known."""
     patterns = list(dict.fromkeys(code(family_pattern(names)) for names in families))
     nameless = code(".*") in patterns
     shaders = {name for names in families for name in names}
@@ -55,65 +68,121 @@ def title(kind: FindingKind, families: Sequence[Sequence[str]], tests: Sequence[
     return f"[HLSL] {HEADLINES[kind]} {subject} directly causes {count(len(tests), noun)}"
 
 
-def statement(cause: Cause, line: SourceLine | None) -> str:
-    """The bug in a sentence. Empty where no experiment has shown what it is."""
-    first, stage, result = cause.first, cause.location.stage, cause.shown.result
-    is_pass = stage not in (None, FRONT_END, BACK_END)
-    part = code(stage or "") if is_pass else PARTS.get(stage, "The compiler")
-    is_told = first.kind is FindingKind.INVALID or (
-        first.kind is FindingKind.COMPILER_CRASH and "crash in" not in first.signature
-    )
-    calls = [*map(code, sorted(cause.intrinsics))]
-    what = subject(cause, line) if cause.cures or not is_told else join(calls) if calls else ""
-    lowered = what[:1].lower() + what[1:]
-    on = f" on {lowered}" * bool(what)
-    signature = (
-        re.sub(r"^[\w -]+: (?=.)", "", first.signature) if crashing_pass(result.detail) else first.signature
-    )
-    signature = code(signature.removeprefix(VERIFIER)[:ROOM])
-    match first.kind:
-        case FindingKind.COMPILE_ERROR:
-            message = first_error(result.detail).partition("; did you mean")[0]
-            sentence = f"Valid code is refused: {code(message[:ROOM])}"
-        case FindingKind.COMPILER_CRASH:
-            sentence = f"{part} crashes{on}" + f": {signature}" * (not on or "crash in" not in signature)
-        case FindingKind.INVALID:
-            sentence = (
-                f"{part} makes invalid {'IR' if breaks_verifier(cause.shown) else 'output'}{on}: {signature}"
-            )
-        case FindingKind.MISCOMPILE if result.verdict is Verdict.UNDEFINED and is_pass:
-            sentence = (
-                f"{part} introduces undefined behaviour{on * bool(cause.cures)}: {result.signature[:ROOM]}"
-            )
-        case FindingKind.MISCOMPILE:
-            sentence = (
-                what and f"{what[:1].upper()}{what[1:]} {wrong_value(cause)}" + f" after {part}" * is_pass
-            )
-        case _:
-            sentence = what and f"{HEADLINES[first.kind]} {lowered}"
-    return sentence and f"[HLSL] {sentence}"
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def subject(cause: Cause, line: SourceLine | None) -> str:
-    if cause.cures:
-        pattern, site = cause.cures[0]
-        is_general = pattern.operation == ANY_INTRINSIC
-        return f"An intrinsic on a {pattern.shape}, such as {site.phrase}," if is_general else site.phrase
-    text = line.text.strip().rstrip(";") if line and cause.shown.builds else ""
-    calls = sorted(cause.intrinsics)
-    if 0 < len(text) <= ROOM and (cause.reproducer or text.count(";") == 0):
-        return code(re.sub(r"^Out\w*\[\w+\] = ", "", text))
-    parts = (part for part in sorted(cause.construct) if "(" not in part and part not in PLAIN_PARTS)
-    named = [*map(code, calls), *parts][:PARTS_IN_TITLE]
-    return f"A shader with {join(named)}" if named else ""
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What the experiments on one shader have shown."""
 
+    kind: FindingKind
+    result: Result
+    target: Target
+    location: Location
+    place: Place
+    vendors: tuple[str, str]
+    """Of the failing build, and of the one that it was compared with."""
+    cures: Sequence[str] = ()
+    """The constructs without which the shader passes, the most telling first."""
+    flags: Sequence[str] = ()
+    """The options without which it passes."""
+    own_names: frozenset[str] = frozenset()
+    """The names that the shader declares, which mean nothing to a reader of the title."""
+    is_reduced: bool = False
 
-def wrong_value(cause: Cause) -> str:
-    result = cause.shown.result
-    if result.verdict is Verdict.UNDEFINED:
-        return f"gives undefined behaviour: {result.signature[:ROOM]}"
-    pairs = (pair for m in result.mismatches for pair in zip(m.expected, m.actual, strict=False))
-    expected, actual = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
-    if not (expected and cause.reproducer):
-        return "gives a wrong value"
-    return f"gives {actual} instead of {expected}"
+    @property
+    def trigger(self) -> str:
+        """A bug in a pass lies in one instruction, which says more than a rewrite that avoids it."""
+        if self.place.construct and (self.location.is_pass or self.place.action or not self.cures):
+            return self.place.construct
+        first, *others = [cure[:1].lower() + cure[1:] for cure in self.cures] or [""]
+        return f"{first}, together with {others[0]}," if others else first
+
+    @property
+    def part(self) -> str:
+        stage = self.location.stage
+        return code(str(stage)) if self.location.is_pass else PARTS.get(stage, capitalised(self.vendors[0]))
+
+    def title(self) -> str:
+        """Empty where no experiment has shown what the bug is."""
+        sentence, message = self.sentence()
+        sentence = sentence.removesuffix(",")
+        if sentence and self.flags:
+            sentence += f" with {join(map(code, self.flags))}"
+        if sentence and (message := self.without_names(INCIDENTAL.sub("", message))):
+            room = max(LONGEST - len(sentence), SHORTEST_QUOTATION)
+            shortened = textwrap.shorten(message, room, placeholder=" ...", break_on_hyphens=False)
+            sentence += f": {code(shortened)}" if shortened != "..." else ""
+        return sentence and f"[HLSL] {capitalised(sentence)}"
+
+    def without_names(self, message: str) -> str:
+        """`no matching function for call to 'f19'` ends at `call`."""
+
+        def replacement(found: re.Match[str]) -> str:
+            name = found["name"]
+            if self.own_names.isdisjoint(re.findall(r"\w+", name)):
+                return found[0]
+            return f"{found['preposition'] or ''} (a struct)" if re.search(r"\b[A-Z]", name) else ""
+
+        return re.sub(r"(?P<preposition> to| for| of)? '(?P<name>[^']*)'", replacement, message)
+
+    def sentence(self) -> tuple[str, str]:
+        """The title's own words, and the message that it quotes."""
+        trigger, result = self.trigger, self.result
+        on = f" on {trigger}" if trigger else ""
+        match self.kind:
+            case FindingKind.MISCOMPILE:
+                return self.of_wrong_code(), ""
+            case FindingKind.DISAGREEMENT:
+                return trigger and f"{join(dict.fromkeys(self.vendors))} disagree{on}", ""
+            case FindingKind.INVALID:
+                return self.of_invalid_output()
+            case FindingKind.COMPILE_ERROR:
+                return f"{self.vendors[0]} rejects {trigger or 'valid code'}", first_error(result.detail)
+            case FindingKind.COMPILER_CRASH if self.location.complaint:
+                return self.of_invalid_output()
+            case FindingKind.COMPILER_CRASH:
+                found = CRASH_MESSAGE.search(result.detail)
+                message = re.sub(r"^\w+: (?:error in backend: )?", "", found[0]) if found else ""
+                is_error = found and "Stack dump" not in result.detail and self.location.in_back_end
+                return f"{self.part} {'fails' if is_error else 'crashes'}{on}", message or (
+                    "" if on else result.signature
+                )
+        return trigger and f"{HEADLINES[self.kind]} {trigger}", ""
+
+    def of_invalid_output(self) -> tuple[str, str]:
+        location, result = self.location, self.result
+        subject = f" for {self.trigger}" if self.trigger else ""
+        if location.complaint:
+            return f"{self.part} makes invalid IR{subject.removesuffix(',')}: {location.complaint}", ""
+        if result.signature.startswith(VERIFIER):
+            return f"{self.part} makes invalid IR{subject}", result.detail.strip().partition("\n")[0]
+        message, output = first_error(result.detail), FORMATS[self.target]
+        if self.target is Target.DXIL and location.is_pass and UNREADABLE.search(message):
+            return f"{self.part} writes bitcode that cannot be read{subject}", message
+        if location.in_back_end and not all(run.in_back_end for run in location.runs):
+            return f"The back end leaves illegal code from {self.part} in the {output}{subject}", message
+        return f"{self.part} makes invalid {output}{subject}", message
+
+    def of_wrong_code(self) -> str:
+        trigger, result = self.trigger, self.result
+        if self.place.action and trigger:
+            return f"{self.part} {self.place.action.format(trigger)}"
+        for mismatch in result.mismatches:
+            if found := re.match(r"signature[._](\w+)", mismatch.buffer):
+                pairs = enumerate(zip(mismatch.expected, mismatch.actual, strict=False), mismatch.first)
+                word = next((i for i, (expected, actual) in pairs if expected != actual), 0)
+                field = SIGNATURE_FIELDS[word % len(SIGNATURE_FIELDS)]
+                return f"The signature gives {code(found[1])} the wrong {field}"
+        if not trigger:
+            return ""
+        values = (pair for m in result.mismatches for pair in zip(m.expected, m.actual, strict=False))
+        expected, actual = next((pair for pair in values if pair[0] != pair[1]), ("", ""))
+        if result.verdict is Verdict.UNDEFINED:
+            effect = f"undefined behaviour ({result.signature})"
+        else:
+            effect = f"{actual} instead of {expected}" if expected and self.is_reduced else "a wrong value"
+        if self.location.is_pass or self.location.stage in (OPTIMISER, BACK_END):
+            return f"{self.part} miscompiles {trigger.removesuffix(',')}, which gives {effect}"
+        return f"{trigger} gives {effect}"

@@ -1,28 +1,37 @@
-"""From a cause to all that its issue shows."""
+"""Run the experiments on a cause's example whose results its issue shows."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
 
 import msgspec
 
-from shaderblame.compilers import Staged
+from shaderblame.compilers import Borrowing, Compiler, Staged
 from shaderblame.formats import taef_writer
+from shaderblame.formats.markdown import code
 from shaderblame.isolation import Died
-from shaderblame.model import Fault, Result, SourceLine, Verdict
-from shaderblame.model.details import FindingDetails, RegressionTest
-from shaderblame.model.findings import Finding
-from shaderblame.triage.failures import Failure
+from shaderblame.model import Fault, Result, Shader, Target, Verdict
+from shaderblame.model.details import FindingDetails, RegressionTest, RunTimeForm
+from shaderblame.model.findings import Finding, FindingKind
+from shaderblame.own_bugs import contained
+from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.causes import Cause
+from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.line import place
-from shaderblame.triage.locate.location import breaks_verifier
-from shaderblame.triage.locate.stage_ir import reduced_ir, stage_ir
-from shaderblame.triage.locate.versions import verdicts
+from shaderblame.triage.locate.location import Location, breaks_verifier, runs_wrongly
+from shaderblame.triage.locate.run_time_inputs import run_time_form
+from shaderblame.triage.locate.source import Place
+from shaderblame.triage.locate.stage import locate
+from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR, reduced_ir, stage_ir
+from shaderblame.triage.locate.versions import fails_otherwise, needed_flags, verdicts
+from shaderblame.triage.private_source import declared_names, may_be_published, stripped
 from shaderblame.triage.regression.writing import regression_test
 from shaderblame.triage.reproducers import Reducer
-from shaderblame.triage.titles import statement, title
+from shaderblame.triage.titles import FORMATS, Facts, title
+from shaderblame.wording import join
 
 MOST_SECONDS_FOR_IR = 5
 
@@ -33,11 +42,13 @@ class FindingWriter:
     results: Sequence[Result]
     command_for: Callable[[Failure], str]
     written: dict[int, tuple[Failure, FindingDetails]] = field(default_factory=dict)
+    """By the `id` of a cause's example, which is kept alive beside it."""
 
     def details(self, cause: Cause) -> FindingDetails:
-        """The experiments are made once. The lists are as they stand now."""
+        """The experiments on the example run once. The lists of tests and shaders are as they stand now."""
         if id(cause.shown) not in self.written:
-            self.written[id(cause.shown)] = cause.shown, self.of_example(cause)
+            example = Example(cause, min(self.reducer.seconds, MOST_SECONDS_FOR_IR))
+            self.written[id(cause.shown)] = cause.shown, example.details()
         details = self.written[id(cause.shown)][1]
         failures = [failure.first for member in cause.members for failure in member.failures]
         failed_tests, failing_devices = {f.case.name for f in failures}, {f.device.name for f in failures}
@@ -51,6 +62,7 @@ class FindingWriter:
         by_names = title(cause.first.kind, sorted(map(sorted, templates.values())), tests)
         finding = msgspec.structs.replace(
             details.finding,
+            id=cause.id,
             title=details.finding.title or by_names,
             shaders=sorted(examples),
             tests=tests,
@@ -58,67 +70,209 @@ class FindingWriter:
             passes_on=list(
                 dict.fromkeys(r.device for r in own if r.verdict is Verdict.PASS and r.device not in unclear)
             ),
-            together=sorted(map(sorted, {failure.names for failure in failures if failure.shaders[1:]})),
+            together=sorted(map(sorted, {failure.names for failure in failures if len(failure.shaders) > 1})),
             evidence=list(dict.fromkeys(cause.evidence)),
         )
-        log = "\n".join(taef_writer.log([failures[0].result]))
+        # The log is in the form of DirectML's operator tests, and means nothing for any other test.
+        log = "\n".join(taef_writer.log([failures[0].result])) if "::" in failures[0].case.name else ""
         command = "" if cause.shown.of_baseline else self.command_for(failures[0])
         return replace(details, finding=finding, examples=examples, sample_command=command, sample_log=log)
 
-    def of_example(self, cause: Cause) -> FindingDetails:
-        setup, shown, location = cause.setup, cause.shown, cause.location
-        suspect, shader, is_reduced = setup.suspect, shown.shaders[0], bool(cause.reproducer)
-        others = [c for c in (setup.baseline, *setup.others) if c.from_source or not is_reduced]
-        seconds = min(self.reducer.seconds, MOST_SECONDS_FOR_IR)
 
-        def of_ir() -> tuple[dict[str, str], RegressionTest | None]:
-            if not is_reduced:
-                return {}, None
-            found = reduced_ir(setup, shown, location, seconds) if seconds else None
-            module = found and found.module
-            return {"reduced.ll": module} if module else {}, regression_test(
-                setup, shown, location, setup.others, module
-            )
+@dataclass(frozen=True, eq=False)
+class Example:
+    """The failure that an issue shows: the reproducer's, or else that of the cause's clearest test."""
 
-        def of_source() -> tuple[tuple[SourceLine | None, str], dict[str, str], dict[str, Verdict], str]:
-            shows_ir, warnings = is_reduced or location.runs or location.in_back_end, ""
-            with suppress(Fault, Died):
-                if isinstance(suspect, Staged):
-                    warnings = suspect.warnings(shader, shown.target, setup.runner.limits)
-            ir = stage_ir(setup, shown, location) if shows_ir else {}
-            return place(setup, shown, location), ir, verdicts(setup, shown, location, others), warnings
+    cause: Cause
+    seconds: float
+    """For the reduction of IR."""
 
-        done: dict[object, Any] = dict(setup.runner.map(lambda work: work(), [of_ir, of_source]))
-        (reduced, regression), ((line, instruction), ir, versions, warnings) = done[of_ir], done[of_source]
-        compiler = suspect.verifying() if isinstance(suspect, Staged) and breaks_verifier(shown) else suspect
+    @property
+    def setup(self) -> Setup:
+        return self.cause.setup
+
+    @property
+    def failure(self) -> Failure:
+        return self.cause.shown
+
+    @property
+    def original(self) -> Failure:
+        return self.cause.first.clearest
+
+    @property
+    def is_blamed(self) -> bool:
+        return self.cause.first.kind is not FindingKind.DISAGREEMENT
+
+    @property
+    def is_worth_study(self) -> bool:
+        """Known bugs must cost little, and the slow experiments need a small shader."""
+        return self.is_blamed and bool(self.cause.reproducer) and not self.cause.is_known
+
+    @cached_property
+    def location(self) -> Location:
+        """The instruction and the numbers of passes belong to one shader, so the example gets its own."""
+        location = self.cause.location
+        if not self.is_blamed:
+            return Location(None, "")
+        if not runs_wrongly(self.failure) and (own := locate(self.setup, self.failure, location)).stage:
+            return own
+        return location
+
+    @cached_property
+    def reduced(self) -> ReducedIR | None:
+        if not (self.is_worth_study and self.seconds):
+            return None
+        return reduced_ir(self.setup, self.failure, self.location, self.seconds)
+
+    @cached_property
+    def place(self) -> Place:
+        return place(self.setup, self.failure, self.location, self.reduced)
+
+    @cached_property
+    def is_public(self) -> bool:
+        return may_be_published(self.original.first, self.cause.reproducer)
+
+    @cached_property
+    def shader(self) -> Shader:
+        return self.failure.shaders[0] if self.cause.reproducer else stripped(self.setup, self.failure)
+
+    @cached_property
+    def others(self) -> list[Compiler]:
+        """A prebuilt folder has no binary of a reproducer."""
+        compilers = {each.name: each for each in (self.setup.baseline, *self.setup.others)}
+        compilers.pop(self.setup.suspect.name, None)
+        return [each for each in compilers.values() if each.from_source or not self.cause.reproducer]
+
+    def ir_files(self) -> dict[str, str]:
+        if not (self.cause.reproducer or self.location.is_pass or self.location.in_back_end):
+            return {}
+        files = stage_ir(self.setup, self.failure, self.location)
+        if reduced := self.reduced:
+            files["reduced.ll"] = reduced.module
+            if reduced.around_pass.get(BEFORE) == reduced.module and AFTER in reduced.around_pass:
+                files["reduced-after.ll"] = reduced.around_pass[AFTER]
+        return files
+
+    def regression(self) -> RegressionTest | None:
+        with contained("a regression test"):
+            if self.is_worth_study:
+                return regression_test(
+                    self.setup, self.failure, self.location, self.setup.others, self.reduced
+                )
+        return None
+
+    def unfolded(self) -> RunTimeForm | None:
+        """Only where the guilty stage's IR has nothing but a store of a constant to show."""
+        instruction = Instruction(self.place.instruction)
+        is_folded = not instruction.text or (instruction.is_store and instruction.shape.count("%") <= 1)
+        with contained("the form with run-time inputs"):
+            if (
+                self.is_worth_study
+                and is_folded
+                and runs_wrongly(self.failure)
+                and not self.location.in_back_end
+            ):
+                return run_time_form(self.setup, self.failure, self.location)
+        return None
+
+    def warnings(self) -> str:
+        """Those about a shader that runs wrongly may point at its cause."""
+        with suppress(Fault, Died):
+            if isinstance(suspect := self.setup.suspect, Staged) and runs_wrongly(self.failure):
+                return suspect.warnings(self.shader, self.failure.target, self.setup.runner.limits)
+        return ""
+
+    def stage_evidence(self) -> Iterator[str]:
+        setup, failure, location, suspect = self.setup, self.failure, self.location, self.setup.suspect
+        yield location.evidence
+        if isinstance(suspect, Staged) and location.passes and self.is_worth_study:
+            skipping = suspect.without_pass(failure.target, location.runs[0])
+            if setup.retry(failure, skipping).verdict is Verdict.PASS:
+                yield f"The test passes with `-mllvm -opt-disable={location.stage}`."
+        with suppress(Fault, Died):
+            if isinstance(suspect, Borrowing) and (
+                names := suspect.borrowed_intrinsics(self.shader, failure.target, setup.runner.limits)
+            ):
+                yield f"The code of {join(map(code, names))} is from borrowed headers, not from this build."
+
+    def expected_from(self, verdicts: Mapping[str, Verdict]) -> str:
+        """The compiler that gives the expected values may have the bug too, in another of its builds."""
+        if not runs_wrongly(self.failure):
+            return ""
+        if not (trusted := self.failure.trusted):
+            return "The expected values are the test's own. No other build at hand gives them."
+        target: Target = self.setup.runner.info(trusted.device).target
+        compiler = code(
+            " ".join([trusted.compiler.version, *getattr(trusted.compiler, "options", ()), *trusted.flags])
+        )
+        build = " ".join(filter(None, [compiler, trusted.stage]))
+        values = "expected" if self.is_blamed else "other"
+        sentence = (
+            f"The {values} values are those of {build}, for {FORMATS[target]} on {code(trusted.device.name)}."
+        )
+        if verdicts.get(trusted.compiler.name, Verdict.PASS) is not Verdict.PASS:
+            plain = f"{FORMATS[self.failure.target]} on {code(self.failure.device.name)}"
+            sentence += f" The results below are for {plain}, with the test's own options."
+        return sentence
+
+    def details(self) -> FindingDetails:
+        cause, setup, failure, location = self.cause, self.setup, self.failure, self.location
+        suspect, names = setup.suspect, declared_names(self.shader.source)
+        flags = needed_flags(setup, failure)
+        facts = Facts(
+            cause.first.kind,
+            failure.result,
+            failure.target,
+            location,
+            self.place,
+            (
+                suspect.vendor.name,
+                (failure.trusted.compiler if failure.trusted else setup.baseline).vendor.name,
+            ),
+            [cure.site.phrase for cure in cause.cures],
+            flags,
+            names,
+            bool(cause.reproducer),
+        )
+        testimony = self.original.first.testimony or self.original.testimony
         finding = Finding(
-            id=cause.id,
             kind=cause.first.kind,
-            title=statement(cause, line),
+            title=facts.title(),
             compiler=suspect.name,
             shaders=[],
             tests=[],
             devices=[],
             passes_on=[],
             stage=location.stage,
-            line=line,
-            instruction=instruction,
+            line=self.place.line,
+            instruction=self.place.instruction,
             signature=cause.first.signature,
-            compilers={suspect.name: shown.result.verdict} | versions,
+            # The buffers have other names in the reproducer, and the original's may be private.
+            testimony=[re.sub(r" in \S+\[\d+\]", "", sentence) for sentence in testimony],
+            compilers={suspect.name: failure.result.verdict}
+            | verdicts(setup, failure, location, self.others),
+        )
+        compiler = (
+            suspect.verifying() if isinstance(suspect, Staged) and breaks_verifier(failure) else suspect
         )
         return FindingDetails(
             finding,
-            {},
-            "",
-            "",
-            location.evidence,
-            cause.reproducer,
-            ir | reduced,
-            shader.source,
-            shown.result,
-            compiler.command(shader, shown.target),
-            warnings,
-            {each.name: each.version for each in (suspect, *others)},
-            not shown.device.is_reference and shown.builds,
-            regression,
+            examples={},
+            sample_command="",
+            sample_log="",
+            stage_evidence=" ".join(self.stage_evidence()).strip(),
+            reproducer=cause.reproducer,
+            ir=self.ir_files(),
+            source=self.shader.source,
+            result=failure.result,
+            compile_command=compiler.command(self.shader, failure.target),
+            warnings=self.warnings(),
+            versions={each.name: each.version for each in (suspect, *self.others)},
+            ran_on_driver=not failure.device.is_reference and failure.builds,
+            regression_test=self.regression(),
+            expected_from=self.expected_from(finding.compilers),
+            needed_flags=flags,
+            fail_otherwise=frozenset(c.name for c in self.others if fails_otherwise(setup, failure, c)),
+            run_time_form=self.unfolded(),
+            private_names=None if self.is_public else names | declared_names(failure.shaders[0].source),
         )

@@ -76,7 +76,9 @@ def extensions(pipeline: Pipeline) -> list[str]:
     """The kinds and keys of a pipeline that only our own reader knows."""
     kinds = {resource.kind for table in pipeline.sets for resource in table}
     used = {str(kind) for kind in kinds if kind.axes and kind not in UPSTREAM_TEXTURES}
-    used |= set(re.findall(r"(?m)^[- ]*(MipFilter|ArraySlices|Semantics):", write_pipeline(pipeline)))
+    used |= set(
+        re.findall(r"(?m)^[- ]*(MipFilter|ArraySlices|SampleCount|Semantics):", write_pipeline(pipeline))
+    )
     return sorted(used)
 
 

@@ -1,177 +1,151 @@
-"""The first value that goes wrong: its line in the source, and its instruction at the guilty stage."""
+"""The cause of a failure in the source, and its instruction at the guilty stage."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from shaderblame import ir
-from shaderblame.compilers import Compiler, Staged
-from shaderblame.compilers.base import SOURCE
-from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.compilers import Compiler, Configurable
 from shaderblame.devices import DeviceSpec
+from shaderblame.evidence import Build
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
-from shaderblame.hlsl.source.syntax import Node, is_expression, operands
-from shaderblame.hlsl.source.tokens import TOKEN, tokens
-from shaderblame.ir.text.parser import parse
-from shaderblame.model import Fault, Form, SourceLine, Test
+from shaderblame.hlsl.source.syntax import Node, is_expression
+from shaderblame.ir.reading import Inspection
+from shaderblame.model import Fault, Test
 from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.locate.location import Location, guilty_build, runs_wrongly, sound_build, stage_device
+from shaderblame.triage.locate.changes import Move, convergent_moves
+from shaderblame.triage.locate.failed_builds import place_of_failed_build
+from shaderblame.triage.locate.instructions import Instruction, instructions_of
+from shaderblame.triage.locate.location import OPTIMISER, Location, guilty_build, runs_wrongly, stage_device
 from shaderblame.triage.locate.logs import Logs
-from shaderblame.triage.locate.runs import accused_dispatches, observe, spoilt_bytes, with_source
+from shaderblame.triage.locate.runs import accused_dispatches, observe, spoilt_bytes
+from shaderblame.triage.locate.source import Place, Source, with_lines
+from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR
 from shaderblame.triage.locate.tracing import Tracer
 
-ATTACHMENTS = re.compile(r",? ![\w.]+ !\d+| #\d+")
-CONVERGENCE = re.compile(r' \[ "convergencectrl".*?\]')
-ACROSS_LANES = re.compile(r"@llvm\.\w+\.(?:wave|quad)")
-NOTHING = re.compile(r"\balloca |^br |^ret void|@llvm\.(?:lifetime|experimental\.convergence)|handlefrom")
-ADDRESS = re.compile(r"= getelementptr |\.getpointer\.|@_ZNK?4hlsl\w+ixE")
-MOVE = re.compile(r"^store |^ret |= (?:load|phi|(?:insert|extract)\w+|shufflevector|bitcast) |@llvm\.mem")
-DIAGNOSED = re.compile(rf"{SOURCE}:(\d+):\d+")
-QUOTED_INSTRUCTION = re.compile(r"(?m)^ +((?:%\S+ = |store |(?:tail )?call ).*)")
+
+def place(setup: Setup, failure: Failure, location: Location, reduced: ReducedIR | None = None) -> Place:
+    """The reduced IR, if there is any, tells a pass's faulty change from its innocent ones."""
+    with suppress(Fault), contained("the search for the line"):
+        if not runs_wrongly(failure):
+            return place_of_failed_build(Source(setup, failure, location, failure.shaders[0]), reduced)
+        if search := find_place(setup, failure, location, reduced):
+            return search.place
+    return Place()
 
 
-class Instruction(NamedTuple):
-    text: str
-    tokens: tuple[int, ...]
-    """Its own in the shader, then those of the calls that were inlined around it."""
-
-    @property
-    def work(self) -> int:
-        """More for one that computes than for one that moves a value, or makes an address."""
-        return next((rank for rank, kind in enumerate((NOTHING, ADDRESS, MOVE)) if kind.search(self.text)), 3)
-
-    @property
-    def computes(self) -> bool:
-        return not any(kind.search(self.text) for kind in (NOTHING, ADDRESS, MOVE))
-
-    @property
-    def shape(self) -> tuple[str, tuple[int, ...]]:
-        return re.sub(r"%[\w.]+", "%", self.text), self.tokens
-
-
-class Span(NamedTuple):
-    """Some tokens of the shader, numbered from 1."""
-
-    tokens: range
-    own: frozenset[int]
-    """Those of an expression that are no part of its operands, whose values are right."""
-
-
-def without_attachments(instruction: str) -> str:
-    """Every call may have a convergence token, which decides only what an operation across lanes does."""
-    text = ATTACHMENTS.sub("", instruction)
-    return text if ACROSS_LANES.search(text) else CONVERGENCE.sub("", text)
-
-
-def place(setup: Setup, failure: Failure, location: Location) -> tuple[SourceLine | None, str]:
-    if not runs_wrongly(failure):
-        line, quoted = (pattern.search(failure.result.detail) for pattern in (DIAGNOSED, QUOTED_INSTRUCTION))
-        return (
-            failure.shaders[0].line(int(line[1])) if line else None,
-            without_attachments(quoted[1]) if quoted else "",
-        )
-    finder = find_place(setup, failure, location)
-    return (finder.line, finder.instruction) if finder else (None, "")
-
-
-def find_place(setup: Setup, failure: Failure, location: Location) -> "PlaceSearch | None":
+def find_place(
+    setup: Setup, failure: Failure, location: Location, reduced: ReducedIR | None = None
+) -> "PlaceSearch | None":
+    """The search in the first dispatch that goes wrong."""
     if not (setup.suspect.from_source and setup.baseline.from_source):
         return None
     with suppress(Fault):
         for test in accused_dispatches(setup, failure):
-            if (found := PlaceSearch(setup, failure, location, test)).span:
-                return found
+            source = Source(setup, failure, location, test.dispatches[0].shader)
+            if (search := PlaceSearch(source, test, reduced)).span:
+                return search
     return None
 
 
 @dataclass(frozen=True, eq=False)
 class PlaceSearch:
-    setup: Setup
-    failure: Failure
-    location: Location
+    """For wrong values. It asks in turn what was moved, which value is first wrong, and what stores it."""
+
+    source: Source
     test: Test
-    """With one dispatch."""
+    """It has one dispatch."""
+    reduced: ReducedIR | None
+
+    @property
+    def setup(self) -> Setup:
+        return self.source.setup
 
     @cached_property
     def guilty(self) -> Compiler:
-        return guilty_build(self.setup, self.failure, self.location) or self.setup.suspect
+        return guilty_build(self.setup, self.source.failure, self.source.location) or self.setup.suspect
 
     @property
     def device(self) -> DeviceSpec:
-        is_whole = self.guilty is self.setup.suspect
-        return (None if is_whole else stage_device(self.setup, self.failure)) or self.failure.device
+        failure = self.source.failure
+        return (
+            failure.device
+            if self.guilty is self.setup.suspect
+            else stage_device(self.setup, failure) or failure.device
+        )
+
+    @cached_property
+    def trusted(self) -> Build:
+        """The build that gives the right values."""
+        suspect, trusted = self.setup.suspect, self.source.failure.trusted
+        if (
+            self.source.location.stage == OPTIMISER
+            and isinstance(suspect, Configurable)
+            and self.guilty is suspect
+        ):
+            return Build(suspect.unoptimised(), self.device)
+        if trusted and (
+            trusted.compiler is not self.setup.baseline
+            or trusted.device != self.source.failure.device
+            or trusted.flags
+        ):
+            return trusted
+        return Build(self.setup.baseline, self.device)
+
+    def right_run(self, test: Test, *flags: str) -> Inspection:
+        build = self.trusted._replace(flags=(*self.trusted.flags, *flags))
+        return observe(self.setup.runner, build.form_of(test), build.compiler, build.device)
+
+    def wrong_run(self, test: Test, compiler: Compiler) -> Inspection:
+        return observe(self.setup.runner, Build(compiler, self.device).form_of(test), compiler, self.device)
 
     @cached_property
     def parsed(self) -> ParsedDispatch:
-        (dispatch,) = self.test.dispatches
-        shader = preprocess(dispatch.shader, self.failure.target, self.setup.suspect)
-        return ParsedDispatch(replace(dispatch, shader=shader), self.test.buffers)
+        return ParsedDispatch(
+            replace(self.test.dispatches[0], shader=self.source.expanded), self.test.buffers
+        )
 
     @cached_property
-    def by_token(self) -> Test:
-        """With a line for each token, so that an instruction's line names its token."""
-        return with_source(self.parsed.test, "\n".join(tokens(self.parsed.source)))
-
-    @cached_property
-    def starts(self) -> list[int]:
-        return [found.start() for found in TOKEN.finditer(self.parsed.program.source)]
-
-    def tokens_of(self, node: Node) -> range:
-        first, end = np.searchsorted(self.starts, [node.start, node.end])
-        return range(first + 1, end + 1)
-
-    def span_of(self, node: Node) -> Span:
-        inner = {token for operand in operands(node) for token in self.tokens_of(operand)}
-        own = frozenset(self.tokens_of(node)) - inner if is_expression(node) else frozenset()
-        return Span(self.tokens_of(node), own)
-
-    def statement_at(self, token: int) -> range:
-        statements = self.parsed.program.root.find("expression_statement", "declaration", "return_statement")
-        spans = (span for span in map(self.tokens_of, statements) if token in span)
-        return min(spans, key=len, default=range(0))
+    def move(self) -> Move | None:
+        return next((move for move in convergent_moves(*self.source.sides) if move.instruction.lines), None)
 
     @cached_property
     def node(self) -> Node | None:
         """The expression whose value is the first to be wrong, or the statement that writes it."""
+        if self.move:
+            return self.source.node_at(self.move.instruction.lines[0])
         with suppress(Fault), contained("the search for the line"):
-            return self.first_wrong_value()
+            tracer = Tracer(self.parsed)
+            traced = tracer.traced()
+            # DXC's validator refuses to store a variable that is not yet initialised.
+            right = self.right_run(traced, *(["-Vd"] if self.trusted.device.is_reference else []))
+            if node := Logs(tracer).first_wrong(right, self.wrong_run(traced, self.guilty)):
+                same = self.source.program.root.find(node.kind)  # the tracer has a tree of its own
+                return next(each for each in same if (each.start, each.end) == (node.start, node.end))
         return None
 
     @cached_property
-    def span(self) -> Span | None:
+    def span(self) -> range:
+        """The tokens of the code at fault. Empty if it was not found."""
         if self.node:
-            return self.span_of(self.node)
+            return self.source.tokens_of(self.node)
         with suppress(Fault), contained("the search for the line"):
             if token := self.first_wrong_effect():
-                return Span(range(token, token + 1), frozenset({token}))
-        return None
-
-    def first_wrong_value(self) -> Node | None:
-        tracer, runner = Tracer(self.parsed), self.setup.runner
-        (dispatch,) = (traced := tracer.traced()).dispatches
-        # DXC's validator refuses to store a variable that is not yet initialised.
-        unchecked = replace(dispatch, shader=replace(dispatch.shader, flags=(*dispatch.shader.flags, "-Vd")))
-        for_baseline = replace(traced, dispatches=(unchecked,)) if self.device.is_reference else traced
-        right = observe(runner, for_baseline, self.setup.baseline, self.device)
-        return Logs(tracer).first_wrong(right, observe(runner, traced, self.guilty, self.device))
+                return range(token, token + 1)
+        return range(0)
 
     def first_wrong_effect(self) -> int:
         """The token that causes undefined behaviour, or that stores the first wrong output."""
-        if not isinstance(self.guilty, Staged) or not self.device.is_reference:
+        if not self.device.is_reference:
             return 0
-        runner = self.setup.runner
-        wrong = observe(runner, self.by_token, self.guilty.with_lines(), self.device)
+        wrong = self.wrong_run(self.test.with_shaders([self.source.by_token]), with_lines(self.guilty))
         if cause := wrong.relied_on or wrong.ended_by:
             return cause.line
-        right = observe(runner, self.test, self.setup.baseline, self.device)
-        for name, mask in spoilt_bytes(self.test, right, wrong).items():
+        for name, mask in spoilt_bytes(self.test, self.right_run(self.test), wrong).items():
             for cause, undefined in wrong.undefined:
                 if cause.line and name in undefined and (undefined[name] & mask).any():
                     return cause.line
@@ -180,56 +154,48 @@ class PlaceSearch:
                 return int(wrong.stored_lines[name][nearest])
         return 0
 
-    def instructions(self, build: Compiler | None) -> Sequence[Instruction]:
-        if not isinstance(build, Staged):
-            return []
-        shader = self.by_token.dispatches[0].shader
-        try:
-            binary = self.setup.runner.compile(build.with_lines(), shader, self.failure.target, lenient=True)
-            if binary.form is not Form.LLVM_IR:
-                return []
-            module = parse(binary.code.decode(errors="replace"))
-        except (Fault, ir.IRError):
-            return []
-        texts = (each.text for function in module.functions.values() for each in function.instructions())
-        return [Instruction(without_attachments(text), module.lines(text)) for text in texts]
-
-    @cached_property
-    def culprit(self) -> Instruction | None:
-        """Of those that the span leads to, one that the guilty pass made, and that does most."""
-        assert self.span
-        span, after = self.span, self.instructions(self.guilty)
-        before = self.instructions(sound_build(self.setup, self.failure, self.location))
-        made = Counter(each.shape for each in after) - Counter(each.shape for each in before)
-
-        def rank(each: Instruction) -> tuple[int, ...]:
-            is_own = any(token in span.own for token in each.tokens)
-            return each.shape in made, is_own, each.work
-
-        return max(reversed(self.within_span(after)), key=rank, default=None)
-
     def covers(self, instruction: Instruction) -> bool:
-        assert self.span
-        return any(token in self.span.tokens for token in instruction.tokens)
+        return any(token in self.span for token in instruction.lines)
 
     def within_span(self, instructions: Sequence[Instruction]) -> list[Instruction]:
-        """An expression that is folded to a constant leaves none, and shows in its statement's."""
-        assert self.span
-        for part in (self.span.tokens, self.statement_at(self.span.tokens[0])):
-            if found := [each for each in instructions if each.work and any(t in part for t in each.tokens)]:
+        """An expression that is folded to a constant leaves no instruction, and shows in its statement's."""
+        statement = self.source.statement_at(self.span[0])
+        for part in (self.span, self.source.tokens_of(statement) if statement else ()):
+            if found := [each for each in instructions if each.work and any(t in part for t in each.lines)]:
                 return found
         return []
 
-    @property
-    def instruction(self) -> str:
-        return self.culprit.text if self.culprit else ""
+    @cached_property
+    def culprit(self) -> Instruction | None:
+        """One that the guilty pass made, that is near the wrong value, and that does the most work."""
+        if self.move:
+            return self.move.instruction
+        before, after = self.source.sides
+        made = Counter(each.shape for each in after) - Counter(each.shape for each in before)
+        around = self.reduced.around_pass if self.reduced else {}
+        old, new = (instructions_of(around.get(name, "")) for name in (BEFORE, AFTER))
+        old_shapes = {each.shape for each in old}
+        still_made = {each.kind for each in new if each.shape not in old_shapes}
+        near = self.within_span(after)
+        own = self.source.own_tokens(self.node) if self.node and is_expression(self.node) else ()
+        # A wrong value may show only at its store. What the pass made on the way there is then the cause.
+        anywhere = [each for each in after if each.work and each.lines and each.shape in made]
+
+        def rank(each: Instruction) -> tuple[int, ...]:
+            is_made = each.shape in made
+            is_cause = is_made and each.kind in still_made and not each.is_store
+            return is_cause, is_made, each in near, any(token in own for token in each.lines), each.work
+
+        is_pass = self.source.location.is_pass
+        return max(reversed(near + anywhere if is_pass else near), key=rank, default=None)
 
     @property
-    def line(self) -> SourceLine:
-        assert self.span
-        inside = (
-            token for token in (self.culprit.tokens if self.culprit else ()) if token in self.span.tokens
-        )
-        token = next(inside, min(self.span.own, default=self.span.tokens[0]))
-        numbers = [n for n, text in enumerate(self.parsed.source.split("\n"), 1) for _ in tokens(text)]
-        return self.test.dispatches[0].shader.line(numbers[min(token, len(numbers)) - 1])
+    def place(self) -> Place:
+        culprit, source = self.culprit, self.source
+        text = culprit.text if culprit else ""
+        if self.move:
+            return source.place(node=self.node, instruction=text)._replace(action=self.move.action)
+        if culprit and culprit.lines and source.location.is_pass and not culprit.is_store:
+            return source.place(culprit.lines[0], instruction=text)
+        inside = (token for token in (culprit.lines if culprit else ()) if token in self.span)
+        return source.place(next(inside, 0 if self.node else self.span[0]), self.node, text)

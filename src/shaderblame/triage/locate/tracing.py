@@ -1,6 +1,6 @@
 """Make each thread log the values that it computes.
 
-The statements stay as they are, since a wrapper round an expression hides many a front end's fault. Copies
+The statements stay as they are, since wrapping an expression in a call often hides a front-end bug. Copies
 of a statement's expressions are logged before it, and what it wrote is logged after it.
 """
 
@@ -8,23 +8,24 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 import numpy as np
 
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.effects import access_path
-from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING, structured_buffer
 from shaderblame.hlsl.source.symbols import Sort
 from shaderblame.hlsl.source.syntax import Node, wrapped
 from shaderblame.hlsl.source.tokens import Edit, edited
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import UINT, Type, leaves, scalar_count
 from shaderblame.model import Kind, Test
+from shaderblame.model.resources import QUAD, stage_binding
+from shaderblame.model.shaders import Stage
 from shaderblame.triage.locate.runs import with_source
 
-LOG = "TraceLog"
+LOG, THREAD = "TraceLog", "TRACETHREAD0"
 MOST_ENTRIES, MOST_IN_A_THREAD, MOST_OF_A_VALUE = 1 << 18, 1 << 13, 32
+LARGEST_VALUE = 4096
 PRELUDE = """RWStructuredBuffer<uint> {log} : register(u{slot});
 static uint TraceStart; static uint TraceCount;
 static void Trace(uint probe, uint word) {{
@@ -35,21 +36,6 @@ HEADS = {"if_statement": "condition", "switch_statement": "condition", "for_stat
 SIMPLE = ("expression_statement", "declaration", "return_statement")
 
 
-def scalars(program: Program, type: Type) -> Iterator[tuple[str, Type]]:
-    """How to reach each scalar of a value. Those of a matrix come column by column."""
-    if type.lengths:
-        for i in range(type.lengths[0]):
-            yield from ((f"[{i}]{rest}", scalar) for rest, scalar in scalars(program, type.indexed()))
-    elif type.numeric:
-        for index in np.ndindex(type.shape[::-1]):
-            yield "".join(f"[{i}]" for i in index[::-1]), type.scalar
-    elif not type.element:
-        for member in program.members(type):
-            if member.sort is Sort.VARIABLE and "static" not in member.qualifiers:
-                parts = scalars(program, program.declared_type(member))
-                yield from ((f".{member.name}{rest}", scalar) for rest, scalar in parts)
-
-
 def words(value: str, scalar: Type) -> list[str]:
     if scalar.floating:
         return [f"asuint((float){value})"]
@@ -58,15 +44,31 @@ def words(value: str, scalar: Type) -> list[str]:
     return [f"(uint){value}", *[f"(uint)({value} >> 32u)"] * ("64" in scalar.name)]
 
 
+def free_slot(parsed: ParsedDispatch) -> int:
+    """A number that no resource has as its register or its Vulkan binding."""
+    bindings = parsed.dispatch.bindings
+    ends = (
+        max(b.register or 0, b.vulkan_binding or 0, b.counter_binding or 0) + len(b.buffers) for b in bindings
+    )
+    declared = (slot[0] for r in parsed.resources for p in (REGISTER, VULKAN_BINDING) if (slot := r.slot(p)))
+    return max(0, *ends, max(declared, default=0) + sum(len(binding.buffers) for binding in bindings))
+
+
 @dataclass
 class Tracer:
     parsed: ParsedDispatch
     probes: list[tuple[Node, Type]] = field(default_factory=list)
-    """What each number in the log, from 1 on, is to blame on."""
+    """For each probe number in the log, from 1 on, the code that it watches and the scalar's type."""
 
     @property
     def threads(self) -> int:
-        return max(self.parsed.thread_count, 1)
+        if self.is_compute:
+            return max(self.parsed.thread_count, 1)
+        return QUAD * math.prod(self.parsed.dispatch.groups)
+
+    @property
+    def is_compute(self) -> bool:
+        return self.parsed.dispatch.shader.stage is Stage.COMPUTE
 
     @property
     def room(self) -> int:
@@ -74,7 +76,10 @@ class Tracer:
 
     def logged(self, value: str, type: Type, blamed: Node) -> str:
         calls = []
-        for path, scalar in islice(scalars(self.parsed.program, type), MOST_OF_A_VALUE):
+        parts = leaves(type, by_subscript=True) if scalar_count(type) <= LARGEST_VALUE else ()
+        for path, scalar in [(leaf.path, Type(leaf.scalar)) for leaf in parts if leaf.scalar][
+            :MOST_OF_A_VALUE
+        ]:
             for word in words(f"{value}{path}", scalar):
                 self.probes.append((blamed, scalar))
                 calls.append(f"Trace({len(self.probes)}u, {word});")
@@ -87,7 +92,10 @@ class Tracer:
         )
 
     def before(self, part: Node) -> str:
-        """Innermost first. A variable that the statement declares or changes cannot be read ahead of it."""
+        """Code that logs a statement's expressions, innermost first.
+
+        A variable that the statement declares or changes cannot be read ahead of it.
+        """
         program, effects, copies = self.parsed.program, self.parsed.effects, []
         declared = {s for s in program.symbols.all if s.identifier in part}
         for node in sorted((n for n in self.parsed.values if n in part), key=lambda n: (n.end, len(n))):
@@ -103,6 +111,7 @@ class Tracer:
         return "".join(copies)
 
     def after(self, part: Node) -> str:
+        """Code that logs what a statement has declared or written."""
         program, effects = self.parsed.program, self.parsed.effects
         calls = [
             self.logged(symbol.name, program.declared_type(symbol), part)
@@ -142,30 +151,32 @@ class Tracer:
             added.append(f"{type} Trace{semantic} : SV_{semantic}")
             return f"Trace{semantic}", type.components
 
-        index, _ = system_value("GroupIndex", UINT)
-        group, axes = system_value("GroupID", Type("uint", (3,)))
-        sizes = [math.prod(parsed.threads), *parsed.dispatch.groups]
-        terms = [f"(uint){group}.{'xyz'[i]} * {math.prod(sizes[: i + 1])}u" for i in range(axes)]
+        if self.is_compute:
+            index, _ = system_value("GroupIndex", UINT)
+            group, axes = system_value("GroupID", Type("uint", (3,)))
+            sizes = [math.prod(parsed.threads), *parsed.dispatch.groups]
+            terms = [f"(uint){group}.{'xyz'[i]} * {math.prod(sizes[: i + 1])}u" for i in range(axes)]
+            number = " + ".join([f"(uint){index}", *terms])
+        else:
+            added.append(f"float TraceThread : {THREAD}")  # an integer would need `nointerpolation`
+            number = "(uint)TraceThread"
         parameters, body = entry.declarator["parameters"].start + 1, entry.declaration["body"].start + 1
         return [
             Edit(parameters, parameters, ", ".join(added + [""] * bool(entry.parameters and added))),
-            Edit(body, body, f"TraceStart = ((uint){index} + {' + '.join(terms)}) * {2 * self.room}u;"),
+            Edit(body, body, f"TraceStart = ({number}) * {2 * self.room}u;"),
         ]
 
     def traced(self) -> Test:
         parsed, bindings = self.parsed, self.parsed.dispatch.bindings
-        ends = (
-            max(b.register or 0, b.vulkan_binding or 0, b.counter_binding or 0) + len(b.buffers)
-            for b in bindings
-        )
-        declared = (
-            slot[0] for r in parsed.resources for p in (REGISTER, VULKAN_BINDING) if (slot := r.slot(p))
-        )
-        free = max(0, *ends, max(declared, default=0) + sum(len(binding.buffers) for binding in bindings))
+        free = free_slot(parsed)
         _, binding = structured_buffer(Kind.RW_STRUCTURED, UINT, LOG, free, parsed.native_half)
         source = edited(parsed.program.source, self.thread_number() + wrapped(self.wrappers()))
         source = re.sub(r'(?i)\[ RootSignature \( (?:"[^"]*" )+\) \]', "", source)
         prelude = PRELUDE.format(log=LOG, slot=free, last=self.room - 1)
         buffers = {**parsed.buffers, LOG: bytes(8 * self.room * self.threads)}
+        if not self.is_compute:
+            thread = stage_binding(Kind.STAGE_INPUT, THREAD, "float32")
+            bindings = (*bindings, thread)
+            buffers[thread.buffers[0]] = np.arange(self.threads, dtype=np.float32).tobytes()
         test = Test(buffers, (replace(parsed.dispatch, bindings=(*bindings, binding)),), ())
         return with_source(test, f"{prelude}\n{source}")

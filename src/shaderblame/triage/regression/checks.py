@@ -5,17 +5,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shaderblame.triage.locate.line import Instruction, without_attachments
+from shaderblame.triage.locate.changes import Move
+from shaderblame.triage.locate.complaints import QUOTED
+from shaderblame.triage.locate.instructions import (
+    HINTS,
+    NAMED_TYPE,
+    Instruction,
+    instructions_of,
+    with_types_spelt_out,
+)
 
 ANYTHING = "{{.*}}"
-INCIDENTAL = re.compile(
-    r"%[\w.]+|\b(?:nsw|nuw|nneg|exact|disjoint|samesign|inbounds|noundef|noalias|nonnull|spir_func|reassoc|nnan"
-    r"|ninf|nsz|arcp|afn|contract|fast|dead_on_return)\b|\b(?:range|nofpclass|dereferenceable|captures)\([^)]*\)"
-    r"|,? align \d+"
-)
+VALUE = re.compile(r"%(?!struct\.)[\w.]+")
+INTEGER = re.compile(r"i\d+ (?:-?\d+|true|false)")
+ILLEGAL_OPERATION = re.compile("must be of an allowed type|not a DXIL function")
 IN_HEADER = re.compile(r"@_ZNK?4hlsl")
-CALLEE = re.compile(r"call .*?(@(?:llvm(?:\.(?![pifv]\d)\w+)+|\w+))")
-NAMED_TYPE = re.compile(r"(?m)^(%\S+) = type .*")
 
 
 class Checks(NamedTuple):
@@ -24,15 +28,15 @@ class Checks(NamedTuple):
     """Source that follows each group of lines."""
     folded: str = ""
     """A pattern for every function's end. Without it, the test may fail only because nothing was folded."""
-    is_guess: bool = False
-    """Whether it only forbids the guilty instruction, which a right fix might keep."""
+    can_pass: str = ""
+    """Why a right compiler passes them, where that is known without a fixed one."""
 
 
 def pattern(instruction: Instruction) -> str:
-    """Without the names and flags that a harmless change would alter."""
-    text = re.sub(r"^%\S+ = |\btail ", "", instruction.text)
-    text = re.sub(r"(?:\s*\0\s*)+", ANYTHING, INCIDENTAL.sub("\0", text))
-    return text.removesuffix(ANYTHING).replace("[[", "{{\\[\\[}}")
+    """Without the names and hints that a harmless change would alter."""
+    text = VALUE.sub("\0", HINTS.sub("\0", instruction.operation.removeprefix("tail ")))
+    text = re.sub(r"(?:\s*\0\s*)+", ANYTHING, text).removesuffix(ANYTHING).replace("[[", "{{\\[\\[}}")
+    return re.sub(r"%struct\.[\w.]+$", r"\g<0>,", text)  # or it would match a struct with a longer name
 
 
 def exactly(text: str, count: int) -> tuple[str, ...]:
@@ -56,7 +60,7 @@ def differing_instructions(
 
 
 def differing_order(wrong: Sequence[Instruction], right: Sequence[Instruction]) -> Iterator[Checks]:
-    bad, good = ([call[1] for each in some if (call := CALLEE.search(each.text))] for some in (wrong, right))
+    bad, good = ([f"@{each.callee}" for each in some if each.callee] for some in (wrong, right))
     if bad != good and sorted(bad) == sorted(good):
         start = next(i for i, name in enumerate(good) if name != bad[i])
         early, late = good[start], bad[start]
@@ -66,18 +70,15 @@ def differing_order(wrong: Sequence[Instruction], right: Sequence[Instruction]) 
 
 
 def body_of(module: str, function: str) -> Checks:
-    """All that a small function computes."""
+    """A check for each instruction of a small function that computes a value."""
     body = re.search(rf"(?ms)^define [^\n]*{function}.*?^}}", module)
-    lines = (
-        Instruction(without_attachments(line), ())
-        for line in re.findall(r"(?m)^  (.*)", body[0] if body else "")
-    )
+    lines = instructions_of(body[0]) if body else []
     label = f"CHECK-LABEL: define {ANYTHING}{function}"
     return Checks(((label, *(f"CHECK: {pattern(line)}" for line in lines if line.computes)),))
 
 
 def differing_types(wrong: str, right: str, source: str) -> Iterator[Checks]:
-    """Of those that the shader declares. A load can be wrong only by its place in a struct."""
+    """Checks on the shader's own structs, since a load can be wrong through a struct's layout alone."""
     words = set(re.findall(r"\w+", source))
     lines = [
         f"CHECK-DAG: {found[0]}"
@@ -88,7 +89,48 @@ def differing_types(wrong: str, right: str, source: str) -> Iterator[Checks]:
         yield Checks((tuple(lines),))
 
 
-def forbidding(culprit: Instruction, before: Sequence[Instruction]) -> Checks:
-    """No more of the guilty instruction than there were before the guilty stage."""
-    text = pattern(culprit)
-    return Checks((exactly(text, sum(pattern(each) == text for each in before)),), is_guess=True)
+def keeping_in_place(move: Move, before: Sequence[Instruction]) -> Iterator[Checks]:
+    """A convergent operation keeps its number of copies, or stays ahead of the branch."""
+    call = f"call {ANYTHING}@{move.instruction.callee}"
+    can_pass = "The IR before the guilty pass satisfies these checks."
+    yield Checks(
+        (exactly(call, sum(each.callee == move.instruction.callee for each in before)),), can_pass=can_pass
+    )
+    yield Checks(((f"CHECK: {call}", "CHECK: br i1", f"CHECK-NOT: {call}"),), can_pass=can_pass)
+
+
+def operands_of(store: Instruction) -> list[str]:
+    """The operands after a call's handle, or all those of a `store`."""
+    text = re.sub(r"<[^<>]*>|target\([^)]*\)", "_", store.shape).removeprefix("store ").removesuffix(")")
+    return [operand.strip() for operand in text.split(",")][bool(store.callee) :]
+
+
+def differing_stores(wrong: str, right: str, can_pass: str) -> Iterator[Checks]:
+    """Where both modules make the same stores, and an integer constant in one of them differs.
+
+    Every other operand is left open, since a right compiler need not fold what the model has folded.
+    """
+    bad, good = ([each for each in instructions_of(module) if each.is_store] for module in (wrong, right))
+    lines = []
+    for ours, model in (
+        zip(bad, good, strict=True) if [e.callee for e in bad] == [e.callee for e in good] else ()
+    ):
+        pairs = list(zip(operands_of(ours), operands_of(model), strict=False))
+        checked = [
+            wanted if INTEGER.fullmatch(wanted) and "%" not in given else "{{[^,]+}}"
+            for given, wanted in pairs
+        ]
+        if any(text not in ("{{[^,]+}}", given) for text, (given, _) in zip(checked, pairs, strict=True)):
+            start, end = (f"@{model.callee}{ANYTHING}, ", ")") if model.callee else ("store ", "")
+            lines.append(f"CHECK-DAG: {start}{', '.join(checked)}{end}")
+    if lines:
+        yield Checks((tuple(lines),), can_pass=can_pass)
+
+
+def forbidding(rejected: Instruction, complaint: str, module: str) -> Iterator[Checks]:
+    """Only for an instruction that is illegal wherever it stands: by its opcode or by one of its types."""
+    spelt_out = with_types_spelt_out(rejected.text, module)
+    has_illegal_type = any(name in spelt_out for name in QUOTED.findall(complaint.partition("\n")[0]))
+    if has_illegal_type or ILLEGAL_OPERATION.search(complaint):
+        lines = "CHECK-LABEL: define", f"CHECK-NOT: {pattern(rejected)}", "CHECK: ret"
+        yield Checks((lines,), can_pass="The DXIL validator rejects the instruction that it forbids.")

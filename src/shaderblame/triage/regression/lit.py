@@ -9,16 +9,13 @@ from shaderblame.compilers.validation import validated
 from shaderblame.formats.offload.errors import Malformed
 from shaderblame.formats.offload.patterns import Patterns
 from shaderblame.isolation import Died
-from shaderblame.model import Binary, Fault, Form, Target, Verdict
+from shaderblame.model import Binary, Fault, Form, Verdict
 from shaderblame.runner.builds import fault_of
 from shaderblame.triage.regression.checks import Checks
 
-VALIDATORS = {
-    Target.SPIRV: (["spirv-tools"], "spirv-val --target-env vulkan1.3 --scalar-block-layout %t"),
-    Target.DXIL: ([], "dxv %t"),
-}
-DRAFT = "A draft: it fails with the guilty compiler, and no fixed compiler has passed it."
-GUESS = "It forbids the instruction at which the first value goes wrong. Check that a fix removes that."
+SPIRV_VAL = "spirv-val --target-env vulkan1.3 --scalar-block-layout %t"
+BACK_ENDS = {"spirv": "spirv-registered-target", "dxil": "directx-registered-target"}
+DRAFT = "A draft: it fails with the guilty compiler, and no fixed compiler has run it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +24,8 @@ class LitTest:
     command: Command
     source: str
     checks: Checks | None = None
-    """Without any, the command must only succeed."""
-    validated: Target | None = None
+    """If there are none, the test passes when the command succeeds."""
+    validates_spirv: bool = False
 
     @property
     def suffix(self) -> str:
@@ -40,20 +37,18 @@ class LitTest:
         run = f"RUN: {tool} {shlex.join(arguments)} %s {option}"
         if self.checks:
             return [f"{run} - | FileCheck %s"]
-        targets = {"spirv": "spirv", "dxil": "directx"}
-        needs = [f"{name}-registered-target" for word, name in targets.items() if word in " ".join(arguments)]
-        needs = needs if "-emit-obj" in arguments else []
-        features, validator = VALIDATORS[self.validated] if self.validated else ([], "")
-        requires = [f"REQUIRES: {', '.join(needs + features)}"] * bool(needs + features)
-        return [*requires, f"{run} %t", *[f"RUN: {validator}"] * bool(validator)]
+        # Clang's tests run in any build of LLVM. Those of a back end run only in one that has it.
+        needs = [name for word, name in BACK_ENDS.items() if "-emit-obj" in arguments and word in run]
+        needs += ["spirv-tools"] if self.validates_spirv else []
+        requires = [f"REQUIRES: {', '.join(needs)}"] if needs else []
+        return [*requires, f"{run} %t", *([f"RUN: {SPIRV_VAL}"] if self.validates_spirv else [])]
 
     def text(self, is_draft: bool = False) -> str:
         def comments(lines: list[str] | tuple[str, ...]) -> str:
             return "".join(f"{';' if self.suffix == '.ll' else '//'} {line}\n" for line in lines)
 
         groups, functions = self.checks[:2] if self.checks else ((), ())
-        notes = [DRAFT, *[GUESS] * bool(self.checks and self.checks.is_guess)]
-        parts = [comments(self.directives()), comments(notes * is_draft)]
+        parts = [comments(self.directives()), comments([DRAFT] if is_draft else [])]
         if functions:
             parts += [self.source, *(comments(lines) + f for lines, f in zip(groups, functions, strict=True))]
         else:
@@ -61,13 +56,11 @@ class LitTest:
         return "\n".join(filter(None, parts))
 
     def fault(self, tools: Tools) -> Fault | None:
-        """It is `wrong` if FileCheck fails."""
+        """How the test fails with these tools, or None if it passes. A failure of FileCheck is `wrong`."""
         text = self.text()
         try:
             output = tools.run(self.command, text)
-            if self.validated and (
-                flaw := validated(Binary(Form(self.validated), output), tools.limits).flaw
-            ):
+            if self.validates_spirv and (flaw := validated(Binary(Form.SPIRV, output), tools.limits).flaw):
                 return Fault(Verdict.INVALID, *flaw)
             complaint = self.checks and Patterns(text).complaint(output.decode(errors="replace"))
         except Fault as fault:
@@ -78,12 +71,16 @@ class LitTest:
             return Fault(Verdict.UNSUPPORTED, str(error))
         return Fault(Verdict.WRONG, complaint) if complaint else None
 
-    def stands_alone(self, guilty: Tools) -> bool:
-        """Whether its failure shows the bug, with no fixed compiler to prove that it can pass."""
+    def accepts(self, output: str) -> bool:
+        return not Patterns(self.text()).complaint(output)
+
+    def why_it_can_pass(self, guilty: Tools) -> str:
+        """Why a right compiler passes it, where no fixed one is at hand. Empty if that is not known."""
         if not self.checks:
-            return True
-        if not self.checks.folded:
-            return self.checks.is_guess
-        output = guilty.run(self.command, self.text()).decode(errors="replace")
-        ends = re.findall(r"(?ms)^define [^\n]*test_.*?^  ([^\n]*)\n}", output)
-        return bool(ends) and all(re.match(self.checks.folded, end) for end in ends)
+            return "It only requires the command to succeed."
+        if self.checks.folded:
+            output = guilty.run(self.command, self.text()).decode(errors="replace")
+            ends = re.findall(r"(?ms)^define [^\n]*test_.*?^  ([^\n]*)\n}", output)
+            if not ends or not all(re.match(self.checks.folded, end) for end in ends):
+                return ""
+        return self.checks.can_pass

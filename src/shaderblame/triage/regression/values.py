@@ -15,13 +15,11 @@ from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.formatting import formatted
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import DeclaredResource
-from shaderblame.hlsl.source.symbols import Sort
 from shaderblame.hlsl.source.syntax import Node, operands
 from shaderblame.hlsl.source.tokens import Edit, edited, unused_name
-from shaderblame.hlsl.types import Type, written
+from shaderblame.hlsl.types import Type, leaves, written
 from shaderblame.model import Binding, Buffers, Kind
 from shaderblame.model.tests import Masks
-from shaderblame.triage.locate.tracing import scalars
 
 MOST_SCALARS, MOST_THREADS, MOST_CHECKS = 128, 8, 4
 NEEDS_A_DEVICE = re.compile(r"\b(?:Wave[A-Z]|Quad[A-Z]|Interlocked|groupshared)|Barrier")
@@ -31,7 +29,7 @@ LIKE_ARRAYS = (Kind.STRUCTURED, Kind.RW_STRUCTURED, Kind.TYPED, Kind.RW_TYPED)
 
 
 class NotConstant(Exception):
-    pass
+    """The shader cannot be turned into functions that fold to constants."""
 
 
 class Cell(NamedTuple):
@@ -55,12 +53,13 @@ class Cell(NamedTuple):
 class Output(NamedTuple):
     function: str
     instruction: str
-    """What that must fold to."""
+    """The `ret` that the function must fold to."""
 
 
 def as_variables(
     parsed: ParsedDispatch, binding: Binding, resource: DeclaredResource
 ) -> tuple[Edit, list[Cell]]:
+    """The edit that turns a resource into static variables, and the scalars of those."""
     program, (buffer, *more) = parsed.program, binding.buffers
     layout, size = resource.layout(program, parsed.dispatch.shader.flags), len(parsed.buffers[buffer])
     if more or not layout or binding.normalized or binding.kind not in (*LIKE_ARRAYS, Kind.CONSTANT):
@@ -70,26 +69,26 @@ def as_variables(
         count = 1 if binding.kind is Kind.CONSTANT else size // layout.size
         length = f"[{count}]" * (binding.kind is not Kind.CONSTANT)
         text = f"static {name} {resource.name}{length};"
-        elements = [[(resource.name + f"[{i}]" * bool(length), element)] for i in range(count)]
+        starts = [f"{resource.name}[{i}]" if length else resource.name for i in range(count)]
     else:
-        body = resource.declaration["body"]
-        members = [s for s in program.symbols.sorted(Sort.VARIABLE) if s.declaration.parent is body]
-        text = "".join(f"static {SLOTS.sub('', child.text)}" for child in body.children)
-        elements = [[(member.name, program.declared_type(member)) for member in members]]
-    cells, flags = [], parsed.dispatch.shader.flags
-    paths = (path for _, type in elements[0] for path, _ in scalars(program, type))
-    if ("-Zpr" in flags or "row_major" in program.source) and any("][" in path for path in paths):
-        raise NotConstant  # it may be a matrix, whose scalars then come in another order
-    for i, variables in enumerate(elements[: MOST_SCALARS + 1]):
-        parts = [(name + path, scalar) for name, type in variables for path, scalar in scalars(program, type)]
-        for (expression, scalar), (offset, dtype) in zip(parts, layout.scalars.values(), strict=True):
+        element, starts = program.struct_type(resource.declaration), [""]
+        text = "".join(
+            f"static {SLOTS.sub('', child.text)}" for child in resource.declaration["body"].children
+        )
+    cells = []
+    for i, start in enumerate(starts[: MOST_SCALARS + 1]):
+        for leaf, (offset, dtype) in zip(leaves(element), layout.scalars.values(), strict=True):
+            if leaf.bits:
+                raise NotConstant  # a bit-field shares its bytes with others
             if (at := i * layout.size + offset) + dtype.itemsize <= size:
-                cells.append(Cell(expression, scalar, buffer, at, dtype))
+                cells.append(
+                    Cell((start + leaf.path).removeprefix("."), Type(leaf.scalar), buffer, at, dtype)
+                )
     return resource.declaration.removed()._replace(text=text), cells
 
 
 def calls(parsed: ParsedDispatch, name: str) -> Iterator[str]:
-    """One for each thread."""
+    """A call of the entry function for each thread."""
     assert parsed.entry
     for group in np.ndindex(parsed.dispatch.groups):
         for index, thread in enumerate(place[::-1] for place in np.ndindex(parsed.threads[::-1])):
@@ -109,7 +108,7 @@ def calls(parsed: ParsedDispatch, name: str) -> Iterator[str]:
 
 
 def returning(cell: Cell, right: Buffers, wrong: Buffers) -> tuple[str, str, str]:
-    """A type, a value of it, and that in IR. A float is compared, as folding may round it differently."""
+    """A function's type, its result, and that result in IR. Folding may round, so a float is compared."""
     value = cell.value(right)
     if cell.type.floating:
         error = abs(float(value) - float(cell.value(wrong)))
@@ -130,7 +129,7 @@ def returning(cell: Cell, right: Buffers, wrong: Buffers) -> tuple[str, str, str
 def as_functions(
     parsed: ParsedDispatch, right: Buffers, wrong: Buffers, spoilt: Masks
 ) -> tuple[str, dict[str, Output]]:
-    """A library's common part, and by name a function for each of the first spoilt outputs.
+    """The shader as a library, and by name a function that returns each of the first wrong outputs.
 
     Raises `NotConstant`.
     """

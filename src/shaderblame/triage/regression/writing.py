@@ -1,4 +1,4 @@
-"""A test in the form of LLVM's own, which has failed with the guilty Clang and passed with a fixed one."""
+"""Write a test in the form of LLVM's own, which fails with the guilty Clang and can pass with a right one."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,23 +18,29 @@ from shaderblame.oracle.literal import changed_bytes
 from shaderblame.own_bugs import contained
 from shaderblame.reduce.ir import tidied
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate.changes import Move
+from shaderblame.triage.locate.complaints import first_complaint
+from shaderblame.triage.locate.instructions import Instruction, instructions_of
 from shaderblame.triage.locate.line import PlaceSearch, find_place
 from shaderblame.triage.locate.location import (
+    OPTIMISER,
     Location,
     breaks_verifier,
     runs_wrongly,
-    sound_build,
     stopped_after,
 )
-from shaderblame.triage.locate.runs import observe, spoilt_bytes, undefined_bytes
+from shaderblame.triage.locate.runs import spoilt_bytes, undefined_bytes
+from shaderblame.triage.locate.stage_ir import BEFORE, ReducedIR, around_pass, text_of
 from shaderblame.triage.locate.versions import verdict_of
 from shaderblame.triage.regression.checks import (
     Checks,
     body_of,
     differing_instructions,
     differing_order,
+    differing_stores,
     differing_types,
     forbidding,
+    keeping_in_place,
 )
 from shaderblame.triage.regression.lit import LitTest
 from shaderblame.triage.regression.values import NotConstant, as_functions, on_its_own
@@ -43,44 +49,45 @@ CODE_GEN_HLSL = "clang/test/CodeGenHLSL"
 BACK_ENDS = {Target.DXIL: "llvm/test/CodeGen/DirectX", Target.SPIRV: "llvm/test/CodeGen/SPIRV"}
 UNOPTIMISED = ("-disable-llvm-passes",)
 FOLDED = r"ret \w+ (?:-?\d+|true|false|poison|undef)$|unreachable$"
+FOLDING = ("sroa", "instcombine<no-verify-fixpoint>", "gvn", "simplifycfg")
+
+
+def transforms_folder(name: str) -> str:
+    """A guess at where the tests of an optimiser pass lie, such as `JumpThreading` for `jump-threading`."""
+    return f"llvm/test/Transforms/{name.title().replace('-', '')}"
 
 
 def regression_test(
-    setup: Setup, failure: Failure, location: Location, fixed: Sequence[Compiler], module: str | None = None
+    setup: Setup,
+    failure: Failure,
+    location: Location,
+    others: Sequence[Compiler],
+    reduced: ReducedIR | None = None,
 ) -> RegressionTest | None:
-    """Of `fixed`, only the Clangs that lack the bug count. `module` is the failure's `reduced_ir`."""
+    """The first test that another Clang without the bug passes, or else the first draft."""
     limits = setup.runner.limits
     guilty = tools_of(setup.suspect, limits)
-    if not guilty or failure.shaders[1:] or failure.result.verdict is Verdict.TIMEOUT:
+    if not guilty or len(failure.shaders) > 1 or failure.result.verdict is Verdict.TIMEOUT:
         return None
     cured = [
         tools
-        for compiler in fixed
+        for compiler in others
         if (tools := tools_of(compiler, limits))
         and verdict_of(setup, failure, location, compiler) is Verdict.PASS
     ]
     cured.sort(key=lambda tools: -tools.clang.major)
-    writer, draft = RegressionWriter(setup, failure, location, guilty, cured, module), None
-    with suppress(Fault):
+    writer, draft = RegressionWriter(setup, failure, location, guilty, cured, reduced), None
+    with suppress(Fault, Died):
         for test in writer.of_wrong_code() if runs_wrongly(failure) else writer.of_failed_build():
-            if not is_same_failure(test, guilty, failure):
+            if not writer.shows_the_bug(test):
                 continue
             if passing := next((tools for tools in cured if not test.fault(tools)), None):
                 return RegressionTest(test.folder, test.suffix, test.text(), passing.clang.version)
-            if not draft and test.stands_alone(guilty):
-                draft = RegressionTest(test.folder, test.suffix, test.text(is_draft=True), None)
+            if not draft and (reason := test.why_it_can_pass(guilty)):
+                draft = RegressionTest(test.folder, test.suffix, test.text(is_draft=True), None, reason)
             if draft and not cured:
                 break
     return draft
-
-
-def is_same_failure(test: LitTest, guilty: Tools, failure: Failure) -> bool:
-    """A stack dump depends on the program that prints it, and other messages do not."""
-    fault, result = test.fault(guilty), failure.result
-    if not fault or test.checks:
-        return bool(fault and fault.verdict is Verdict.WRONG)
-    is_crash = fault.verdict is Verdict.COMPILER_CRASH
-    return fault.verdict is result.verdict and (is_crash or fault.signature == result.signature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +99,23 @@ class RegressionWriter:
     location: Location
     guilty: Tools
     cured: Sequence[Tools]
-    module: str | None
+    reduced: ReducedIR | None
+
+    def shows_the_bug(self, test: LitTest) -> bool:
+        """Whether the guilty compiler fails it, and in the way that it fails the shader."""
+        fault, result = test.fault(self.guilty), self.failure.result
+        if not fault or test.checks:
+            return bool(fault and fault.verdict is Verdict.WRONG)
+        if self.location.complaint:
+            return fault.verdict is Verdict.INVALID or "Stack dump" in fault.detail
+        # A stack dump depends on the program that prints it, and other messages do not.
+        if "Stack dump" in fault.detail and "Stack dump" in result.detail:
+            return fault.verdict is result.verdict
+        return fault.verdict.failed and result.signature.rpartition(": ")[2] in fault.signature
 
     @cached_property
     def shader(self) -> Shader:
-        """Without macros from the command line. A reproducer has none."""
+        """The shader without macros from the command line. A reproducer has none."""
         shader = self.failure.shaders[0]
         if shader.defines:
             shader = preprocess(shader, self.failure.target, self.setup.suspect)
@@ -104,7 +123,7 @@ class RegressionWriter:
 
     @property
     def later(self) -> list[Tools]:
-        """Only their IR is a model. An earlier release may lack the bug by having another."""
+        """The fixed Clangs whose IR is a model. An earlier release may lack this bug by having another."""
         return [tools for tools in self.cured if tools.clang.major >= self.guilty.clang.major]
 
     @property
@@ -122,20 +141,19 @@ class RegressionWriter:
         verify = ["-fverify-intermediate-code"] * breaks_verifier(self.failure)
         yield Command(DRIVER, (*shader_options(shader, target), *verify, *passed_on))
 
-    def entering_ir(self) -> str:
-        if self.module:
-            return self.module
-        whole, failure = self.guilty.clang, self.failure
-        from_start = self.location.in_back_end and not runs_wrongly(failure)
-        build = (
-            whole.before_back_end(failure.target)
-            if from_start
-            else sound_build(self.setup, failure, self.location)
+    def ir_of(self, build: Compiler) -> str:
+        return text_of(self.setup, build, self.shader, self.failure.target)
+
+    @cached_property
+    def optimised(self) -> str:
+        return tidied(self.ir_of(self.guilty.clang.before_back_end(self.failure.target)))
+
+    @cached_property
+    def pass_input(self) -> str:
+        modules = (
+            self.reduced.around_pass if self.reduced else around_pass(self.setup, self.failure, self.location)
         )
-        assert build
-        return tidied(
-            self.setup.runner.compile(build, self.shader, failure.target).code.decode(errors="replace")
-        )
+        return tidied(modules[BEFORE]) if BEFORE in modules else ""
 
     def back_end_options(self) -> tuple[str, ...]:
         words = self.guilty.front_end_arguments(self.shader, self.failure.target)
@@ -143,66 +161,126 @@ class RegressionWriter:
         triple = [f"-mtriple={word}" for before, word in pairs if before == "-triple"]
         return (*triple, *(word for before, word in pairs if before == "-mllvm" or word.startswith("-O")))
 
-    def one_pass(self) -> LitTest | None:
-        """With no checks yet."""
-        if len(self.location.runs) != 1:
-            return None
-        name = self.location.runs[0].name
-        if self.location.in_back_end:
-            command = Command(OPT, ("-S", f"-passes={name}", *self.back_end_options()[:1]))
-            return LitTest(BACK_ENDS[self.failure.target], command, self.entering_ir())
-        if not (spelling := self.guilty.spelling(name)):
-            return None
-        folder = name.removesuffix("Pass") if name[0].isupper() else name.title().replace("-", "")
-        return LitTest(
-            f"llvm/test/Transforms/{folder}", Command(OPT, ("-S", f"-passes={spelling}")), self.entering_ir()
-        )
+    def with_opt(self, *later_passes: str) -> Iterator[LitTest]:
+        """Tests with no checks yet that run the guilty pass alone. They need a real `opt`."""
+        name, location = str(self.location.stage), self.location
+        if not (location.is_pass and self.guilty.program(OPT) and self.pass_input):
+            return
+        folder = BACK_ENDS[self.failure.target] if location.in_back_end else transforms_folder(name)
+        triple = self.back_end_options()[:1] if location.in_back_end else ()
+        passes = ",".join([name, *later_passes])
+        yield LitTest(folder, Command(OPT, ("-S", f"-passes={passes}", *triple)), self.pass_input)
+        if location.in_back_end and not later_passes:  # some of its passes have only the legacy pass manager
+            yield LitTest(folder, Command(OPT, ("-S", f"-{name}", *triple)), self.pass_input)
+
+    def with_llc(self, module: str, file_type: str) -> Iterator[LitTest]:
+        for options in dict.fromkeys((self.back_end_options()[:2], self.back_end_options())):
+            yield LitTest(
+                BACK_ENDS[self.failure.target], Command(LLC, (*options, f"-filetype={file_type}")), module
+            )
+
+    def output_of(self, test: LitTest) -> str:
+        with suppress(Fault, Died):
+            return self.guilty.run(test.command, test.source).decode(errors="replace")
+        return ""
 
     def of_failed_build(self) -> Iterator[LitTest]:
         failure, location = self.failure, self.location
+        module = self.reduced.module if self.reduced else self.optimised if location.in_back_end else ""
+        if location.complaint or not location.in_back_end:
+            yield from self.with_opt()  # which verifies its output
         is_rejected = failure.result.verdict is Verdict.INVALID and not breaks_verifier(failure)
-        validated = failure.target if is_rejected else None
+        if is_rejected and failure.target is Target.DXIL:
+            yield from self.by_rejected_instruction(module)
+            return
         if location.in_back_end:
-            for options in dict.fromkeys((self.back_end_options()[:2], self.back_end_options())):
-                command = Command(LLC, (*options, "-filetype=obj"))
-                yield LitTest(BACK_ENDS[failure.target], command, self.entering_ir(), validated=validated)
-        elif test := self.one_pass():
-            yield test
+            yield from (replace(test, validates_spirv=is_rejected) for test in self.with_llc(module, "obj"))
         options = ("-emit-obj",) if location.in_back_end or is_rejected else ("-emit-llvm",)
         for command in self.from_source(self.shader, *options):
-            yield LitTest(CODE_GEN_HLSL, command, self.shader.source, validated=validated)
+            yield LitTest(CODE_GEN_HLSL, command, self.shader.source, validates_spirv=is_rejected)
+
+    def by_rejected_instruction(self, module: str) -> Iterator[LitTest]:
+        """LLVM does not build the DXIL validator, so the test forbids what that rejects."""
+        if not (self.location.instruction and self.guilty.program(LLC)):
+            return
+        outline, complaint = (
+            Instruction(self.location.instruction).outline,
+            first_complaint(self.failure.result.detail),
+        )
+        for test in (test for each in (module, self.optimised) for test in self.with_llc(each, "asm")):
+            output = self.output_of(test)
+            for rejected in [each for each in instructions_of(output) if each.outline == outline][:1]:
+                yield from (
+                    replace(test, checks=checks) for checks in forbidding(rejected, complaint, output)
+                )
 
     def of_wrong_code(self) -> Iterator[LitTest]:
-        if not (place := find_place(self.setup, self.failure, self.location)):
-            return
-        if not self.location.in_back_end:
+        location = self.location
+        place = find_place(self.setup, self.failure, location, self.reduced)
+        if place and not location.in_back_end:
             for propose in (self.by_values, self.by_operation):
                 with suppress(NotConstant), contained("a regression test"):
                     yield from propose(place)
-        if test := self.one_pass():
-            yield from (replace(test, checks=checks) for checks in self.checks(place, self.location))
-        if not self.location.in_back_end:
-            location, options = (
-                (Location("optimiser", ""), ()) if self.location.runs else (self.location, UNOPTIMISED)
-            )
+        if place and place.move:
+            yield from self.by_placement(place.move)
+        yield from self.by_folded_stores()
+        yield from self.by_baseline_stores()
+        if place:
+            for test in self.with_opt():
+                yield from (replace(test, checks=checks) for checks in self.checks(place, location))
+        if place and not location.in_back_end:
+            location, options = (Location(OPTIMISER, ""), ()) if location.runs else (location, UNOPTIMISED)
             for checks in self.checks(place, location):
                 for command in self.from_source(self.shader, "-emit-llvm", *options):
                     yield LitTest(CODE_GEN_HLSL, command, self.shader.source, checks)
 
+    def by_placement(self, move: Move) -> Iterator[LitTest]:
+        """A pass that leaves a convergent operation where it is cannot be wrong about that operation."""
+        from_source = (
+            LitTest(CODE_GEN_HLSL, command, self.shader.source)
+            for command in self.from_source(self.shader, "-emit-llvm")
+        )
+        whole = around_pass(self.setup, self.failure, self.location).get(BEFORE, "")
+        for test in (*self.with_opt(), *(() if self.location.in_back_end else from_source)):
+            model = test.source if test.suffix == ".ll" else whole
+            tests = (
+                replace(test, checks=checks) for checks in keeping_in_place(move, instructions_of(model))
+            )
+            yield from (each for each in tests if each.accepts(model))
+
+    def by_folded_stores(self) -> Iterator[LitTest]:
+        """Where the reduced IR has constant inputs, it folds to the same stores with the pass and without."""
+        for test in self.with_opt(*FOLDING):
+            arguments = ("-S", f"-passes={','.join(FOLDING)}", *test.command.arguments[2:])
+            right = self.output_of(replace(test, command=Command(OPT, arguments)))
+            can_pass = f"It passes when `{self.location.stage}` is left out of the RUN line."
+            tests = (replace(test, checks=c) for c in differing_stores(self.output_of(test), right, can_pass))
+            yield from (each for each in tests if each.accepts(right))
+
+    def by_baseline_stores(self) -> Iterator[LitTest]:
+        """The baseline's DXIL is a right output of the back end."""
+        baseline, failure = self.setup.baseline, self.failure
+        if not (self.location.in_back_end and failure.target is Target.DXIL and self.guilty.program(LLC)):
+            return
+        if self.setup.retry(failure, baseline).verdict is not Verdict.PASS:
+            return
+        right, can_pass = self.ir_of(baseline), f"The DXIL of {baseline.version} satisfies these checks."
+        for test in self.with_llc(self.optimised, "asm"):
+            tests = (replace(test, checks=c) for c in differing_stores(self.output_of(test), right, can_pass))
+            yield from (each for each in tests if each.accepts(right))
+
     def by_operation(self, place: PlaceSearch) -> Iterator[LitTest]:
         """For an intrinsic that no optimiser folds: what a fixed compiler makes of it alone."""
         if place.node and self.later and not self.location.runs:
-            source = on_its_own(place.parsed.program, place.node)
+            source = on_its_own(place.source.program, place.node)
             for command in self.from_source(self.library, "-emit-llvm"):
                 with suppress(Fault, Died):
                     module = self.later[0].run(command, source).decode(errors="replace")
                     yield LitTest(CODE_GEN_HLSL, command, source, body_of(module, "test"))
 
     def by_values(self, place: PlaceSearch) -> Iterator[LitTest]:
-        runner, test = self.setup.runner, place.test
-        right, wrong = (
-            observe(runner, test, build, place.device) for build in (self.setup.baseline, place.guilty)
-        )
+        test = place.test
+        right, wrong = place.right_run(test), place.wrong_run(test, place.guilty)
         if any(check.mismatches(right.buffers) for check in test.checks):
             return
         written = without(changed_bytes(test.buffers, right.buffers), undefined_bytes(right))
@@ -212,32 +290,26 @@ class RegressionWriter:
             name: (f"CHECK-LABEL: define {{{{.*}}}}{name}", f"CHECK: {output.instruction}{{{{$}}}}")
             for name, output in outputs.items()
         }
-        checks = Checks(tuple(lines.values()), tuple(output.function for output in outputs.values()), FOLDED)
+        functions = tuple(output.function for output in outputs.values())
+        can_pass = "It checks only the values that the shader computes, which any right fix gives."
+        checks = Checks(tuple(lines.values()), functions, FOLDED, can_pass)
         for command in self.from_source(self.library, "-emit-llvm"):
             yield LitTest(CODE_GEN_HLSL, command, source, checks)
 
     def checks(self, place: PlaceSearch, location: Location) -> Iterator[Checks]:
-        """On the instructions that the first wrong value leads to, at that stage."""
+        """How a fixed Clang's IR differs at that stage, in the code of the first wrong value."""
 
         def build(compiler: Staged) -> Staged:
             return stopped_after(compiler, self.failure, location)
 
         guilty = build(self.guilty.clang)
-        wrong = place.instructions(guilty)
+        wrong = place.source.instructions(guilty)
         for tools in self.later:
-            right = place.instructions(build(tools.clang))
+            right = place.source.instructions(build(tools.clang))
             yield from differing_order(
                 *([each for each in some if place.covers(each)] for some in (wrong, right))
             )
             if place.culprit and not place.culprit.computes:
-                bad, good = (
-                    self.setup.runner.compile(each, self.shader, self.failure.target).code.decode(
-                        errors="replace"
-                    )
-                    for each in (guilty, build(tools.clang))
-                )
+                bad, good = self.ir_of(guilty), self.ir_of(build(tools.clang))
                 yield from differing_types(bad, good, self.shader.source)
             yield from differing_instructions(place.within_span(wrong), place.within_span(right), right)
-        if place.culprit:
-            before = place.instructions(sound_build(self.setup, self.failure, self.location))
-            yield forbidding(place.culprit, before)

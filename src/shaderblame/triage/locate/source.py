@@ -1,0 +1,130 @@
+"""A failure's shader with one token a line, so that a compiler's line numbers name expressions."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from shaderblame.compilers import Compiler, Configurable, Staged
+from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.syntax import Node, operands
+from shaderblame.hlsl.source.tokens import TokenLines, spaced
+from shaderblame.model import Shader, SourceLine, Verdict
+from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate.instructions import Instruction, instructions_of
+from shaderblame.triage.locate.location import OPTIMISER, Location, guilty_build, sound_build
+from shaderblame.triage.locate.phrases import describe
+from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, around_pass, text_of
+
+STATEMENTS = ("expression_statement", "declaration", "return_statement")
+
+
+class Place(NamedTuple):
+    """The cause of a failure in the source and in the IR. Any part may be unknown."""
+
+    line: SourceLine | None = None
+    instruction: str = ""
+    construct: str = ""
+    """The code at that line in words, which hold no name of the author's: "a cast of `int2x2` to `int4`"."""
+    action: str = ""
+    """What the guilty stage does to a convergent operation there: "moves {} into a branch"."""
+
+
+def with_lines(compiler: Compiler) -> Compiler:
+    """The same build, with debug information that gives each instruction's line."""
+    if isinstance(compiler, Staged):
+        return compiler.with_lines()
+    return compiler.with_options("-Zi", "-Qembed_debug") if isinstance(compiler, Configurable) else compiler
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Tokens are numbered from 1. Its methods raise a `Fault` if the shader cannot be preprocessed."""
+
+    setup: Setup
+    failure: Failure
+    location: Location
+    shader: Shader
+
+    @cached_property
+    def expanded(self) -> Shader:
+        return preprocess(self.shader, self.failure.target, self.setup.suspect)
+
+    @cached_property
+    def token_lines(self) -> TokenLines:
+        return TokenLines(self.expanded.source)
+
+    @cached_property
+    def by_token(self) -> Shader:
+        return replace(self.expanded, source=self.token_lines.text)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(spaced(self.expanded.source))
+
+    def tokens_of(self, node: Node) -> range:
+        return self.token_lines.lines_between(node.start, node.end)
+
+    def own_tokens(self, node: Node) -> list[int]:
+        """Those that are no part of its operands."""
+        inner = {token for operand in operands(node) for token in self.tokens_of(operand)}
+        return [token for token in self.tokens_of(node) if token not in inner]
+
+    def smallest_at(self, token: int, nodes: list[Node]) -> Node | None:
+        return min((node for node in nodes if token in self.tokens_of(node)), key=len, default=None)
+
+    def statement_at(self, token: int) -> Node | None:
+        return self.smallest_at(token, self.program.root.find(*STATEMENTS))
+
+    def node_at(self, token: int) -> Node | None:
+        """The expression, or else the statement. A compiler puts all of `a.b[i]` at its first token."""
+        node = self.smallest_at(token, self.program.expressions)
+        while (
+            node
+            and node.role == "argument"
+            and node.parent.kind in ("subscript_expression", "field_expression")
+        ):
+            node = node.parent.parent if node.parent.role == "function" else node.parent
+        return node or self.statement_at(token)
+
+    def is_only_a_source(self, node: Node, instruction: str) -> bool:
+        """Whether it merely supplies a value that the instruction copies. A copy has its source's line."""
+        if node.kind == "identifier":
+            return node.role in ("right", "value")
+        owner = self.program.type_of(node["argument"]) if node.kind == "subscript_expression" else None
+        return bool(
+            owner and owner.element and instruction and not Instruction(instruction).callee.count("resource")
+        )
+
+    def place(self, token: int = 0, node: Node | None = None, instruction: str = "") -> Place:
+        """From a token or a node. With neither, it has only the instruction."""
+        if token and not node and (node := self.node_at(token)) and self.is_only_a_source(node, instruction):
+            node = self.statement_at(token) or node
+        if node and not token:
+            token = next(iter(self.own_tokens(node)), self.tokens_of(node)[0])
+        number = self.token_lines.source_line(token)
+        line = self.shader.line(number) if number else None
+        return Place(line, instruction, describe(self.program, node) if node else "")
+
+    def instructions(self, build: Compiler | None) -> list[Instruction]:
+        """Their lines are tokens."""
+        if not build:
+            return []
+        return instructions_of(text_of(self.setup, with_lines(build), self.by_token, self.failure.target))
+
+    @cached_property
+    def sides(self) -> tuple[list[Instruction], list[Instruction]]:
+        """The instructions before the guilty stage and after it."""
+        setup, failure, location, compiler = self.setup, self.failure, self.location, self.setup.suspect
+        if not isinstance(compiler, Staged):
+            if isinstance(compiler, Configurable) and location.stage == OPTIMISER:
+                return self.instructions(compiler.unoptimised()), self.instructions(compiler)
+            return [], self.instructions(compiler)
+        if location.is_pass or location.runs:
+            by_token = replace(failure, shaders=(self.by_token,))
+            modules = around_pass(replace(setup, suspect=compiler.with_lines()), by_token, location)
+            return instructions_of(modules.get(BEFORE, "")), instructions_of(modules.get(AFTER, ""))
+        # As if the shader ran, so that these builds stop at the stage and do not verify their IR.
+        running = replace(failure, builds=True, result=replace(failure.result, verdict=Verdict.WRONG))
+        before, after = (build(setup, running, location) for build in (sound_build, guilty_build))
+        return self.instructions(before), self.instructions(after or compiler)
