@@ -1,11 +1,13 @@
-"""Describe a reduced shader by what it still consists of, so that reductions can be compared."""
+"""The language features that a shader uses, in words that do not depend on its names and values.
+
+The ids of findings are made from these words, so they do not change. `docs/reduction.md` lists them.
+"""
 
 from collections.abc import Iterator
 
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.source.syntax import LOOPS, Node, arguments, bare, callee, operands
-from shaderblame.hlsl.source.tokens import spaced
 from shaderblame.hlsl.types import RESOURCES, Type
 
 TELLING_QUALIFIERS = {"groupshared", "static", "out", "inout", "row_major", "precise"}
@@ -25,14 +27,12 @@ COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
 def shape(type: Type) -> str:
     if type.lengths:
         return f"array of {shape(type.indexed())}"
-    if type.numeric:
-        return ("scalar", "vector", "matrix")[len(type.shape)]
-    return type.name if type.name in RESOURCES else "struct" if type.name else "unknown"
+    return {"resource": type.name, "enum": "scalar", "": "unknown"}.get(type.form, type.form)
 
 
 def called_intrinsics(source: str) -> list[str]:
-    """Each once, in order of first use. Methods of resources count."""
-    program = Program(spaced(source))
+    """The intrinsics and the methods of resources that it calls, each once, in order of first use."""
+    program = Program.of(source)
     calls = program.root.find("call_expression")
     return list(dict.fromkeys(callee(call).text for call in calls if program.is_intrinsic(call)))
 
@@ -47,7 +47,7 @@ def of_expression(program: Program, node: Node) -> Iterator[str]:
     elif node.operator not in ("", "=", ".") and not program.is_constant(node):
         operator = "comparison" if node.operator in COMPARISONS else node.operator.removesuffix("=")
         yield f"{operator} {result}"
-    elif node.kind in ("cast_expression", "call_expression") and not program.is_constant(node):
+    elif node.kind == "cast_expression" or (node.kind == "call_expression" and not program.is_constant(node)):
         if not program.callees(node) and set(shapes) - {"scalar", result}:
             yield f"conversion of {' and '.join(sorted(set(shapes)))} to {result}"
     elif node.kind == "subscript_expression" and not (owner := program.type_of(node["argument"])).element:
@@ -75,14 +75,14 @@ def of_variable(program: Program, variable: Symbol) -> Iterator[str]:
 
 
 def construct(source: str) -> frozenset[str]:
-    """Blind to names, literals and scalar types, and to the entry point and buffers that any test needs."""
-    program = Program(spaced(source))
+    """The features in a shader, leaving out scalar types, the entry point and its plain buffers."""
+    program = Program.of(source)
     found = {STATEMENTS[node.kind] for node in program.root.find(*STATEMENTS)}
     found.update(part for node in program.expressions for part in of_expression(program, node))
     found.update(
         part for symbol in program.symbols.sorted(Sort.VARIABLE) for part in of_variable(program, symbol)
     )
     for function in program.functions():
-        if "numthreads" not in function.qualifiers:
+        if "numthreads" not in function.qualifiers and function.name != "main":
             found.add("method" if function.is_member else "function")
     return frozenset(found)

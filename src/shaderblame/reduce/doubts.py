@@ -1,10 +1,11 @@
-"""What would make a reproducer less convincing, even where it decides nothing. No step may add one."""
+"""Doubts: what would make a reproducer less convincing, even if it is harmless. No step may add one."""
 
 from collections.abc import Iterator
 
+from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.symbols import Sort
-from shaderblame.hlsl.source.syntax import Node
+from shaderblame.hlsl.source.syntax import Node, arguments, callee
 from shaderblame.oracle.difference import Difference
 from shaderblame.oracle.reasons.order import inexact_calls, unsequenced
 
@@ -23,12 +24,34 @@ def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:
         yield "a call that fits no overload exactly"
     if any(is_truncated(parsed, node) for node in parsed.program.expressions):
         yield "a vector that is cut short"
+    if any(is_flat_derivative(parsed, call) for call in parsed.program.root.find("call_expression")):
+        yield "a derivative of a value that is the same in every thread"
     if unsequenced(parsed):
         yield "the order of evaluation"
 
 
+def may_vary(parsed: ParsedDispatch, node: Node) -> bool:
+    """Whether the expression may differ between threads."""
+    uses = parsed.program.symbols.uses
+    variables = (s for s in parsed.effects.mentions(node) if s.sort is Sort.VARIABLE)
+    return "Wave" in node.text or any(
+        variable.is_parameter
+        or parsed.effects.places.intersection(uses[variable])
+        or (variable.value and variable.value.end < node.start and may_vary(parsed, variable.value))
+        for variable in variables
+    )
+
+
+def is_flat_derivative(parsed: ParsedDispatch, call: Node) -> bool:
+    """Such a derivative is 0 whichever threads take part, so a real device would show no fault in it."""
+    name, given = callee(call).text, arguments(call)
+    if name.startswith("Sample") and intrinsics.CONVERGENT.fullmatch(name):
+        return not any(may_vary(parsed, coordinates) for coordinates in given[1:2])
+    return name in intrinsics.DERIVATIVES and not any(may_vary(parsed, node) for node in given)
+
+
 def new_values(parsed: ParsedDispatch) -> Iterator[str]:
-    """A step that brings in a new way to make a matrix or a struct could slip to a bug in that."""
+    """The ways in which it makes matrices and structs. A step that adds one could slip to a bug in that."""
     program = parsed.program
     for node in program.root.find("cast_expression", "call_expression"):
         type = program.type_of(node)
@@ -51,7 +74,7 @@ def doubts_in_run(difference: Difference) -> Iterator[str]:
 
 
 def is_out_of_range(parsed: ParsedDispatch, node: Node) -> bool:
-    """Even in code that never runs, where it could crash a compiler for another reason."""
+    """This counts even in code that never runs, where it could crash a compiler for another reason."""
     program = parsed.program
     if node.kind == "array_declarator":
         return program.constant(node["size"]) == 0

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from numpy.typing import NDArray
 
+from shaderblame.compilers.stack_dumps import crashing_pass, own_frames
 from shaderblame.hlsl.source.syntax import Node
 from shaderblame.model import Buffers, Fault, Shader, Test, Verdict
 from shaderblame.model.compare import ignored_bytes
@@ -25,6 +26,7 @@ from shaderblame.reduce.outputs import checks_for, elements
 
 # A candidate often loops for ever, so it gets the least of these that is enough for the original.
 STEP_LIMITS = (30_000, 250_000, 2_000_000, 16_000_000)
+INNER_FRAMES, SHARED_FRAMES = 6, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,23 @@ class Rejected(Exception):
     """The candidate does not count. The message says why."""
 
 
+def is_same_bad_access(original: Fault, other: Fault) -> bool:
+    """Whether two crashes with no message are in the same code, though not at the same depth.
+
+    Where a compiler follows a wild pointer, the frame in which it dies depends on the contents of its heap.
+    """
+    if not all("crash in " in fault.signature for fault in (original, other)):
+        return False
+    known, seen = ([f.name for f in own_frames(fault.detail) if f.name] for fault in (original, other))
+    is_same_pass = crashing_pass(original.detail) == crashing_pass(other.detail)
+    # From the frame that they share, the next few callers must be the same too.
+    return is_same_pass and any(
+        seen[depth : depth + SHARED_FRAMES] == known[start : start + SHARED_FRAMES]
+        for depth in range(min(2, len(seen) - SHARED_FRAMES))
+        for start in range(1, INNER_FRAMES)
+    )
+
+
 class Judge:
     """Judges candidates, and is the passes' `Observer`. Any thread may call any method."""
 
@@ -51,6 +70,8 @@ class Judge:
         self.rejected: dict[object, str] = {}
         self.confirmed: dict[object, bool] = {}
         self.attempted: set[Shader] = set()
+        self.crash: Fault | None = None
+        """How the original fails to compile."""
         self.accepts_wrong_value = False
         """Whether undefined behaviour may be reduced to the wrong value that leads to it."""
 
@@ -176,6 +197,9 @@ class Judge:
             difference = differ(self.oracle, test, accused, goal.trusted or accused, expected)
         except Fault as fault:
             if (fault.verdict, fault.signature) == (goal.verdict, goal.signature):
+                self.crash = self.crash or fault
+                return None
+            if self.crash and is_same_bad_access(self.crash, fault):
                 return None
             raise
         is_plainer = difference and self.accepts_wrong_value and difference.verdict is Verdict.WRONG

@@ -1,5 +1,6 @@
 """Prepare a reduced candidate for people to read. Any change may hide a fault, so each is judged."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from shaderblame.hlsl.source.formatting import formatted
@@ -24,7 +25,9 @@ def options_of(flags: Sequence[str]) -> list[tuple[str, ...]]:
 def decides_layout(current: Candidate, option: tuple[str, ...]) -> bool:
     """Whether the data could mean something else without the option, on any target."""
     if option == ("-enable-16bit-types",):
-        return any(word in current.source for word in ("half", "16_t", "min1"))
+        return any(
+            re.search("half|16|min1", node.text) for node in current.program.root.find("primitive_type")
+        )
     elements = (resource.type.element for resource in current.resources if resource.kind is not Kind.SAMPLER)
     is_plain = all(element and element.numeric and element.shape in ((), (2,), (4,)) for element in elements)
     return option[0].startswith("-fvk-use-") and not is_plain

@@ -112,7 +112,7 @@ class Shrinker(Generic[T]):
         return self.size(value)[0] if self.size else 0
 
     def run_round(self, passes: Sequence[Pass[T]]) -> bool:
-        """Run every pass, and return whether the value has changed."""
+        """Run every pass. Return whether that has gained enough for another round to be worth its cost."""
         self.refused.clear()
         start, position, bulk = self.best, 0, self.bulk(self.best)
         while position < len(passes):
@@ -125,7 +125,7 @@ class Shrinker(Generic[T]):
                 continue
             # A step that only breaks a tie seldom helps the earlier passes, so they wait for the next round.
             position = 0 if self.bulk(self.best) < self.bulk(before) else position + 1
-        return self.best is not start
+        return self.bulk(self.best) < self.bulk(start) if self.size else self.best is not start
 
     def exhaust(self, propose: Pass[T]) -> None:
         statistics, started = self.statistics[propose], time.monotonic()

@@ -49,7 +49,10 @@ REWRITES = {
         REGISTERED.values(), key=lambda each: (not each.narrow, ORDER.index(each.find.__module__))
     )
 }
-"""By name. Those that say most about a bug that they cure come first."""
+"""By name. Those that say most about a bug that they cure come first.
+
+The first narrow cure names a finding, so ids depend on this order, and on the order within each module.
+"""
 MOST_ROUNDS = 16
 MOST_GROWTH = 8
 """`apply_all` starts no further round once the source is this many times as long, or this many characters."""
@@ -109,12 +112,3 @@ def apply_all(program: Program, pattern: Pattern | str, exactly: bool = False) -
             break
         program = apply(program, sorted(found, key=lambda site: len(site.node)))
     return None if program is original else program
-
-
-without = apply_all
-NARROW = [each.name for each in REWRITES.values() if each.narrow]
-OF_LAYOUTS = [each.name for each in REWRITES.values() if each.assumes_layout]
-
-
-def is_among(pattern: Pattern, names: Iterable[str]) -> bool:
-    return pattern.rewrite in names

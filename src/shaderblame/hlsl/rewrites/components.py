@@ -97,6 +97,60 @@ def swizzle_subscripts(program: Program) -> Iterator[Site]:
             yield Site(node, "subscript of a swizzle", "A subscript of a swizzle", edits)
 
 
+def by_component(node: Node, result: Type, given: list[tuple[Type, str]], form: str) -> list[Edit]:
+    """Call a function that applies the form, which has a `{}` for each operand, to each component."""
+    columns = [parts_for(result, type, f"p{i}") for i, (type, _) in enumerate(given)]
+    body = f"return {built(result, [form.format(*row) for row in zip(*columns, strict=False)])} ;"
+    helper, call = call_of_helper(node, result, given, body)
+    if node.kind == "assignment_expression":
+        call = call._replace(text=f"{node['left'].text} = {call.text}")
+    return [helper, call]
+
+
+def elementwise_form(program: Program, node: Node) -> tuple[str, str, str] | None:
+    """For an operation on each component: its name, its kind, and its text with a `{}` for each operand."""
+    if node.kind == "unary_expression":
+        return node.operator, f"unary {node.operator}", f"{node.operator} {{}}"
+    if node.kind == "call_expression":
+        name, count = callee(node).text, len(arguments(node))
+        if receiver(node) or not (program.is_intrinsic(node) and intrinsics.is_elementwise(name)):
+            return None
+        form = f"{name} ( {' , '.join(['{}'] * count)} )"
+        return None if effects_of(program).targets_of(node) else (name, intrinsic_kind(name), form)
+    name = node.operator
+    if node.kind == "assignment_expression":
+        name, types = name[:-1], [program.type_of(operand) for operand in operands(node)]
+        if not (is_statement(node) and is_pure(program, node["left"]) and mix_alike(types)):
+            return None
+    if name == "*" and all(program.type_of(operand).is_matrix for operand in operands(node)):
+        return name, "matrix multiplication", "{} * {}"
+    return (name, OPERATOR_KIND[name], f"{{}} {name} {{}}") if name in OPERATOR_KIND else None
+
+
+@rewrite("scalarise-operation", "expressions", "applying an operation one component at a time", narrow=True)
+def operations(program: Program) -> Iterator[Site]:
+    for node in program.expressions:
+        result, is_call = plain(program.type_of(node)), node.kind == "call_expression"
+        given = arguments(node) if is_call else operands(node)
+        if is_call and (name := callee(node).text) in JOINED_BY and given and program.is_intrinsic(node):
+            if (whole := exact_type(program, given[0])).numeric and whole.shape:
+                body = f"return {JOINED_BY[name].join(f'( bool ) {part}' for part in paths(whole, 'p0'))} ;"
+                edits = partial(call_of_helper, node, result, [(whole, given[0].text)], body)
+                yield Site(node, name, f"`{name}` on `{whole}`", edits, whole)
+        elif result.numeric and result.shape and (found := elementwise_form(program, node)):
+            name, operation, form = found
+            types = [program.type_of(operand) for operand in given]
+            common = common_type(types[1:] if name == "select" else types[:1] if "Read" in name else types)
+            is_sure = all(is_agreed(program, part) for part in (node, *given))
+            if common.numeric and is_sure and effects_of(program).are_independent(given):
+                types = [
+                    t if not t.literal else Type("uint" if "Read" in name else common.name) for t in types
+                ]
+                parameters = [(type, operand.text) for type, operand in zip(types, given, strict=True)]
+                type, edits = result.of(common.name), partial(by_component, node, result, parameters, form)
+                yield Site(node, operation, f"`{name}` on `{type}`", edits, type)
+
+
 def converted_type(program: Program, node: Node) -> Type:
     """The type to which every compiler converts the expression where it stands, or `UNKNOWN`."""
     parent, own = node.parent, program.type_of(node)
@@ -195,60 +249,6 @@ def part_reads(program: Program) -> Iterator[Site]:
             picks = [own[at] if isinstance(at, int) else chosen_by(at, own) for at in positions]
             edits = ready(node.becomes(f"( {built(plain(program.type_of(node)), picks)} )"))
             yield Site(node, way, f"Reading `{type}` by {way}", edits, type, storage_of(program, whole))
-
-
-def by_component(node: Node, result: Type, given: list[tuple[Type, str]], form: str) -> list[Edit]:
-    """Call a function that applies the form, which has a `{}` for each operand, to each component."""
-    columns = [parts_for(result, type, f"p{i}") for i, (type, _) in enumerate(given)]
-    body = f"return {built(result, [form.format(*row) for row in zip(*columns, strict=False)])} ;"
-    helper, call = call_of_helper(node, result, given, body)
-    if node.kind == "assignment_expression":
-        call = call._replace(text=f"{node['left'].text} = {call.text}")
-    return [helper, call]
-
-
-def elementwise_form(program: Program, node: Node) -> tuple[str, str, str] | None:
-    """For an operation on each component: its name, its kind, and its text with a `{}` for each operand."""
-    if node.kind == "unary_expression":
-        return node.operator, f"unary {node.operator}", f"{node.operator} {{}}"
-    if node.kind == "call_expression":
-        name, count = callee(node).text, len(arguments(node))
-        if receiver(node) or not (program.is_intrinsic(node) and intrinsics.is_elementwise(name)):
-            return None
-        form = f"{name} ( {' , '.join(['{}'] * count)} )"
-        return None if effects_of(program).targets_of(node) else (name, intrinsic_kind(name), form)
-    name = node.operator
-    if node.kind == "assignment_expression":
-        name, types = name[:-1], [program.type_of(operand) for operand in operands(node)]
-        if not (is_statement(node) and is_pure(program, node["left"]) and mix_alike(types)):
-            return None
-    if name == "*" and all(program.type_of(operand).is_matrix for operand in operands(node)):
-        return name, "matrix multiplication", "{} * {}"
-    return (name, OPERATOR_KIND[name], f"{{}} {name} {{}}") if name in OPERATOR_KIND else None
-
-
-@rewrite("scalarise-operation", "expressions", "applying an operation one component at a time", narrow=True)
-def operations(program: Program) -> Iterator[Site]:
-    for node in program.expressions:
-        result, is_call = plain(program.type_of(node)), node.kind == "call_expression"
-        given = arguments(node) if is_call else operands(node)
-        if is_call and (name := callee(node).text) in JOINED_BY and given and program.is_intrinsic(node):
-            if (whole := exact_type(program, given[0])).numeric and whole.shape:
-                body = f"return {JOINED_BY[name].join(f'( bool ) {part}' for part in paths(whole, 'p0'))} ;"
-                edits = partial(call_of_helper, node, result, [(whole, given[0].text)], body)
-                yield Site(node, name, f"`{name}` on `{whole}`", edits, whole)
-        elif result.numeric and result.shape and (found := elementwise_form(program, node)):
-            name, operation, form = found
-            types = [program.type_of(operand) for operand in given]
-            common = common_type(types[1:] if name == "select" else types[:1] if "Read" in name else types)
-            is_sure = all(is_agreed(program, part) for part in (node, *given))
-            if common.numeric and is_sure and effects_of(program).are_independent(given):
-                types = [
-                    t if not t.literal else Type("uint" if "Read" in name else common.name) for t in types
-                ]
-                parameters = [(type, operand.text) for type, operand in zip(types, given, strict=True)]
-                type, edits = result.of(common.name), partial(by_component, node, result, parameters, form)
-                yield Site(node, operation, f"`{name}` on `{type}`", edits, type)
 
 
 @rewrite("scalarise-constructor", "expressions", "filling a vector or matrix by element, with no constructor")

@@ -169,10 +169,6 @@ class Pattern(NamedTuple):
             and site.traits.issuperset(self.traits)
         )
 
-    @property
-    def workaround(self) -> str:
-        return self.rewrite
-
 
 def ready(*edits: Edit) -> Callable[[], Sequence[Edit]]:
     """For a site whose edits are cheap enough to work out at once."""
