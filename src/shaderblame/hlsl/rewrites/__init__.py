@@ -23,6 +23,7 @@ from shaderblame.hlsl.rewrites import (
     resources,
     storage,
 )
+from shaderblame.hlsl.rewrites.safety import misread_code
 from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC, REGISTERED, Pattern, Rewrite, Site
 from shaderblame.hlsl.rewrites.text import NEW_NAME
 from shaderblame.hlsl.source.program import Program
@@ -65,9 +66,9 @@ def specificity(pattern: Pattern) -> tuple[object, ...]:
 
 
 def sites(program: Program, *names: str) -> Iterator[Site]:
-    """The sites of the named rewrites, or of all, outside the functions that rewrites have added."""
+    """The sites of the named rewrites, or of all. There are none in functions that rewrites have added."""
     unsafe = [symbol.declaration for symbol in program.functions() if symbol.name.startswith(NEW_NAME)]
-    unsafe += (error.enclosing("function_definition") or error for error in program.root.find("ERROR"))
+    unsafe += misread_code(program)
     for name in names or REWRITES:
         for site in REWRITES[name].find(program) if Pattern(name).may_fit(program.source) else ():
             if not any(node in part for node in site.touches or [site.node] for part in unsafe):

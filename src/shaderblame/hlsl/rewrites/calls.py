@@ -119,7 +119,12 @@ def means_the_same_at(program: Program, function: Symbol, call: Node) -> bool:
 def can_inline(program: Program, function: Symbol, call: Node) -> bool:
     definition, given, parameters = function.declaration, arguments(call), program.parameters(function)
     body, own = definition["body"], [s for s in program.symbols.all if s.function is definition]
-    if function.is_member or function.item is not definition or call in definition or "#" in body.text:
+    if (
+        function.is_member
+        or function.item is not definition
+        or call.start < definition.end
+        or "#" in body.text
+    ):
         return False
     if len(given) != len(function.parameters) or len(given) != len(parameters) or body.find("ERROR"):
         return False

@@ -103,8 +103,7 @@ def counter_values(program: Program, loop: Node) -> tuple[Symbol, list[int]] | N
 @rewrite("unroll-loop", "control flow", "unrolling a loop with constant bounds", keywords=("for",))
 def unroll_loops(program: Program) -> Iterator[Site]:
     for loop in program.root.find("for_statement"):
-        # Before HLSL 2021 the counter stays in scope after the loop.
-        if program.short_circuits and not jumps_to(loop) and (found := counter_values(program, loop)):
+        if not jumps_to(loop) and (found := counter_values(program, loop)):
             (counter, values), body = found, loop["body"]
             if can_repeat(program, body, len(values)):
                 start = f"{program.declared_type(counter)} {counter.name}"

@@ -1,5 +1,6 @@
 """The questions that a rewrite asks before it moves, repeats or names an expression."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +23,22 @@ from shaderblame.hlsl.types import (
 
 SIXTEEN_BITS = frozenset({"half", "int16_t", "uint16_t"})
 SIMPLE_STATEMENTS = ("expression_statement", "return_statement", "declaration")
+
+
+@functools.lru_cache(16)
+def misread_code(program: Program) -> list[Node]:
+    """The functions and declarations that do not parse, or in which a name may be resolved wrongly."""
+    doubtful = program.root.find("ERROR")
+    # Before HLSL 2021, the counter of a `for` loop stays in scope after the loop.
+    counters = [s for s in program.symbols.all if s.declaration.role == "initializer"]
+    names = {counter.name for counter in counters}
+    for node, meanings in program.symbols.meanings.items() if not program.short_circuits else ():
+        if node.kind == "identifier" and node.text in names:
+            ended = (c.declaration.parent for c in counters if c.name == node.text)
+            loops = [loop for loop in ended if loop.end < node.start and node in loop.parent]
+            if loops and not any(symbol.identifier.start > loops[-1].end for symbol in meanings):
+                doubtful.append(node)
+    return [node.enclosing("function_definition") or node for node in doubtful]
 
 
 def is_pure(program: Program, node: Node) -> bool:

@@ -216,6 +216,8 @@ class Program:
             shape = tuple(self.constant(size.get("type") or size) or 0 for size in given[1:])
             shape, scalar = shape + DEFAULT_TYPES[name].shape[len(shape) :], self.named_type(given[0])
             return Type(scalar.name, shape) if scalar.numeric and all(0 < n <= 4 for n in shape) else UNKNOWN
+        if name in ("InputPatch", "OutputPatch") and given:
+            return replace(self.named_type(given[0]), lengths=(0,))
         if name in RESOURCES:
             default = DEFAULT_TYPES["vector"] if RESOURCES[name].typed else None
             return Type(name, element=self.named_type(given[0]) if given else default)

@@ -176,6 +176,7 @@ def disguised(source: str, blanked: Iterable[tuple[int, int]]) -> str:
     for start, end in blanked:
         characters[start:end] = " " * (end - start)
     source = "".join(characters)
+    source = re.sub(rf"\b(?:{MODIFIERS})\b", lambda found: "x" * len(found[0]), source)
     source = CBUFFER.sub(lambda found: "namespace".ljust(len(found[0])), source)
     source = NUMBER.sub(lambda found: "1" * len(found[0]), source)
     source = TYPE_NAME.sub(lambda found: "int".ljust(len(found[0])), source)
