@@ -5,7 +5,7 @@ from random import Random
 
 from shaderblame.suites.random import makers, weights
 from shaderblame.suites.random.builder import Avoided, Builder, is_avoided
-from shaderblame.suites.random.tree.assembly import SIXTEEN_BITS
+from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.machine import Machine
 from shaderblame.suites.random.tree.nodes import Invalid, Undefined, require, substituted, walk
 from shaderblame.suites.random.tree.places import Index, Name, Variable, root

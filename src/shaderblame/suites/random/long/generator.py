@@ -9,7 +9,7 @@ from shaderblame.suites.random.builder import Avoided
 from shaderblame.suites.random.generator import ALWAYS_AVOIDED, drawn_options
 from shaderblame.suites.random.long import control, memory, places, policy
 from shaderblame.suites.random.long.builder import LongBuilder
-from shaderblame.suites.random.tree.assembly import SIXTEEN_BITS
+from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.nodes import Invalid, Undefined, walk
 from shaderblame.suites.random.tree.places import Variable, root
 from shaderblame.suites.random.tree.program import NO_16_BITS, RandomProgram, Settings

@@ -17,7 +17,7 @@ from shaderblame.suites.random.tree.statements import Declare, Evaluate
 from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import Struct, leaves
 
-OVERLOADED = ("+", "-", "*", "/", "<<", "&", "==", "<", "[]", "()")
+OVERLOADED = ("+", "-", "*", "/", "<<", "|", "==", "<", "[]", "()")
 
 
 def parameter(build: Builder, type: Type) -> Variable:
@@ -108,7 +108,7 @@ def method(build: Builder, feature: str) -> None:
     made = function(build, build.one_of(inner), arguments, True, receiver)
     if feature == "operator overload":
         made = replace(made, operator=build.one_of(OVERLOADED))
-    if build.chance(0.3):
+    if build.chance(0.15):
         made = through_copy(build, made, receiver.parameter)
     perform(build, made, uses_value=0.8)
 

@@ -18,6 +18,7 @@ from shaderblame.suites.random.tree.nodes import (
     substituted,
     walk,
 )
+from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Field, Index, Name, Variable
 from shaderblame.suites.random.tree.program import RandomProgram, features_of
 from shaderblame.suites.random.tree.resources import ResourceVariable
@@ -85,7 +86,7 @@ def end_with_expression(program: RandomProgram) -> Iterator[Change]:
         if not isinstance(statement, Output) and len(nodes := walk(statement)) <= MOST_NODES_TO_END_WITH:
             for node in nodes:
                 is_whole = isinstance(statement, Declare) and node is statement.initial
-                if isinstance(node, Expression) and not (is_whole or isinstance(node, Given | Name)):
+                if isinstance(node, Expression) and not (is_whole or isinstance(node, Given | Name | Assign)):
                     yield ending(place, node)
 
 

@@ -17,12 +17,11 @@ from shaderblame.suites.random.tree.nodes import Value, require
 from shaderblame.suites.random.tree.printer import Printer, indented
 from shaderblame.suites.random.tree.program import NO_16_BITS, PACK_MATRIX, RandomProgram, features_of
 from shaderblame.suites.random.tree.resources import SAMPLER, ResourceVariable
-from shaderblame.suites.random.tree.scalars import DTYPES
+from shaderblame.suites.random.tree.scalars import DTYPES, SIXTEEN_BITS
 from shaderblame.suites.random.tree.types import leaves
 
 UNWRITTEN = 77
 NEAREST = Sampler(linear_min=False, linear_mag=False, address=(Address.REPEAT,) * 3)
-SIXTEEN_BITS = frozenset({"half", "int16_t", "uint16_t"})
 NUMBERED_NAME = re.compile(r"\b(?:([vpgwmifSEBN])\d+(?![^\W_])|(In|Out)_\w+)")
 PLAIN_NAMES = {
     "v": "a b c d e n p q r s t u v w x y z",

@@ -107,6 +107,7 @@ class Call(Expression):
         if self.operator:
             require(self.receiver and not any(argument.is_default for argument in self.arguments))
             require(self.operator == "()" or len(self.arguments) == 1)
+            require(all(argument.given.type == argument.parameter.type for argument in self.arguments))
         require(all(node.type == self.end.type for node in self.early_returns()))
         self.passed = (*filter(None, [self.receiver]), *self.arguments)
         written = [root(argument.given) for argument in self.passed if argument.direction != "in"]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from shaderblame.hlsl.packing import ROW
+from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.hlsl.types import UINT, Type
 from shaderblame.model import Kind
 from shaderblame.suites.random.tree.layout import offsets_of, size_of
@@ -45,7 +46,8 @@ class ResourceVariable(Variable):
         require(isinstance(self.initial, Given) and not self.initial.varying)
         require(not traits(element) & {"bit-field", "enum", *["matrix"] * (kind in RAW)})
         require(not (self.loose_bools and kind.writable))
-        require(not self.packed or self.storage == "cbuffer")
+        require(not self.packed or (self.storage == "cbuffer" and not traits(self.type) & SIXTEEN_BITS))
+        require(not (self.route == "resource conditional" and kind.writable))  # DXC makes its result const
         if kind is Kind.CONSTANT:
             require(not self.route)
             require(form(self.type) == "struct" and not traits(self.type) & OPEN_IN_ROWS)

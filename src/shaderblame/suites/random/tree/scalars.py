@@ -15,6 +15,7 @@ from shaderblame.suites.random.tree.types import Leaf, is_matrix, leaves, size
 FLOATS = ("half", "float", "double")
 INTEGERS = tuple(name for name in SCALARS if name not in (*FLOATS, "bool"))
 SIGNED = tuple(name for name in INTEGERS if not name.startswith("u"))
+SIXTEEN_BITS = frozenset({"half", "int16_t", "uint16_t"})
 DTYPES = {name: np.dtype(dtype) for name, dtype in SCALARS.items()}
 BITS = {name: 8 * dtype.itemsize for name, dtype in DTYPES.items()}
 EXACT = {"half": (4, 64), "float": (8, 512), "double": (256, 1 << 18)}
