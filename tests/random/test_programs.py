@@ -17,6 +17,7 @@ from shaderblame.devices import find_device
 from shaderblame.formats.offload.export import export_test
 from shaderblame.fuzz import coverage
 from shaderblame.fuzz.packs import results_of
+from shaderblame.hlsl.types import INT
 from shaderblame.model import Target, Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites import EVERY_CAPABILITY
@@ -31,7 +32,6 @@ from shaderblame.suites.random.tree.operators import BinaryOperation
 from shaderblame.suites.random.tree.places import Field, Name, Variable
 from shaderblame.suites.random.tree.program import RandomProgram, Settings
 from shaderblame.suites.random.tree.statements import Output
-from shaderblame.suites.random.tree.types import INT
 from shaderblame.suites.random.tree.values import constant
 from shaderblame.toolchains import dxcompiler
 

@@ -1,1 +1,1 @@
-"""Run random programs until the time is up, and learn from each failure what to stay away from."""
+"""Run new programs until the time is up, and learn from each failure how to find a different one."""

@@ -1,50 +1,82 @@
-"""What the programs for one device stay away from."""
+"""The sets of features that the programs for one device leave out, because a known bug needs them."""
 
 import threading
 from collections import defaultdict, deque
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from shaderblame.suites.random.builder import is_avoided
 from shaderblame.suites.random.case import AvoidedSets
 
-RECENT_PASSES = 2000
+SHORT, LONG = "short program", "long program"
+"""A set with one of these applies only to that kind of program. One with neither applies to both."""
+RECENT_PASSES, RECENT_LONG_PROGRAMS = 2000, 400
 RARE = 0.015
 PASSES_WORTH_A_SECOND = 25
-"""Of shrinking."""
+"""Features stay in use while so many recent programs pass with them for each second that their bug costs."""
+FEWEST_STOPPED = 4
+"""A message must stop so many long programs before any feature is given up for it."""
+MOST_GIVEN_UP = 0.6
+"""A feature that a larger share of long programs has is not given up for a crash."""
+Features = frozenset[str]
+
+
+class Attempt(NamedTuple):
+    uses: Features
+    obstacle: str
+    """The message of the failure that kept it from running. Empty if it ran."""
 
 
 class Avoidance:
     def __init__(self) -> None:
-        self.sets: AvoidedSets = frozenset()
-        self.passes: deque[frozenset[str]] = deque(maxlen=RECENT_PASSES)
-        self.by_cause: dict[str, deque[frozenset[str]]] = defaultdict(lambda: deque(maxlen=8))
+        self.sets: dict[str, AvoidedSets] = {SHORT: frozenset(), LONG: frozenset()}
+        self.passes: deque[Features] = deque(maxlen=RECENT_PASSES)
+        self.attempts: deque[Attempt] = deque(maxlen=RECENT_LONG_PROGRAMS)
+        self.by_cause: dict[str, deque[Features]] = defaultdict(lambda: deque(maxlen=8))
+        self.seconds: dict[Features, float] = defaultdict(float)
         self.lock = threading.Lock()
-        self.seconds: dict[frozenset[str], float] = defaultdict(float)
 
-    def covers(self, uses: frozenset[str]) -> bool:
-        return is_avoided(uses, self.sets)
+    def covers(self, uses: Features, kind: str) -> bool:
+        return is_avoided(uses, self.sets[kind])
 
-    def add(self, needed: frozenset[str]) -> None:
+    def add(self, features: Features) -> None:
+        needed = features - {SHORT, LONG}
         with self.lock:
-            if not self.covers(needed):
-                self.sets = frozenset([needed, *(other for other in self.sets if not other > needed)])
+            for kind in features & {SHORT, LONG} or (SHORT, LONG):
+                if not self.covers(needed, kind):
+                    self.sets[kind] = frozenset([needed, *(s for s in self.sets[kind] if not s > needed)])
 
-    def learn(self, needed: frozenset[str], seconds: float) -> bool:
-        """From the features of a shrunk failure, and its cost. False if they mostly pass, and stay in use."""
+    def is_worth_avoiding(self, needed: Features, seconds: float) -> bool:
+        """Of the features of a shrunk failure that cost so much time. Not while they mostly pass."""
         self.seconds[needed] += seconds
-        if self.passes_with(needed) > PASSES_WORTH_A_SECOND * self.seconds[needed]:
-            return False
-        self.add(needed)
-        return True
+        return self.passes_with(needed) <= PASSES_WORTH_A_SECOND * self.seconds[needed]
 
-    def generalise(self, needed: frozenset[str], cause: str) -> frozenset[str]:
-        """What two failures of one cause have in common is avoided, if hardly a program passes with it."""
+    def shared_with_earlier(self, needed: Features, cause: str) -> Features | None:
+        """What two failures of one cause have in common, if hardly any program passes with it."""
         shared = [needed & earlier for earlier in self.by_cause[cause]]
         rare = [both for both in shared if self.passes_with(both) < RARE * len(self.passes) - 1]
-        general = min(rare, key=lambda both: (len(both), sorted(both)), default=needed)
-        if rare:
-            self.add(general)
-        self.by_cause[cause].append(general)
+        general = min(rare, key=lambda both: (len(both), sorted(both)), default=None)
+        self.by_cause[cause].append(needed if general is None else general)
         return general
 
-    def passes_with(self, features: frozenset[str]) -> int:
+    def passes_with(self, features: Features) -> int:
         return sum(map(features.issubset, tuple(self.passes)))
+
+    def best_predictor(self, obstacle: str, known: Iterable[Features]) -> Features | None:
+        """The features that best tell which long programs this message stops, if any do so well enough.
+
+        The features of a shrunk failure are often too common: nearly every long program has a conditional.
+        So they compete with each single feature of the programs that were stopped.
+        """
+        attempts = [attempt for attempt in tuple(self.attempts) if attempt.obstacle != obstacle]
+        stopped = [
+            a.uses for a in tuple(self.attempts) if a.obstacle == obstacle and not self.covers(a.uses, LONG)
+        ]
+        scores = {}
+        for features in {*known, *(frozenset({name}) for uses in stopped[-1:] for name in uses)}:
+            hits = sum(map(features.issubset, stopped))
+            others = [attempt for attempt in attempts if features <= attempt.uses]
+            ran, total = sum(not attempt.obstacle for attempt in others), hits + len(others)
+            if hits >= max(FEWEST_STOPPED, ran) and total <= MOST_GIVEN_UP * len(self.attempts):
+                scores[features] = hits * hits / total, -len(features), sorted(features)
+        return max(scores, key=scores.__getitem__, default=None)

@@ -1,16 +1,14 @@
 """Run several programs in one shader, and find those that fail on their own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from shaderblame.model import Case, Result, Verdict
-from shaderblame.suites.random.case import Pack, RandomCase
-
-Run = Callable[[Case], Result]
+from shaderblame.model import Result, Verdict
+from shaderblame.suites.random.case import Pack, RandomCase, Run
 
 
 def results_of(cases: Sequence[RandomCase], run: Run) -> Iterator[tuple[RandomCase, Result]]:
     """A failure is the case's own result, and a pass may be its pack's. Skipped cases are left out."""
-    result = run(Pack(tuple(cases)) if cases[1:] else cases[0])
+    result = run(Pack(tuple(cases)) if len(cases) > 1 else cases[0])
     included = {name for shader in result.shaders for name in shader.split(Pack.SEPARATOR)}
     cases = [case for case in cases if case.name in included]
     if result.verdict is Verdict.PASS or result.test in included:

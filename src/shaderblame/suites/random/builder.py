@@ -4,16 +4,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import Type, leaves
 from shaderblame.suites.random import weights
 from shaderblame.suites.random.tree.nodes import Invalid, Node, require
 from shaderblame.suites.random.tree.places import Variable
 from shaderblame.suites.random.tree.program import Settings, features_of
 from shaderblame.suites.random.tree.scalars import FLOATS, SIGNED, bounds
 from shaderblame.suites.random.tree.syntax import Block, Expression, Statement
-from shaderblame.suites.random.tree.types import Struct, leaves, size, traits
+from shaderblame.suites.random.tree.types import Struct, size, traits
 from shaderblame.suites.random.tree.values import Cast, Given
 
 T = TypeVar("T")
@@ -71,8 +71,6 @@ class Scope:
 
 
 class Builder:
-    makers: ClassVar = MAKERS
-
     def __init__(self, random: Random, table: weights.Weights, settings: Settings, avoided: Avoided) -> None:
         self.random, self.weights, self.settings = random, table, settings
         self.avoided, self.uses = avoided, features_of(settings)
@@ -106,10 +104,13 @@ class Builder:
         for _ in range(min(ATTEMPTS, len(names))):
             names.remove(name := self.pick(names))
             with suppress(Invalid), self.tentatively():
-                count, made = len(self.scope.statements), self.makers[name](self, *arguments)
+                count, made = len(self.scope.statements), self.run_maker(name, *arguments)
                 self.check([made, *self.scope.statements[count:]])
                 return made
         raise Invalid
+
+    def run_maker(self, name: str, *arguments: Any) -> Any:
+        return MAKERS[name](self, *arguments)
 
     def check(self, parts: Iterable[object]) -> None:
         """The sooner a part that must be avoided is found, the less is lost with it."""

@@ -43,7 +43,8 @@ generated_long = functools.lru_cache(16)(generate_long)
 
 @functools.cache
 def generator_digest() -> str:
-    files = Path(__file__).parent.rglob("*.py")
+    package = Path(__file__).parents[2]
+    files = [*(package / "suites/random").rglob("*.py"), *(package / "hlsl").glob("*.py")]
     return cache.key(sorted(file.read_text(encoding="utf-8") for file in files))
 
 
@@ -117,9 +118,17 @@ class RandomCase(Generated):
         other = replace(self, smaller=rewritten(self.program, flipped.get))
         return self.uses & other.uses if other.uses != self.uses and fails(other) else self.uses
 
-    def failing_alike(self, run: Run, failure: Result) -> shrinking.Fails:
+    def fails_alike(self, result: Result, failure: Result) -> bool:
+        """A long program meets many bugs, so it must keep its message. A short one need not."""
+        if failure.verdict in WRONG_VALUES:
+            return result.verdict in WRONG_VALUES
+        keeps_message = self.is_long and failure.verdict is not Verdict.COMPILE_ERROR
+        return result.verdict is failure.verdict and (
+            result.signature == failure.signature or not keeps_message
+        )
+
+    def failure_test(self, run: Run, failure: Result) -> shrinking.Fails:
         """The test for a smaller program. It refuses what the case avoids, which is a known failure."""
-        verdicts = WRONG_VALUES if failure.verdict in WRONG_VALUES else (failure.verdict,)
         failing, passing = self.uses, list[frozenset[str]]()
 
         def fails(program: RandomProgram) -> bool:
@@ -129,12 +138,12 @@ class RandomCase(Generated):
                 uses <= other and not failing <= other for other in passing
             ):
                 return False
-            verdict = run(self.with_program(program)).verdict
-            if verdict in verdicts:
+            result = run(self.with_program(program))
+            if is_alike := self.fails_alike(result, failure):
                 failing = uses
-            elif not (failure.form or self.is_long) and verdict is not Verdict.SKIPPED:
+            elif not (failure.form or self.is_long) and result.verdict is not Verdict.SKIPPED:
                 passing.append(uses)  # whether a short program builds depends on little but its features
-            return verdict in verdicts
+            return is_alike
 
         return fails
 
@@ -142,9 +151,11 @@ class RandomCase(Generated):
         return replace(self, avoided=frozenset(), favoured=frozenset(), smaller=program)
 
     def shrink(self, run: Run, failure: Result, deadline: float) -> Self:
-        fails = self.failing_alike(run, failure)
+        fails = self.failure_test(run, failure)
         return self.with_program(
-            shrinking.simplified(shrinking.cut(self.program, fails, deadline), fails, deadline)
+            shrinking.simplified(
+                shrinking.cut(replace(self.program, constructs=frozenset()), fails, deadline), fails, deadline
+            )
         )
 
 

@@ -5,12 +5,12 @@ from random import Random
 
 from shaderblame.suites.random import makers, weights
 from shaderblame.suites.random.builder import Avoided, Builder, is_avoided
-from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.machine import Machine
 from shaderblame.suites.random.tree.nodes import Invalid, Undefined, require, substituted, walk
 from shaderblame.suites.random.tree.places import Index, Name, Variable, root
 from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.program import NO_16_BITS, RandomProgram, Settings, features_of
+from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.statements import Declare, Output
 from shaderblame.suites.random.tree.syntax import Block, run_block
 from shaderblame.suites.random.tree.values import Given, ThreadIndex

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from random import Random
-from typing import Any, ClassVar
+from typing import Any
 
 from shaderblame.hlsl.types import Type
 from shaderblame.suites.random.builder import Avoided, Builder, Scope, is_avoided, registering
@@ -23,8 +23,6 @@ DEEPEST_BLOCK = 4
 
 
 class LongBuilder(Builder):
-    makers: ClassVar = MAKERS
-
     def __init__(self, random: Random, chosen: policy.Policy, settings: Settings, avoided: Avoided) -> None:
         super().__init__(random, policy.weights_of(random, chosen), settings, avoided)
         self.statements_left = 0
@@ -52,6 +50,11 @@ class LongBuilder(Builder):
         uses = self.uses.union(*({part} if isinstance(part, str) else features_of(part) for part in parts))
         require(len(uses) == len(self.uses) or not is_avoided(uses, self.avoided))
         self.uses = uses
+
+    def run_maker(self, name: str, *arguments: Any) -> Any:
+        if name not in policy.ALWAYS and (feature := policy.CONSTRUCT + name) not in self.uses:
+            self.claim(feature)
+        return MAKERS[name](self, *arguments)
 
     def growing_lists(self) -> list[list]:
         return [*super().growing_lists(), self.values, self.conditions, self.functions]

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from shaderblame.hlsl.types import BOOL, UINT, Type
+from shaderblame.hlsl.types import BOOL, FLOAT, INT, UINT, Type
 from shaderblame.suites.random.long import memory, places
 from shaderblame.suites.random.long.builder import LongBuilder, makes
 from shaderblame.suites.random.long.places import assignment, cast, with_constant
@@ -15,7 +15,6 @@ from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Name, Variable
 from shaderblame.suites.random.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
 from shaderblame.suites.random.tree.syntax import Expression, Statement
-from shaderblame.suites.random.tree.types import FLOAT, INT
 from shaderblame.suites.random.tree.values import ThreadIndex, constant
 
 MOST_TURNS = 24

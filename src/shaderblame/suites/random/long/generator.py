@@ -9,28 +9,25 @@ from shaderblame.suites.random.builder import Avoided
 from shaderblame.suites.random.generator import ALWAYS_AVOIDED, drawn_options
 from shaderblame.suites.random.long import control, memory, places, policy
 from shaderblame.suites.random.long.builder import LongBuilder
-from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.nodes import Invalid, Undefined, walk
 from shaderblame.suites.random.tree.places import Variable, root
-from shaderblame.suites.random.tree.program import NO_16_BITS, RandomProgram, Settings
+from shaderblame.suites.random.tree.program import NO_16_BITS, RandomProgram, Settings, features_of
 from shaderblame.suites.random.tree.resources import ResourceVariable
+from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.statements import Output
 from shaderblame.suites.random.tree.values import Given
 
 THREADS = 4
 """Each has its own inputs. So few threads are one wave on every device."""
+MEMORY_ATTEMPTS = 8
 FEWEST_STATEMENTS, MOST_STATEMENTS = 20, 55
-
-
-def policy_of(seed: int, number: int, favoured: policy.Policy = frozenset()) -> policy.Policy:
-    return policy.drawn_policy(Random(f"{seed} policy {number}"), favoured)
 
 
 def generate_long(
     seed: int, number: int, avoided: Avoided = (), favoured: policy.Policy = frozenset()
 ) -> RandomProgram:
     """A few attempts are undefined all the same, such as one that stores a float zero beside integers."""
-    chosen = policy_of(seed, number, favoured)
+    chosen = policy.drawn_policy(Random(f"{seed} policy {number}"), favoured)
     for attempt in count():
         with suppress(Undefined):
             program = attempted(
@@ -51,15 +48,24 @@ def attempted(random: Random, chosen: policy.Policy, avoided: Avoided) -> Random
             memory.declare(
                 build, Given(UINT, tuple(random.getrandbits(32) for _ in range(THREADS)), varying=True)
             )
-    for _ in range(random.randint(2, 4)):
-        with suppress(Invalid):
-            build.make(build.enabled(policy.STORAGE) or ["local"])
+    wanted = len(build.scope.variables) + random.randint(2, 4)
+    for _ in range(MEMORY_ATTEMPTS):
+        if len(build.scope.variables + build.globals) < wanted:
+            with suppress(Invalid):
+                build.make(build.enabled(policy.STORAGE))
     build.statements_left = random.randint(FEWEST_STATEMENTS, MOST_STATEMENTS)
     while build.statements_left > 0:
         with suppress(Invalid):
             build.statement()
     add_outputs(build)
-    return RandomProgram(build.settings, tuple(build.scope.statements))
+    constructs = frozenset(feature for feature in build.uses if feature.startswith(policy.CONSTRUCT))
+    return RandomProgram(build.settings, tuple(build.scope.statements), constructs)
+
+
+def constructs_of(program: RandomProgram) -> policy.Policy:
+    """The part of its policy that a long program has used."""
+    types = features_of(program) & {*policy.SCALARS, *policy.SHAPES}
+    return types | {feature.removeprefix(policy.CONSTRUCT) for feature in program.constructs}
 
 
 def add_outputs(build: LongBuilder) -> None:

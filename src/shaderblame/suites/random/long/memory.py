@@ -1,6 +1,6 @@
 """Arrays and structs of every shape in every kind of memory, and the statements that write them."""
 
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import UINT, Type, leaves
 from shaderblame.model import Kind
 from shaderblame.suites.random.long import places, policy
 from shaderblame.suites.random.long.builder import LongBuilder, makes
@@ -13,7 +13,7 @@ from shaderblame.suites.random.tree.places import Index, Name, Variable
 from shaderblame.suites.random.tree.resources import ARRAY_ROUTES, ResourceVariable
 from shaderblame.suites.random.tree.statements import Declare, Evaluate, If, Loop
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import Member, Struct, array, is_aggregate, leaves, size
+from shaderblame.suites.random.tree.types import Member, Struct, array, is_aggregate, size
 from shaderblame.suites.random.tree.values import Cast, InitialiserList, ThreadIndex, constant
 
 MOST_SCALARS = 24

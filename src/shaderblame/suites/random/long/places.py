@@ -11,7 +11,7 @@ from shaderblame.suites.random.tree.places import Field, Index, Name, Swizzle, V
 from shaderblame.suites.random.tree.resources import RAW, Element, ResourceVariable, Store
 from shaderblame.suites.random.tree.statements import Evaluate
 from shaderblame.suites.random.tree.syntax import Expression, Statement
-from shaderblame.suites.random.tree.types import Struct, form, is_matrix, size
+from shaderblame.suites.random.tree.types import Struct, size
 from shaderblame.suites.random.tree.values import Cast, ThreadIndex, constant
 
 
@@ -87,7 +87,7 @@ def part_of(build: LongBuilder, outer: Expression, wanted: Type | None = None) -
     if isinstance(type, Struct) and not type.lengths:
         members = [member for member in type.members if not wanted or holds(member.type, wanted)]
         return Field(outer, build.one_of(members).name)
-    if type.lengths or is_matrix(type) or build.chance(0.35):
+    if type.lengths or type.is_matrix or build.chance(0.35):
         return Index(outer, index(build, (type.lengths or type.shape)[0]))
     return Swizzle(outer, tuple(build.random.sample(range(size(type)), build.one_of((1, 1, 2)))))
 
@@ -97,12 +97,12 @@ def holds(outer: Type, wanted: Type) -> bool:
 
 
 def is_in_memory(variable: Variable) -> bool:
-    return bool(variable.storage) or form(variable.type) != "scalar"
+    return bool(variable.storage) or variable.type.form != "scalar"
 
 
 def is_divisible(place: Expression, writing: bool) -> bool:
     is_stored_whole = isinstance(place, Element) and (place.indivisible or place.variable.kind in RAW)
-    return form(place.type) != "scalar" and not (writing and is_stored_whole)
+    return place.type.form != "scalar" and not (writing and is_stored_whole)
 
 
 def is_usable_whole(place: Expression) -> bool:
@@ -114,7 +114,7 @@ def some_place(build: LongBuilder, writing: bool, *forms: str) -> Expression:
     place = whole(build, build.one_of(list(filter(is_in_memory, variables(build, writing)))))
     found = []
     while True:
-        if form(place.type) in forms and is_usable_whole(place):
+        if place.type.form in forms and is_usable_whole(place):
             found.append(place)
         if not is_divisible(place, writing) or (isinstance(place, Swizzle) and found):
             return build.one_of(found)

@@ -10,6 +10,19 @@ from shaderblame.suites.random.weights import Weights
 Policy = frozenset[str]
 """The constructs that one program may have."""
 
+CONSTRUCT = "construct: "
+"""How the feature starts which says that a program has used one of them."""
+
+IDIOMS = (
+    "funnel shift",
+    "rotation",
+    "saturating subtraction",
+    "saturating addition",
+    "carry",
+    "three-way comparison",
+    "power of two",
+    "byte swap",
+)
 SCALARS: Weights = {
     "uint": 5,
     "int": 2,
@@ -50,7 +63,7 @@ VALUES: Weights = {
     "float arithmetic": 1,
     "other width": 1.5,
     "packed fields": 1,
-    "idiom": 2,
+    **dict.fromkeys(IDIOMS, 0.4),
     "truth value": 1,
     "vector reduction": 1,
     "choice between loads": 1,
@@ -84,13 +97,13 @@ LEVELS: Weights = {"": 16, "-O1": 2, "-O2": 1, "-Od": 1}
 def drawn_policy(random: Random, favoured: Policy) -> Policy:
     """Mostly the favoured constructs, if there are any."""
     chosen = {name for name in (*SHAPES, *VALUES, *STATEMENTS) if random.random() < 0.5}
-    chosen -= {name for name in ("matrix", "wave", "barrier", "atomic") if random.random() < 0.6}
+    chosen -= {name for name in ("matrix", "wave", "barrier", "atomic", *IDIOMS) if random.random() < 0.6}
     for table, most in ((SCALARS, MOST_SCALAR_TYPES), (STORAGE, MOST_STORAGES)):
         chosen.update(random.choices(list(table), list(table.values()), k=random.randint(1, most)))
     if favoured:
         chosen = {name for name in sorted(chosen) if random.random() < 0.25}
         chosen |= {name for name in sorted(favoured) if random.random() < 0.8}
-    return ALWAYS | chosen
+    return ALWAYS | chosen | (set() if chosen & STORAGE.keys() else {"local"})
 
 
 def weights_of(random: Random, policy: Policy) -> Weights:

@@ -12,7 +12,7 @@ from shaderblame.suites.random.tree.operators import GROUPS, BinaryOperation, Co
 from shaderblame.suites.random.tree.places import Index, Name, Swizzle
 from shaderblame.suites.random.tree.scalars import BITS, FLOATS
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import is_matrix, size
+from shaderblame.suites.random.tree.types import size
 from shaderblame.suites.random.tree.values import Cast, Construct, constant
 
 WORDS = ("uint", "uint64_t")
@@ -34,7 +34,7 @@ def leaf(build: LongBuilder, type: Type) -> Expression:
 
 def value(build: LongBuilder, type: Type, depth: int) -> Expression:
     """Of any scalar, vector or matrix type. It depends on the inputs."""
-    if is_matrix(type):
+    if type.is_matrix:
         return Construct(type, tuple(value(build, type.indexed(), 0) for _ in range(type.shape[0])))
     if type.name not in WORDS:
         return converted(
@@ -201,8 +201,8 @@ def packed_fields(build: LongBuilder, type: Type, depth: int) -> Expression:
     )
 
 
-@makes("idiom")
-def idiom(build: LongBuilder, type: Type, depth: int) -> Expression:
+@makes(*policy.IDIOMS)
+def idiom(build: LongBuilder, type: Type, depth: int, name: str) -> Expression:
     """Code that InstCombine replaces with an LLVM intrinsic, which the back end must then expand."""
     require(not type.shape)
     a, b, bits = value(build, type, depth), value(build, type, 0), BITS[type.name]
@@ -212,25 +212,25 @@ def idiom(build: LongBuilder, type: Type, depth: int) -> Expression:
         BinaryOperation("-", a, b),
     )
     is_greater, overflows = BinaryOperation(">", a, b), BinaryOperation("<", total, a)
-    match build.random.randrange(8):
-        case 0:  # funnel shift
+    match name:
+        case "funnel shift":
             low = build.one_of((a, b))
             return BinaryOperation("|", with_constant(a, "<<", count), with_constant(low, ">>", bits - count))
-        case 1:  # rotation by a run-time count
+        case "rotation":
             return BinaryOperation("|", BinaryOperation("<<", a, b), BinaryOperation(">>", a, Unary("-", b)))
-        case 2:  # saturating subtraction
+        case "saturating subtraction":
             return Conditional(is_greater, difference, constant(type, 0))
-        case 3:  # saturating addition
+        case "saturating addition":
             return Conditional(overflows, constant(type, -1), total)
-        case 4:  # addition with carry
+        case "carry":
             return BinaryOperation("^", total, cast(overflows, type.name))
-        case 5:  # three-way comparison
+        case "three-way comparison":
             return BinaryOperation(
                 "-", cast(is_greater, type.name), cast(BinaryOperation("<", a, b), type.name)
             )
-        case 6:  # test for a power of two
+        case "power of two":
             return cast(with_constant(BinaryOperation("&", a, with_constant(a, "-", 1)), "==", 0), type.name)
-        case _:  # swap of the two low bytes
+        case _:
             return BinaryOperation(
                 "|",
                 with_constant(with_constant(a, "&", 0xFF), "<<", 8),

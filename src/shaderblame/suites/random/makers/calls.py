@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import Type, leaves
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import convertible
@@ -15,7 +15,7 @@ from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Name, Variable
 from shaderblame.suites.random.tree.statements import Declare, Evaluate
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import Struct, leaves
+from shaderblame.suites.random.tree.types import Struct
 
 OVERLOADED = ("+", "-", "*", "/", "<<", "|", "==", "<", "[]", "()")
 

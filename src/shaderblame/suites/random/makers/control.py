@@ -1,6 +1,6 @@
 """Makers of branches, loops and jumps."""
 
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import FLOAT, INT, UINT, Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.makers.expressions import condition
@@ -10,7 +10,6 @@ from shaderblame.suites.random.tree.operators import Assign, BinaryOperation
 from shaderblame.suites.random.tree.places import Name, Variable
 from shaderblame.suites.random.tree.statements import Arm, Evaluate, If, Jump, LongLoop, Loop, Switch
 from shaderblame.suites.random.tree.syntax import Expression, Statement
-from shaderblame.suites.random.tree.types import FLOAT, INT
 from shaderblame.suites.random.tree.values import constant
 
 HINTS = ("[loop]", "[fastopt]", "[allow_uav_condition]")

@@ -18,7 +18,7 @@ from shaderblame.suites.random.tree.operators import (
 from shaderblame.suites.random.tree.places import Index
 from shaderblame.suites.random.tree.scalars import BITS
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import Struct, array, converts, form, is_aggregate, is_matrix, size
+from shaderblame.suites.random.tree.types import Struct, array, converts, is_aggregate, size
 from shaderblame.suites.random.tree.values import Cast, Construct
 
 POWERS_OF_TWO = (1, 2, 2, -2, 4, 0.5)
@@ -32,7 +32,7 @@ def wider(build: Builder, type: Type) -> Type:
 
 def convertible(build: Builder, type: Type, among: tuple[str, ...] = tuple(SCALARS)) -> Type:
     """Mostly that type, and else one that converts to it implicitly."""
-    if form(type) == "vector" and build.chance("one-element vector"):
+    if type.form == "vector" and build.chance("one-element vector"):
         return Type(type.name, (1,))
     if not build.chance("implicit conversion"):
         return type
@@ -84,7 +84,7 @@ def condition(build: Builder, depth: int | None = None) -> Expression:
 
 @makes("short circuit")
 def logical(build: Builder, type: Type) -> Expression:
-    require(form(type) == "scalar")
+    require(type.form == "scalar")
     return Logical(build.one_of(["&&", "||"]), condition(build), condition(build))
 
 
@@ -104,7 +104,7 @@ def conversion(build: Builder, type: Type) -> Expression:
 
 @makes("splat")
 def splat(build: Builder, type: Type) -> Expression:
-    require(form(type) != "scalar")
+    require(type.form != "scalar")
     return Cast(
         type, build.expression(type.scalar if type.numeric and build.chance(0.5) else Type(build.scalar()))
     )
@@ -135,13 +135,13 @@ def constructor(build: Builder, type: Type) -> Expression:
 
 @makes("swizzle")
 def swizzle(build: Builder, type: Type) -> Expression:
-    require(form(type) in ("scalar", "vector"))
+    require(type.form in ("scalar", "vector"))
     return memory.swizzle(build, build.expression(build.numeric().of(type.name)), size(type), distinct=False)
 
 
 @makes("subscript")
 def subscript(build: Builder, type: Type) -> Expression:
-    require(not is_aggregate(type) and form(type) in ("scalar", "vector"))
+    require(not is_aggregate(type) and type.form in ("scalar", "vector"))
     length = build.random.randint(2, 4)
     return Index(build.expression(Type(type.name, (length, *type.shape))), memory.index(build, length))
 
@@ -173,14 +173,14 @@ def select(build: Builder, type: Type) -> Expression:
 
 @makes("any or all")
 def any_or_all(build: Builder, type: Type) -> Expression:
-    require(form(type) == "scalar")
+    require(type.form == "scalar")
     return intrinsics.AnyOrAll(build.one_of(["any", "all"]), (build.expression(build.numeric()),))
 
 
 @makes("product")
 def product(build: Builder, type: Type) -> Expression:
     require(type.numeric and type.name in NUMBERS)
-    inner, cut = build.random.randint(2, 3), 1 if is_matrix(type) else build.random.randint(0, 1)
+    inner, cut = build.random.randint(2, 3), 1 if type.is_matrix else build.random.randint(0, 1)
     shapes = (*type.shape[:cut], inner), (inner, *type.shape[cut:])
     name = "mul" if type.shape or build.chance(0.3) else "dot"
     return intrinsics.Product(name, tuple(build.expression(Type(type.name, shape)) for shape in shapes))
@@ -188,7 +188,7 @@ def product(build: Builder, type: Type) -> Expression:
 
 @makes("transpose")
 def transpose(build: Builder, type: Type) -> Expression:
-    require(is_matrix(type))
+    require(type.is_matrix)
     return intrinsics.Transpose("transpose", (build.expression(Type(type.name, type.shape[::-1])),))
 
 

@@ -1,6 +1,6 @@
 """Makers of what threads do together."""
 
-from shaderblame.hlsl.types import BOOL, UINT
+from shaderblame.hlsl.types import BOOL, INT, UINT
 from shaderblame.suites.random.builder import MAKERS, Builder, makes
 from shaderblame.suites.random.makers import memory
 from shaderblame.suites.random.tree.groups import ATOMICS, WAVE_OPERATIONS, Atomic, Barrier, Wave, wave_result
@@ -8,7 +8,6 @@ from shaderblame.suites.random.tree.nodes import require
 from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Name, Variable, root
 from shaderblame.suites.random.tree.statements import Evaluate
-from shaderblame.suites.random.tree.types import INT
 
 SHARED = ("groupshared", "RWStructuredBuffer")
 

@@ -15,7 +15,7 @@ from shaderblame.suites.random.tree.places import Field, Index, Name, Swizzle, V
 from shaderblame.suites.random.tree.resources import CHANNELS, RAW, ROUTES, Element, ResourceVariable
 from shaderblame.suites.random.tree.statements import Declare, Evaluate
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import Struct, array, form, is_aggregate, is_matrix, size
+from shaderblame.suites.random.tree.types import Struct, array, is_aggregate, size
 from shaderblame.suites.random.tree.values import InitialiserList, ThreadIndex, constant
 
 WRITABLE = ("local", "static", "static local", "groupshared", "RWStructuredBuffer", "RWBuffer", "texture")
@@ -38,7 +38,7 @@ def parts(build: Builder, count: int, *forms: str) -> tuple[Expression, ...]:
 
 
 def initialiser(build: Builder, type: Type) -> Expression:
-    if form(type) not in ("scalar", "enum") and size(type) <= 16 and build.chance("initialiser list"):
+    if type.form not in ("scalar", "enum") and size(type) <= 16 and build.chance("initialiser list"):
         with suppress(Invalid), build.tentatively():
             return InitialiserList(
                 type, parts(build, size(type), "scalar", "vector", "matrix", "array", "struct")
@@ -110,7 +110,7 @@ def resource(build: Builder, type: Type, storage: str) -> Variable:
 
 
 def texel(build: Builder, type: Type) -> Type:
-    require(form(type) in ("scalar", "vector"))
+    require(type.form in ("scalar", "vector"))
     return type if size(type) < 3 and build.chance(0.5) else Type(type.name, (4,))
 
 
@@ -175,7 +175,7 @@ def inner_types(type: Type) -> Iterator[Type]:
 
 
 def holds(whole: Type, wanted: Type) -> bool:
-    if whole.numeric and wanted.numeric and not is_matrix(wanted):
+    if whole.numeric and wanted.numeric and not wanted.is_matrix:
         return whole.name == wanted.name and size(whole) >= size(wanted)
     return whole == wanted or any(holds(inner, wanted) for inner in inner_types(whole))
 
@@ -188,7 +188,7 @@ def swizzle(build: Builder, whole: Expression, count: int, distinct: bool) -> Ex
 
 def part(build: Builder, whole: Expression, wanted: Type, writing: bool) -> Expression:
     type = whole.type
-    if type == wanted and not (form(type) == "vector" and build.chance(0.15)):
+    if type == wanted and not (type.form == "vector" and build.chance(0.15)):
         return whole
     if type.lengths:
         shared = isinstance(whole, Name) and whole.variable.is_shared
@@ -207,11 +207,11 @@ def part(build: Builder, whole: Expression, wanted: Type, writing: bool) -> Expr
 def container(build: Builder, type: Type) -> Type:
     """Some type that holds one of those."""
     around = build.pick(["scalar", "vector", "matrix", "array", *["struct"] * (not build.scope.closed)])
-    if around == "struct" and form(type) != "enum":
+    if around == "struct" and type.form != "enum":
         return struct_with(build, type)
-    if around == "array" and size(type) <= 12 and form(type) != "enum":
+    if around == "array" and size(type) <= 12 and type.form != "enum":
         return array(type, build.random.randint(2, 3))
-    if around in ("vector", "matrix") and form(type) in ("scalar", "vector"):
+    if around in ("vector", "matrix") and type.form in ("scalar", "vector"):
         rows = (build.random.randint(2, 3),) * (around == "matrix")
         return Type(type.name, (*rows, build.random.randint(max(size(type), 2), 4)))
     return type

@@ -10,7 +10,6 @@ from shaderblame.suites.random.tree.places import Name, Variable
 from shaderblame.suites.random.tree.resources import Dimensions, IncrementCounter, Store
 from shaderblame.suites.random.tree.statements import Evaluate
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import form
 
 
 def depth(build: Builder) -> int:
@@ -26,7 +25,7 @@ def perform(build: Builder, effect: Expression, uses_value: float = 0.15) -> Non
     if not build.chance(uses_value):
         build.add(Evaluate(effect))
         return
-    if form(effect.type) == "scalar" and build.chance(0.2):
+    if effect.type.form == "scalar" and build.chance(0.2):
         effect = Logical(build.one_of(["&&", "||"]), condition(build, 1), effect)
     elif effect.type.numeric and build.chance(0.2):
         effect = Conditional(build.expression(BOOL, 1), effect, build.expression(effect.type, 0))

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import Enum, Type
 from shaderblame.suites.random.builder import Builder, makes
 from shaderblame.suites.random.tree.nodes import require
-from shaderblame.suites.random.tree.types import Enum, Member, Struct, array, innermost, is_matrix
+from shaderblame.suites.random.tree.types import Member, Struct, array
 
 
 @makes("scalar")
@@ -37,7 +37,7 @@ def enum(build: Builder) -> Type:
 
 
 def order(build: Builder, type: Type) -> str:
-    if not is_matrix(innermost(type)):
+    if not type.innermost.is_matrix:
         return ""
     return next((name for name in ("row_major", "column_major") if build.chance(name)), "")
 

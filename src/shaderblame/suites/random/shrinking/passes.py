@@ -19,12 +19,12 @@ from shaderblame.suites.random.tree.nodes import (
     walk,
 )
 from shaderblame.suites.random.tree.operators import Assign
-from shaderblame.suites.random.tree.places import Field, Index, Name, Variable
+from shaderblame.suites.random.tree.places import Field, Index, Name, Variable, root
 from shaderblame.suites.random.tree.program import RandomProgram, features_of
 from shaderblame.suites.random.tree.resources import ResourceVariable
 from shaderblame.suites.random.tree.statements import Arm, Declare, Evaluate, Output
 from shaderblame.suites.random.tree.syntax import Expression, Statement
-from shaderblame.suites.random.tree.types import Member, Struct, form, innermost, is_aggregate
+from shaderblame.suites.random.tree.types import Member, Struct, array, is_aggregate
 from shaderblame.suites.random.tree.values import Given
 
 Change = Callable[[RandomProgram], RandomProgram]
@@ -57,6 +57,43 @@ def without_unused(program: RandomProgram) -> RandomProgram:
         if isinstance(node, Declare) and isinstance(node.initial, Given) and node.variable.name not in named
     }
     return rewritten(program, lambda node: unused.get(id(node))) if unused else program
+
+
+def inline_variables(program: RandomProgram) -> Iterator[Change]:
+    def inlining(declaration: Declare) -> Change:
+        def change(node: Any) -> Any:
+            is_use = isinstance(node, Name) and node.variable is declaration.variable
+            return REMOVED if node is declaration else declaration.initial if is_use else None
+
+        return lambda program: rewritten(program, change)
+
+    nodes = walk(program)
+    shown = {root(node.shown) for node in nodes if isinstance(node, Output)}
+    for node in (node for node in nodes if isinstance(node, Declare)):
+        fits = node.initial.type == node.variable.type and not node.initial.braced
+        if fits and (isinstance(node.initial, Name) or node.variable not in shown):
+            yield inlining(node)
+
+
+def unwrap_structs(program: RandomProgram) -> Iterator[Change]:
+    """A struct with one member becomes that member."""
+
+    def unwrapping(struct: Struct) -> Change:
+        def apply(program: RandomProgram) -> RandomProgram:
+            replaced: dict[int, Any] = {}
+
+            def change(node: Any) -> Any:
+                if isinstance(node, Field) and node.whole.type == struct:
+                    return rewritten(node.whole, change, replaced)
+                is_struct = isinstance(node, Struct) and node.name == struct.name
+                return array(struct.members[0].type, *node.lengths) if is_struct else None
+
+            return rewritten(program, change, replaced)
+
+        return apply
+
+    structs = dict.fromkeys(each.innermost for each in types_in(program))
+    return (unwrapping(type) for type in structs if isinstance(type, Struct) and len(type.members) == 1)
 
 
 def by_swizzle(program: RandomProgram) -> bool:
@@ -213,7 +250,10 @@ def simplify_nodes(program: RandomProgram) -> Iterator[Change]:
 
 def localising(old: Variable) -> Change:
     def change(program: RandomProgram) -> RandomProgram:
-        new, initial = Variable(old.name, old.type, order=old.order), old.initial or Given(old.type, (0,))
+        new, initial = (
+            Variable(old.name.replace("B", "v"), old.type, order=old.order),
+            old.initial or Given(old.type, (0,)),
+        )
 
         def local(node: Any) -> Any:
             if getattr(node, "variable", None) is old and hasattr(node, "indices"):
@@ -240,7 +280,7 @@ def retyping(applies: Callable[[Type], bool], **changes: Any) -> Change:
 def unwrap_constants(program: RandomProgram) -> Iterator[Change]:
     """A struct in a constant buffer becomes the whole buffer."""
     for node in walk(program):
-        if isinstance(node, Field) and isinstance(node.whole, Name) and form(node.type) == "struct":
+        if isinstance(node, Field) and isinstance(node.whole, Name) and node.type.form == "struct":
             outer = node.whole.variable
             if isinstance(outer, ResourceVariable) and isinstance(outer.initial, Given):
                 inner = ResourceVariable(
@@ -281,7 +321,7 @@ def shorten_arrays(program: RandomProgram) -> Iterator[Change]:
 
 
 def simplify_numbers(program: RandomProgram) -> Iterator[Change]:
-    numeric = [type for type in map(innermost, types_in(program)) if type.numeric]
+    numeric = [type for type in (each.innermost for each in types_in(program)) if type.numeric]
     for shape in sorted({type.shape for type in numeric if type.shape}):
         for plainer in ((), (2,), (2, 2), (2, 3), (3,), (4,)):
             if (len(plainer), plainer) < (len(shape), shape) or (1 in shape and plainer != shape):
@@ -291,7 +331,7 @@ def simplify_numbers(program: RandomProgram) -> Iterator[Change]:
             yield retyping(lambda type, old=name: type.name == old, name=scalar)  # type: ignore[misc]
     for type in numeric:
         if type.shape and type.name != "int":
-            yield retyping(lambda other, old=type: innermost(other) == old, name="int")  # type: ignore[misc]
+            yield retyping(lambda other, old=type: other.innermost == old, name="int")  # type: ignore[misc]
 
 
 PASSES = (
@@ -306,6 +346,8 @@ PASSES = (
     replace_places,
     unwrap_constants,
     simplify_structs,
+    unwrap_structs,
+    inline_variables,
     shorten_arrays,
     simplify_numbers,
 )

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from shaderblame.hlsl.layout import layout_of
 from shaderblame.hlsl.packing import ROW
+from shaderblame.hlsl.types import leaves
 from shaderblame.model import Binding, Dispatch, Kind, Shader, Test
 from shaderblame.model.compare import ExpectedTensor
 from shaderblame.model.resources import Address, Extent, Sampler
-from shaderblame.suites.random.tree.layout import offsets_of, size_of
 from shaderblame.suites.random.tree.nodes import Value, require
 from shaderblame.suites.random.tree.printer import Printer, indented
 from shaderblame.suites.random.tree.program import NO_16_BITS, PACK_MATRIX, RandomProgram, features_of
 from shaderblame.suites.random.tree.resources import SAMPLER, ResourceVariable
 from shaderblame.suites.random.tree.scalars import DTYPES, SIXTEEN_BITS
-from shaderblame.suites.random.tree.types import leaves
 
 UNWRITTEN = 77
 NEAREST = Sampler(linear_min=False, linear_mag=False, address=(Address.REPEAT,) * 3)
@@ -143,15 +143,13 @@ class Assembly:
     def contents(self, resource: ResourceVariable, value: Value) -> np.ndarray:
         """The words of its buffer. All padding is zero, so copies of it change nothing."""
         in_rows = resource.kind is Kind.CONSTANT
-        layout = resource.type, in_rows, self.settings.row_major
-        length = size_of(*layout)
+        layout = layout_of(resource.type, in_rows, self.settings.row_major)
+        length = layout.size
         data = np.zeros(
             length + -length % (ROW if in_rows else 1 if resource.kind.structured else 4), np.uint8
         )
         dtypes = {DTYPES[leaf.scalar] for leaf in leaves(resource.type)}
-        for (_, scalar, *_), offset, number in zip(
-            leaves(resource.type), offsets_of(*layout), value, strict=True
-        ):
+        for (_, scalar, *_), offset, number in zip(leaves(resource.type), layout.offsets, value, strict=True):
             place = slice(offset, offset + DTYPES[scalar].itemsize)
             stored = number * (2 if scalar == "bool" and resource.loose_bools else 1)
             data[place] = np.array([stored], DTYPES[scalar]).view(np.uint8)

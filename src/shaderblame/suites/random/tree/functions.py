@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import INT, Type
 from shaderblame.suites.random.tree.machine import Thread
 from shaderblame.suites.random.tree.nodes import Node, Value, children, defined, require
 from shaderblame.suites.random.tree.operators import Assign, implicit_features
@@ -12,7 +12,7 @@ from shaderblame.suites.random.tree.printer import Context, Printer, indented
 from shaderblame.suites.random.tree.scalars import convert
 from shaderblame.suites.random.tree.statements import Declare, Evaluate, bare
 from shaderblame.suites.random.tree.syntax import Block, Expression, Statement, run_block
-from shaderblame.suites.random.tree.types import INT, applied, converts_implicitly, size
+from shaderblame.suites.random.tree.types import applied, converts_implicitly, size
 from shaderblame.suites.random.tree.values import Given
 
 

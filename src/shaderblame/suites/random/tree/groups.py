@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from shaderblame.hlsl.types import BOOL, UINT, Type
+from shaderblame.hlsl.types import BOOL, INT, UINT, Type
 from shaderblame.suites.random.tree.intrinsics import NUMBERS, SINGLE, UNSIGNED, total
 from shaderblame.suites.random.tree.machine import WRITE, Thread
 from shaderblame.suites.random.tree.nodes import Value, defined, require
@@ -15,7 +15,7 @@ from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.resources import RAW, Element
 from shaderblame.suites.random.tree.scalars import operate, result, wrapped
 from shaderblame.suites.random.tree.syntax import Expression, Statement
-from shaderblame.suites.random.tree.types import INT, applied, size
+from shaderblame.suites.random.tree.types import applied, size
 
 BARRIERS = {"All": (True, True), "Group": (True, False), "Device": (False, True)}
 """Whether each orders groupshared memory, and resources."""

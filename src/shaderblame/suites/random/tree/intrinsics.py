@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shaderblame.hlsl.types import BOOL, UINT, Type
+from shaderblame.hlsl.types import BOOL, FLOAT, INT, UINT, Type
 from shaderblame.suites.random.tree.machine import Thread
 from shaderblame.suites.random.tree.nodes import Value, defined, require
 from shaderblame.suites.random.tree.printer import Printer
@@ -25,7 +25,7 @@ from shaderblame.suites.random.tree.scalars import (
     wrapped,
 )
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import FLOAT, INT, applied, is_matrix
+from shaderblame.suites.random.tree.types import applied
 
 NUMBERS, SINGLE = (*INTEGERS, *FLOATS), ("half", "float")
 UNSIGNED = tuple(name for name in INTEGERS if name not in SIGNED)
@@ -138,7 +138,7 @@ class Intrinsic(Expression):
 class Elementwise(Intrinsic):
     def typed(self) -> Type:
         type, rule = self.uniform_type(self.arguments), ELEMENTWISE[self.name]
-        require(type.name in rule.scalars and not (is_matrix(type) and self.name in FOR_VECTORS_ONLY))
+        require(type.name in rule.scalars and not (type.is_matrix and self.name in FOR_VECTORS_ONLY))
         return type.of(rule.returns or type.name)
 
     def compute(self, thread: Thread) -> Value:
@@ -211,14 +211,14 @@ class Product(Intrinsic):
     def features(self) -> Iterator[str]:
         yield from (
             "product",
-            *(f"product {side} of matrix" for side in (0, 1) if is_matrix(self.arguments[side].type)),
+            *(f"product {side} of matrix" for side in (0, 1) if self.arguments[side].type.is_matrix),
         )
 
 
 @dataclass(eq=False)
 class Transpose(Intrinsic):
     def typed(self) -> Type:
-        require(is_matrix(type := self.arguments[0].type))
+        require((type := self.arguments[0].type).is_matrix)
         return Type(type.name, type.shape[::-1])
 
     def compute(self, thread: Thread) -> Value:

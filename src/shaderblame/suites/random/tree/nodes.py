@@ -82,9 +82,12 @@ def walk(root: Node) -> list[Node]:
     return found
 
 
-def rewritten(root: T, change: Callable[[Any], Any]) -> T:
-    """`change` sees each node and type, and gives its replacement or None. Raises `Invalid`."""
-    done: dict[int, Any] = {}
+def rewritten(root: T, change: Callable[[Any], Any], replaced: dict[int, Any] | None = None) -> T:
+    """`change` sees each node and type, and gives its replacement or None. Raises `Invalid`.
+
+    A `change` that rewrites a part itself passes the same `replaced`, so that shared nodes stay shared.
+    """
+    done = {} if replaced is None else replaced
 
     def visit(old: Any) -> Any:
         if holds_nodes(old):

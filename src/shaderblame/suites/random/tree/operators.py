@@ -18,13 +18,7 @@ from shaderblame.suites.random.tree.scalars import (
     wrapped,
 )
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import (
-    applied,
-    conversion_features,
-    converts_implicitly,
-    form,
-    truncates,
-)
+from shaderblame.suites.random.tree.types import applied, conversion_features, converts_implicitly, truncates
 
 GROUPS = {
     "arithmetic": ("+", "-", "*"),
@@ -152,7 +146,7 @@ class Logical(Expression):
     right: Expression
 
     def typed(self) -> Type:
-        require(form(self.left.type) == form(self.right.type) == "scalar")
+        require(self.left.type.form == self.right.type.form == "scalar")
         return BOOL
 
     def compute(self, thread: Thread) -> Value:
@@ -173,7 +167,7 @@ class Conditional(Expression):
     otherwise: Expression
 
     def typed(self) -> Type:
-        require(form(self.condition.type) == "scalar")
+        require(self.condition.type.form == "scalar")
         require(self.chosen.type.numeric and self.chosen.type == self.otherwise.type)
         return self.chosen.type
 

@@ -3,23 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import COMPONENTS, UINT, Type
 from shaderblame.suites.random.tree.machine import Cells, Thread
 from shaderblame.suites.random.tree.nodes import Invalid, Node, defined, require
 from shaderblame.suites.random.tree.printer import Printer
 from shaderblame.suites.random.tree.scalars import INTEGERS, convert
 from shaderblame.suites.random.tree.syntax import Expression
-from shaderblame.suites.random.tree.types import (
-    COMPONENTS,
-    Struct,
-    applied,
-    converts_implicitly,
-    form,
-    innermost,
-    is_matrix,
-    size,
-    traits,
-)
+from shaderblame.suites.random.tree.types import Struct, applied, converts_implicitly, size, traits
 from shaderblame.suites.random.tree.values import Given
 
 GLOBAL = ("static", "static const", "groupshared")
@@ -82,7 +72,7 @@ class Variable(Node):
         if self.namespace:
             yield "namespace"
         yield from ["constant expression"] * bool(self.initial and not isinstance(self.initial, Given))
-        if self.order and is_matrix(innermost(self.type)):
+        if self.order and self.type.innermost.is_matrix:
             yield from (self.order, f"{self.order} in {self.storage or 'local'}")
 
     def simpler(self) -> Iterator[Node]:
@@ -141,7 +131,7 @@ class Field(Part):
 
     def typed(self) -> Type:
         struct = self.whole.type
-        require(form(struct) == "struct" and isinstance(struct, Struct))
+        require(struct.form == "struct" and isinstance(struct, Struct))
         self.start = 0
         for member in struct.members:  # type: ignore[attr-defined]
             if member.name == self.name:
@@ -170,7 +160,7 @@ class Field(Part):
 
 
 def check_index(index: Expression, length: int) -> None:
-    require(form(index.type) == "scalar" and index.type.name in INTEGERS)
+    require(index.type.form == "scalar" and index.type.name in INTEGERS)
     require(not isinstance(index, Given) or all(number in range(length) for number in index.numbers))
 
 
@@ -233,7 +223,7 @@ class Swizzle(Part):
 
     def text(self, printer: Printer) -> str:
         whole = self.whole.text(printer)
-        if is_matrix(self.whole.type):
+        if self.whole.type.is_matrix:
             places = [divmod(pick, self.whole.type.shape[1]) for pick in self.chosen]
             names = [f"_{i + 1}{j + 1}" if self.other_spelling else f"_m{i}{j}" for i, j in places]
         else:
@@ -253,6 +243,6 @@ class Swizzle(Part):
 def write_features(target: Expression) -> Iterator[str]:
     if isinstance(target, Index | Swizzle):
         part = "swizzle" if isinstance(target, Swizzle) else "subscript"
-        yield f"write to {part} of {form(target.whole.type)}"
+        yield f"write to {part} of {target.whole.type.form}"
     if (variable := root(target)) and variable.storage:
         yield f"write to {variable.storage}"

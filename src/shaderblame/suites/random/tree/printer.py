@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from shaderblame.hlsl.types import Type
+from shaderblame.hlsl.types import Enum, Member, Type
 from shaderblame.suites.random.tree.nodes import Value, require
-from shaderblame.suites.random.tree.types import Enum, Member, Struct, innermost, is_matrix
+from shaderblame.suites.random.tree.types import Struct
 
 ENUMERATORS = 4
 
@@ -102,8 +102,8 @@ class Printer:
         return self.declarator(type, "")
 
     def declarator(self, type: Type, name: str, order: str = "") -> str:
-        element, lengths = innermost(type), "".join(f"[{length}]" for length in type.lengths)
-        order *= is_matrix(element)
+        element, lengths = type.innermost, "".join(f"[{length}]" for length in type.lengths)
+        order *= element.is_matrix
         if type == self.context.generic and not order:
             return f"T {name}".rstrip()
         words = order, str(element) if order else self.type_name(element), name

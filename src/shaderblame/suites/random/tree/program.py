@@ -51,8 +51,13 @@ class Settings(Node):
 class RandomProgram(Node):
     settings: Settings
     body: Block
+    constructs: frozenset[str] = frozenset()
+    """Of a long program, a feature for each maker that it used. No node shows that it is part of an idiom."""
 
     known_state = None
+
+    def features(self) -> frozenset[str]:
+        return self.constructs
 
     def run(self) -> Machine:
         """The state at its end, which is computed once. Raises `Undefined`."""
@@ -64,7 +69,7 @@ class RandomProgram(Node):
 
     def __reduce__(self) -> tuple:
         """The cached state does not travel."""
-        return RandomProgram, (self.settings, self.body)
+        return RandomProgram, (self.settings, self.body, self.constructs)
 
 
 def features_of(root: Node) -> frozenset[str]:

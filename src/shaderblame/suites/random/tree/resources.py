@@ -5,17 +5,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from shaderblame.hlsl.layout import layout_of
 from shaderblame.hlsl.packing import ROW
-from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import COMPONENTS, UINT, Type, leaves
 from shaderblame.model import Kind
-from shaderblame.suites.random.tree.layout import offsets_of, size_of
 from shaderblame.suites.random.tree.machine import Cells, Thread
 from shaderblame.suites.random.tree.nodes import Invalid, Node, Value, defined, require
 from shaderblame.suites.random.tree.places import Index, Variable, check_index, index_text, is_constant
 from shaderblame.suites.random.tree.printer import Printer, indented
+from shaderblame.suites.random.tree.scalars import SIXTEEN_BITS
 from shaderblame.suites.random.tree.syntax import Expression, Statement
-from shaderblame.suites.random.tree.types import COMPONENTS, Struct, form, innermost, leaves, size, traits
+from shaderblame.suites.random.tree.types import Struct, size, traits
 from shaderblame.suites.random.tree.values import Given
 
 SAMPLER = "Nearest"
@@ -41,7 +41,7 @@ class ResourceVariable(Variable):
 
     def __post_init__(self) -> None:
         self.kind = kind = Kind.CONSTANT if self.storage == "cbuffer" else Kind(self.storage)
-        self.element = element = innermost(self.type)
+        self.element = element = self.type.innermost
         self.has_mixed_scalars = len({leaf.scalar for leaf in leaves(element)}) > 1
         require(isinstance(self.initial, Given) and not self.initial.varying)
         require(not traits(element) & {"bit-field", "enum", *["matrix"] * (kind in RAW)})
@@ -50,7 +50,7 @@ class ResourceVariable(Variable):
         require(not (self.route == "resource conditional" and kind.writable))  # DXC makes its result const
         if kind is Kind.CONSTANT:
             require(not self.route)
-            require(form(self.type) == "struct" and not traits(self.type) & OPEN_IN_ROWS)
+            require(self.type.form == "struct" and not traits(self.type) & OPEN_IN_ROWS)
             require(self.storage != "cbuffer" or not traits(self.type) & {"inheritance", "template"})
         else:
             require(len(self.type.lengths) == max(kind.axes + kind.layered, 1))
@@ -67,7 +67,7 @@ class ResourceVariable(Variable):
 
     @property
     def stride(self) -> int:
-        return size_of(self.element, False, False)
+        return layout_of(self.element, False, False).size
 
     def cells(self, thread: Thread) -> Cells:
         cells = super().cells(thread)
@@ -106,7 +106,7 @@ class ResourceVariable(Variable):
     def members(self, printer: Printer, struct: Struct) -> list[str]:
         if not self.packed:
             return [printer.member(member, printer.suffix) for member in struct.own]
-        offsets, lines = offsets_of(struct, True, printer.row_major), []
+        offsets, lines = layout_of(struct, True, printer.row_major).offsets, []
         for member in struct.own:
             row, byte = divmod(offsets[0], ROW)
             require(byte % 4 == 0)

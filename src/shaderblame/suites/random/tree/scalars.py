@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shaderblame.hlsl.types import SCALARS, SUFFIXES, Type
+from shaderblame.hlsl.types import SCALARS, SUFFIXES, Leaf, Type, leaves
 from shaderblame.suites.random.tree.nodes import Undefined, Value, defined
-from shaderblame.suites.random.tree.types import Leaf, is_matrix, leaves, size
+from shaderblame.suites.random.tree.types import size
 
 FLOATS = ("half", "float", "double")
 INTEGERS = tuple(name for name in SCALARS if name not in (*FLOATS, "bool"))
@@ -94,7 +94,7 @@ def convert(value: Value, source: Type, target: Type) -> Value:
         return value
     if len(value) == 1:
         value = value * size(target)
-    elif is_matrix(source) and is_matrix(target):
+    elif source.is_matrix and target.is_matrix:
         value = [number for i, number in enumerate(value) if i % source.shape[1] < target.shape[1]]
     return [
         converted(number, leaf.scalar, leaf.bits) for number, leaf in zip(value, leaves(target), strict=False)

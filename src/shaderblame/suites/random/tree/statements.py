@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import FLOAT, INT, UINT, Type, leaves
 from shaderblame.suites.random.tree.machine import Thread
 from shaderblame.suites.random.tree.nodes import Node, defined, require
 from shaderblame.suites.random.tree.operators import Assign, Increment, implicit_features
@@ -12,17 +12,7 @@ from shaderblame.suites.random.tree.places import Field, Index, Name, Variable, 
 from shaderblame.suites.random.tree.printer import Printer, indented, stored_as
 from shaderblame.suites.random.tree.scalars import INTEGERS, convert, converted, literal
 from shaderblame.suites.random.tree.syntax import Block, Expression, Statement, end_jump, run_block
-from shaderblame.suites.random.tree.types import (
-    FLOAT,
-    INT,
-    Struct,
-    applied,
-    converts_implicitly,
-    form,
-    is_aggregate,
-    leaves,
-    traits,
-)
+from shaderblame.suites.random.tree.types import Struct, applied, converts_implicitly, is_aggregate, traits
 from shaderblame.suites.random.tree.values import Cast, Given, constant
 
 MOST_TURNS, LONGEST_LOOP = 24, 5000
@@ -102,7 +92,7 @@ class Output(Statement):
 
     def lines(self, printer: Printer) -> list[str]:
         text = self.shown.text(printer)
-        if form(self.shown.type) == "enum":
+        if self.shown.type.form == "enum":
             text = f"({leaves(self.shown.type)[0].scalar}){text}"
         return [
             printer.output(leaf.scalar, text + (leaf.swizzled if self.by_swizzle else leaf.path))
@@ -149,7 +139,7 @@ class If(Statement):
     attribute: str = ""
 
     def __post_init__(self) -> None:
-        require(form(self.condition.type) == "scalar")
+        require(self.condition.type.form == "scalar")
 
     def run(self, threads: Sequence[Thread]) -> None:
         taken = [thread for thread in threads if self.condition.value(thread)[0]]
@@ -301,7 +291,7 @@ class Switch(Statement):
     attribute: str = ""
 
     def __post_init__(self) -> None:
-        require(self.arms and form(self.selector.type) == "scalar" and self.selector.type.name in INTEGERS)
+        require(self.arms and self.selector.type.form == "scalar" and self.selector.type.name in INTEGERS)
 
     def run(self, threads: Sequence[Thread]) -> None:
         labels = {arm.label for arm in self.arms}

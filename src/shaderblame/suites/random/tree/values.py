@@ -4,20 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shaderblame.hlsl.types import UINT, Type
+from shaderblame.hlsl.types import UINT, Enum, Type, leaves
 from shaderblame.suites.random.tree.machine import Thread
 from shaderblame.suites.random.tree.nodes import Value, require
 from shaderblame.suites.random.tree.printer import ENUMERATORS, Printer
 from shaderblame.suites.random.tree.scalars import convert, converted, fitted, literal
 from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import (
-    Enum,
     applied,
     conversion_features,
     converts,
-    form,
     is_aggregate,
-    leaves,
     size,
     traits,
 )
@@ -135,7 +132,7 @@ class Construct(Expression):
 
     def features(self) -> Iterator[str]:
         yield from applied(self.feature, self.of)
-        yield from (f"{self.feature} from {form(p.type)}" for p in self.parts if form(p.type) != "scalar")
+        yield from (f"{self.feature} from {p.type.form}" for p in self.parts if p.type.form != "scalar")
 
 
 @dataclass(eq=False)

@@ -1,0 +1,93 @@
+"""Run and shrink programs quickly. Triage confirms each failure afterwards, with the whole time limit."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from shaderblame.compilers import Compiler
+from shaderblame.compilers.staged import Staged
+from shaderblame.devices import DeviceSpec
+from shaderblame.fuzz.rewriting import Everywhere, RewrittenCase
+from shaderblame.model import Case, Fault, Result, Verdict
+from shaderblame.runner import Runner, Trial
+from shaderblame.runner.older import OlderBuild
+from shaderblame.suites.random.case import WRONG_VALUES, RandomCase
+
+SHRINK_SECONDS = 20
+"""For a compiler of ordinary speed."""
+FEWEST_COMPILES_TO_SHRINK = 12
+"""A slow compiler gets so many times the limit of one compile."""
+
+
+@dataclass(frozen=True, slots=True)
+class Detour:
+    """A way to run a program that a known bug stops. The default is none."""
+
+    ignores_validator: bool = False
+    cure: str = ""
+    """The pattern of a rewrite that removes what the bug needs."""
+    skips_back_end: bool = False
+
+    def case(self, case: Case) -> Case:
+        return RewrittenCase(case.name, case, 0, (Everywhere(self.cure),)) if self.cure else case
+
+    def run(self, runner: Runner, trial: Trial) -> Result:
+        compiler, device = trial.compiler, replace(trial.device, lenient=self.ignores_validator)
+        if self.skips_back_end and isinstance(compiler, Staged):
+            compiler = compiler.before_back_end(runner.info(device).target)
+        result = runner.run(Trial(self.case(trial.case), compiler, device))
+        if self.cure and result.verdict is Verdict.SKIPPED:  # shrinking has left nothing to rewrite
+            return runner.run(Trial(trial.case, compiler, device))
+        return result
+
+
+@dataclass(frozen=True, slots=True)
+class Shrinking:
+    """One request to shrink a failure. It may be sent to another machine."""
+
+    case: RandomCase
+    failure: Result
+    detour: Detour
+    compile_seconds: float
+
+
+def builds(runner: Runner, trial: Trial) -> bool:
+    with suppress(Fault):
+        shaders = trial.case.plan(runner.features(trial.compiler, trial.device)).shaders
+        return all(runner.binary_for(trial.device, trial.compiler, shader) for shader in shaders)
+    return False
+
+
+def shrink(
+    runner: Runner, device: DeviceSpec, compilers: Sequence[Compiler], request: Shrinking
+) -> tuple[RandomCase, frozenset[str]]:
+    """The shrunk case, and the features that its failure needs.
+
+    The compilers are the suspect, the baseline and, if the failure is a regression, the older build.
+    """
+    suspect, baseline, *older = compilers
+    case, failure, runner = request.case, request.failure, runner.for_search(request.compile_seconds)
+    baseline_builds = builds(runner, Trial(case, baseline, device))
+
+    def run(candidate: Case) -> Result:
+        """A candidate does not count if triage would excuse it, or if it is no longer a regression."""
+        trial = Trial(candidate, suspect, device)
+        result = request.detour.run(runner, trial)
+        if case.fails_alike(result, failure) and (
+            (baseline_builds and not builds(runner, replace(trial, compiler=baseline)))
+            or not all(OlderBuild(runner, each).is_regression(trial, result) for each in older)
+        ):
+            return replace(result, verdict=Verdict.SKIPPED)
+        return result
+
+    seconds = max(
+        SHRINK_SECONDS,
+        FEWEST_COMPILES_TO_SHRINK * request.compile_seconds * (failure.verdict is not Verdict.TIMEOUT),
+    )
+    small = case.shrink(run, failure, time.monotonic() + seconds)
+    needs = small.needs(lambda other: run(other).verdict is failure.verdict)
+    if failure.verdict in WRONG_VALUES and case.avoided:
+        # Now that it may end at a known failure, it shows triage whether it is only a variant of that.
+        small = small.shrink(run, failure, time.monotonic() + seconds / 4)
+    return small, needs
