@@ -21,7 +21,7 @@ def block(text: str, language: str = "") -> str:
 
 
 def spans(text: str) -> list[str]:
-    """Plain text and code by turns."""
+    """The pieces of a line: plain text at even positions, and the contents of code spans at odd ones."""
     pieces = CODE_SPAN.split(text)
     del pieces[1::3]
     return [
@@ -30,6 +30,6 @@ def spans(text: str) -> list[str]:
 
 
 def prose(text: str) -> str:
-    """One line, whose only markup is its code spans."""
+    """The text on one line, with all markup escaped except its code spans."""
     pieces = enumerate(spans(" ".join(text.splitlines())))
     return "".join(code(piece) if n % 2 else MARKUP.sub(r"\\\g<0>", piece) for n, piece in pieces)

@@ -1,4 +1,4 @@
-"""Results in the form of a TAEF log, which is how the users' reports show them."""
+"""Results in the form of a TAEF log, as DirectML's operator tests print them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -42,7 +42,7 @@ def summary(results: Sequence[Result]) -> Iterator[str]:
 
 
 def log(results: Sequence[Result]) -> Iterator[str]:
-    """One run on one device. As with `/logOutput:low`, passing tests print nothing."""
+    """The log of one run on one device. As with `/logOutput:low`, passing tests print nothing."""
     for result in results:
         if result.expected_failure and result.verdict is Verdict.PASS:
             yield group(result, "Warning: XFAIL says that this test fails, but it passed.") + "\n"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
-from shaderblame.search import shrink
+from shaderblame.search import halvings, shrink
 
 Lines = list[str]
 LOCAL = re.compile(r"%(?:[\w.$-]+|\"[^\"]*\")")
@@ -21,7 +21,7 @@ TYPE = r"(?:i\d+|half|float|double|<\d+ x \w+>)"
 
 
 def tidied(module: str) -> str:
-    """Without hints, comments, and whatever is declared and never used."""
+    """The module without hints for the optimiser, comments and unused declarations."""
     module = re.sub(r"(?m)^(?:source_filename|!llvm\.ident|\s*uselistorder) .*", "", HINTS.sub("", module))
     lines = [line.rstrip() for line in module.split("\n")]
     names = ["".join(found.groups("")) if (found := DEFINED.match(line)) else "" for line in lines]
@@ -44,7 +44,7 @@ def renamed(body: Lines, name: str, value: str) -> Lines:
 
 
 def blocks_of(body: Lines, entry: str) -> dict[str, Lines]:
-    """By label. Each but the entry starts with its label's line."""
+    """The lines of each block, by label. Each block but the entry starts with its label's line."""
     blocks: dict[str, Lines] = {}
     name = entry
     for line in filter(None, body):
@@ -86,7 +86,7 @@ def without_dead_values(body: Lines) -> Lines:
 
 
 def can_always_end(blocks: dict[str, Lines]) -> bool:
-    """A loop with no way out is no shader's, and a validator rightly rejects it."""
+    """Whether every block can reach a return. The validator rightly rejects a loop with no exit."""
     ending = {name for name, block in blocks.items() if not targets(block)}
     while more := {name for name, block in blocks.items() if ending & set(targets(block))} - ending:
         ending |= more
@@ -103,17 +103,14 @@ def take_one_branch(body: Lines, entry: str) -> Iterator[Lines]:
 
 
 def delete_effects(body: Lines, entry: str) -> Iterator[Lines]:
-    """Half of them at a time, then a quarter, and so on."""
+    """Delete stores and calls: all of them, then halves, then quarters, and so on."""
     effects = [i for i, line in enumerate(body) if re.match(r"  (?:store|(?:tail )?call void) ", line)]
-    size = len(effects)
-    while size:
-        for start in range(0, len(effects), size):
-            yield [line for i, line in enumerate(body) if i not in effects[start : start + size]]
-        size //= 2
+    for deleted in halvings(effects):
+        yield [line for i, line in enumerate(body) if i not in deleted]
 
 
 def replace_values(body: Lines, entry: str) -> Iterator[Lines]:
-    """With an operand or a constant, the latest first."""
+    """Replace a value by one of its operands or by a constant, the last instruction first."""
     for i, line in reversed(list(enumerate(body))):
         if result := RESULT.match(line):
             rest = body[:i] + body[i + 1 :]
@@ -160,7 +157,7 @@ def proposals(module: str, propose: Callable[[Lines, str], Iterator[Lines]]) -> 
 
 
 def reduce_module(module: str, still_fails: Callable[[str], bool], seconds: float) -> str:
-    """The smallest that fails, of those found in that time. The module itself must fail."""
+    """The smallest failing module that is found in that time. The module itself must fail."""
     start = tidy if still_fails(tidy := tidied(module)) else module
     passes = [partial(proposals, propose=propose) for propose in PASSES]
     return shrink(start, passes, still_fails, size=size, deadline=time.monotonic() + seconds)

@@ -183,6 +183,8 @@ def present(details: FindingDetails, run: TriageFile) -> Presentation:
     names, form, flags = public_names(run), details.run_time_form, details.needed_flags
     is_private = details.private_names is not None
     shown, command = published(finding, names), published(list(details.compile_command))
+    # Testimony is about the original test, whose buffers may have private names.
+    shown.testimony = [re.sub(r" in \S+\[\d+\]", "", sentence) for sentence in shown.testimony]
     project = vendor_of_record(command, version)
     source = public_code(details.source or (reproducer.source if reproducer else "")).strip("\n")
     result = reproducer.result if reproducer else details.result

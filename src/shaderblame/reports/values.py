@@ -34,7 +34,7 @@ def buffer_input(name: str, data: bytes, format: str) -> Input:
 
 
 def binding_inputs(test: Test, binding: Binding) -> Iterator[Input]:
-    """An output that starts as zeros is no input."""
+    """A writable buffer counts as an input only if it does not start as zeros."""
     for name in binding.buffers if binding.kind is not Kind.SAMPLER else ():
         if not binding.kind.writable or test.buffers[name].strip(b"\0"):
             yield buffer_input(name, test.buffers[name], binding.format)

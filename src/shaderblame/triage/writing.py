@@ -1,6 +1,5 @@
 """Run the experiments on a cause's example whose results its issue shows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -62,7 +61,6 @@ class FindingWriter:
         by_names = title(cause.first.kind, sorted(map(sorted, templates.values())), tests)
         finding = msgspec.structs.replace(
             details.finding,
-            id=cause.id,
             title=details.finding.title or by_names,
             shaders=sorted(examples),
             tests=tests,
@@ -234,7 +232,6 @@ class Example:
             names,
             bool(cause.reproducer),
         )
-        testimony = self.original.first.testimony or self.original.testimony
         finding = Finding(
             kind=cause.first.kind,
             title=facts.title(),
@@ -247,8 +244,6 @@ class Example:
             line=self.place.line,
             instruction=self.place.instruction,
             signature=cause.first.signature,
-            # The buffers have other names in the reproducer, and the original's may be private.
-            testimony=[re.sub(r" in \S+\[\d+\]", "", sentence) for sentence in testimony],
             compilers={suspect.name: failure.result.verdict}
             | verdicts(setup, failure, location, self.others),
         )

@@ -82,7 +82,7 @@ def device_info(entry: dict[str, Any]) -> DeviceInfo:
 
 
 def read_devices(text: str) -> list[DeviceInfo]:
-    """Empty where the text is not what `api-query` prints."""
+    """The devices in the output of `api-query`. Empty for any other text."""
     try:
         return [device_info(entry) for entry in yaml.safe_load(text[text.index("Devices:") :])["Devices"]]
     except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):

@@ -34,7 +34,7 @@ LIT_KEYWORDS = ("RUN", "XFAIL", "REQUIRES", "UNSUPPORTED", "ALLOW_RETRIES", "DEF
 
 
 def export_test(test: Test, comments: Sequence[str] = (), reference_outputs: Buffers | None = None) -> str:
-    """Raises an `unsupported` fault for what the format cannot say.
+    """The text of a `.test` file. Raises an `unsupported` fault for what the format cannot say.
 
     A rule covers a whole buffer, so elements outside the expected tensors must equal those of
     `reference_outputs`, or else keep their initial contents.
@@ -117,7 +117,7 @@ def pipeline_of(test: Test, padding: Buffers) -> tuple[Pipeline, Expectation]:
 
 
 def inert(text: str, check_prefixes: Sequence[str]) -> str:
-    """With blanks added where lit, split-file or FileCheck would take a line for its own."""
+    """The text with blanks added wherever lit, split-file or FileCheck would see a directive."""
     keywords = [*LIT_KEYWORDS, *(rf"{re.escape(prefix)}[-\w]*" for prefix in check_prefixes)]
     text = re.sub(rf"({'|'.join(keywords)}):", r"\1 :", text).replace("END.", "END .")
     return re.sub(r"(?m)^(?=(?://|.)--- )", "  ", text)

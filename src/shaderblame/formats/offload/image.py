@@ -9,7 +9,7 @@ from shaderblame.model.pictures import encode_png
 
 
 def png(buffer: Buffer) -> bytes:
-    """16 bits a channel, and the buffer's first row at the bottom."""
+    """A PNG with 16 bits a channel, and the buffer's first row at the bottom."""
     width, height, *_ = buffer.extent
     if not (height and width and buffer.channels in (3, 4)):
         raise UsageError(f"{buffer.name} is no image: it needs OutputProps, and 3 or 4 channels")

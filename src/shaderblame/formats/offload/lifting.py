@@ -35,7 +35,7 @@ class Lifted:
     widened: bool
 
     def widen(self, data: bytes) -> bytes:
-        """From the test's bytes to those of one entry of the pipeline's buffer."""
+        """Convert the test's bytes to those of one entry of the pipeline's buffer."""
         return padded(widen(data, self.binding) if self.widened else data, len(self.buffer.entries[0]))
 
     @np.errstate(all="ignore")
@@ -191,7 +191,7 @@ def specialization(number: int, value: bytes) -> SpecializationConstant:
 
 
 def in_hex(lifted: Lifted) -> Lifted:
-    """So that the offloader prints every bit."""
+    """The same binding in a hexadecimal format, so that the offloader prints every bit."""
     if has_own_format(lifted.binding):
         return lifted
     return replace(lifted, buffer=replace(lifted.buffer, format=hex_format(len(lifted.buffer.entries[0]))))

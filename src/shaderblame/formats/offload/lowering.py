@@ -34,7 +34,7 @@ def contents_of(pipeline: Pipeline) -> dict[str, bytes]:
 
 
 def lower(pipeline: Pipeline, shader: Shader, target: Target) -> Test:
-    """Raises `Refused`."""
+    """The test that runs the pipeline with that shader. Raises `Refused`."""
     buffers = contents_of(pipeline)
     bindings = unaliased(bind_all(pipeline, target), buffers)
     buffers |= {name: bytes(4) for binding in bindings for name in binding.counters}

@@ -29,7 +29,7 @@ class Numbers(NamedTuple):
     text: str
     line: int
     wanted: bool
-    """False where only its length matters."""
+    """False if the caller needs only the list's length."""
 
     @property
     def length(self) -> int:
@@ -91,7 +91,7 @@ class YamlNode:
 
     @contextmanager
     def fields(self) -> "Iterator[Fields]":
-        """On leaving, a key that nobody asked for is an error."""
+        """The mapping's keys. When the block ends, a key that was never read is an error."""
         fields = Fields(self, dict(self.mapping()))
         yield fields
         for key, node in fields.unread.items():
@@ -119,7 +119,7 @@ class Fields:
 
 
 def has_plain_commas(text: str) -> bool:
-    """Whether there is one after each word, but perhaps the last, and none elsewhere."""
+    """Whether a comma follows each word, except perhaps the last, and stands nowhere else."""
     characters = np.frombuffer(text.encode(), np.uint8)
     commas = characters == ord(",")
     in_word = (characters > ord(" ")) & ~commas

@@ -26,7 +26,7 @@ EMPTY_LINE = re.compile(r"(?<=\n)(?=\n|\Z)")
 
 @lru_cache
 def parse_settings(arguments: tuple[str, ...]) -> Namespace:
-    """Raises `UsageError`."""
+    """Reject an option that is not supported, by raising `UsageError`."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
 
     def add(name: str, **how: Any) -> None:
@@ -77,7 +77,7 @@ class Patterns:
         )
 
     def directives(self) -> list[CheckOp]:
-        """Raises `Malformed`."""
+        """The CHECK lines, in order. Raises `Malformed`."""
         self.implicit_directives()
         return self.parsed(self.text)
 

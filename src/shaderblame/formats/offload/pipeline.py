@@ -78,7 +78,7 @@ class SpecializationConstant:
     id: int
     format: str
     value: str
-    """Still text: the offloader reads it only on Vulkan."""
+    """It stays text, since the offloader parses it only on Vulkan."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,5 +104,5 @@ class Pipeline:
     """The inputs and outputs of a shader of another stage, which runs alone. Upstream has no such key."""
 
     def buffer(self, name: str) -> Buffer:
-        """Names may repeat: the first is meant."""
+        """The first buffer of that name, as names may repeat."""
         return next(buffer for buffer in self.buffers if buffer.name == name)

@@ -28,7 +28,7 @@ Tree = dict[str, Any]
 
 
 def print_pipeline(pipeline: Pipeline) -> str:
-    """As the offloader prints it after a run."""
+    """The pipeline as the offloader prints it after a run."""
     return document(pipeline_tree(pipeline, source=False))
 
 
@@ -37,7 +37,7 @@ def print_buffer(buffer: Buffer) -> str:
 
 
 def write_pipeline(pipeline: Pipeline) -> str:
-    """As a test file has it: reading it gives the same pipeline."""
+    """The pipeline for a test file. Reading it back gives the same pipeline."""
     return document(pipeline_tree(pipeline, source=True), key_width=0)
 
 
@@ -132,7 +132,7 @@ def buffer_tree(buffer: Buffer, source: bool) -> Tree:
 
 
 def fill_tree(buffer: Buffer) -> Tree | None:
-    """For a buffer that repeats one scalar."""
+    """`FillSize` and `FillValue`, if the buffer repeats one scalar."""
     size, first = len(buffer.entries[0]), buffer.entries[0][: scalars.scalar_size(buffer.format)]
     if size <= len(first) or set(buffer.entries) != {(first * -(-size // len(first)))[:size]}:
         return None

@@ -70,7 +70,7 @@ def read_pipeline(
 
 
 def require_compute(root: YamlNode) -> None:
-    """This comes first, so that keys which only such tests have are never called malformed."""
+    """Refuse graphics and ray tracing first, so that their keys are never reported as malformed."""
 
     def under(parents: list[YamlNode], key: str) -> list[YamlNode]:
         return [parent.mapping()[key] for parent in parents if key in parent.mapping()]

@@ -13,7 +13,7 @@ from shaderblame.model.tests import Masks
 
 
 def rule_distance(expected: NDArray, actual: NDArray) -> NDArray:
-    """The offloader's ULPs: for 16 bits each zero has its own place, and wider patterns just wrap around."""
+    """Distances in the offloader's ULPs. In 16 bits the two zeros are 1 apart; wider patterns wrap around."""
     if expected.itemsize == 2:
         ranks = [np.where(np.signbit(v), ~bits(v), bits(v) + 0x8000).astype(int) for v in (expected, actual)]
         return np.abs(ranks[0] - ranks[1])

@@ -82,7 +82,7 @@ def parse_single(text: str) -> bytes:
 
 
 def parse(text: str, format: str) -> bytes:
-    """Raises `ValueError`. Float16 is written as its bit pattern."""
+    """The bytes of one scalar. Float16 is written as its bit pattern. Raises `ValueError`."""
     scalar = np.dtype(FORMATS[format])
     if scalar.char in "fd" and (nan := NAN_WITH_PAYLOAD.fullmatch(text)):
         pattern = int.from_bytes(parse(nan[1], format), "little") | int(nan[2], 16) % quiet_bit(scalar)
@@ -122,7 +122,7 @@ def like_printf(value: float) -> str:
 
 
 def printed(data: bytes, format: str) -> list[str]:
-    """As the offloader prints them: floats keep six digits."""
+    """The scalars as the offloader prints them, with six digits for floats."""
     if format.startswith("Hex") or format == "Float16":
         return [f"0x{pattern:X}" for pattern in patterns(data, format).tolist()]
     numbers = values(data, format)
@@ -142,7 +142,7 @@ def exact(data: bytes, format: str) -> list[str]:
 
 
 def writable(data: bytes, format: str) -> bool:
-    """Whether text in this format can give these bytes. No text is a signalling NaN."""
+    """Whether text in this format can give these bytes. A signalling NaN has no spelling."""
     numbers = values(data, format)
     if numbers.nbytes < len(data) or numbers.dtype.char not in "fd":
         return numbers.nbytes == len(data)

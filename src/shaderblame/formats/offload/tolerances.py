@@ -14,7 +14,7 @@ HALF_OVERFLOW = 65520
 
 
 def highest_admitted(expected: NDArray, tolerance: Tolerance) -> NDArray:
-    """By bisection over the floats in order, so that `out_of_tolerance` alone defines a tolerance."""
+    """The greatest admitted float for each element, found by bisection with `out_of_tolerance`."""
     largest = int(bits(np.array(np.finfo(expected.dtype).max, expected.dtype)))
 
     def value(rank: NDArray) -> NDArray:
@@ -45,7 +45,7 @@ def before_rounding(bound: NDArray, direction: float) -> NDArray:
 
 @np.errstate(all="ignore")
 def tightest_rule(exact: Comparison, expected: NDArray, low: NDArray, high: NDArray) -> Comparison:
-    """Of the two float rules that admit all from `low` to `high`, the one tighter for more elements."""
+    """The ULP or epsilon rule that admits `low` to `high`, whichever is tighter for more elements."""
     finite = np.isfinite(expected)
     expected, low, high = expected[finite], low[finite], high[finite]
     real = np.float64 if expected.itemsize == 8 else np.float32

@@ -22,7 +22,7 @@ from shaderblame.triage.locate.failed_builds import place_of_failed_build
 from shaderblame.triage.locate.instructions import Instruction, instructions_of
 from shaderblame.triage.locate.location import OPTIMISER, Location, guilty_build, runs_wrongly, stage_device
 from shaderblame.triage.locate.logs import Logs
-from shaderblame.triage.locate.runs import accused_dispatches, observe, spoilt_bytes
+from shaderblame.triage.locate.runs import accused_dispatches, bad_bytes, observe
 from shaderblame.triage.locate.source import Place, Source, with_lines
 from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR
 from shaderblame.triage.locate.tracing import Tracer
@@ -145,7 +145,7 @@ class PlaceSearch:
         wrong = self.wrong_run(self.test.with_shaders([self.source.by_token]), with_lines(self.guilty))
         if cause := wrong.relied_on or wrong.ended_by:
             return cause.line
-        for name, mask in spoilt_bytes(self.test, self.right_run(self.test), wrong).items():
+        for name, mask in bad_bytes(self.test, self.right_run(self.test), wrong).items():
             for cause, undefined in wrong.undefined:
                 if cause.line and name in undefined and (undefined[name] & mask).any():
                     return cause.line

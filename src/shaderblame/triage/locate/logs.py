@@ -14,7 +14,7 @@ from shaderblame.triage.locate.runs import undefined_bytes
 from shaderblame.triage.locate.tracing import LOG, Tracer
 
 ROUNDING = {"half": 2e-2, "float": 1e-3, "double": 1e-5}
-MOST_LOOKED_AT = 20_000
+MOST_ENTRIES = 20_000
 ENTRY = np.dtype(
     [("key", int), ("thread", int), ("step", int), ("probe", int), ("word", np.uint32), ("undefined", bool)]
 )
@@ -37,14 +37,14 @@ class Logs:
         }
 
     def first_wrong(self, right: Inspection, wrong: Inspection) -> Node | None:
-        """Values that are far apart count first, then undefined ones."""
+        """The code of the first logged value that differs beyond rounding, or else that is undefined."""
         expected, actual = self.read(right), self.read(wrong)
         _, those, these = np.intersect1d(expected["key"], actual["key"], return_indices=True)
         pairs, found = expected[those], actual[these]
         differs = ~found["undefined"] & ~self.agree(pairs, found)
         for bad in (differs, found["undefined"]):
             firsts: dict[int, Node] = {}
-            for entry in np.sort(found[bad & ~pairs["undefined"]], order="step")[:MOST_LOOKED_AT]:
+            for entry in np.sort(found[bad & ~pairs["undefined"]], order="step")[:MOST_ENTRIES]:
                 node = self.tracer.probes[entry["probe"] - 1][0]
                 if entry["thread"] not in firsts and not self.is_out_of_order(node, entry, expected):
                     firsts[entry["thread"]] = node
@@ -53,6 +53,7 @@ class Logs:
         return None
 
     def agree(self, expected: NDArray, actual: NDArray) -> NDArray:
+        """For each pair of entries, whether they are equal, or are floats that differ only by rounding."""
         rounding = self.rounding[expected["probe"]]
         a, b = (np.array(entries["word"]).view(np.float32) for entries in (expected, actual))
         with np.errstate(all="ignore"):
@@ -64,6 +65,7 @@ class Logs:
         return np.array([0, *(ROUNDING.get(scalar.name, 0) for _, scalar in self.tracer.probes)])
 
     def is_out_of_order(self, node: Node, entry: NDArray, expected: NDArray) -> bool:
+        """Whether the right build logged the same value too, in another call of the same statement."""
         if node.enclosing("function_definition") not in self.unordered:
             return False
         first = entry["key"] - entry["key"] % self.tracer.room
@@ -81,7 +83,7 @@ class Logs:
         )
 
     def read(self, seen: Inspection) -> NDArray:
-        """In the order of their keys, which tell the thread, the probe, and how often that has run."""
+        """The log's entries, sorted by a key made of the thread, the probe, and how often that has run."""
         log = np.frombuffer(seen.buffers[LOG], np.uint32).reshape(self.tracer.threads, self.tracer.room, 2)[
             :, :-1
         ]

@@ -1,4 +1,4 @@
-"""A failure's dispatches one at a time, and how a build's outputs differ from the baseline's."""
+"""Run a failure's dispatches one at a time, and find the bytes in which two runs differ."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from shaderblame.triage.failures import Failure, Setup
 
 
 def accused_dispatches(setup: Setup, failure: Failure) -> Iterator[Test]:
-    """Each has the inputs that the baseline's builds leave for it. Raises a `Fault`."""
+    """Each dispatch of an accused shader, with the inputs that the baseline gives it. Raises a `Fault`."""
     test = failure.case.build(failure.case.features)
     buffers = test.buffers
     for number, dispatch in enumerate(test.dispatches, 1):
@@ -35,7 +35,7 @@ def with_source(test: Test, source: str) -> Test:
 def observe(
     runner: Runner, test: Test, compiler: Compiler, device: DeviceSpec, reading: Reading | None = None
 ) -> Inspection:
-    """With every buffer. Only the reference device says what is undefined. Raises a `Fault`."""
+    """Every buffer after a run. Only the reference device finds undefined bytes. Raises a `Fault`."""
     if not device.is_reference:
         return Inspection(dict(runner.outputs(test, compiler, device)))
     (seen,) = runner.inspect(test, compiler, replace(device, lenient=True), [reading or Reading()])
@@ -46,8 +46,8 @@ def undefined_bytes(seen: Inspection) -> Masks:
     return union(*(masks for _, masks in seen.undefined))
 
 
-def spoilt_bytes(test: Test, right: Inspection, wrong: Inspection) -> Masks:
-    """Those that are defined in one run, and other or undefined in the second. Checks narrow them."""
+def bad_bytes(test: Test, right: Inspection, wrong: Inspection) -> Masks:
+    """The bytes that the wrong run changes or leaves undefined, or those of them that the checks reject."""
     changed = {
         name: np.frombuffer(data, np.uint8) != np.frombuffer(wrong.buffers[name], np.uint8)
         for name, data in right.buffers.items()

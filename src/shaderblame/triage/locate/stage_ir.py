@@ -24,7 +24,7 @@ from shaderblame.triage.locate.location import (
     sound_build,
     stage_device,
 )
-from shaderblame.triage.locate.runs import accused_dispatches, observe, spoilt_bytes, with_source
+from shaderblame.triage.locate.runs import accused_dispatches, bad_bytes, observe, with_source
 
 BEFORE, AFTER = "before.ll", "after.ll"
 STRICT = Reading(frozenset(Open) - {Open.MARKED, Open.BEYOND})
@@ -202,7 +202,7 @@ class Reduction:
             seen = observe(self.runner, test, build, device)
             if cause := seen.ended_by or seen.relied_on:
                 return cause.kind
-            return "wrong" if spoilt_bytes(test, right, seen) else ""
+            return "wrong" if bad_bytes(test, right, seen) else ""
 
         found = symptom(guilty)
         return found not in ("", "step limit") and not symptom(sound) and self.is_as_before(found)

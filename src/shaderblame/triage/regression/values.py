@@ -127,7 +127,7 @@ def returning(cell: Cell, right: Buffers, wrong: Buffers) -> tuple[str, str, str
 
 
 def as_functions(
-    parsed: ParsedDispatch, right: Buffers, wrong: Buffers, spoilt: Masks
+    parsed: ParsedDispatch, right: Buffers, wrong: Buffers, bad: Masks
 ) -> tuple[str, dict[str, Output]]:
     """The shader as a library, and by name a function that returns each of the first wrong outputs.
 
@@ -152,8 +152,8 @@ def as_functions(
 
     outputs: dict[str, Output] = {}
     for cell in cells:
-        is_spoilt = cell.buffer in spoilt and spoilt[cell.buffer][cell.offset :][: cell.dtype.itemsize].any()
-        if is_spoilt and len(outputs) < MOST_CHECKS and np.isfinite(cell.value(right)):
+        is_bad = cell.buffer in bad and bad[cell.buffer][cell.offset :][: cell.dtype.itemsize].any()
+        if is_bad and len(outputs) < MOST_CHECKS and np.isfinite(cell.value(right)):
             name = "test_" + "_".join(re.findall(r"\w+", cell.expression))
             type, value, folded = returning(cell, right, wrong)
             function = formatted(f"export {type} {name}() {{ {run}(); return {value}; }}")

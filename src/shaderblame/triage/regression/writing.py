@@ -29,7 +29,7 @@ from shaderblame.triage.locate.location import (
     runs_wrongly,
     stopped_after,
 )
-from shaderblame.triage.locate.runs import spoilt_bytes, undefined_bytes
+from shaderblame.triage.locate.runs import bad_bytes, undefined_bytes
 from shaderblame.triage.locate.stage_ir import BEFORE, ReducedIR, around_pass, text_of
 from shaderblame.triage.locate.versions import verdict_of
 from shaderblame.triage.regression.checks import (
@@ -284,8 +284,8 @@ class RegressionWriter:
         if any(check.mismatches(right.buffers) for check in test.checks):
             return
         written = without(changed_bytes(test.buffers, right.buffers), undefined_bytes(right))
-        spoilt = spoilt_bytes(test, right, wrong) or written
-        source, outputs = as_functions(place.parsed, right.buffers, wrong.buffers, spoilt)
+        bad = bad_bytes(test, right, wrong) or written
+        source, outputs = as_functions(place.parsed, right.buffers, wrong.buffers, bad)
         lines = {
             name: (f"CHECK-LABEL: define {{{{.*}}}}{name}", f"CHECK: {output.instruction}{{{{$}}}}")
             for name, output in outputs.items()
