@@ -16,7 +16,7 @@ from shaderblame.formats.results import TriageFile, read_results
 from shaderblame.model import MALFORMED, Case, Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.progress import track
-from shaderblame.reports.known import Known, bug_of, is_result_file
+from shaderblame.reports.known import Known, bug_of, is_result_file, shows_on
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import cache_root
@@ -62,7 +62,7 @@ def reproducer_results(bug: KnownBug, job: Job) -> list[tuple[Trial, Result]]:
     """One for each device on which the bug shows."""
     case, compiler = load_cases([str(bug.reproducer)])[0], job.baseline if bug.baseline else job.compiler
     outcomes = []
-    for device in (device for device in job.devices if bug.shows_on(device.name)):
+    for device in (device for device in job.devices if shows_on(bug, device.name)):
         result = remembered_result(bug, trial := Trial(case, compiler, device), job)
         if result.verdict is Verdict.INVALID and not shows(bug, result) and device.is_reference:
             # The bug may be wrong code in a binary that the validator also rejects.

@@ -1,5 +1,6 @@
 """What `--known` names: earlier results, or bugs that people have accepted."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -13,17 +14,26 @@ from shaderblame.formats.results import TOOL, ResultFile, TriageFile, read_resul
 from shaderblame.model import Result, Verdict
 from shaderblame.model.findings import Finding
 from shaderblame.reports.changes import Changes, same_values, worsening
+from shaderblame.reports.privacy import public
 
 Key = tuple[str, str]
 """A test and a device. It leaves out the compiler, which changes from night to night."""
 
 
+public_name = functools.cache(public)
+"""A report names a device without its path, so devices are compared by that name."""
+
+
+def shows_on(bug: KnownBug, device: str) -> bool:
+    return not bug.devices or public_name(device) in map(public_name, bug.devices)
+
+
 def key(result: Result) -> Key:
-    return result.test, result.device
+    return result.test, public_name(result.device)
 
 
 def keys(finding: Finding) -> list[Key]:
-    return [(test, device) for test in finding.tests for device in finding.devices]
+    return [(test, public_name(device)) for test in finding.tests for device in finding.devices]
 
 
 def matches(name: str, globs: Iterable[str]) -> bool:
@@ -52,16 +62,16 @@ class Known:
 
     def choose(self, globs: Sequence[str], devices: Collection[str], left_out: Set[str], seed: int) -> None:
         """A test does not count as lost if `--name`, `--device` or another option leaves it out."""
-        self.same_inputs = seed == self.seed
+        self.same_inputs, names = seed == self.seed, set(map(public_name, devices))
         self.awaited = {
             (test, device)
             for test, device in self.awaited
-            if device in devices and test not in left_out and (not globs or matches(test, globs))
+            if device in names and test not in left_out and (not globs or matches(test, globs))
         }
 
     def worsening(self, result: Result) -> str | None:
         """Empty where the failure is known, and None where nothing is known of the test."""
-        if any(bug.shows_on(result.device) and matches(result.test, bug.tests) for bug in self.bugs):
+        if any(shows_on(bug, result.device) and matches(result.test, bug.tests) for bug in self.bugs):
             return ""
         before = self.results.get(key(result))
         return worsening(before, result, self.same_inputs, self.same_tool) if before else None

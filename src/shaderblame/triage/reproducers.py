@@ -23,15 +23,17 @@ from shaderblame.runner import Trial
 from shaderblame.suites import offload
 from shaderblame.triage.blame.judging import accused_steps, doubt_of_values, first_words
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.group.messages import message_of
 from shaderblame.triage.locate.location import Location
 from shaderblame.triage.locate.stage import locate
 
 LEAST_USEFUL_SECONDS = 1
+SECONDS_TO_TIDY = 2
 
 
 class Reduced(NamedTuple):
     failure: Failure
-    """Of the reproducer."""
+    """The failure of the reproducer."""
     reproducer: Reproducer
 
 
@@ -44,7 +46,7 @@ class Reducer:
 
     @property
     def seconds(self) -> float:
-        """For the next reduction."""
+        """The time for the next reduction."""
         seconds = min(self.seconds_each, self.seconds_left)
         return 0 if self.stop.is_set() or self.seconds_left < LEAST_USEFUL_SECONDS else seconds
 
@@ -62,7 +64,7 @@ class Reducer:
         self.seconds_left -= (time.monotonic() - started) / setup.runner.jobs
         shrunk = replace(failure, case=small, shaders=small.plan(small.features).shaders, origin=failure)
         result = setup.retry(shrunk, setup.suspect)
-        if not result.verdict.failed or FindingKind.of(result.verdict) is not FindingKind.of(
+        if not result.verdict.accuses or FindingKind.of(result.verdict) is not FindingKind.of(
             failure.result.verdict
         ):
             return failure
@@ -80,7 +82,7 @@ class Reducer:
     ) -> Reduced | None:
         if (
             not self.seconds
-            or failure.shaders[1:]
+            or len(failure.shaders) > 1
             or not (setup.suspect.from_source and setup.baseline.from_source)
         ):
             return None
@@ -106,49 +108,54 @@ class Reducer:
         also: Callable[[Failure], bool] | None,
         seconds: float,
     ) -> tuple[Test, bool]:
-        """With whether the reduction came to its end. Raises a `Fault`."""
+        """The test, and whether the reduction finished. Raises a `Fault`."""
 
-        is_shrunk = isinstance(case := failure.case.case, Generated) and case.is_shrunk
-        if is_shrunk and not failure.builds:  # only a wrong value gains from smaller data
-            return failure.test, True
-
-        def same_fault(test: Test) -> bool:
+        def has_same_fault(test: Test) -> bool:
             candidate = failure.with_test(test)
-            if (
-                failure.builds
-                and location.stage
-                and locate(setup, candidate, location).stage != location.stage
-            ):
-                return False
+            if location.stage and (failure.builds or location.instruction or location.complaint):
+                if not failure.builds:  # the search for the stage reads the validator's message
+                    candidate = replace(candidate, result=setup.retry(candidate, setup.suspect))
+                found = locate(setup, candidate, location)
+                if (found.stage, found.operation) != (location.stage, location.operation):
+                    return False
             return not also or also(candidate)
 
-        def same_fault_and_no_doubt(test: Test) -> bool:
-            return same_fault(test) and not doubt_of_values(setup, failure, test)
+        def is_still_accused(test: Test) -> bool:
+            return has_same_fault(test) and not doubt_of_values(setup, failure, test)
 
-        oracle, accused, trusted = setup.oracle, failure.build(setup.suspect), failure.trusted
-        reasons = ["no dispatch fails by itself" if trusted else "no build passes"]
-        for step in accused_steps(setup, failure) if trusted and oracle.dxc and oracle.reference else ():
-            assert trusted
-            verdict, signature = failure.result.verdict, failure.result.signature
-            if failure.builds:
-                if not (difference := differ(oracle, step, accused, trusted)):
-                    continue
-                verdict, signature = difference.verdict, difference.signature
-            goal = Goal(oracle, step, accused, trusted, verdict, signature, setup.others, same_fault)
+        is_shrunk = isinstance(case := failure.case.case, Generated) and case.is_shrunk
+        is_small_enough = is_shrunk and bool(message_of(failure))  # its message already identifies the bug
+        seconds = min(seconds, SECONDS_TO_TIDY) if is_small_enough else seconds
+        reasons = ["no dispatch fails by itself" if failure.trusted else "no build passes"]
+        if goal := first_goal(setup, failure, has_same_fault):
             with activity(f"Reducing {failure.shaders[0].name}") as update:
                 reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
-                if reduction and doubt_of_values(setup, failure, reduction.test):  # it has slipped
-                    goal = replace(goal, also=same_fault_and_no_doubt)
+                if reduction and doubt_of_values(setup, failure, reduction.test):  # it slipped to another bug
+                    goal = replace(goal, also=is_still_accused)
                     reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
             if reduction and reduction.interrupted:
                 self.stop.set()
-            if reduction and is_confirmed(setup, failure, step, reduction.test):
-                return reduction.test, reduction.finished
-            reasons += ["no second build confirms its values"] * bool(reduction)
-            break
+            if reduction and is_confirmed(setup, failure, goal.test, reduction.test):
+                return reduction.test, reduction.finished or is_small_enough
+            if reduction:
+                reasons.append("no second build confirms its values")
         if is_shrunk:
             return failure.test, True
         raise Fault(Verdict.UNSUPPORTED, reasons[-1])
+
+
+def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> Goal | None:
+    """The goal for the first dispatch that fails by itself. Raises a `Fault`."""
+    oracle, accused, trusted = setup.oracle, failure.build(setup.suspect), failure.trusted
+    for step in accused_steps(setup, failure) if oracle.dxc and oracle.reference else ():
+        if not failure.builds:
+            verdict, signature = failure.result.verdict, failure.result.signature
+        elif trusted and (difference := differ(oracle, step, accused, trusted)):
+            verdict, signature = difference.verdict, difference.signature
+        else:
+            continue
+        return Goal(oracle, step, accused, trusted, verdict, signature, setup.others, also)
+    return None
 
 
 def is_confirmed(setup: Setup, original: Failure, before: Test, after: Test) -> bool:
@@ -161,7 +168,7 @@ def is_confirmed(setup: Setup, original: Failure, before: Test, after: Test) -> 
         return True
     return any(
         build != trusted
-        and (build.compiler is oracle.dxc or build.compiler.features != trusted.compiler.features)
+        and (build.compiler is oracle.dxc or build.compiler.vendor != trusted.compiler.vendor)
         and passes(oracle, before, build)
         and passes(oracle, after, build)
         for build in (baseline, *witnesses(oracle, original.device, setup.others))
@@ -169,11 +176,12 @@ def is_confirmed(setup: Setup, original: Failure, before: Test, after: Test) -> 
 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:
-    """Only the file as written is evidence, and only with the plain command. Raises a `Fault`."""
+    """Export the test, read it back, and check that it fails with the plain command. Raises a `Fault`."""
     expected, trusted, fresh = original.result, original.trusted, setup.afresh()
     comments = [f"{expected.verdict} with {setup.suspect.version} on {original.device.name}"]
-    comments += [" ".join(["passes with", trusted.compiler.version, *trusted.flags])] if trusted else []
-    text = export_test(test, [*comments, f"reduced by shaderblame from {original.shaders[0].name}"])
+    if trusted:
+        comments.append(" ".join(["passes with", trusted.compiler.version, *trusted.flags, "on", trusted.device.name]))
+    text = export_test(test, [*comments, "reduced by shaderblame"])
     with tempfile.TemporaryDirectory(prefix="shaderblame-") as folder:
         (path := Path(folder) / "reproducer.test").write_text(text, encoding="utf-8")
         (case,) = offload.load(path)
@@ -182,7 +190,6 @@ def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> 
     if not failure.trusted_passes(setup):
         raise Fault(Verdict.UNSUPPORTED, f"as a .test file it does not pass with {trusted}")
     result = fresh.runner.run_steadily(Trial(case, setup.suspect, original.device))
-    is_same = result.verdict.failed and result.verdict is not Verdict.FLAKY
-    if not is_same or FindingKind.of(result.verdict) is not FindingKind.of(expected.verdict):
+    if not result.verdict.accuses or FindingKind.of(result.verdict) is not FindingKind.of(expected.verdict):
         raise Fault(result.verdict, f"as a .test file it is {result.verdict}, which is not the same failure")
     return Reduced(replace(failure, result=result), Reproducer(test, text, result, finished))

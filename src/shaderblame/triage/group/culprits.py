@@ -5,13 +5,12 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from shaderblame.compilers.signatures import crash_address, generalise
-from shaderblame.ir.errors import NO_BODY
+from shaderblame.compilers.signatures import VERIFIER, generalise
 from shaderblame.model import Shader, Verdict
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.group.messages import UNINFORMATIVE, signature_of
+from shaderblame.triage.group.messages import address_of, message_of, signature_of
 from shaderblame.triage.locate.location import FRONT_END, Location, fails_at
 from shaderblame.triage.locate.stage import locate
 
@@ -30,18 +29,6 @@ def difficulty(failure: Failure) -> tuple[int, ...]:
         len(result.shaders),
         sum(mismatch.elements for mismatch in result.mismatches),
     )
-
-
-def address_of(failure: Failure) -> str:
-    return crash_address(failure.result.detail) if failure.result.verdict is Verdict.COMPILER_CRASH else ""
-
-
-def message_of(failure: Failure) -> str:
-    """The signature, if it says something about the cause. A driver's message does not."""
-    signature = signature_of(failure)
-    if failure.builds and failure.result.verdict is not Verdict.INVALID:
-        return signature if signature == NO_BODY else ""
-    return "" if UNINFORMATIVE.search(signature) and not address_of(failure) else signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +63,7 @@ class Culprit:
         """What is known of its cause before it is reduced."""
         failure, stage = self.clearest, self.location.stage or ""
         if complaint := self.location.complaint:  # whatever then trips over the invalid IR is incidental
-            return Description(self.vendor, FindingKind.INVALID, stage, generalise(complaint))
+            return Description(self.vendor, FindingKind.INVALID, stage, VERIFIER + generalise(complaint))
         return Description(
             self.vendor,
             self.kind,

@@ -1,24 +1,20 @@
 """Experiments with rewrites: which constructs a bug needs, and what a rewrite does to another failure."""
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from shaderblame.compilers import Compiler
-from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.evidence import Build, Cell, Experiment, Rewrite, Table
-from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern, Site, apply_all, sites, specificity
+from shaderblame.evidence import Build, Cell, Experiment, Rewrite, Table, rewriting
+from shaderblame.evidence.rewriting import with_source
+from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern, Site, sites, specificity
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.syntax import arguments, callee
 from shaderblame.hlsl.source.tokens import edited
-from shaderblame.model import Fault, Shader, Target, Verdict
+from shaderblame.model import Shader, Verdict
 from shaderblame.model.tests import without
-from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import FRONT_END, Location, guilty_build, stage_device
 
@@ -46,17 +42,8 @@ class Effect(IntEnum):
     CURES = 3
 
 
-@functools.lru_cache(64)
-def preprocessed(shader: Shader, target: Target, compiler: Compiler) -> str:
-    return preprocess(shader, target, compiler).source
-
-
 def rank(pattern: Pattern) -> tuple[object, ...]:
     return not REWRITES[pattern.rewrite].narrow, specificity(pattern)
-
-
-def with_source(shader: Shader, source: str) -> Shader:
-    return replace(shader, source=source, defines=(), origins=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +74,10 @@ class Rewriting:
 
     def program(self, shader: Shader) -> Program:
         """Raises a `Fault`."""
-        return Program.of(preprocessed(shader, self.failure.target, self.setup.suspect), shader.flags)
+        return rewriting.program_of(shader, self.failure.target, self.setup.suspect)
 
     def rewritten(self, shader: Shader, pattern: Pattern, exactly: bool = False) -> Shader:
-        if pattern.may_fit(shader.source + repr(shader.defines)):
-            with suppress(Fault), contained("a rewrite"):
-                if program := apply_all(self.program(shader), pattern, exactly):
-                    return with_source(shader, program.source)
-        return shader
+        return rewriting.rewritten(shader, self.failure.target, self.setup.suspect, pattern, exactly)
 
     def rewrite(self, pattern: Pattern, exactly: bool = False) -> Rewrite | None:
         """None if no site fits the pattern."""
@@ -155,13 +138,7 @@ class Rewriting:
         return cell if self.is_rid_of_failure(cell) else None
 
     def smallest_sites(self, shader: Shader) -> dict[Pattern, Site]:
-        """One for each kind of construct that a rewrite can remove, the most specific kind first."""
-        found: dict[Pattern, Site] = {}
-        with suppress(Fault), contained("a rewrite"):
-            for site in sites(self.program(shader), *(n for n, each in REWRITES.items() if each.removes)):
-                if site.pattern not in found or len(site.node) < len(found[site.pattern].node):
-                    found[site.pattern] = site
-        return {pattern: found[pattern] for pattern in sorted(found, key=rank)}
+        return rewriting.smallest_sites(shader, self.failure.target, self.setup.suspect)
 
     def cures(self, only_narrow: bool) -> tuple[list[Cure], list[str]]:
         """The minimal rewrites of which each alone cures the failure, and the experiments that show it.
@@ -228,16 +205,3 @@ class Rewriting:
         is_defined = after.outputs and after.verdict is not Verdict.UNDEFINED
         is_changed = before.verdict is Verdict.UNDEFINED or before.outputs != after.outputs
         return bool(before.ran and is_defined and is_changed)
-
-
-def cure_of_the_trusted(setup: Setup, failure: Failure) -> Pattern | None:
-    """With it the trusted build gives the accused's wrong values, so it is no witness for its own."""
-    rewriting = Rewriting(setup, failure, Location(None, ""))
-    accused = rewriting.table[rewriting.whole]
-    if not (failure.trusted and accused.verdict is Verdict.WRONG):
-        return None
-    for pattern in list(rewriting.smallest_sites(failure.shaders[0]))[:MOST_PATTERNS]:
-        if not REWRITES[pattern.rewrite].assumes_layout and (rewrite := rewriting.rewrite(pattern, True)):
-            if rewriting.table[Experiment(failure.trusted, rewrite)].outputs == accused.outputs:
-                return pattern
-    return None

@@ -18,8 +18,8 @@ from shaderblame.triage.failures import Failure
 from shaderblame.triage.group import identity
 from shaderblame.triage.group.background import Background
 from shaderblame.triage.group.causes import Cause
-from shaderblame.triage.group.culprits import Culprit, message_of
-from shaderblame.triage.group.messages import missing_feature
+from shaderblame.triage.group.culprits import Culprit
+from shaderblame.triage.group.messages import message_of, missing_feature
 from shaderblame.triage.group.registry import Candidate, Registry
 from shaderblame.triage.group.study import NOT_REPEATED, Explanation, Laboratory
 
@@ -48,7 +48,7 @@ class Grouping:
         self.registry = Registry(lab)
 
     def add(self, culprits: Iterable[Culprit]) -> None:
-        """One reduction leaves cores idle, so a second stage is worked on, and findings written, meanwhile."""
+        """A reduction leaves cores idle, so other threads take a second stage and write findings up."""
         stages = defaultdict(list)
         for culprit in sorted(culprits, key=lambda culprit: culprit.urgency):
             stages[culprit.clearest.of_baseline, culprit.kind, culprit.symptom.stage].append(culprit)
@@ -115,10 +115,10 @@ class Grouping:
         cause, found = candidate.description, Explained([], [], [])
         to_try = []
         for culprit in culprits:
-            symptom = culprit.symptom
-            if culprit.clearest.of_baseline != candidate.of_baseline or not identity.is_same_place(cause, symptom):
+            symptom, is_accused = culprit.symptom, culprit.clearest.of_baseline == candidate.of_baseline
+            if not (is_accused and identity.is_same_place(cause, symptom)):
                 found.unexplained.append(culprit)
-            elif cause.cures and not (identity.is_named_by_message(cause) or identity.is_named_by_message(symptom)):
+            elif identity.is_worth_trying_cures(cause, symptom):
                 to_try.append(culprit)
             elif cause.message and identity.has_same_message(cause, symptom):
                 found.members.append((culprit, message_reason(culprit)))
@@ -165,19 +165,22 @@ class Grouping:
         reason = f"{PERMUTATION}. No further experiment shows that it has the same cause"
         if first.location.runs and len(signatures) == 1 and all(signatures):
             reason = f"{PERMUTATION} and the same fault, {code(signatures.pop())}"
-        elif cause.reproducer and first.distance(far) and not self.lab.excuse(far.clearest):
-            if (other := self.lab.study(far)).reproducer and not self.lab.doubt(other):
-                family.remove(far)
-                far_id = self.registry.settle(other.joined_by([(far, "")]))
-                if self.registry.current_id(far_id) == self.registry.current_id(id):
-                    reason = f"{PERMUTATION}. The permutation that differs most reduces to the same cause"
-                else:
-                    reason = f"{PERMUTATION}. Of two that reduce to different causes, it is nearer to this one"
-                    nearer = [each for each in family if far.distance(each) < first.distance(each)]
-                    family = [each for each in family if each not in nearer]
-                    self.registry.join(far_id, [(culprit, reason) for culprit in nearer])
+        elif cause.reproducer and first.distance(far) and (other := self.second_example(far)):
+            family.remove(far)
+            far_id = self.registry.settle(other.joined_by([(far, "")]))
+            if self.registry.current_id(far_id) == self.registry.current_id(id):
+                reason = f"{PERMUTATION}. The permutation that differs most reduces to the same cause"
+            else:
+                reason = f"{PERMUTATION}. Of two that reduce to different causes, it is nearer to this one"
+                nearer = [each for each in family if far.distance(each) < first.distance(each)]
+                family = [each for each in family if each not in nearer]
+                self.registry.join(far_id, [(culprit, reason) for culprit in nearer])
         self.registry.join(id, [(culprit, reason) for culprit in family])
         return others
+
+    def second_example(self, culprit: Culprit) -> Cause | None:
+        cause = None if self.lab.excuse(culprit.clearest) else self.lab.study(culprit)
+        return cause if cause and cause.reproducer and not self.lab.doubt(cause) else None
 
     def may_recognise(self, failure: Failure) -> bool:
         """False if no cause at hand could explain it, which saves the search for its stage."""

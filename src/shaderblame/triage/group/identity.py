@@ -6,6 +6,7 @@ Users store ids, so a change to `defining_facts` or `id_of` needs an upgrade ste
 import hashlib
 import re
 
+from shaderblame.compilers.signatures import VERIFIER
 from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.triage.locate.location import FRONT_END
@@ -13,6 +14,14 @@ from shaderblame.triage.locate.location import FRONT_END
 ID_LENGTH = 10
 CHANGED_CALL = re.compile(r"^[^+]*call (?!\S*(?i:load|store|handle|thread|lifetime|convergence))(\S+)")
 """A call that a pass removes, changes or moves, other than those that almost every shader has."""
+MEMORY = {
+    "typed resource": re.compile(r"(?:RW)?(?:Buffer|Texture\w+) of"),
+    "raw buffer": re.compile(r"\w*ByteAddressBuffer"),
+    "structured buffer": re.compile(r"\w*StructuredBuffer"),
+    "constant buffer": re.compile(r"cbuffer|ConstantBuffer"),
+    "groupshared": re.compile(r"groupshared"),
+}
+"""The kinds of memory among a shader's features. A pass has separate code for each, and separate bugs."""
 BROKEN_BUILDS = {FindingKind.COMPILER_CRASH, FindingKind.INVALID, FindingKind.TIMEOUT}
 """One fault can end in any of these, depending on which code trips over it."""
 SAME_FACTS = {
@@ -20,6 +29,7 @@ SAME_FACTS = {
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
     "changed calls": "reduced separately, it comes from the pass changing the same calls",
+    "changes": "reduced separately, it has the same cures, and the pass changes the same kinds of instruction",
     "calls": "reduced separately, it needs the same intrinsics",
     "features": "reduced separately, it needs the same language features",
     "source": "the source is the same, apart from the values of macros",
@@ -33,8 +43,8 @@ def patterns(cause: Description) -> list[Pattern]:
 
 
 def is_named_by_message(cause: Description) -> bool:
-    """The verifier's complaint about a front end's IR depends on how the faulty value is used."""
-    return bool(cause.message) and not (cause.kind is FindingKind.INVALID and cause.stage == FRONT_END)
+    """What the IR verifier says depends on how the faulty value is used, so cures say more than it does."""
+    return bool(cause.message) and not cause.message.startswith(VERIFIER)
 
 
 def has_narrow_cure(cause: Description) -> bool:
@@ -71,10 +81,12 @@ def defining_facts(cause: Description) -> tuple[str, ...]:
         return "changed calls", *calls
     if cause.calls:
         return "calls", *cause.calls
-    if cause.cures:
-        return "cures", *cause.cures, *cause.changes
+    rewrites = sorted({pattern.rewrite for pattern in patterns(cause)})
+    if cause.changes:
+        memory = [kind for kind, feature in MEMORY.items() if any(map(feature.match, cause.features))]
+        return "changes", *cause.changes, *rewrites, *memory
     if cause.features:
-        return "features", *cause.features, *cause.changes
+        return "features", *cause.features, *rewrites
     return "source", cause.source
 
 
@@ -96,6 +108,12 @@ def is_same_place(a: Description, b: Description) -> bool:
 def has_same_message(a: Description, b: Description) -> bool:
     facts = [(each.kind, each.message, each.operation, each.crash_address) for each in (a, b)]
     return is_same_place(a, b) and facts[0] == facts[1]
+
+
+def is_worth_trying_cures(cause: Description, symptom: Description) -> bool:
+    """Whether the cures, and not the message, decide if a failure with that symptom has the cause."""
+    is_decided_by_cures = is_named_by_cures(cause) or (bool(cause.cures) and not cause.message)
+    return is_decided_by_cures and not is_named_by_message(symptom)
 
 
 def covers(wide: Pattern, narrow: Pattern) -> bool:

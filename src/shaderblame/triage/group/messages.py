@@ -2,6 +2,7 @@
 
 import re
 
+from shaderblame.compilers.signatures import crash_address
 from shaderblame.ir.errors import NO_BODY
 from shaderblame.model import Verdict
 from shaderblame.model.porting import RefusalKind
@@ -32,6 +33,18 @@ def signature_of(failure: Failure) -> str:
         return without_types(classify(result.detail, result.signature)[1], failure.shaders[0].source)
     is_miscompile = result.verdict in (Verdict.WRONG, Verdict.UNDEFINED) and result.signature != NO_BODY
     return "" if is_miscompile else result.signature
+
+
+def address_of(failure: Failure) -> str:
+    return crash_address(failure.result.detail) if failure.result.verdict is Verdict.COMPILER_CRASH else ""
+
+
+def message_of(failure: Failure) -> str:
+    """The signature, if it says something about the cause. A driver's message does not."""
+    signature = signature_of(failure)
+    if failure.builds and failure.result.verdict is not Verdict.INVALID:
+        return signature if signature == NO_BODY else ""
+    return "" if UNINFORMATIVE.search(signature) and not address_of(failure) else signature
 
 
 def feature_of(missing: str) -> str:

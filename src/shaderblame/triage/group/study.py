@@ -1,4 +1,4 @@
-"""The experiments that grouping asks for: reduce a culprit, describe its cause, try that on other failures."""
+"""The experiments that grouping asks for: reduce a culprit, describe its cause, and try its cures."""
 
 import hashlib
 import re
@@ -25,9 +25,9 @@ from shaderblame.triage.blame.judging import acquittal_of, fails_afresh
 from shaderblame.triage.failures import Configured, Failure, Setup
 from shaderblame.triage.group import identity
 from shaderblame.triage.group.causes import Cause, KnownCause
-from shaderblame.triage.group.culprits import Culprit, address_of, locate_culprits, message_of
+from shaderblame.triage.group.culprits import Culprit, locate_culprits
 from shaderblame.triage.group.cures import Cure, Effect, Rewriting
-from shaderblame.triage.group.messages import missing_feature
+from shaderblame.triage.group.messages import address_of, message_of, missing_feature
 from shaderblame.triage.locate.changes import pass_change
 from shaderblame.triage.locate.location import FRONT_END, Location
 from shaderblame.triage.locate.stage import locate
@@ -61,9 +61,9 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
         facts["changes"] = pass_change(setup, shown, location) if shown.builds else ()
     cures, experiments = list[Cure](), list[str]()
     if with_cures and setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown):
-        is_named = identity.is_named_by_message(first.symptom)
-        if is_minimal or not is_named:
-            cures, experiments = Rewriting(setup, shown, location).cures(only_narrow=is_named or not is_minimal)
+        if is_minimal or not identity.is_named_by_message(first.symptom):
+            only_narrow = not is_minimal or (bool(first.symptom.message) and location.stage != FRONT_END)
+            cures, experiments = Rewriting(setup, shown, location).cures(only_narrow)
     facts["cures"] = tuple(str(cure.pattern) for cure in cures)
     description = msgspec.structs.replace(first.symptom, **facts)
     return Cause(setup, first, shown, location, (description,), reproducer, tuple(cures), tuple(experiments))
@@ -77,7 +77,7 @@ class Laboratory:
     reducer: Reducer
 
     def excuse(self, failure: Failure) -> Acquittal | None:
-        """Why this failure cannot stand for a cause. A test that its suite vouches for is first judged here."""
+        """Why this failure cannot stand for a cause. A test that its suite vouches for is judged here."""
         setup = self.setup.against(failure)
         excuse = acquittal_of(setup, failure) if failure.well_defined else None
         return excuse or (None if fails_afresh(setup, failure) else NOT_REPEATED)
@@ -100,7 +100,7 @@ class Laboratory:
         return locate_culprits(self.setup, failures)
 
     def study(self, first: Culprit) -> Cause:
-        """A reduction can slip to another bug, whose cures do nothing to the original. It is then repeated."""
+        """A reduction can slip to another bug, whose cures do nothing to the original. Then it is redone."""
         setup, failure, location = self.setup.against(first.clearest), first.clearest, first.location
         started, has_time = time.monotonic(), bool(self.reducer.seconds)
         cause = described(setup, first, self.reducer.reduce(setup, failure, location), has_time)
