@@ -79,7 +79,9 @@ def test_a_new_bug_of_the_baseline_fails_a_test_that_passes():
 
 
 def test_a_fuzz_run_passes_on_what_it_avoided_and_misses_no_program():
-    known = known_from([passing("a")], [finding("id")], fuzz=FuzzRecord(1, 1, [], 0, 0, avoided={"id": [["loops"]]}))
+    known = known_from(
+        [passing("a")], [finding("id")], fuzz=FuzzRecord(1, 1, [], 0, 0, avoided={"id": [["loops"]]})
+    )
     assert known.avoided == {"id": [["loops"]]} and not known.compare([passing("b")]).failed
 
 

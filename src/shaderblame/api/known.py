@@ -16,7 +16,7 @@ from shaderblame.formats.results import TriageFile, read_results
 from shaderblame.model import MALFORMED, Case, Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.progress import track
-from shaderblame.reports.known import Known, bug_of, is_result_file, shows_on
+from shaderblame.reports.known import Known, bug_of, is_result_file, public_name
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import cache_root
@@ -46,8 +46,13 @@ def try_reproducers(known: Known, job: Job, investigation: Investigation | None 
             if shows(bug, result):
                 known.still_fails[bug.id] = True
                 if investigation:
-                    kind, described = bug.kind or FindingKind.of(result.verdict), tuple(filter(None, [bug.cause]))
-                    investigation.learn(KnownCause(bug.id, bug.aliases, kind, bug.baseline, trial, result, described))
+                    kind, described = (
+                        bug.kind or FindingKind.of(result.verdict),
+                        tuple(filter(None, [bug.cause])),
+                    )
+                    investigation.learn(
+                        KnownCause(bug.id, bug.aliases, kind, bug.baseline, trial, result, described)
+                    )
         everywhere = len(outcomes[bug]) >= max(len(bug.devices), 1)
         if everywhere and all(result.verdict is Verdict.PASS for _, result in outcomes[bug]):
             known.still_fails[bug.id] = False
@@ -62,7 +67,7 @@ def reproducer_results(bug: KnownBug, job: Job) -> list[tuple[Trial, Result]]:
     """One for each device on which the bug shows."""
     case, compiler = load_cases([str(bug.reproducer)])[0], job.baseline if bug.baseline else job.compiler
     outcomes = []
-    for device in (device for device in job.devices if shows_on(bug, device.name)):
+    for device in (device for device in job.devices if bug.shows_on(public_name(device.name))):
         result = remembered_result(bug, trial := Trial(case, compiler, device), job)
         if result.verdict is Verdict.INVALID and not shows(bug, result) and device.is_reference:
             # The bug may be wrong code in a binary that the validator also rejects.
@@ -74,7 +79,7 @@ def reproducer_results(bug: KnownBug, job: Job) -> list[tuple[Trial, Result]]:
 
 
 def remembered_result(bug: KnownBug, trial: Trial, job: Job) -> Result:
-    """It is kept while the compiler and the device are the same. A surprising failure may be this moment's."""
+    """It is cached while the compiler and the device are the same, unless it is an unexpected failure."""
     runner, device = job.runner, trial.device
     place = trial.compiler.identity, device, runner.info(device).description, runner.limits
     if stored := cache.load(key := cache.key("known bug", trial.case.digest, place)):

@@ -107,7 +107,9 @@ def parse_known_bugs(text: str, path: Path) -> list[KnownBug]:
 class Dumper(yaml.SafeDumper):
     """It writes a list of words on one line."""
 
-    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> yaml.SequenceNode:
+    def represent_sequence(
+        self, tag: str, sequence: Any, flow_style: bool | None = None
+    ) -> yaml.SequenceNode:
         return super().represent_sequence(tag, sequence, all(isinstance(item, str) for item in sequence))
 
     def ignore_aliases(self, data: object) -> bool:
@@ -115,7 +117,7 @@ class Dumper(yaml.SafeDumper):
 
 
 def entry(bug: KnownBug, folder: Path, allow_unicode: bool) -> str:
-    """The text of an entry, for a file in that folder. The fields that people fill in are written even when empty."""
+    """The entry for a file in that folder. The fields that people fill in are written even when empty."""
     fields = {
         "id": bug.id,
         "title": bug.title,

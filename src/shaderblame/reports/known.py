@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path
@@ -22,10 +22,6 @@ Key = tuple[str, str]
 
 public_name = functools.cache(public)
 """A report names a device without its path, so devices are compared by that name."""
-
-
-def shows_on(bug: KnownBug, device: str) -> bool:
-    return not bug.devices or public_name(device) in map(public_name, bug.devices)
 
 
 def key(result: Result) -> Key:
@@ -71,7 +67,9 @@ class Known:
 
     def worsening(self, result: Result) -> str | None:
         """Empty where the failure is known, and None where nothing is known of the test."""
-        if any(shows_on(bug, result.device) and matches(result.test, bug.tests) for bug in self.bugs):
+        if any(
+            bug.shows_on(public_name(result.device)) and matches(result.test, bug.tests) for bug in self.bugs
+        ):
             return ""
         before = self.results.get(key(result))
         return worsening(before, result, self.same_inputs, self.same_tool) if before else None
@@ -155,7 +153,7 @@ def bug_of(finding: Finding, run: ResultFile, folder: Path) -> KnownBug:
         finding.url,
         reproducer if reproducer and reproducer.is_file() else None,
         finding.kind,
-        tuple(finding.devices),
+        tuple(map(public_name, finding.devices)),
         baseline=finding.compiler not in (None, "", run.compilers[0].name),
         aliases=tuple(finding.aliases),
         cause=finding.cause,
@@ -173,7 +171,8 @@ def read_known(name: str | PathLike[str] | None, generated: bool = False) -> Kno
         return Known()
     text = read_text(path := Path(name))
     if not is_result_file(path, text):
-        return Known(path, parse_known_bugs(text, path))
+        bugs = parse_known_bugs(text, path)
+        return Known(path, [replace(bug, devices=tuple(map(public_name, bug.devices))) for bug in bugs])
     run = read_results(path)
     findings, fuzz = (run.findings, run.fuzz) if isinstance(run, TriageFile) else (None, None)
     results = {key(result): result for result in run.under_test()}

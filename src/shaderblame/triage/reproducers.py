@@ -180,7 +180,9 @@ def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> 
     expected, trusted, fresh = original.result, original.trusted, setup.afresh()
     comments = [f"{expected.verdict} with {setup.suspect.version} on {original.device.name}"]
     if trusted:
-        comments.append(" ".join(["passes with", trusted.compiler.version, *trusted.flags, "on", trusted.device.name]))
+        comments.append(
+            " ".join(["passes with", trusted.compiler.version, *trusted.flags, "on", trusted.device.name])
+        )
     text = export_test(test, [*comments, "reduced by shaderblame"])
     with tempfile.TemporaryDirectory(prefix="shaderblame-") as folder:
         (path := Path(folder) / "reproducer.test").write_text(text, encoding="utf-8")

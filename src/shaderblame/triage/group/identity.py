@@ -29,7 +29,7 @@ SAME_FACTS = {
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
     "changed calls": "reduced separately, it comes from the pass changing the same calls",
-    "changes": "reduced separately, it has the same cures, and the pass changes the same kinds of instruction",
+    "changes": "reduced separately, it has the same cures, and the pass makes the same changes",
     "calls": "reduced separately, it needs the same intrinsics",
     "features": "reduced separately, it needs the same language features",
     "source": "the source is the same, apart from the values of macros",

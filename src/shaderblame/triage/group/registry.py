@@ -48,7 +48,9 @@ class Registry:
     def candidates(self) -> list[Candidate]:
         """Those with narrow cures come first, since these are the least likely to explain another bug."""
         found = [Candidate(e.id, e.of_baseline, each) for e in self.snapshot() for each in e.descriptions]
-        return sorted(found, key=lambda c: (not identity.has_narrow_cure(c.description), not c.description.cures))
+        return sorted(
+            found, key=lambda c: (not identity.has_narrow_cure(c.description), not c.description.cures)
+        )
 
     def learn(self, known: KnownCause) -> None:
         with self.lock:

@@ -60,10 +60,10 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
         facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
         facts["changes"] = pass_change(setup, shown, location) if shown.builds else ()
     cures, experiments = list[Cure](), list[str]()
-    if with_cures and setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown):
-        if is_minimal or not identity.is_named_by_message(first.symptom):
-            only_narrow = not is_minimal or (bool(first.symptom.message) and location.stage != FRONT_END)
-            cures, experiments = Rewriting(setup, shown, location).cures(only_narrow)
+    can_rewrite = setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown)
+    if with_cures and can_rewrite and (is_minimal or not identity.is_named_by_message(first.symptom)):
+        only_narrow = not is_minimal or (bool(first.symptom.message) and location.stage != FRONT_END)
+        cures, experiments = Rewriting(setup, shown, location).cures(only_narrow)
     facts["cures"] = tuple(str(cure.pattern) for cure in cures)
     description = msgspec.structs.replace(first.symptom, **facts)
     return Cause(setup, first, shown, location, (description,), reproducer, tuple(cures), tuple(experiments))
@@ -167,7 +167,9 @@ class Laboratory:
         case = Configured(trial.case, runner.features(trial.compiler, device))
         shaders, trusted = case.plan(case.features).shaders, Build(self.setup.baseline, device)
         target, builds = runner.info(device).target, bool(result.form)
-        return Failure(case, device, target, shaders, result, builds, None if of_baseline else trusted, of_baseline)
+        return Failure(
+            case, device, target, shaders, result, builds, None if of_baseline else trusted, of_baseline
+        )
 
     def known_failure(self, known: KnownCause) -> Failure:
         failure = self.failure_of(known.trial, known.result, known.of_baseline)
@@ -175,7 +177,9 @@ class Laboratory:
 
     def cache_key(self, known: KnownCause) -> str:
         trial = known.trial
-        return cache.key("cause", trial.compiler.identity, trial.device, trial.case.digest, known.kind, *REWRITES)
+        return cache.key(
+            "cause", trial.compiler.identity, trial.device, trial.case.digest, known.kind, *REWRITES
+        )
 
     def recalled(self, known: KnownCause) -> KnownCause:
         """With what an earlier run learnt about it with this compiler, and the message that it gives now."""
