@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 Buffers = Mapping[str, bytes]
@@ -57,42 +58,42 @@ class Kind(StrEnum):
     SIGNATURE = "Signature"
     """Receives the `SIGNATURE_FIELDS` that a build declares for one semantic, as input and as output."""
 
-    @property
+    @cached_property
     def writable(self) -> bool:
         return self.startswith("RW") or self in (Kind.STAGE_OUTPUT, Kind.SIGNATURE)
 
-    @property
+    @cached_property
     def by_semantic(self) -> bool:
         """Whether it is bound by `Binding.semantic`. It then has no register and no resource declaration."""
         return self in (Kind.STAGE_INPUT, Kind.STAGE_OUTPUT, Kind.SIGNATURE)
 
-    @property
+    @cached_property
     def structured(self) -> bool:
         return self in (Kind.STRUCTURED, Kind.RW_STRUCTURED)
 
-    @property
+    @cached_property
     def axes(self) -> int:
         """The number of a texture's dimensions, or 0 for any other kind. A cube's faces have two."""
         return 2 if self.cube else int(self.partition("Texture")[2][:1] or 0)
 
-    @property
+    @cached_property
     def cube(self) -> bool:
         return "Cube" in self
 
-    @property
+    @cached_property
     def multisampled(self) -> bool:
         return "2DMS" in self
 
-    @property
+    @cached_property
     def layered(self) -> bool:
         return self.endswith("Array")
 
-    @property
+    @cached_property
     def typed(self) -> bool:
         """Whether the shader sees it through a format: a typed buffer, or a texture."""
         return self in (Kind.TYPED, Kind.RW_TYPED) or self.axes > 0
 
-    @property
+    @cached_property
     def register_class(self) -> str:
         return {Kind.CONSTANT: "b", Kind.SAMPLER: "s"}.get(self, "u" if self.writable else "t")
 

@@ -210,7 +210,7 @@ _DIRECTX: dict[str, Intrinsic] = {
     # These become DXIL's operations as they are, and those count from the top.
     "firstbituhigh": elementwise(integers.first_bit_from_top),
     "firstbitshigh": elementwise(lambda data: integers.first_bit_from_top(integers.unlike_sign(data))),
-    **dict.fromkeys(("imad", "umad"), elementwise(integers.multiply_add)),
+    **dict.fromkeys(("imad", "umad"), elementwise(floats.multiply_add)),
     "imul": elementwise(integers.signed_high_product, operator.mul),
     "umul": elementwise(integers.unsigned_high_product, operator.mul),
     "dot2add": common.dot2add,

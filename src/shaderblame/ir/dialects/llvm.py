@@ -165,7 +165,7 @@ _UNPREFIXED: dict[str, Intrinsic] = {
     "fabs": elementwise(floats.ABSOLUTE),
     "copysign": elementwise(np.copysign),
     "fma": float_arithmetic(floats.fused_multiply_add),
-    "fmuladd": float_arithmetic(integers.multiply_add),
+    "fmuladd": float_arithmetic(floats.multiply_add),
     "powi": elementwise(_power_by_integer),
     "ldexp": elementwise(lambda data, exponent: np.ldexp(data, signed(exponent))),
     "sincos": lambda call, x: float_function("sin")(call, x) + float_function("cos")(call, x),

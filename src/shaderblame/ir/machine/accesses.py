@@ -70,6 +70,8 @@ class Load:
                 self(batch, data_of(region), data_of(offset), sound) if sound.count else self.dtype.type(0)
             )
             return confine(inherit(inherit(value, offset), region), lanes.mask)
+        if not region.ndim:
+            return batch.region(int(region)).load(batch, lanes, offset, self.dtype)
         return gather(
             lanes, region, lambda number, of: batch.region(number).load(batch, of, offset, self.dtype)
         )

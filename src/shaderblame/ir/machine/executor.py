@@ -7,10 +7,8 @@ not: only a loop writes a register twice before its uses, and values that escape
 
 import functools
 import math
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +22,7 @@ from shaderblame.ir.machine.outcomes import BlockOutcomes, shared_registers
 from shaderblame.ir.machine.races import Hazard
 from shaderblame.ir.machine.resources import BoundResource, Resources
 from shaderblame.ir.machine.state import RunState
-from shaderblame.ir.machine.threads import WAVE_SIZES, Lanes, Threads, Triple
+from shaderblame.ir.machine.threads import BATCH_LANES, WAVE_SIZES, Lanes, Threads, Triple
 from shaderblame.ir.machine.waves import ReadQuad
 from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.ir.semantics.values import Indeterminacy, Operation, Tainted, Value, choose, confine
@@ -34,14 +32,11 @@ DEFAULT_STEP_LIMIT = 4_000_000
 MAX_THREADS = 1 << 28
 MAX_GROUP_SIZE = 1024
 MAX_GROUP_BYTES = 1 << 28
-BATCH_LANES = 4096
 CONTENDING_LANES = 256
 """A batch's size if the shader has a compare-exchange, since a loop around one may free one lane a turn."""
 BATCH_BYTES = 1 << 26
 # Steps are weighted by the time that they take, so that the limit ends any loop about as soon.
 BLOCK_STEPS, ACTION_STEPS, LANES_PER_STEP = 4, 20, 1024
-
-Step = Callable[[list[Value], Batch], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,15 +51,10 @@ class Launch:
     """For each batch of groups, so that a larger dispatch needs no larger limit."""
 
 
-class Code(NamedTuple):
-    steps: list[Step]
-    cost: int
-
-
 class Executable:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        self.code: dict[Block, Code] = {}
+        self.costs: dict[Block, int] = {}
         self.numbers = {block: number for number, block in enumerate(kernel.blocks())}
         actions = [op.function for op in kernel.ops()]
         contends = any(type(action) is Atomic and action.compares for action in actions)
@@ -154,12 +144,12 @@ class Executable:
             count = min(at_once, groups - first)
             yield _threads(grid, group_size, wave_size, first, count, self.in_squares)
 
-    def code_of(self, block: Block) -> Code:
-        """Made on first use: much of a shader often never runs."""
-        if block not in self.code:
-            cost = sum(1 if _is_arithmetic(op) else ACTION_STEPS for op in block.ops)
-            self.code[block] = Code([_step(op) for op in block.ops], BLOCK_STEPS + cost)
-        return self.code[block]
+    def cost_of(self, block: Block) -> int:
+        if block not in self.costs:
+            self.costs[block] = BLOCK_STEPS + sum(
+                1 if _is_arithmetic(op) else ACTION_STEPS for op in block.ops
+            )
+        return self.costs[block]
 
 
 _threads = functools.lru_cache(maxsize=32)(Threads)
@@ -202,17 +192,15 @@ class _Walk:
         batch.lanes, arguments = self.waiting.pop(block)
         for register, value in zip(block.parameters, arguments, strict=True):
             registers[register] = value
-        steps, cost = self.executable.code_of(block)
         if batch.run.is_inspected:
             batch.run.inspection.blocks_run.add(self.executable.numbers[block])
-        for step in steps:
-            step(registers, batch)
+        _run_ops(block.ops, registers, batch)
         if batch.run.reading.notes_outcomes:
             if block not in self.outcomes:
                 self.outcomes[block] = BlockOutcomes(block, self.executable.shared_registers, registers)
             self.outcomes[block].visit(registers, batch.lanes.mask)
         batch.site = block.site
-        batch.steps += cost * self.weight
+        batch.steps += self.executable.cost_of(block) * self.weight
         if batch.steps > self.step_limit:
             where = batch.describe(batch.lanes.first(np.True_))
             raise StepLimit(
@@ -251,28 +239,19 @@ def _is_arithmetic(op: Op) -> bool:
     return isinstance(op.function, Operation | Watch) or op.function in (assign, fetch)
 
 
-def _step(op: Op) -> Step:
-    """A closure for one op. The cases of one and two operands take most of the time, so they stand apart."""
-    operation, inputs, output, site = op.function, op.inputs, op.output, op.site
-    if not isinstance(operation, Operation):
-
-        def act(registers: list[Value], batch: Batch) -> None:
-            batch.site = site
-            registers[output] = operation(batch, *[registers[register] for register in inputs])
-
-        return act
-
-    function, first, last, operands = operation.function, inputs[0], inputs[-1], operator.itemgetter(*inputs)
-
-    def unary(registers: list[Value], _: Batch) -> None:
-        a = registers[first]
-        registers[output] = operation(a) if type(a) is Tainted else function(a)
-
-    def binary(registers: list[Value], _: Batch) -> None:
-        a, b = registers[first], registers[last]
-        registers[output] = operation(a, b) if type(a) is Tainted or type(b) is Tainted else function(a, b)
-
-    def general(registers: list[Value], _: Batch) -> None:
-        registers[output] = operation(*operands(registers))
-
-    return unary if len(inputs) == 1 else binary if len(inputs) == 2 else general
+def _run_ops(ops: list[Op], registers: list[Value], batch: Batch) -> None:
+    """Most of the time goes here, so arithmetic on one or two defined operands takes the shortest way."""
+    for op in ops:
+        operation, inputs = op.function, op.inputs
+        if type(operation) is not Operation:
+            batch.site = op.site
+            result = operation(batch, *[registers[register] for register in inputs])
+        elif len(inputs) == 2:
+            a, b = registers[inputs[0]], registers[inputs[1]]
+            result = operation(a, b) if type(a) is Tainted or type(b) is Tainted else operation.function(a, b)
+        elif len(inputs) == 1:
+            a = registers[inputs[0]]
+            result = operation(a) if type(a) is Tainted else operation.function(a)
+        else:
+            result = operation(*[registers[register] for register in inputs])
+        registers[op.output] = result

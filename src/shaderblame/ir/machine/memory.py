@@ -21,8 +21,8 @@ from shaderblame.ir.semantics.values import (
     choose,
     confine,
     data_of,
-    every,
     inherit,
+    largest,
     some,
     taint,
     undefined_lanes,
@@ -87,9 +87,9 @@ class Memory:
         self.changed = self.overrun = False
 
     def load(self, batch: Lockstep, lanes: Lanes, offset: Data, dtype: np.dtype) -> Value:
-        inside = offset <= self.size - dtype.itemsize
-        if every(inside):
+        if largest(offset) + dtype.itemsize <= self.size:
             return self.read(batch, lanes, offset, dtype)
+        inside = offset <= self.size - dtype.itemsize
         value = self.read(batch, lanes.where(inside), offset * inside, dtype)
         value = choose(inside, value, dtype.type(0))
         if not some(outside := lanes.mask & ~inside):
@@ -217,9 +217,9 @@ class Memory:
     def writers(self, batch: Lockstep, lanes: Lanes, offset: Data, size: int) -> Lanes:
         """Direct3D drops a write beyond a buffer, and defines no other write that is out of range."""
         lanes = batch.without_helpers(lanes) if self.kind == BUFFER else lanes
-        inside = offset <= self.size - size
-        if every(inside):
+        if largest(offset) + size <= self.size:
             return lanes
+        inside = offset <= self.size - size
         if some(outside := lanes.mask & ~inside & (offset != ABSENT)):
             if self.kind != BUFFER:
                 detail = self.describe(batch, lanes.first(outside), offset)

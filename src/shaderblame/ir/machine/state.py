@@ -1,5 +1,6 @@
 """Which lanes are running, and what a run has observed so far. Nothing here knows about memory."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,12 +9,20 @@ import numpy as np
 from shaderblame.ir.errors import UndefinedBehaviour
 from shaderblame.ir.kernel import NOWHERE, Kernel
 from shaderblame.ir.machine.races import Access, Hazard, Ordering
-from shaderblame.ir.machine.threads import Lanes, Threads
+from shaderblame.ir.machine.threads import BATCH_LANES, Lanes, Threads
 from shaderblame.ir.reading import Branches, Inspection, Open, Reading
 from shaderblame.ir.semantics.values import Data, Indeterminacy, Tainted, Value, some, taint
 
 BUFFER, GROUPSHARED = "buffer", "groupshared"
 """The two classes of memory that threads share."""
+TABLE_STARTS, TABLE_STRIDE = 1 << 14, 10_127
+
+
+@functools.lru_cache(16)
+def _direction_table(seed: int) -> Data:
+    """Numbers with a magnitude from 0.5 to 1. Each rounded result takes its own slice of them."""
+    draws = np.random.default_rng(abs(seed)).uniform(-0.5, 0.5, TABLE_STARTS + BATCH_LANES)
+    return np.sign(seed) * (draws + np.copysign(0.5, draws) if abs(seed) > 1 else np.ones_like(draws))
 
 
 @dataclass
@@ -114,12 +123,9 @@ class Lockstep:
 
     def directions(self) -> Data:
         """For each lane, the signed share of its error bound by which a result moves. Seed 1 moves all up."""
-        seed = self.run.reading.rounding
         self.run.draws += 1
-        if abs(seed) == 1:
-            return np.full(self.threads.count, float(seed))
-        draws = np.random.default_rng([abs(seed), self.run.draws]).uniform(-0.5, 0.5, self.threads.count)
-        return np.sign(seed) * (draws + np.copysign(0.5, draws))
+        start = self.run.draws * TABLE_STRIDE % TABLE_STARTS
+        return _direction_table(self.run.reading.rounding)[start : start + self.threads.count]
 
     def synchronise_waves(self) -> None:
         for kind, ordering in self.orderings.items():

@@ -9,6 +9,8 @@ from shaderblame.ir.semantics.values import Data
 from shaderblame.ir.text.types import round_up
 
 WAVE_SIZES = (4, 8, 16, 32, 64, 128)
+BATCH_LANES = 4096
+"""The most threads that run at once."""
 
 Triple = tuple[int, int, int]
 

@@ -14,10 +14,11 @@ from shaderblame.ir.semantics.values import (
     Operation,
     move_bits,
     signed,
+    some,
     unsigned,
 )
 
-SMALLEST_NORMAL = np.finfo(np.float32).tiny
+SMALLEST_NORMAL = np.array(np.finfo(np.float32).tiny)
 
 
 def _ordered(a: Data, b: Data) -> Data:
@@ -52,11 +53,15 @@ COMPARISONS: dict[str, Function] = {
 
 
 def flush_denormal(data: Data) -> Data:
-    return data * (abs(data) >= SMALLEST_NORMAL)
+    """The same object, unless it holds a denormal."""
+    small = abs(data) < SMALLEST_NORMAL
+    if not some(small) or not some(np.logical_and(small, data)):
+        return data
+    return data * ~small
 
 
 def is_denormal(data: Data) -> Data:
-    """Of the one width in which Direct3D may flush it."""
+    """Only 32-bit floats count, since Direct3D flushes no others."""
     return (data.itemsize == 4) & (data != 0) & (abs(data) < SMALLEST_NORMAL)
 
 
@@ -64,6 +69,15 @@ def sum_of_products(*factors: Data) -> Data:
     """Of the first half's elements with the second half's."""
     half = len(factors) // 2
     return functools.reduce(operator.add, map(operator.mul, factors[:half], factors[half:]))
+
+
+def multiply_add(a: Data, b: Data, c: Data) -> Data:
+    """With two roundings."""
+    return a * b + c
+
+
+KEEP_INFINITIES = {operator.add, operator.sub, operator.mul, multiply_add, sum_of_products}
+"""The result of these is never finite unless all their operands are."""
 
 
 def expanded_atan2(y: Data, x: Data) -> Data:

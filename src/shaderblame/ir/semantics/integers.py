@@ -211,10 +211,6 @@ SATURATING: dict[str, Function] = {
 }
 
 
-def multiply_add(a: Data, b: Data, c: Data) -> Data:
-    return a * b + c
-
-
 def unpack_byte(packed: Data, index: int, is_signed: bool) -> Data:
     byte = (packed >> 8 * index).astype(np.uint8)
     return (signed(byte) if is_signed else byte).astype(np.uint32)

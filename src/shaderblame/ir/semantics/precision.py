@@ -1,16 +1,20 @@
 """How far a float operation's result may lie from ours, in another correct implementation."""
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
 
 from shaderblame.ir.semantics import floats
-from shaderblame.ir.semantics.values import Data, Function
+from shaderblame.ir.semantics.values import FLOATS, Data, Function, every, unsigned
 
 ErrorBound = Callable[..., Data]
 """Takes whether the device is a real one, the result, and the operands."""
 
+NO_ERROR = np.float64(0)
 ULPS, HALF_ULPS = 4, 1.5
+LIMITS = {size: np.finfo(dtype) for size, dtype in FLOATS.items()}
+EXPONENT_BITS = {size: np.array(unsigned(dtype.type(np.inf))) for size, dtype in FLOATS.items()}
 # What Direct3D and Vulkan allow a device, as ULPs and as an absolute error.
 APPROXIMATE = {
     **dict.fromkeys(("sin", "cos"), (ULPS, 8e-4)),
@@ -28,21 +32,20 @@ BY_FUNCTION = {floats.FUNCTIONS[name]: bounds for name, bounds in APPROXIMATE.it
 
 def ulps(data: Data, count: float = ULPS) -> Data:
     count = min(count, HALF_ULPS) if data.itemsize == 2 else count
-    return count * np.spacing(np.abs(data)).astype(np.float64)
+    power = (unsigned(data) & EXPONENT_BITS[data.itemsize]).view(data.dtype)
+    limits = LIMITS[data.itemsize]
+    return np.maximum(power, limits.tiny, dtype=np.float64) * (count * float(limits.eps))
 
 
 def is_exact(function: Function, result: Data, operands: tuple[Data, ...]) -> Data:
     if result.itemsize == 8:  # there is no wider type, but a short result seldom comes of rounding
         return result == result.astype(np.float32)
-    exact = function(*(x.astype(np.float64) if x.dtype.kind == "f" else x for x in operands)) == result
-    if function in (floats.ARITHMETIC["fadd"], floats.ARITHMETIC["fsub"]):  # a double can lose an addend too
-        exact &= (
-            ((np.abs(result) != np.abs(operands[0])) | (operands[1] == 0))
-            & ((np.abs(result) != np.abs(operands[1])) | (operands[0] == 0))
-            | (np.abs(operands[0]) == 2 * np.abs(operands[1]))
-            | (np.abs(operands[1]) == 2 * np.abs(operands[0]))
-        )
-    return exact
+    # A double can lose an addend too. But subtracting the larger addend from a sum is always exact.
+    if function is operator.add:
+        return (result - operands[0] == operands[1]) & (result - operands[1] == operands[0])
+    if function is operator.sub:
+        return (operands[0] - result == operands[1]) & (result + operands[1] == operands[0])
+    return function(*(x.astype(np.float64) if x.dtype.kind == "f" else x for x in operands)) == result
 
 
 def bound_of(function: Function, cancels: bool = False) -> ErrorBound:
@@ -52,8 +55,9 @@ def bound_of(function: Function, cancels: bool = False) -> ErrorBound:
     def error(coarse: bool, result: Data, *operands: Data) -> Data:
         if coarse and count:
             return np.maximum(ulps(result, count), absolute)
-        size = np.abs(function(*map(np.abs, operands))).astype(result.dtype) if cancels else result
-        return np.where(is_exact(function, result, operands), 0, ulps(size))
+        if every(exact := is_exact(function, result, operands)):
+            return NO_ERROR
+        return ulps(function(*map(np.abs, operands)) if cancels else result) * ~exact
 
     return error
 

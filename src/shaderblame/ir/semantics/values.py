@@ -50,6 +50,10 @@ def every(data: Data) -> bool:
     return bool(np.count_nonzero(data) == data.size if data.ndim else data)
 
 
+def largest(data: Data) -> int:
+    return data.item(data.argmax()) if data.ndim else int(data)  # much quicker than `max` on small arrays
+
+
 def signed(data: Data) -> Data:
     return data.view(SIGNED[data.itemsize])
 

@@ -2,7 +2,7 @@
 
 from shaderblame.ir.errors import Unsupported
 from shaderblame.ir.text.module import Instruction, Operand
-from shaderblame.ir.text.reader import CASTS, Reader
+from shaderblame.ir.text.reader import CASTS, SIMPLE_TYPES, Reader
 from shaderblame.ir.text.types import VOID
 
 BINARY = frozenset(
@@ -35,7 +35,11 @@ def _read_body(reader: Reader, opcode: str) -> Instruction:
     if opcode in BINARY:
         left = reader.operand()
         reader.expect(",")
-        return Instruction(opcode, left.type, (left, reader.value(left.type)), variant)
+        # Invalid bitcode can give the operands different types. The disassembler then prints both.
+        has_type = reader.peek() in SIMPLE_TYPES or reader.tokens[reader.position + 2 :][:1] == ["x"]
+        return Instruction(
+            opcode, left.type, (left, reader.operand() if has_type else reader.value(left.type)), variant
+        )
     if opcode in CASTS:
         return reader.cast(opcode)
     if opcode in PLAIN:

@@ -31,7 +31,7 @@ def parse(text: str) -> Module:
 
 @functools.lru_cache(REMEMBERED_LINES)
 def _instruction(text: str, types: tuple[tuple[str, Type], ...]) -> Instruction:
-    """Shaders that run one after another are mostly alike."""
+    """The result is cached, because shaders that run one after another have most lines in common."""
 
     def named_type(name: str) -> Type:
         if name not in dict(types):
@@ -54,7 +54,7 @@ class _Parser:
 
     def module(self) -> Module:
         module = Module(
-            metadata=lambda name: self.node(self.reader(self.definitions.get(name, "!{}"))),
+            metadata=functools.cache(lambda name: self.node(self.reader(self.definitions.get(name, "!{}")))),
             lines=lambda text: self.lines_of(found[1]) if (found := LOCATION.search(text)) else (),
             triple=self.definitions.get("target triple", "").strip('"'),
             layout=DataLayout(self.definitions.get("target datalayout", "").strip('"')),
@@ -71,7 +71,7 @@ class _Parser:
         return module
 
     def lines_of(self, location: str) -> tuple[int, ...]:
-        """Those in the compiler's own headers are left out."""
+        """The source lines of a debug location, without those in the compiler's own headers."""
 
         def fields(node: str) -> dict[str, str]:
             return dict(DEBUG_FIELD.findall(self.definitions.get(node, "")))

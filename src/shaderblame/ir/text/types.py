@@ -1,49 +1,62 @@
 """LLVM's types, and their layout in memory."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from shaderblame.ir.errors import Unsupported
 
 MAX_SCALARS = 1 << 16
 
 
-@dataclass(frozen=True, slots=True)
-class Int:
+class _Unique(type):
+    """As in LLVM, equal types are one object. That makes them quick to compare and to hash."""
+
+    @functools.cache  # noqa: B019
+    def __call__(cls, *arguments: Any, **options: Any) -> Any:
+        new = super().__call__(*arguments, **options)
+        return _INSTANCES.setdefault((cls, *(getattr(new, name) for name in new.__slots__)), new)
+
+
+_INSTANCES: dict[tuple[Any, ...], Any] = {}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Int(metaclass=_Unique):
     bits: int
 
 
-@dataclass(frozen=True, slots=True)
-class Float:
+@dataclass(frozen=True, slots=True, eq=False)
+class Float(metaclass=_Unique):
     bits: int
 
 
-@dataclass(frozen=True, slots=True)
-class Pointer:
+@dataclass(frozen=True, slots=True, eq=False)
+class Pointer(metaclass=_Unique):
     space: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Vector:
+@dataclass(frozen=True, slots=True, eq=False)
+class Vector(metaclass=_Unique):
     element: "Type"
     count: int
 
 
-@dataclass(frozen=True, slots=True)
-class Array:
+@dataclass(frozen=True, slots=True, eq=False)
+class Array(metaclass=_Unique):
     element: "Type"
     count: int
 
 
-@dataclass(frozen=True, slots=True)
-class Struct:
+@dataclass(frozen=True, slots=True, eq=False)
+class Struct(metaclass=_Unique):
     fields: tuple["Type", ...]
     packed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class TargetType:
+@dataclass(frozen=True, slots=True, eq=False)
+class TargetType(metaclass=_Unique):
     """`target("name", types..., numbers...)`: a resource's handle, padding, or a layout."""
 
     name: str
@@ -59,8 +72,8 @@ class TargetType:
         return self.name.endswith(".Layout")
 
 
-@dataclass(frozen=True, slots=True)
-class Void:
+@dataclass(frozen=True, slots=True, eq=False)
+class Void(metaclass=_Unique):
     """Any type that carries no data: `void`, `token`, `label`, `metadata`, functions, opaque structs."""
 
 
@@ -71,6 +84,7 @@ I1, I8, I16, I32, I64 = (Int(bits) for bits in (1, 8, 16, 32, 64))
 VOID = Void()
 
 
+@functools.lru_cache(1024)
 def scalars(type_: Type) -> tuple[Scalar, ...]:
     """What a value is made of. A handle is a memory region's number; a pointer adds an offset to that."""
     match type_:
@@ -108,6 +122,8 @@ class DataLayout:
     """Sizes and alignments in bytes, by the module's own `target datalayout`."""
 
     def __init__(self, description: str = "") -> None:
+        self.size = functools.cache(self._size)
+        self.parts = functools.cache(lambda type_: tuple(self._parts(type_)))
         self.pointer_size = 8
         self.vectors_align_as_elements = False
         self.alignments = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 4}
@@ -156,7 +172,7 @@ class DataLayout:
                 raise Unsupported("ambiguous layout", f"the size of a {type_.name} type is not defined")
         return self.pointer_size
 
-    def size(self, type_: Type) -> int:
+    def _size(self, type_: Type) -> int:
         """The distance between the elements of an array."""
         return round_up(self.stored_size(type_), self.alignment(type_))
 
@@ -168,12 +184,12 @@ class DataLayout:
             end = offsets[-1] + self.size(field)
         return [*offsets, end]
 
-    def parts(self, type_: Type, start: int = 0) -> Iterator[tuple[int, Type]]:
+    def _parts(self, type_: Type, start: int = 0) -> Iterator[tuple[int, Type]]:
         """The offset and type of each scalar, pointer and handle. A vector of bits is one part."""
         match type_:
             case Struct(fields):
                 for field, offset in zip(fields, self.offsets(type_), strict=False):
-                    yield from self.parts(field, start + offset)
+                    yield from self._parts(field, start + offset)
             case Int(bits) if bits > 64:
                 yield from ((start + 8 * index, piece) for index, piece in enumerate(scalars(type_)))
             case Vector(Int(bits)) if bits % 8:
@@ -181,7 +197,7 @@ class DataLayout:
             case Vector(element, count) | Array(element, count):
                 step = self.size(element) if isinstance(type_, Array) else self.stored_size(element)
                 for index in range(count):
-                    yield from self.parts(element, start + index * step)
+                    yield from self._parts(element, start + index * step)
             case _ if scalars(type_):
                 yield start, type_
 

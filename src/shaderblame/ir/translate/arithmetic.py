@@ -32,6 +32,7 @@ INTEGER_ARITHMETIC: dict[str, Operation | Function] = {
     **integers.WRAPPING,
     **{name: getattr(integers, name) for name in ("udiv", "urem", "sdiv", "srem")},
 }
+COMPARISONS = frozenset(floats.COMPARISONS.values())
 NEGATE = Operation(operator.neg, move_bits)
 REGION_SPACING = 1 << 20
 
@@ -75,14 +76,17 @@ def integer_operation(
 
 def float_operation(builder: Builder, function: Function, *operands: Typed) -> Registers:
     """As in Direct3D, a 32-bit denormal is zero, both in an operand and in the result."""
-    if builder.rules.keeps_denormals or operands[0].scalar != Float(32):
-        results = builder.each(function, *operands)
-    else:
-        results = builder.each(function, *(Typed(x.type, _flushed(builder, x.registers)) for x in operands))
-        results = results if function in floats.COMPARISONS.values() else _flushed(builder, results)
-    if not isinstance(operands[0].scalar, Float):
+    flushes = not builder.rules.keeps_denormals and operands[0].scalar == Float(32)
+    inputs = [Typed(x.type, _flushed(builder, x.registers)) for x in operands] if flushes else operands
+    results = unflushed = builder.each(function, *inputs)
+    if flushes and function not in COMPARISONS:
+        results = _flushed(builder, results)
+    if not builder.rules.inspected or not isinstance(operands[0].scalar, Float):
         return results
-    return watching.float_results(builder, function, results, *operands)
+    watch, type_ = watching.float_watch(builder, function, flushes), operands[0].type
+    watched = watching.watched(builder, watch, results, Typed(type_, unflushed), *operands, *inputs)
+    builder.flushed.update(watched if flushes else ())
+    return watched
 
 
 def _flushed(builder: Builder, registers: Registers) -> Registers:

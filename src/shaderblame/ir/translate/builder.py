@@ -1,5 +1,6 @@
 """Emits ops, folding constants and sharing repeated ones."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -18,7 +19,7 @@ from shaderblame.ir.semantics.values import (
     Operation,
     Tainted,
     Value,
-    taint,
+    unsigned,
 )
 from shaderblame.ir.text.types import DataLayout, Float, Int, Scalar, Type, element_of, power_of_two_above
 
@@ -58,6 +59,7 @@ def scalar_of(type_: Type) -> Scalar:
     return element
 
 
+@functools.cache
 def dtype_of(scalar: Scalar) -> np.dtype:
     """An integer of an odd width lies in the next larger type, with zeros above it."""
     if isinstance(scalar, Float):
@@ -65,6 +67,15 @@ def dtype_of(scalar: Scalar) -> np.dtype:
     if scalar.bits > 64:
         raise Unsupported("integer wider than 64 bits", f"i{scalar.bits}")
     return BOOL if scalar.bits == 1 else UNSIGNED[max(power_of_two_above(scalar.bits) // 8, 1)]
+
+
+@functools.cache
+def _zero_and_ones(scalar: Scalar) -> tuple[Data, Data]:
+    zero = dtype_of(scalar).type(0)
+    return zero, ~unsigned(zero)
+
+
+_operation = functools.lru_cache(1024)(Operation)
 
 
 class Builder:
@@ -80,6 +91,7 @@ class Builder:
         self.typed_views: set[Register] = set()
         self.variables: dict[int, Variable] = {}
         self.constants: dict[tuple[np.dtype, bytes], Register] = {}
+        self.numbers: dict[tuple[Scalar, int], Register] = {}
         self.computed: dict[tuple[Block, Operation | Function, Registers], Register] = {}
         self.block = Block()
         self.site: Site = NOWHERE
@@ -100,13 +112,15 @@ class Builder:
             self.constants[key] = self.register(value[()])
         return self.constants[key]
 
-    def number(self, scalar: Scalar, number: float) -> Register:
-        wrapped = int(number) % (1 << scalar.bits) if isinstance(scalar, Int) else number
-        return self.constant(dtype_of(scalar).type(wrapped))
+    def number(self, scalar: Scalar, number: int) -> Register:
+        if (register := self.numbers.get((scalar, number))) is None:
+            wrapped = number % (1 << scalar.bits) if isinstance(scalar, Int) else number
+            register = self.numbers[scalar, number] = self.constant(dtype_of(scalar).type(wrapped))
+        return register
 
     def undefined(self, scalars: Iterable[Scalar], kind: str = "undefined value") -> Registers:
         cause = Indeterminacy(kind, f"from `{self.site}`", self.site.line)
-        return tuple(self.register(taint(dtype_of(scalar).type(0), np.True_, cause)) for scalar in scalars)
+        return tuple(self.register(Tainted(*_zero_and_ones(scalar), cause)) for scalar in scalars)
 
     def is_undefined(self, register: Register) -> bool:
         return type(self.registers[register]) is Tainted
@@ -127,9 +141,9 @@ class Builder:
     def apply(self, function: Operation | Function, *inputs: Register) -> Register:
         key = self.block, function, inputs
         if (output := self.computed.get(key)) is None:
-            operation = function if isinstance(function, Operation) else Operation(function)
-            values = [self.registers[register] for register in inputs]
-            if all(value is not None for value in values):
+            operation = function if isinstance(function, Operation) else _operation(function)
+            values = [value for register in inputs if (value := self.registers[register]) is not None]
+            if len(values) == len(inputs):
                 output = self.constant(operation(*values))
             else:
                 output = self.register()
@@ -139,7 +153,7 @@ class Builder:
 
     def each(self, function: Operation | Function, *operands: Typed) -> Registers:
         """Element by element."""
-        return tuple(self.apply(function, *inputs) for inputs in columns(*operands))
+        return tuple([self.apply(function, *inputs) for inputs in columns(*operands)])
 
     def act(
         self,
@@ -161,7 +175,7 @@ class Builder:
 
 def columns(*operands: Typed) -> Iterable[Registers]:
     """The operands' elements, side by side. A scalar stands beside every element of a vector."""
-    count = max(len(operand.registers) for operand in operands)
-    return zip(
-        *(registers * count if len(registers) == 1 else registers for _, registers in operands), strict=True
-    )
+    rows = [operand.registers for operand in operands]
+    if (count := max(map(len, rows))) > 1:
+        rows = [row * count if len(row) == 1 else row for row in rows]
+    return zip(*rows, strict=True)

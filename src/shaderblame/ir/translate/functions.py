@@ -82,6 +82,8 @@ class _Globals:
 
     def constant(self, operand: Operand) -> Registers:
         type_, value = operand
+        if (known := self.literals.get(operand)) is not None:
+            return known
         if isinstance(value, tuple):
             return tuple(register for member in value for register in self.constant(member))
         if isinstance(value, Instruction):
@@ -90,15 +92,16 @@ class _Globals:
             return self.pointer_to(value)
         if value in ("undef", "poison"):
             return literal(self.builder, type_, value)
-        if operand not in self.literals:
-            self.literals[operand] = literal(self.builder, type_, value)
+        self.literals[operand] = literal(self.builder, type_, value)
         return self.literals[operand]
 
     def compute(self, instruction: Instruction, operands: list[Typed]) -> Registers:
         if instruction.opcode not in LOWERINGS:
             raise Unsupported(f"instruction {instruction.opcode}", f"`{self.builder.site}`")
         computes = instruction.opcode not in ("load", "store", "select", "freeze")
-        if computes and any(map(wide.is_wide, (instruction.type, *(x.type for x in operands)))):
+        if computes and (
+            wide.is_wide(instruction.type) or wide.is_wide(operands[0].type if operands else I64)
+        ):
             return wide.lower(self.builder, instruction, *operands)
         return LOWERINGS[instruction.opcode](self.builder, instruction, *operands)
 
@@ -172,7 +175,10 @@ class _Frame:
                 if instruction.opcode != "phi":
                     builder.site = self.site(instruction)
                     is_marked = self.is_marked(instruction)
-                    self.values[instruction.result] = self.lower(instruction, is_marked)
+                    results = self.lower(instruction, is_marked)
+                    if is_marked and instruction.opcode in ("call", "load"):
+                        results = self.marked(Typed(instruction.type, results)).registers
+                    self.values[instruction.result] = results
             builder.site = builder.block.site = self.site(terminator)
             self.terminate(label, terminator)
         return self.join_returns()
@@ -186,7 +192,7 @@ class _Frame:
     def is_marked(self, instruction: Instruction) -> bool:
         """What a marked line loads, stores and calls, and what its callees store outside themselves."""
         marked, lines = self.builder.rules.marked_lines, self.builder.site.lines
-        if marked.isdisjoint(lines):
+        if not marked or marked.isdisjoint(lines):
             return False
         if instruction.opcode == "store":
             return str(instruction.operands[1].value) not in self.slots or lines[0] in marked
@@ -212,28 +218,26 @@ class _Frame:
 
     def operand(self, operand: Operand) -> Typed:
         type_, value = operand
-        if not (isinstance(value, str) and value.startswith("%")):
+        if type(value) is not str or value[0] != "%":
             return watching.constant(self.builder, Typed(type_, self.shared.constant(operand)))
-        if value not in self.values:
+        if (registers := self.values.get(value)) is None:
             raise MalformedIR("malformed IR", f"{value} is not defined before `{self.builder.site}`")
-        return Typed(type_, self.values[value])
+        return Typed(type_, registers)
 
     def allocate(self, name: str, type_: Type) -> Registers:
         return self.builder.declare(self.shared.uninitialised(name, Scope.THREAD, type_))
 
+    def marked(self, value: Typed) -> Typed:
+        is_number = isinstance(element_of(value.type), Int | Float)
+        return Typed(value.type, watching.marked(self.builder, value)) if is_number else value
+
     def lower(self, instruction: Instruction, is_marked: bool) -> Registers:
         opcode, operands = instruction.opcode, instruction.operands
-
-        def value(typed: Typed) -> Typed:
-            is_number = isinstance(element_of(typed.type), Int | Float)
-            return (
-                Typed(typed.type, watching.marked(self.builder, typed)) if is_marked and is_number else typed
-            )
 
         if opcode == "call":
             site, results = self.builder.site, self.call(instruction)
             self.builder.site = site
-            return value(Typed(instruction.type, results)).registers
+            return results
         if opcode == "alloca" and instruction.result in self.plan:
             self.slots[instruction.result] = self.plan[instruction.result](self.builder, instruction.type)
             return ()
@@ -242,14 +246,14 @@ class _Frame:
             return self.allocate(instruction.result, Array(instruction.type, count))
         if opcode in ("load", "store") and isinstance(name := operands[-1].value, str) and name in self.slots:
             if opcode == "load":
-                return value(Typed(instruction.type, self.slots[name].load())).registers
-            self.slots[name].store(value(self.operand(operands[0])).registers)
+                return self.slots[name].load()
+            stored = self.operand(operands[0])
+            self.slots[name].store((self.marked(stored) if is_marked else stored).registers)
             return ()
         inputs = [self.operand(operand) for operand in operands]
-        if opcode == "store":
-            inputs[0] = value(inputs[0])
-        results = self.shared.compute(instruction, inputs)
-        return value(Typed(instruction.type, results)).registers if opcode == "load" else results
+        if opcode == "store" and is_marked:
+            inputs[0] = self.marked(inputs[0])
+        return self.shared.compute(instruction, inputs)
 
     def call(self, instruction: Instruction) -> Registers:
         callee, token = instruction.variant, self.tokens.get(instruction.token)

@@ -1,15 +1,16 @@
 """In an inspection, marks the results that the language leaves open."""
 
+import functools
 import re
 
 import numpy as np
 
-from shaderblame.ir.machine.open_results import OpenIf, Rounding, Snap, Watch
+from shaderblame.ir.machine.open_results import FloatWatch, OpenIf, Rounding, Snap, Watch
 from shaderblame.ir.reading import Open
 from shaderblame.ir.semantics import floats, integers, precision
 from shaderblame.ir.semantics.snapping import SNAPPED, to_whole
 from shaderblame.ir.semantics.values import Data, Function, signed
-from shaderblame.ir.text.types import Scalar
+from shaderblame.ir.text.types import I1, I8, I32, Scalar, element_of
 from shaderblame.ir.translate.builder import Builder, Registers, Typed, columns, dtype_of
 
 FAST_MATH = re.compile(r" (?:fast|nnan|ninf) |@dx\.op\.")
@@ -53,41 +54,19 @@ def _quotient_overflows(a: Data, b: Data) -> Data:
     return (signed(b) == -1) & (a != 0) & (a == -a)
 
 
-def float_results(builder: Builder, function: Function, results: Registers, *operands: Typed) -> Registers:
-    if not builder.rules.inspected:
-        return results
+def float_watch(builder: Builder, function: Function, flushes: bool) -> FloatWatch:
+    site, is_marked_precise = builder.site, "dx.precise" in builder.site
+    is_fast = bool(FAST_MATH.search(site)) and not is_marked_precise
+    is_precise = bool(BASIC_ARITHMETIC.search(site)) and (is_marked_precise or not MAY_REARRANGE.search(site))
+    return _float_watch(function, flushes, is_fast, is_precise)
 
-    def any_value(test: Function) -> Function:
-        def condition(*data: Data) -> Data:
-            values = (x for x in (*data, function(*data)) if x.dtype.kind == "f")
-            return np.any(np.broadcast_arrays(*map(test, values)), axis=0)
 
-        return condition
-
-    def flushing_matters(*data: Data) -> Data:
-        flushed = [floats.flush_denormal(x) if x.dtype == np.float32 else x for x in data]
-        kept = function(*data)
-        is_tiny = kept.dtype.kind == "f" and floats.is_denormal(kept)
-        return any_value(floats.is_denormal)(*data) & (is_tiny | (kept != function(*flushed)))
-
-    if function in SNAPPED:
-        results = watched(builder, Snap(SNAPPED[function]), results, *operands)
-    if function not in NEVER_ROUNDED:
-        cancels = function in (floats.sum_of_products, integers.multiply_add)
-        is_precise = bool(BASIC_ARITHMETIC.search(builder.site)) and (
-            "dx.precise" in builder.site or not MAY_REARRANGE.search(builder.site)
-        )
-        rounding = Rounding(precision.bound_of(function, cancels), is_precise, function in SNAPPED)
-        results = watched(builder, rounding, results, *operands)
-    if not builder.rules.keeps_denormals:
-        results = open_if(builder, Open.DENORMAL, flushing_matters, results, *operands)
-    is_fast = bool(FAST_MATH.search(builder.site)) and "dx.precise" not in builder.site
-    results = open_if(
-        builder, Open.NOT_FINITE, any_value(lambda x: is_fast & ~np.isfinite(x)), results, *operands
-    )
-    if outside := floats.OUTSIDE_DOMAIN.get(function):
-        results = open_if(builder, Open.DOMAIN, outside, results, *operands)
-    return results
+@functools.lru_cache(512)
+def _float_watch(function: Function, flushes: bool, is_fast: bool, is_precise: bool) -> FloatWatch:
+    snap = Snap(SNAPPED[function]) if function in SNAPPED else None
+    bound = precision.bound_of(function, cancels=function in (floats.sum_of_products, floats.multiply_add))
+    rounding = None if function in NEVER_ROUNDED else Rounding(bound, is_precise, has_step=bool(snap))
+    return FloatWatch(function, snap, rounding, flushes, is_fast)
 
 
 def converted_to_integer(
@@ -120,16 +99,20 @@ def marked(builder: Builder, value: Typed) -> Registers:
     return open_if(builder, Open.MARKED, lambda _: np.True_, value.registers, value)
 
 
+ROUNDED_CONSTANT = Rounding(lambda coarse, result: precision.ulps(result))
+
+
 def constant(builder: Builder, value: Typed) -> Typed:
     """A float that fills its bits was rounded when it was read or folded, perhaps in another precision."""
-
-    def is_rounded(data: Data | None) -> bool:
-        if data is None or data.dtype != np.float32 or not np.isfinite(data):
-            return False
-        return bool(data % 1 and data.view(np.uint32) & 0xFF)
-
-    if not builder.rules.inspected:
+    if not builder.rules.inspected or element_of(value.type) in (I1, I8, I32):
         return value
-    watch = Rounding(lambda coarse, result: precision.ulps(result))
-    watched = (builder.act(watch, r) if is_rounded(builder.known(r)) else r for r in value.registers)
+    watched = (
+        builder.act(ROUNDED_CONSTANT, r) if _is_rounded(builder.known(r)) else r for r in value.registers
+    )
     return Typed(value.type, tuple(watched))
+
+
+def _is_rounded(data: Data | None) -> bool:
+    if data is None or data.dtype != np.float32:
+        return False
+    return bool(float(data) % 1 > 0 and data.tobytes()[0])

@@ -22,7 +22,8 @@ PUSHED = re.compile(r"vk::push_constant\s*\]\][^;:]*?(\w+)\s*[;:]")
 LAYERS, CUBES, MIPS, SAMPLES = 4, 2, 3, 4
 TEXTURE_SIDES = {1: (64, 2048), 2: (32, 64), 3: (8, 16)}
 """The least and the most, by the number of axes."""
-CUBE_SIDE = 8
+SMALL_SIDE = 8
+"""For the faces of a cube, and for the textures of a long array."""
 QUADS, QUADS_IN_A_ROW = 16, 4
 EDGE_SHARE, KEPT_SHARE, HELPER_SHARE = 0.1, 0.75, 0.125
 EXACT_FLOATS = ("eighths", "signed eighths", "powers")
@@ -74,7 +75,7 @@ class Drawing:
         return self.styles[int(self.random.integers(len(self.styles)))]
 
     def test(self, parent: Test | None = None) -> Test:
-        """With a parent, most of the constants keep the parent's values."""
+        """With a parent, most of the constants and about half of the other buffers are the parent's."""
         groups = self.groups()
         threads = [count * size for count, size in zip(groups, self.interface.threads, strict=True)]
         if math.prod(threads) > MOST_THREADS:
@@ -117,7 +118,9 @@ class Drawing:
         if kind.by_semantic:
             return binding, count
         if kind.axes:
-            extent = extent_for(kind, threads, pinned)
+            extent = extent_for(
+                kind, threads, pinned, is_small=len(binding.buffers) > LAYERS and not kind.writable
+            )
             return replace(binding, extent=extent), extent.texels
         usual = min(max(4096, 16 * count), max(USUAL_BYTES // slot.element_size, count))
         return binding, math.prod(pinned) if pinned else usual
@@ -130,6 +133,8 @@ class Drawing:
 
     def contents(self, slot: Slot, count: int, inherited: bytes | None) -> bytes:
         data, kind = np.zeros((count, slot.element_size), np.uint8), slot.binding.kind
+        if kind is not Kind.CONSTANT and len(inherited or b"") == data.size and self.random.random() < 0.5:
+            return inherited or b""
         if kind is Kind.CONSTANT and inherited:
             data[:] = np.frombuffer(inherited, np.uint8)
         for field in slot.fields or self.raw_fields(slot):
@@ -267,9 +272,9 @@ class Drawing:
         return self.random.uniform(low, high, size)
 
 
-def extent_for(kind: Kind, threads: list[int], pinned: Sequence[int]) -> Extent:
+def extent_for(kind: Kind, threads: list[int], pinned: Sequence[int], is_small: bool) -> Extent:
     """A texture about as large as the dispatch, unless the settings pin its sides and then its layers."""
-    least, most = (CUBE_SIDE, CUBE_SIDE) if kind.cube else TEXTURE_SIDES[kind.axes]
+    least, most = (SMALL_SIDE, SMALL_SIDE) if is_small or kind.cube else TEXTURE_SIDES[kind.axes]
     sides = [
         *(min(max(count, least), most) for count in threads[: kind.axes]),
         CUBES if kind.cube else LAYERS,

@@ -22,7 +22,7 @@ from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.formats.offload.roots import from_container
 from shaderblame.hlsl.packing import ROW
-from shaderblame.ir import Needs
+from shaderblame.ir.needs import Needs, UsedResource
 from shaderblame.ir.signature import CONSTANT_INTERPOLATION
 from shaderblame.isolation import Died, Limits
 from shaderblame.model import Binary, Binding, Kind, Shader, Target
@@ -33,7 +33,8 @@ from shaderblame.suites.bare.settings import LONGEST_ARRAY
 from shaderblame.toolchains import dxcompiler, pinned
 from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, ReflectedResource, Reflection, reflect
 
-UNBOUNDED_LENGTH = 4
+VARYING_LENGTH = 16
+"""The length that an unbounded array gets if its index is not constant."""
 BOOL = 1
 COLUMN_MAJOR, STRUCT = 3, 5
 SCALARS = {
@@ -151,17 +152,21 @@ def kind_of(resource: ReflectedResource) -> Kind:
     return Kind(name)
 
 
-def buffers_of(name: str, length: int | None) -> tuple[str, ...]:
-    """A buffer's name for each element of a resource array. The length of an unbounded one is None."""
-    if (length := length or UNBOUNDED_LENGTH) > LONGEST_ARRAY:
-        raise unsupported(f"{name} is an array of more than {LONGEST_ARRAY} resources")
+def buffers_of(name: str, length: int | None, uses: Sequence[UsedResource]) -> tuple[str, ...]:
+    """A buffer's name for each element of a resource array. An unbounded or very long one is cut short."""
+    if length is None or length > LONGEST_ARRAY:
+        own = [used for used in uses if used.view.variable == name]
+        length = VARYING_LENGTH if any(used.has_varying_index for used in own) else 2
+        length = max([length, *(used.last_constant_index + 1 for used in own)])
+    if length > LONGEST_ARRAY:
+        raise unsupported(f"it uses an element of {name} beyond the first {LONGEST_ARRAY}")
     stem = name.removeprefix("$")
     return (stem,) if length == 1 else tuple(f"{stem}[{index}]" for index in range(length))
 
 
-def slot_of(resource: ReflectedResource, place: int, source: str) -> Slot:
+def slot_of(resource: ReflectedResource, place: int, source: str, uses: Sequence[UsedResource]) -> Slot:
     kind, name = kind_of(resource), resource.name
-    buffers = buffers_of(name, None if resource.length in (UNBOUNDED, 0xFFFFFFFF) else resource.length)
+    buffers = buffers_of(name, None if resource.length in (UNBOUNDED, 0xFFFFFFFF) else resource.length, uses)
     binding = Binding(kind, buffers, resource.register, resource.space, 2 * place, variable=name)
     if kind is Kind.SAMPLER:
         return Slot(binding, 0, (), compares=bool(resource.flags & COMPARES))
@@ -204,9 +209,10 @@ def words_of(binding: Binding, size: int) -> tuple[Field, ...]:
     )
 
 
-def unreflected_slot(view: Binding, length: int | None, known: Sequence[Slot], source: str) -> Slot:
+def unreflected_slot(used: UsedResource, known: Sequence[Slot], source: str) -> Slot:
     """For a resource that DXC's build has dropped. Its register moves if DXC has given that to another."""
-    kind, buffers, place = view.kind, buffers_of(view.variable, length), len(known)
+    view, place = used.view, len(known)
+    kind, buffers = view.kind, buffers_of(view.variable, used.length, [used])
     rivals = (
         s.binding
         for s in known
@@ -284,13 +290,14 @@ def interface_of(shader: Shader, builds: Sequence[Needs] = ()) -> Interface:
     signature = from_container(binary.code)
     static = {(b.register, b.space): b.sampler for b in signature.samplers} if signature else {}
     slots: list[Slot] = []
+    uses = [used for build in builds for used in build.resources]
     for resource in reflection.resources:
-        slot = slot_of(resource, len(slots), shader.source)
+        slot = slot_of(resource, len(slots), shader.source, uses)
         sampler = static.get((resource.register, resource.space)) if resource.input is Input.SAMPLER else None
         slots.append(replace(slot, binding=replace(slot.binding, sampler=sampler)))
-    for view, length in (resource for build in builds for resource in build.resources):
-        if all(slot.binding.variable != view.variable for slot in slots):
-            slots.append(unreflected_slot(view, length, slots, shader.source))
+    for used in uses:
+        if all(slot.binding.variable != used.view.variable for slot in slots):
+            slots.append(unreflected_slot(used, slots, shader.source))
     sees_helpers = bool(SEES_HELPER_LANES.search(text)) or any(slot.binding.kind.writable for slot in slots)
     for slot in stage_slots(builds, shader.stage is Stage.PIXEL and sees_helpers):
         if all(slot.binding.buffers != other.binding.buffers for other in slots):

@@ -34,7 +34,7 @@ from shaderblame.suites.bare.interface import Interface, interface_of
 
 T = TypeVar("T")
 
-FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 40
+FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 64
 PATIENCE = len(STYLES)
 """The search ends when so many draws in a row have found nothing new."""
 STEP_LIMITS = (40_000, 300_000, 2_000_000)
@@ -69,6 +69,8 @@ class Draws(NamedTuple):
     """The best comes first."""
     coverage: float
     """The share of the baseline's blocks that they reach."""
+    spare_channel: frozenset[str]
+    """The writable buffers whose fourth channel the shader lacks. On Vulkan a store leaves anything there."""
 
 
 def drawn_inputs(
@@ -156,6 +158,8 @@ class _Search:
     sound: list[Draw] = field(default_factory=list)
     doubtful: list[Draw] = field(default_factory=list)
     """Usable draws that are not sound. They are kept for what no sound one reaches."""
+    furthest: tuple[int, Test] | None = None
+    """Of the draws that were of no use, the one that reached the most blocks, with their number."""
     obstacles: Counter[str] = field(default_factory=Counter)
     steps: float = 0
 
@@ -178,7 +182,10 @@ class _Search:
             return self.obstacles.most_common(1)[0][0]
         draws = self.selection()
         reached = set[int]().union(*(draw.inspection.blocks_run for draw in draws))
-        return Draws(tuple(draws), len(reached) / draws[0].inspection.blocks)
+        spare = (
+            name for slot in self.interface.slots if slot.has_spare_channel for name in slot.binding.buffers
+        )
+        return Draws(tuple(draws), len(reached) / draws[0].inspection.blocks, frozenset(spare))
 
     def attempt(self, number: int) -> Draw | None:
         """Each style in turn. After that, variations on a kept draw, in which each variable has its own."""
@@ -187,7 +194,7 @@ class _Search:
         styles, parent = [STYLES[number % len(STYLES)]], None
         if number >= len(STYLES):
             styles += STYLES if number % 2 else []
-            parent = kept[random.integers(len(kept))].test if kept else None
+            parent = kept[random.integers(len(kept))].test if kept else self.furthest and self.furthest[1]
         bools = BOOLS[min(len(kept), len(BOOLS) - 1)]
         drawing = Drawing(case.shader, self.interface, case.settings, styles, bools, random)
         return self.inspected(drawing.test(parent), drawing.is_exact and not parent)
@@ -206,6 +213,8 @@ class _Search:
         if usable and not found.ended_by:
             defined = without(usable, union(*(masks for _, masks in found.undefined)))
             return Draw(test, found, sum(int(mask.sum()) for mask in defined.values()), is_exact)
+        if not found.ended_by and (not self.furthest or len(found.blocks_run) >= self.furthest[0]):
+            self.furthest = len(found.blocks_run), test
         cause = found.ended_by or next((cause for cause, _ in undefined), None)
         if cause is None or cause.kind == "step limit":
             self.obstacles[TOO_LONG if cause else NOTHING] += 1
@@ -291,7 +300,7 @@ class InputSearch:
     reading: Reading
 
     def run(self) -> tuple[Test, float]:
-        draws, coverage = drawn_inputs(
+        draws, coverage, _ = drawn_inputs(
             self.runner, self.case, self.baseline, self.reference, self.compiler, self.reading
         )
         passed, reference = [], replace(self.reference, step_limit=STEP_LIMITS[-1])
