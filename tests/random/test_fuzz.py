@@ -15,8 +15,8 @@ from support import PLAIN, avoiding, investigate, posix_only, shaderblame, start
 from shaderblame import api
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
-from shaderblame.fuzz import hunt
-from shaderblame.fuzz.avoidance import Avoidance
+from shaderblame.fuzz import hunt, sources
+from shaderblame.fuzz.avoidance import SHORT, Avoidance
 from shaderblame.fuzz.packs import results_of
 from shaderblame.hlsl.types import Type
 from shaderblame.model import Verdict
@@ -96,17 +96,18 @@ def test_every_candidate_of_any_search_is_a_whole_test():
 def test_features_that_mostly_pass_stay_in_use_until_they_fail_often():
     avoidance, loop = Avoidance(), frozenset({"loop"})
     avoidance.passes.extend([loop | {"float"}] * 60)
-    assert [avoidance.learn(loop, seconds=1) for _ in range(3)] == [False, False, True]
-    assert avoidance.covers(loop | {"half"}) and not avoidance.covers(frozenset({"float"}))
+    assert [avoidance.is_worth_avoiding(loop, seconds=1) for _ in range(3)] == [False, False, True]
 
 
 def test_what_failures_of_one_cause_share_is_avoided_unless_programs_pass_with_it():
     avoidance = Avoidance()
     avoidance.passes.extend([frozenset({"loop", "float"})] * 200)
-    for cause, feature in enumerate(["loop", "switch"]):
-        for scalar in ("half", "double"):
-            avoidance.generalise(frozenset({feature, scalar}), str(cause))
-    assert avoidance.sets == {frozenset({"switch"})}
+    shared = [
+        avoidance.shared_with_earlier(frozenset({feature, scalar}), cause=feature)
+        for feature in ("loop", "switch")
+        for scalar in ("half", "double")
+    ]
+    assert shared == [None, None, None, {"switch"}]
 
 
 FUZZ = ("fuzz", "--compiler", "clang-23", "--jobs", 1, "--reduce-seconds", 60)
@@ -134,11 +135,16 @@ def test_a_bug_of_our_own_costs_some_programs_and_not_the_run(monkeypatch):
         defined(cases[0].number)
         return results_of(cases, run)
 
-    monkeypatch.setattr(hunt, "results_of", results_of_all_but_the_first)
-    monkeypatch.setattr(hunt.Hunt, "follow", lambda *_: None)
-    monkeypatch.setattr(hunt.Hunt, "seconds", property(lambda self: self.progress.packs * 30))
+    def seconds(self):
+        return 30 * self.progress.tallies.get(SHORT, hunt.Tally()).batches
+
+    monkeypatch.setattr(sources, "results_of", results_of_all_but_the_first)
+    monkeypatch.setattr(sources.RandomPrograms, "follow", lambda *_, **__: None)
+    monkeypatch.setattr(hunt.Hunt, "next_source", lambda self, sources: sources[0])
+    monkeypatch.setattr(hunt.Hunt, "seconds", property(seconds))
     with pytest.warns(OwnBug, match="Undefined"):
-        assert api.fuzz("dxc", minutes=1, jobs=1).file.fuzz.programs == 8
+        record = api.fuzz("dxc", minutes=3, jobs=1).file.fuzz
+    assert record.programs - record.long_programs == 5 * 8
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_lavapipe_gives_them_too(runner):
     def run(case):
         return runner.run(Trial(case, find_compiler("dxc"), find_device("lavapipe")))
 
-    seen = Counter(r.verdict for pack in packs(1, 32, PLAIN) for _, r in results_of(pack.cases, run))
+    seen = Counter(r.verdict for pack in packs(1, 48, PLAIN) for _, r in results_of(pack.cases, run))
     # DXC's SPIR-V back end lacks some features, and for others makes invalid modules.
     assert seen[Verdict.PASS] > 20 and not seen[Verdict.WRONG]
 

@@ -47,7 +47,7 @@ class Avoidance:
                     self.sets[kind] = frozenset([needed, *(s for s in self.sets[kind] if not s > needed)])
 
     def is_worth_avoiding(self, needed: Features, seconds: float) -> bool:
-        """Of the features of a shrunk failure that cost so much time. Not while they mostly pass."""
+        """Whether to avoid the features of a failure that took `seconds` to shrink."""
         self.seconds[needed] += seconds
         return self.passes_with(needed) <= PASSES_WORTH_A_SECOND * self.seconds[needed]
 

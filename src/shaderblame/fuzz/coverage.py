@@ -8,7 +8,7 @@ from shaderblame.suites.random.weights import FEATURES
 BITS = {feature: 1 << place for place, feature in enumerate(FEATURES)}
 PAIRS = len(FEATURES) * (len(FEATURES) - 1) // 2
 Coverage = dict[str, int]
-"""By feature, a bit for each that it has met."""
+"""For each feature, a bit mask of the features that have been in a program with it."""
 
 
 def cover(coverage: Coverage, uses: frozenset[str]) -> None:

@@ -28,7 +28,7 @@ MISCOMPILE_REWARD = 3
 
 
 class Tally(msgspec.Struct):
-    """Of one source of programs."""
+    """The counts for one source of programs."""
 
     batches: int = 0
     programs: int = 0
@@ -125,16 +125,18 @@ class Hunt:
             time.sleep(0.1 if waiting else 0)
             return
         with self.lock:
-            tallies = self.progress.tallies
-            source = min(
-                sources, key=lambda s: tallies[s.name].seconds / (s.promise + tallies[s.name].reward)
-            )
-            tally = tallies[source.name]
+            source = self.next_source(sources)
+            tally = self.progress.tallies[source.name]
             number, tally.batches = tally.batches, tally.batches + 1
         try:
             source.try_batch(number, self.queue.devices[number % len(self.queue.devices)])
         finally:
             tally.seconds += self.seconds - now
+
+    def next_source(self, sources: Sequence[Source]) -> Source:
+        """Each gets time in proportion to its promise and its rewards."""
+        tallies = self.progress.tallies
+        return min(sources, key=lambda s: tallies[s.name].seconds / (s.promise + tallies[s.name].reward))
 
     def trial(self, case: Case, device: DeviceSpec) -> Trial:
         return Trial(case, self.setup.suspect, device)

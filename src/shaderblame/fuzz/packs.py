@@ -7,7 +7,7 @@ from shaderblame.suites.random.case import Pack, RandomCase, Run
 
 
 def results_of(cases: Sequence[RandomCase], run: Run) -> Iterator[tuple[RandomCase, Result]]:
-    """A failure is the case's own result, and a pass may be its pack's. Skipped cases are left out."""
+    """Each case with its result. A failure comes from a run of that case alone. Skipped cases are omitted."""
     result = run(Pack(tuple(cases)) if len(cases) > 1 else cases[0])
     included = {name for shader in result.shaders for name in shader.split(Pack.SEPARATOR)}
     cases = [case for case in cases if case.name in included]

@@ -11,7 +11,7 @@ from shaderblame.model.fuzzing import FuzzRecord, GivenUp
 
 
 def share_after(tally: Tally, seconds: float) -> float:
-    """Of the programs, those that were made after that time."""
+    """The share of the programs that were made after that time."""
     times, counts = zip((0.0, 0), *tally.timeline, strict=True)
     return round(1 - float(np.interp(seconds, times, counts)) / tally.programs, 3)
 

@@ -21,9 +21,9 @@ from shaderblame.suites.random.generator import MOST_STEPS, PACK
 from shaderblame.suites.random.long.generator import constructs_of
 
 SHARE_OF_REPEATED_MESSAGES = 0.25
-"""Of the time, for shrinking failures other than wrong values whose message has been seen before."""
+"""The share of the time for shrinking crashes and refusals whose message has been seen before."""
 ALWAYS_SAMPLED, THEN_ONE_IN = 5 * RECENT_PASSES, 16
-"""A program's features are known only by making it, which is the work that a cluster takes over."""
+"""Features are counted for the first programs, then for one in so many: a cluster generates the rest."""
 RECOGNITIONS_TO_SHRINK = 3
 """A known bug that comes back so often is shrunk once more, to learn which features it needs this time."""
 NO_DETOUR = Detour()

@@ -66,7 +66,7 @@ class Variants:
                 self.follow(case, result, device)
 
     def is_worth_following(self, case: RewrittenCase, result: Result, device: DeviceSpec) -> bool:
-        """Of the failures with one message, or the wrong values of one test, ever fewer are."""
+        """Failures with one message, and wrong values in one test, are followed up ever more rarely."""
         hunt, trial = self.hunt, self.hunt.trial(case, device)
         key = device.name, result.verdict, result.signature or case.original.name
         self.signatures[key] += 1

@@ -1,4 +1,4 @@
-"""The state of a program that is being made, and the makers' way to ask for its parts."""
+"""The state of a program that is being generated. Makers call it to generate their parts."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,11 +19,11 @@ from shaderblame.suites.random.tree.values import Cast, Given
 T = TypeVar("T")
 Maker = TypeVar("Maker", bound=Callable)
 MAKERS: dict[str, Callable] = {}
-"""By feature. One that cannot make what is asked for raises `Invalid`."""
+"""The maker of each feature. A maker raises `Invalid` if it cannot generate what is asked for."""
 ATTEMPTS = 6
 MOST_SCALARS = 40
 Avoided = Collection[frozenset[str]]
-"""No program has all the features of any one of these."""
+"""Sets of features. No program may have all the features of any one set."""
 
 
 def is_avoided(features: frozenset[str], avoided: Avoided) -> bool:
@@ -57,17 +57,17 @@ class Scope:
     statements: list[Statement] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
     fixed: tuple[Variable, ...] = ()
-    """Those that must not be written."""
+    """The variables that must not be written."""
     jumps: tuple[str, ...] = ()
     depth: int = 0
     returns: Type | None = None
-    """Set in a function."""
+    """The result type of the enclosing function, or None in `main`."""
     closed: bool = False
-    """Whether it may name no global and no struct but its own, and so has no effect beyond itself."""
+    """Whether code here must not use globals or other structs, so that it has no side effects."""
     constant: bool = False
     """Whether it has only constants, so that the front end can work out its values."""
     lockstep: bool = True
-    """Whether it is clear which threads are here together."""
+    """Whether the language defines which threads execute this code together."""
 
 
 class Builder:
@@ -99,7 +99,7 @@ class Builder:
         return self.random.choices(names, [self.weights[name] + 0.01 for name in names])[0]
 
     def make(self, features: Iterable[str], *arguments: Any) -> Any:
-        """By one of those features' makers. What a failed attempt has declared is taken back."""
+        """Generate one of those features. What a failed attempt has declared is removed again."""
         names = list(features)
         for _ in range(min(ATTEMPTS, len(names))):
             names.remove(name := self.pick(names))
@@ -113,7 +113,7 @@ class Builder:
         return MAKERS[name](self, *arguments)
 
     def check(self, parts: Iterable[object]) -> None:
-        """The sooner a part that must be avoided is found, the less is lost with it."""
+        """Raise `Invalid` if the parts complete a set that must be avoided. An early check saves work."""
         uses = [
             traits(p) if isinstance(p, Type) else features_of(p) for p in parts if isinstance(p, Type | Node)
         ]
@@ -164,7 +164,7 @@ class Builder:
         return tuple(scope.statements)
 
     def type(self, *forms: str) -> Type:
-        """Of one of those forms, or of any."""
+        """A type that has one of those forms, or any form if none is given."""
         forms = forms or tuple(weights.TYPES)
         type = self.make(form for form in forms if not (self.scope.closed and form in ("struct", "enum")))
         require(size(type) <= MOST_SCALARS)
@@ -177,7 +177,7 @@ class Builder:
         return self.pick(among)
 
     def expression(self, type: Type, depth: int | None = None) -> Expression:
-        """Of exactly that type, with no effect. Without a depth, it is an operand of the one being made."""
+        """An expression of that type with no side effect. By default it is one level below the current."""
         outer, self.depth = self.depth, self.depth - 1 if depth is None else depth
         try:
             if self.depth > 0:
@@ -188,7 +188,7 @@ class Builder:
             self.depth = outer
 
     def make_of(self, features: Iterable[str], type: Type) -> Expression:
-        """A maker whose feature cannot have that type gives the nearest, which is cast."""
+        """If the feature cannot have that type, its maker chooses a similar one, and this adds a cast."""
         made = self.make(features, type)
         return made if made.type == type else Cast(type, made)
 
@@ -207,7 +207,7 @@ class Builder:
         return self.settings.threads > 1 and not self.scope.returns
 
     def given(self, type: Type, among: Sequence[Any] = (), constant: bool | None = None) -> Given:
-        """Where the caller says whether it is constant, it is the same in every thread."""
+        """Constants or inputs. They may differ between threads only if `constant` is None."""
         constant = self.scope.constant or constant
         varying = constant is None and self.has_threads and self.chance(0.6)
         constant = not varying and self.chance("constant") if constant is None else constant

@@ -54,7 +54,7 @@ class RandomCase(Generated):
     number: int
     avoided: AvoidedSets = frozenset()
     most_steps: int = MOST_STEPS
-    """Of a short program."""
+    """The most statements that a short program gets."""
     smaller: RandomProgram | None = field(default=None, repr=False)
     """What is left of it after shrinking."""
     is_long: bool = False
@@ -79,7 +79,7 @@ class RandomCase(Generated):
 
     @property
     def uses(self) -> frozenset[str]:
-        """Its features of the language."""
+        """The language features that it uses."""
         return features_of(self.program)
 
     @property
@@ -161,7 +161,7 @@ class RandomCase(Generated):
 
 @dataclass(frozen=True, slots=True)
 class CheckOf:
-    """A check whose mismatches name a test where others name a buffer."""
+    """A check in a pack. Its mismatch holds the name of the failing case in place of a buffer's."""
 
     test: str
     check: Check

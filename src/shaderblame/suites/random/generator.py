@@ -18,12 +18,12 @@ from shaderblame.suites.random.tree.values import Given, ThreadIndex
 __all__ = ["MOST_STEPS", "PACK", "generate", "makers"]
 
 PACK = 8
-"""So many programs in a row have the same settings, and can share a shader."""
+"""This many consecutive programs have the same settings, so that they can share a shader."""
 MOST_STEPS = 4
 REPAIRS = 4
 ATTEMPTS = 12
 OPEN = [frozenset({"true stored as 2", f"bool in RW{kind}Buffer"}) for kind in ("Structured", "ByteAddress")]
-"""A copy from buffer to buffer may keep the 2."""
+"""A `bool` that is stored as 2 may or may not become 1 when it is copied between buffers."""
 UNAVAILABLE = [frozenset({NO_16_BITS, scalar}) for scalar in sorted(SIXTEEN_BITS)]
 ALWAYS_AVOIDED = [*OPEN, *UNAVAILABLE]
 
@@ -59,7 +59,7 @@ def repaired(step: RandomProgram, machine: Machine) -> tuple[Block, Machine]:
 
 
 def outputs(program: RandomProgram, variables: list[Variable], by_swizzle: bool) -> Block:
-    """Of whatever holds more than its given value. The buffers are checked as they are."""
+    """Statements that output each variable that was computed or written. Buffers are checked directly."""
     nodes = walk(program)
     given = {n.variable.name for n in nodes if isinstance(n, Declare) and isinstance(n.initial, Given)}
     targets = [getattr(node, "target", None) or getattr(node, "given", None) for node in nodes]

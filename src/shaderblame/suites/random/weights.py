@@ -1,4 +1,4 @@
-"""What to make, apart from how to make it. Each key is the name of a feature, and of its maker."""
+"""How often a short program has each feature. Each key names a feature and its maker."""
 
 import functools
 from itertools import combinations
@@ -101,11 +101,11 @@ CHANCES: Weights = {
     "resource route": 0.12,
     "packoffset": 0.15,
 }
-"""Of a choice between yes and no."""
+"""The probabilities of yes-or-no choices."""
 OPTIONS: Weights = {"-Zpr": 0.12, "#pragma pack_matrix": 0.08, "no 16-bit types": 0.15}
 LEVELS: Weights = {"": 6.5, "-Od": 2.3, "-O1": 0.7, "-O2": 0.5}
 THREADS = {(1, 0): 13, (4, 0): 3, (8, 4): 0.5, (8, 8): 0.3, (12, 8): 0.3, (6, 32): 0.3, (6, 64): 0.1}
-"""By the threads in a group, and the wave size."""
+"""The weight of each pair of a group's thread count and its wave size (0 for any)."""
 
 ORDINARY = ("int", "scalar", "local", "variable", "declaration")
 """Every program has these."""
@@ -123,7 +123,7 @@ def pairs_in_turn(seed: int) -> list[tuple[str, str]]:
 
 
 def redrawn(random: Random, pair: tuple[str, str]) -> Weights:
-    """For one program: few features, so that they meet, and above all those of the pair."""
+    """The weights for one program. Many are zero, so that the rest meet, and the pair's are high."""
     weights = {name: chance * random.choice((0, 1, 1, 2)) for name, chance in CHANCES.items()}
     for table in TABLES:
         for name, weight in table.items():

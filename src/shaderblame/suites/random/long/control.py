@@ -18,7 +18,7 @@ from shaderblame.suites.random.tree.syntax import Expression, Statement
 from shaderblame.suites.random.tree.values import ThreadIndex, constant
 
 MOST_TURNS = 24
-"""Of the innermost of nested loops, in all. It bounds the time to evaluate a program."""
+"""The most times that the body of nested loops runs. It bounds the time to evaluate a program."""
 WAVES = [name for name in WAVE_OPERATIONS if name.startswith("Wave") and "LaneAt" not in name]
 """Those that are defined for any set of active lanes."""
 

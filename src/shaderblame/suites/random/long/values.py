@@ -33,7 +33,7 @@ def leaf(build: LongBuilder, type: Type) -> Expression:
 
 
 def value(build: LongBuilder, type: Type, depth: int) -> Expression:
-    """Of any scalar, vector or matrix type. It depends on the inputs."""
+    """An expression of any scalar, vector or matrix type that depends on the inputs."""
     if type.is_matrix:
         return Construct(type, tuple(value(build, type.indexed(), 0) for _ in range(type.shape[0])))
     if type.name not in WORDS:

@@ -1,4 +1,4 @@
-"""How to make each feature. Importing a module registers its makers."""
+"""A maker is a function that generates one feature. Importing a module registers its makers."""
 
 from shaderblame.suites.random.makers import calls, control, expressions, groups, memory, statements, types
 

@@ -16,7 +16,7 @@ HINTS = ("[loop]", "[fastopt]", "[allow_uav_condition]")
 
 
 def prepare(build: Builder) -> None:
-    """What a nested block writes is seen only if it was declared outside."""
+    """Declare a variable for a nested block to write, since its own variables are never output."""
     if not any(variable.writable for variable in build.scope.variables) or build.chance(0.3):
         type = build.type()
         memory.declare(build, type, build.given(type))

@@ -31,7 +31,7 @@ def wider(build: Builder, type: Type) -> Type:
 
 
 def convertible(build: Builder, type: Type, among: tuple[str, ...] = tuple(SCALARS)) -> Type:
-    """Mostly that type, and else one that converts to it implicitly."""
+    """Usually that type, and otherwise one that converts to it implicitly."""
     if type.form == "vector" and build.chance("one-element vector"):
         return Type(type.name, (1,))
     if not build.chance("implicit conversion"):

@@ -1,4 +1,4 @@
-"""Makers of what threads do together."""
+"""Makers of barriers, atomics and wave operations."""
 
 from shaderblame.hlsl.types import BOOL, INT, UINT
 from shaderblame.suites.random.builder import MAKERS, Builder, makes

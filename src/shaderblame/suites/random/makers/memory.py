@@ -1,4 +1,4 @@
-"""Makers of variables in each kind of memory, and the way to a part of one."""
+"""Makers of variables in each kind of memory, and of expressions that name their parts."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ TEXTURES = [
 
 
 def parts(build: Builder, count: int, *forms: str) -> tuple[Expression, ...]:
-    """Expressions that have so many scalars in all."""
+    """Expressions that have `count` scalars in all."""
     made: list[Expression] = []
     while count:
         type = build.type(*forms)
@@ -151,7 +151,7 @@ def index(build: Builder, length: int, shared: bool = False) -> Expression:
 
 
 def named(build: Builder, variable: Variable, writing: bool, own: bool = True) -> Expression:
-    """The variable or, of a buffer or texture, some element. That is mostly the thread's own, if `own`."""
+    """The variable, or an element of a buffer or texture. With `own`, usually the thread's element."""
     if not own and variable.storage == "groupshared":
         return Index(Name(variable), index(build, variable.type.lengths[0]))
     if not isinstance(variable, ResourceVariable) or variable.kind is Kind.CONSTANT:
@@ -205,7 +205,7 @@ def part(build: Builder, whole: Expression, wanted: Type, writing: bool) -> Expr
 
 
 def container(build: Builder, type: Type) -> Type:
-    """Some type that holds one of those."""
+    """A type that contains the given one."""
     around = build.pick(["scalar", "vector", "matrix", "array", *["struct"] * (not build.scope.closed)])
     if around == "struct" and type.form != "enum":
         return struct_with(build, type)
@@ -218,7 +218,7 @@ def container(build: Builder, type: Type) -> Type:
 
 
 def place(build: Builder, type: Type, writing: bool = False, storages: tuple[str, ...] = ()) -> Expression:
-    """A variable or a part of one, which is made if need be."""
+    """A variable or a part of one. A new variable is declared if none fits."""
     scope = build.scope
     known = [
         variable
@@ -253,7 +253,7 @@ def read(build: Builder, type: Type) -> Expression:
 
 
 def target(build: Builder, type: Type | None = None) -> Expression:
-    """Something to write to. Mostly it is part of what exists, so that the write is seen."""
+    """An lvalue. It is usually part of an existing variable, so that the write affects an output."""
     scope = build.scope
     existing = [v.type for v in scope.variables + build.globals * (not scope.closed) if v.writable]
     if not type and existing and build.chance(0.7):

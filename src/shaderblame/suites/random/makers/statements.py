@@ -21,7 +21,7 @@ def value_for(build: Builder, type: Type, least_depth: int = 0) -> Expression:
 
 
 def perform(build: Builder, effect: Expression, uses_value: float = 0.15) -> None:
-    """Nothing else in the statement is unsequenced with the effect."""
+    """Add a statement with that side effect, in which nothing else is unsequenced with it."""
     if not build.chance(uses_value):
         build.add(Evaluate(effect))
         return

@@ -54,7 +54,7 @@ def small_type(build: Builder) -> Type:
 
 
 def struct_with(build: Builder, *types: Type, plain: bool = False) -> Struct:
-    """A new struct, with other members around those."""
+    """A new struct that has members of those types among others."""
     members = [member(build, type) for type in types]
     members += [
         member(build, small_type(build)) for _ in range(build.random.randint(not types, 3 - len(types)))

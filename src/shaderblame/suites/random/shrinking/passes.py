@@ -48,7 +48,7 @@ def putting(old: object, new: object) -> Change:
 
 
 def without_unused(program: RandomProgram) -> RandomProgram:
-    """Drops the declarations of given values that nothing names."""
+    """Remove the unused variables whose initialisers are only constants or inputs."""
     nodes = walk(program)
     named = {node.variable.name for node in nodes if isinstance(node, Name)}
     unused = {
@@ -106,7 +106,7 @@ def new_name(program: RandomProgram) -> str:
 
 
 def end_with_expression(program: RandomProgram) -> Iterator[Change]:
-    """The program ends by showing the value of a part of some statement."""
+    """End the program early, with an output of one subexpression of some statement."""
 
     def ending(place: int, expression: Expression) -> Change:
         variable = Variable(new_name(program), expression.type)
@@ -198,7 +198,7 @@ def inline_calls(program: RandomProgram) -> Iterator[Change]:
 
 
 def replace_places(program: RandomProgram) -> Iterator[Change]:
-    """A new local variable stands for what no given value can: an aggregate, or a target."""
+    """Replace an aggregate or an lvalue with a new local variable, since no input can replace it."""
     seen, nodes = program.run().seen, walk(program)
     name = new_name(program)
     for node in nodes:
@@ -303,7 +303,7 @@ def simplify_structs(program: RandomProgram) -> Iterator[Change]:
 
 
 def shorten_arrays(program: RandomProgram) -> Iterator[Change]:
-    """Constant indices shrink with them."""
+    """Shorten arrays to two elements, and bring the given indices into range."""
 
     def shortening(old: tuple[int, ...], most: int) -> Change:
         indices = {

@@ -95,7 +95,7 @@ class Call(Expression):
     generic: Type | None = None
     """If set, the function is a template, and this is its argument."""
     receiver: Argument | None = None
-    """Of a method, which names no global and no other struct."""
+    """The object of a method call. A method uses no global and no other struct."""
     deduced: bool = False
     """Whether the call leaves out the template's argument."""
     operator: str = ""
@@ -112,7 +112,10 @@ class Call(Expression):
         self.passed = (*filter(None, [self.receiver]), *self.arguments)
         written = [root(argument.given) for argument in self.passed if argument.direction != "in"]
         require(len(set(written)) == len(written) and not self.end.type.lengths)
-        require(not self.receiver or self.receiver.direction == "inout")
+        require(
+            not self.receiver
+            or (self.receiver.direction == "inout" and self.receiver.parameter.type.form == "struct")
+        )
         if self.deduced:  # the compilers need not give any other expression quite the same type
             require(any(argument.parameter.type == self.generic for argument in self.arguments))
             require(all(argument.is_plain for argument in self.arguments))

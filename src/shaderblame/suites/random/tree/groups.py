@@ -1,4 +1,4 @@
-"""What threads do together: barriers, atomics and wave operations."""
+"""Barriers, atomics and wave operations."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -57,7 +57,7 @@ class Atomic(Statement):
     target: Expression
     arguments: tuple[Expression, ...]
     original: Variable | None = None
-    """Declared here."""
+    """The variable for the old value, which this statement declares."""
 
     def __post_init__(self) -> None:
         target, variable = self.target, root(self.target)
@@ -99,7 +99,7 @@ class Atomic(Statement):
 
 
 Lanes = dict[int, Any]
-"""One component, by active lane."""
+"""One component of a value, for each active lane."""
 
 
 def product(scalar: str, factors: Sequence[Any]) -> Any:

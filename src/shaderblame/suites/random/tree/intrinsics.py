@@ -32,7 +32,7 @@ UNSIGNED = tuple(name for name in INTEGERS if name not in SIGNED)
 
 
 def total(scalar: str, terms: Sequence[Any]) -> Any:
-    """Right in any order of summation."""
+    """A sum. It is undefined unless every order of additions gives the same result."""
     result(sum(map(abs, terms)), scalar)
     return result(sum(terms), scalar)
 

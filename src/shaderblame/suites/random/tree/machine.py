@@ -44,7 +44,7 @@ class Thread:
     memory: Memory = field(default_factory=dict)
     outputs: dict[str, Value] = field(default_factory=lambda: defaultdict(list))
     jump: str = ""
-    """`break`, `continue` or `return`, until it has arrived."""
+    """`break`, `continue` or `return`, while the thread is on its way to the target."""
     returned: Value = field(default_factory=list)
 
 
@@ -66,7 +66,7 @@ class Cells:
         )
 
     def touch(self, thread: Thread, way: str) -> None:
-        """Threads may meet only if they all read, or all use one atomic operation that commutes."""
+        """Check for a race. Threads may share a scalar if all read it, or all use one commutative atomic."""
         if self.shared and len(thread.machine.threads) > 1:
             for index in self.indices:
                 earlier = thread.machine.accesses.get((*self.shared, index), frozenset())

@@ -15,11 +15,11 @@ REMOVED = object()
 
 
 class Invalid(ValueError):
-    """The tree is no HLSL, or is HLSL that the compilers are meant to read differently."""
+    """The tree is not valid HLSL, or is HLSL that DXC and Clang read differently on purpose."""
 
 
 class Undefined(ValueError):
-    """The language leaves more than one result."""
+    """The language allows more than one result."""
 
     node: "Node | None" = None
     """The innermost expression at fault."""
@@ -42,15 +42,15 @@ class Node:
     known_features: frozenset[str] | None = None
 
     def features(self) -> Iterable[str]:
-        """What it uses of the language, apart from its children. The simplest choice has no name."""
+        """The language features of this node, excluding its children. The simplest choice is no feature."""
         return ()
 
     def simpler(self) -> Iterable[Any]:
-        """What might take its place in a smaller program."""
+        """Simpler nodes that shrinking may try in its place."""
         return ()
 
     def repaired(self) -> "Node | None":
-        """A like node that is less likely to be undefined."""
+        """A similar node that is less likely to be undefined."""
         return None
 
 

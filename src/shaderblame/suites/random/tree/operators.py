@@ -1,4 +1,4 @@
-"""Operators. Those with an effect stand where no order of evaluation can matter."""
+"""Operators. Those with side effects are generated only where no order of evaluation can matter."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

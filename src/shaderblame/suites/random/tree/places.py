@@ -22,7 +22,7 @@ class Variable(Node):
     storage: str = ""
     """Nothing, `const`, `static local`, or one of `GLOBAL`."""
     initial: Expression | None = None
-    """Of a global."""
+    """The initialiser of a global."""
     order: str = ""
     namespace: str = ""
 
@@ -119,7 +119,7 @@ class Part(Expression):
 
 
 def root(expression: Expression) -> Variable | None:
-    """The variable that it is a part of."""
+    """The variable that the expression names, or names a part of."""
     while isinstance(expression, Part):
         expression = expression.whole
     return getattr(expression, "variable", None)
@@ -208,7 +208,7 @@ class Index(Part):
 @dataclass(eq=False)
 class Swizzle(Part):
     picks: tuple[int, ...]
-    """They wrap around, so that the type of the whole can change."""
+    """The components. They wrap around, so that shrinking can change the type of the whole."""
     other_spelling: bool = False
 
     def typed(self) -> Type:

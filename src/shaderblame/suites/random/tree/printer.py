@@ -16,7 +16,7 @@ ENUMERATORS = 4
 @dataclass(frozen=True, slots=True)
 class Context:
     names: set[str] = field(default_factory=set)
-    """The local variables in scope, and the jumps that have somewhere to go."""
+    """The local variables in scope, and the jumps (`break`, `continue`, `return`) that are allowed."""
     generic: Type | None = None
     """The type that is written `T`."""
 
@@ -41,7 +41,7 @@ class Printer:
     def __init__(self, threads: int, row_major: bool = False) -> None:
         self.threads, self.row_major = threads, row_major
         self.suffix = ""
-        """Of global names, so that several programs can share a shader."""
+        """Appended to global names, so that several programs can share a shader."""
         self.context = Context()
         self.declarations: dict[str, list[str]] = {}
         self.definitions: dict[str, object] = {}
@@ -87,7 +87,7 @@ class Printer:
         return f"register({register_class}{self.registers[name]})"
 
     def input(self, scalar: str, numbers: Value) -> str:
-        """Reads the one number, or the thread's own, from a buffer."""
+        """An expression that reads an input: the one number, or one of them for each thread."""
         inputs = self.inputs[stored_as(scalar)]
         text = f"In_{stored_as(scalar)}[{element(len(inputs), len(numbers) > 1)}]"
         inputs += numbers

@@ -52,7 +52,7 @@ class RandomProgram(Node):
     settings: Settings
     body: Block
     constructs: frozenset[str] = frozenset()
-    """Of a long program, a feature for each maker that it used. No node shows that it is part of an idiom."""
+    """For a long program, a feature for each maker that it used, since no single node shows an idiom."""
 
     known_state = None
 

@@ -19,7 +19,7 @@ from shaderblame.suites.random.tree.types import Struct, size, traits
 from shaderblame.suites.random.tree.values import Given
 
 SAMPLER = "Nearest"
-"""It filters nothing, and repeats the texture."""
+"""The name of the one sampler. It takes the nearest texel, and wraps around."""
 RAW = (Kind.BYTE_ADDRESS, Kind.RW_BYTE_ADDRESS)
 OPEN_IN_ROWS = {"1 wide", "half matrix", "int16_t matrix", "uint16_t matrix"}
 """DXC gives such matrices other places or sizes in a constant buffer than the written rules do."""
@@ -196,7 +196,7 @@ class Element(Expression):
         )
 
     def in_array(self, array: Expression) -> Expression:
-        """The same element of an array that takes the resource's place."""
+        """The same element of an array that replaces the resource."""
         return functools.reduce(Index, self.indices, array)
 
     def address(self, printer: Printer) -> str:
@@ -238,7 +238,7 @@ def joined(scalar: str, parts: list[str]) -> str:
 
 @dataclass(eq=False)
 class Store(Statement):
-    """To a byte-address buffer."""
+    """A store to a byte-address buffer."""
 
     target: Expression
     source: Expression

@@ -51,7 +51,7 @@ def wrapped(number: int, scalar: str, bits: int = 0) -> int:
 
 
 def result(number: Any, scalar: str) -> Any:
-    """Of arithmetic: unsigned integers wrap, signed ones must not, and floats must stay exact."""
+    """The result of an operation. Unsigned integers wrap, signed ones must not, and floats must be exact."""
     if scalar in FLOATS:
         steps, bound = EXACT[scalar]
         defined(abs(number) <= bound and number * steps % 1 == 0)
@@ -80,7 +80,7 @@ def converted(number: Any, scalar: str, bits: int = 0) -> Any:
 
 
 def fitted(number: Any, leaf: Leaf) -> Any:
-    """Some value of that type, and the same one if the type has it."""
+    """The number if that scalar type can hold it, and otherwise some number that it can hold."""
     if leaf.scalar in INTEGERS:
         return wrapped(int(number), leaf.scalar, leaf.bits)
     try:
@@ -125,7 +125,7 @@ def operate(symbol: str, a: Any, b: Any, scalar: str) -> Any:
 
 
 def literal(number: Any, scalar: str) -> str:
-    """Of exactly that type: the type of a bare number depends on the language's version."""
+    """A literal of exactly that type. The type of a bare number depends on the language version."""
     if scalar == "bool":
         return "true" if number else "false"
     suffix = LITERAL_SUFFIXES.get(scalar, "")

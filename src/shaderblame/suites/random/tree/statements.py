@@ -77,7 +77,7 @@ class Evaluate(Statement):
 
 @dataclass(eq=False)
 class Output(Statement):
-    """Writes each scalar to a buffer. Every thread must come here once."""
+    """Writes each scalar of a value to a buffer. Every thread must execute it exactly once."""
 
     shown: Expression
     by_swizzle: bool = False
@@ -271,7 +271,7 @@ class LongLoop(Statement):
 @dataclass(eq=False)
 class Arm(Node):
     label: int | None
-    """None is the default."""
+    """None stands for `default`."""
     body: Block
     falls_through: bool = False
 

@@ -35,7 +35,7 @@ class Expression(Node):
         raise NotImplementedError
 
     def target_text(self, printer: Printer) -> str:
-        """As it is written where it is assigned to."""
+        """Its text on the left of an assignment."""
         return self.text(printer)
 
     def value(self, thread: Thread) -> Value:
@@ -50,7 +50,7 @@ class Expression(Node):
 
 class Statement(Node):
     def run(self, threads: Sequence[Thread]) -> None:
-        """The threads are those that reach it together."""
+        """Execute it in the threads that reach it together."""
         for thread in threads:
             self.step(thread)
 

@@ -60,7 +60,7 @@ def traits(type: Type) -> frozenset[str]:
 
 
 def applied(feature: str, type: Type) -> Iterator[str]:
-    """A feature, and what it is applied to."""
+    """The feature, and its variants for the type's form and scalar, such as `swizzle of matrix`."""
     yield feature
     if type.form != "scalar":
         yield f"{feature} of {type.form}"
@@ -69,7 +69,7 @@ def applied(feature: str, type: Type) -> Iterator[str]:
 
 
 def truncates(source: Type, target: Type) -> bool:
-    """Or has the same shape."""
+    """Whether the target has the source's shape or a smaller one."""
     return not target.shape or (
         len(source.shape) == len(target.shape) and all(map(int.__ge__, source.shape, target.shape))
     )

@@ -26,10 +26,10 @@ class Given(Expression):
 
     of: Type
     numbers: tuple[Any, ...]
-    """They repeat as needed and are fitted to the type, so that the type can change."""
+    """They are repeated and converted as needed, so that shrinking can change the type."""
     constant: bool = False
     varying: bool = False
-    """Whether each thread goes on in `numbers` where the one before it ended."""
+    """Whether each thread has its own numbers, which follow those of the thread before it."""
 
     def typed(self) -> Type:
         self.braced = is_aggregate(self.of)
