@@ -2,6 +2,7 @@
 struct Base { uint a; };
 struct Derived : Base { uint b; };
 struct Bits { uint low : 3; int high : 4; };
+struct Packed { uint p : 5; int q : 4; uint r : 30; };
 struct Wide { uint c; uint64_t d; bool e; };
 struct Pair { uint2 v; row_major uint2x2 m; };
 struct Loose { row_major uint2x2 m; uint n; };
@@ -12,6 +13,7 @@ RWStructuredBuffer<uint> Out : register(u1);
 ConstantBuffer<Held> Constants : register(b2);
 StructuredBuffer<Wide> Wides : register(t3);
 RWByteAddressBuffer Raw : register(u4);
+RWStructuredBuffer<Packed> Packs : register(u5);
 
 static const uint Table[4] = {7, 11, 13, 17};
 static uint total;
@@ -98,6 +100,8 @@ void main(uint3 id : SV_DispatchThreadID) {
   cells[x % 3] += old;
   total += grid[x & 1][x % 3] + cells[(x + 1) % 3] * cells[x % 3] + counter;
   Raw.Store2(8 * id.x, Raw.Load2(8 * id.x).yx + x);
+  Packs[id.x].q = x + Packs[id.x].p;
+  total += Packs[id.x].q * Packs[id.x].r;
   uint first = vectors(x);
   Out[id.x] = first + flow(x) * 7 + total;
 }

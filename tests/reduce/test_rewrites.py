@@ -29,6 +29,7 @@ def constructs_test():
         "Constants": (Kind.CONSTANT, 0, range(36)),
         "Wides": (Kind.STRUCTURED, 24, range(12)),
         "Raw": (Kind.RW_BYTE_ADDRESS, 0, range(8)),
+        "Packs": (Kind.RW_STRUCTURED, 8, range(1001, 9001, 1000)),
     }
     bindings = tuple(
         Binding(kind, (name,), register, stride=stride)

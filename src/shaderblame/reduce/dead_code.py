@@ -44,7 +44,7 @@ def dead_code(program: Program, entry: str, spared: Collection[str] = ()) -> lis
     """The outermost statements and declarations that are dead. Those whose text is `spared` count as live."""
     effects, symbols = effects_of(program), program.symbols
     unit_of = {program.root: Unit(program.root, None)}
-    for node in list(program.root.walk())[1:]:
+    for node in program.root.walk()[1:]:
         unit = unit_of[node] = Unit(node, unit_of[node.parent]) if is_unit(node) else unit_of[node.parent]
         unit.mentions.update(symbols.meanings.get(node, ()))
         if node.kind in WRITERS:

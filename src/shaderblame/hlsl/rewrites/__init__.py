@@ -12,6 +12,7 @@ from itertools import count
 from shaderblame.hlsl.rewrites import (
     aggregates,
     arrays,
+    bit_fields,
     branches,
     calls,
     components,
@@ -42,7 +43,7 @@ __all__ = [
     "specificity",
 ]
 
-MODULES = declarations, operators, outputs, aggregates, components, resources, arrays, storage
+MODULES = declarations, bit_fields, operators, outputs, aggregates, components, resources, arrays, storage
 ORDER = [module.__name__ for module in (*MODULES, branches, jumps, loops, calls)]
 REWRITES = {
     each.name: each

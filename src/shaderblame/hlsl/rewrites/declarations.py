@@ -10,86 +10,23 @@ import numpy as np
 from shaderblame.hlsl.layout import Layout, UnknownLayout, layout_of
 from shaderblame.hlsl.rewrites.safety import is_pure, is_unused, named_by, whole_path
 from shaderblame.hlsl.rewrites.sites import Site, ready, rewrite
-from shaderblame.hlsl.rewrites.text import built, list_items, list_scalars, plain, scalars
+from shaderblame.hlsl.rewrites.structs import (
+    accesses,
+    in_constant_buffers,
+    in_other_buffers,
+    is_flattened,
+    is_followed,
+    is_uniform,
+    owner_of,
+    structs,
+)
+from shaderblame.hlsl.rewrites.text import built, list_scalars, plain, scalars
 from shaderblame.hlsl.source.effects import effects_of
 from shaderblame.hlsl.source.program import ORDERS, Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol, declared_by
 from shaderblame.hlsl.source.syntax import Node, callee, wrapped
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import BOOL, Member, Struct, Type, parts_of
-
-MODULAR_OPERATORS = ("=", "&=", "|=", "^=")
-"""The low bits of their result depend only on the low bits of the operands, and they cannot overflow."""
-UNSIGNED_MODULAR_OPERATORS = (*MODULAR_OPERATORS, "+=", "-=", "*=", "++", "--")
-
-
-def structs(program: Program) -> Iterator[tuple[Node, Struct]]:
-    """The structs whose parts are all known, and whose names are unique."""
-    for node in program.root.find("struct_specifier"):
-        is_unique = [symbol.name for symbol in program.symbols.all].count(node["name"].text) == 1
-        if (
-            node.get("body")
-            and is_unique
-            and isinstance(type := program.struct_type(node), Struct)
-            and all(part.name for part in parts_of(type))
-        ):
-            yield node, type
-
-
-def is_uniform(program: Program, variable: Symbol) -> bool:
-    """Whether it is a member of a `cbuffer`, or of the implicit one for loose globals."""
-    is_global = not (variable.function or variable.is_member or variable.is_parameter)
-    is_data = program.declared_type(variable).innermost.form != "resource"
-    is_declared = variable.declaration.kind == "declaration"
-    return is_global and is_data and is_declared and not variable.qualifiers & {"static", "groupshared"}
-
-
-def in_constant_buffers(program: Program) -> list[Type]:
-    """Every type that lies in a constant buffer, at any depth."""
-    typed = [(s, program.declared_type(s)) for s in program.symbols.sorted(Sort.VARIABLE)]
-    outer = [type for s, type in typed if type.name == "ConstantBuffer" or is_uniform(program, s)]
-    return [part for type in outer for part in parts_of(type)]
-
-
-def in_other_buffers(program: Program) -> list[Type]:
-    """Every type that lies in a structured or a raw buffer, at any depth."""
-    types = map(program.declared_type, program.symbols.sorted(Sort.VARIABLE))
-    outer = [p for type in types for p in parts_of(type) if p.element and p.name != "ConstantBuffer"]
-    for call in program.root.find("call_expression"):
-        if callee(call).text in ("Load", "Store") and program.is_intrinsic(call):
-            outer += map(program.type_of, [call, *call["arguments"].children])
-            outer += map(program.named_type, callee(call).parent["arguments"].children)
-    return [part for type in outer for part in parts_of(type)]
-
-
-def is_followed(program: Program, struct: Type) -> bool:
-    """Whether every use of the struct can be seen: it reaches no template, and nothing asks for a size."""
-    generic = [s for s in program.symbols.all if s.item is not s.declaration]
-    uses = (use for symbol in generic for use in program.symbols.uses[symbol])
-    nodes = (node for use in uses for node in (use.enclosing("call_expression") or use.parent).walk())
-    types = (program.named_type(n) if n.kind == "type_identifier" else program.type_of(n) for n in nodes)
-    is_measured = "sizeof" in program.source or program.root.find("ERROR")
-    return not is_measured and not any(struct in parts_of(type) for type in types)
-
-
-def is_flattened(program: Program, struct: Type, also_built: bool) -> bool:
-    """Whether a cast or a list may depend on the struct's scalars. Lists for it count with `also_built`."""
-    if not is_followed(program, struct):
-        return True
-
-    def holds(node: Node) -> bool:
-        return struct in parts_of(program.type_of(node))
-
-    for cast in program.root.find("cast_expression"):
-        is_zero = program.constant(cast["value"]) == 0
-        if holds(cast["value"]) or (holds(cast) and not is_zero):
-            return True
-    for node in program.root.find("initializer_list"):
-        if any(map(holds, list_items(node))) or (
-            also_built and struct in parts_of(program.wanted_type(node))
-        ):
-            return True
-    return False
 
 
 def relisted(
@@ -169,20 +106,6 @@ def padding(program: Program) -> Iterator[Site]:
                     yield Site(node, "padding", phrase, ready(*edits), struct, touches=[program.root])
 
 
-def accesses(program: Program, symbol: Symbol) -> list[Node] | None:
-    """The whole paths that select from a variable or a member. None if one cannot be resolved."""
-    found = []
-    for use in program.symbols.uses[symbol]:
-        node = use.parent if use.kind == "field_identifier" else use
-        if node.kind == "field_expression" and program.type_of(node["argument"]).numeric:
-            continue  # a swizzle with the member's name
-        if (meant := named_by(program, node)) is None or node.parent.kind == "qualified_identifier":
-            return None
-        if meant is symbol:
-            found.append(whole_path(node))
-    return found
-
-
 def bool_accesses(program: Program, symbol: Symbol) -> list[Edit] | None:
     """Casts that make a `uint` behave as the `bool` that the symbol was."""
     wrappers = []
@@ -200,10 +123,6 @@ def bool_accesses(program: Program, symbol: Symbol) -> list[Edit] | None:
         else:
             return None
     return wrapped(wrappers)
-
-
-def owner_of(program: Program, member: Symbol) -> Type:
-    return program.struct_type(member.item.parent.parent)
 
 
 @rewrite(
@@ -290,46 +209,6 @@ def inheritance(program: Program) -> Iterator[Site]:
             )
             edits = ready(clause.becomes(""), Edit(start, start, base["body"].inside))
             yield Site(clause, "inheritance", "A derived struct", edits, struct, touches=[node, base])
-
-
-def truncating_reads(program: Program, field: Symbol, bits: int) -> list[Edit] | None:
-    """Edits that keep only the low bits of a widened bit-field wherever it is read."""
-    type, wrappers = program.declared_type(field), []
-    spare = 8 * type.dtype(True).itemsize - bits
-    is_signed = not type.name.startswith("u")
-    if (paths := accesses(program, field)) is None:
-        return None
-    for path in paths:
-        if path in effects_of(program).places or path.role == "left":
-            store = path.parent
-            is_whole = store.operator == "=" or not program.type_of(store["right"]).floating
-            allowed = MODULAR_OPERATORS if is_signed else UNSIGNED_MODULAR_OPERATORS
-            if not (store.operator in allowed and is_whole and is_unused(store)):
-                return None
-        else:
-            wrappers.append(
-                (path, f"( ( {type} ) ( ( u{type.name.lstrip('u')} )", f"<< {spare} ) >> {spare} )")
-            )
-    return wrapped(wrappers)
-
-
-@rewrite("widen-bit-field", "declarations", "declaring a bit-field as a whole member", narrow=True)
-def bit_fields(program: Program) -> Iterator[Site]:
-    clauses = program.root.find("bitfield_clause")
-    stored = in_other_buffers(program) + in_constant_buffers(program) if clauses else []
-    for clause in clauses:
-        if len(declared_by(clause.parent)) != 1 or not (field := program.symbols.of(clause.parent)):
-            continue
-        owner, member = owner_of(program, field), program.member(field)
-        is_wide = member.type.integral and "16" not in member.type.name and member.bits > 0
-        if (
-            is_wide
-            and owner not in stored
-            and not is_flattened(program, owner, False)
-            and (reads := truncating_reads(program, field, member.bits)) is not None
-        ):
-            edits = ready(clause.becomes(""), *reads)
-            yield Site(clause, "bit-field", "A bit-field", edits, owner, touches=[program.root])
 
 
 def matrix_reads(program: Program, symbol: Symbol, matrix: Type) -> list[Node] | None:

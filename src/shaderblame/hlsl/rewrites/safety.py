@@ -1,6 +1,5 @@
 """The questions that a rewrite asks before it moves, repeats or names an expression."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.rewrites.text import top_item
 from shaderblame.hlsl.source.effects import access_path, effects_of
-from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.program import Program, once_a_program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.source.syntax import BLOCKS, Node, arguments, bare, callee, operands, receiver
 from shaderblame.hlsl.types import (
@@ -25,7 +24,7 @@ SIXTEEN_BITS = frozenset({"half", "int16_t", "uint16_t"})
 SIMPLE_STATEMENTS = ("expression_statement", "return_statement", "declaration")
 
 
-@functools.lru_cache(16)
+@once_a_program
 def misread_code(program: Program) -> list[Node]:
     """The functions and declarations that do not parse, or in which a name may be resolved wrongly."""
     doubtful = program.root.find("ERROR")

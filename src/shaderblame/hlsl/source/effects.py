@@ -4,12 +4,11 @@ Every answer errs on the side of an effect. A call of an unknown function may wr
 any resource.
 """
 
-import functools
 from collections.abc import Sequence
 from itertools import combinations
 
 from shaderblame.hlsl import intrinsics
-from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.program import Program, once_a_program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.source.syntax import Node, arguments, bare, callee, operands, receiver
 from shaderblame.hlsl.types import RESOURCES, Struct, parts_of
@@ -184,6 +183,6 @@ class Effects:
         return all(self.commute(first, second) for first, second in combinations(nodes, 2))
 
 
-@functools.lru_cache(32)
+@once_a_program
 def effects_of(program: Program) -> Effects:
     return Effects(program)

@@ -4,9 +4,10 @@ import functools
 import operator
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import Any, TypeVar
 
 from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.packing import ROW
@@ -40,6 +41,8 @@ from shaderblame.hlsl.types import (
     numeric_type,
 )
 
+T = TypeVar("T")
+
 COMPARISONS = ("==", "!=", "<", ">", "<=", ">=", "&&", "||")
 FOLDED = {
     "+": operator.add,
@@ -65,6 +68,7 @@ class Program:
         self.source, self.flags, self.root = source, tuple(flags), parse(source)
         self.types: dict[Node | Symbol, Type] = {}
         self.called: dict[Node, list[Symbol]] = {}
+        self.analyses: dict[object, Any] = {}
         self.resolving = threading.local()
 
     @staticmethod
@@ -411,6 +415,18 @@ class Program:
         return self.declared_type(symbol) if symbol else UNKNOWN
 
 
-@functools.lru_cache(16)
+def once_a_program(analyse: Callable[[Program], T]) -> Callable[[Program], T]:
+    """Keep an analysis's result with the program, for as long as that lives."""
+
+    @functools.wraps(analyse)
+    def remembered(program: Program) -> T:
+        if analyse not in program.analyses:
+            program.analyses[analyse] = analyse(program)
+        return program.analyses[analyse]
+
+    return remembered
+
+
+@functools.lru_cache(8)
 def parsed(source: str, flags: tuple[str, ...]) -> Program:
     return Program(spaced(source), flags)

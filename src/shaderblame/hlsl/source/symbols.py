@@ -102,7 +102,7 @@ class Symbols:
     """Name lookup. A name that could mean several declarations, such as overloads, gets all of them."""
 
     def __init__(self, root: Node) -> None:
-        nodes = list(root.walk())
+        nodes = root.walk()
         self.all = [symbol for node in nodes for symbol in declared_by(node)]
         self.scopes: dict[tuple[Node, str], list[Symbol]] = defaultdict(list)
         self.anywhere: dict[str, list[Symbol]] = defaultdict(list)

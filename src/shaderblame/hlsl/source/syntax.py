@@ -6,7 +6,7 @@ of the source, of the same length, in which each such construct is replaced by t
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import tree_sitter
@@ -79,6 +79,10 @@ class Node:
     """The root is its own parent."""
     children: list["Node"] = field(default_factory=list, repr=False)
     operator: str = ""
+    preorder: Sequence["Node"] = field(default=(), repr=False)
+    """All the nodes of the tree. This one and its descendants are those from `first` up to `after`."""
+    first: int = 0
+    after: int = 0
 
     @property
     def text(self) -> str:
@@ -112,11 +116,9 @@ class Node:
         missing.parent = self
         return missing
 
-    def walk(self) -> Iterator["Node"]:
-        pending = [self]
-        while pending:
-            yield (node := pending.pop())
-            pending += reversed(node.children)
+    def walk(self) -> Sequence["Node"]:
+        """The node and all its descendants, in source order and outermost first."""
+        return self.preorder[self.first : self.after]
 
     def find(self, *kinds: str) -> list["Node"]:
         return [node for node in self.walk() if node.kind in kinds]
@@ -216,9 +218,12 @@ def parse(source: str) -> Node:
     ends |= {found.start() + len("int"): found.end() for found in TYPE_NAME.finditer(source)}
     text = disguised(source, prefixes + suffixes).encode("ascii", "replace")
     cursor = tree_sitter.Parser(LANGUAGE).parse(text).walk()
+    preorder: list[Node] = []
 
     def convert(parsed: tree_sitter.Node) -> Node:
         node = Node(parsed.type, cursor.field_name, parsed.start_byte, parsed.end_byte, source)
+        node.preorder, node.first = preorder, len(preorder)
+        preorder.append(node)
         if node.kind.endswith(("_statement", "declaration", "_definition")):
             node.start, node.end = starts.get(node.start, node.start), ends.get(node.end, node.end)
         elif node.kind in ("primitive_type", "type_descriptor"):
@@ -239,6 +244,7 @@ def parse(source: str) -> Node:
                 if not cursor.goto_next_sibling():
                     break
             cursor.goto_parent()
+        node.after = len(preorder)
         return node
 
     assert cursor.node

@@ -1,8 +1,9 @@
 """The passes of the reducer. To add one, write a function of the type `Pass` and list it here."""
 
+from collections.abc import Iterator
 from functools import partial
 
-from shaderblame.hlsl.source.tokens import Edit
+from shaderblame.hlsl.source.tokens import Edit, applicable
 from shaderblame.reduce.candidate import Candidate, Change, Deferred, Pass
 from shaderblame.reduce.passes import (
     data,
@@ -28,12 +29,30 @@ PLAIN_DECLARATIONS = (
 INLINING = (declarations.drop_parameters, inlining.inline_functions, inlining.inline_variables)
 
 
+def together(propose: Pass) -> Pass:
+    """A pass whose one change makes all the given pass's changes that do not overlap."""
+
+    def combined(current: Candidate) -> Iterator[Change]:
+        edits: list[Edit] = []
+        for change in propose(current):
+            if isinstance(change, Change) and len(applicable([*edits, *change.edits])) == len(edits) + len(
+                change.edits
+            ):
+                edits += change.edits
+        yield Change(edits)
+
+    return combined
+
+
 def all_at_once(*passes: Pass) -> Pass:
-    """For moves that keep the meaning and so nearly always work: one candidate that makes them all."""
+    """A pass with one candidate, which repeats the given passes to the end without asking a compiler.
+
+    It suits moves that keep the shader's meaning, and so nearly always work.
+    """
 
     def step(current: Candidate) -> Candidate | None:
         changes = (change for propose in passes for change in propose(current) if isinstance(change, Change))
-        candidates = (current.changed(change, tidy=True) for change in changes)
+        candidates = (current.changed(change, tidy=True) for change in changes if change.edits)
         return next((candidate for candidate in candidates if candidate.size < current.size), None)
 
     def final(current: Candidate) -> Change:
@@ -48,7 +67,8 @@ def all_at_once(*passes: Pass) -> Pass:
 
 def opening(observer: Observer) -> list[Pass]:
     return [
-        all_at_once(statements.drop_dead_code, *PLAIN_DECLARATIONS, expressions.fold_literals),
+        statements.drop_dead_code,
+        all_at_once(*map(together, PLAIN_DECLARATIONS), expressions.fold_literals),
         declarations.instantiate_templates,
         partial(formulas.isolate_formulas, observer),
     ]

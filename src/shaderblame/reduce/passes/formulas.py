@@ -140,7 +140,7 @@ def miscompiled(
     wrong = observer.differences(current.changed(replay.change())) if replayed else {}
     if wrong is None:
         # One formula that cannot stand alone must not hide the others.
-        for half in (suspects[::2], suspects[1::2]) if suspects[1:] else ():
+        for half in (suspects[::2], suspects[1::2]) if len(suspects) > FORMULAS_AT_ONCE // 4 else ():
             yield from miscompiled(observer, current, half)
         return
     for name, (formula, rows) in replayed.items():
@@ -162,7 +162,7 @@ def isolate_formulas(observer: Observer, current: Candidate) -> Iterator[Deferre
                 )
         return None
 
-    found = list(formulas(current)) if observer.wrong_elements(current) else []
+    found = list(formulas(current)) if observer.wrong_elements(current) and current.thread_count else []
     for start in range(0, len(found), FORMULAS_AT_ONCE):
         suspects = found[start : start + FORMULAS_AT_ONCE]
         yield Deferred(tuple(formula.node.text for formula in suspects), partial(isolate, suspects))

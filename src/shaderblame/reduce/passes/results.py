@@ -91,7 +91,7 @@ def as_only_output(current: Candidate, entry: Symbol, node: Node, type: Type) ->
 
 def store_intermediate_values(observer: Observer, current: Candidate) -> Iterator[Deferred]:
     """Innermost and earliest first, as they leave least."""
-    if not (entry := current.entry):
+    if not (entry := current.entry) or not current.thread_count:
         return
     # A variable that never changes is no better than its initialiser.
     symbols = current.program.symbols

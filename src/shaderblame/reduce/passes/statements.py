@@ -1,16 +1,25 @@
 """Remove statements, and the control flow around them."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from shaderblame.hlsl.source.syntax import BLOCKS, LOOPS, Node, jumps_to, text_after
 from shaderblame.hlsl.source.tokens import TOKEN, Edit
 from shaderblame.reduce.candidate import Candidate, Change
+from shaderblame.reduce.dead_code import dead_code, is_unit
 from shaderblame.search import halvings
 
 
 def drop_dead_code(current: Candidate) -> Iterator[Change]:
-    for nodes in halvings(current.dead[::-1]):
-        yield Change([node.removed() for node in nodes])
+    """All of it, and failing that, parts from the end, on which nothing earlier depends."""
+    changes = (Change([node.removed() for node in nodes]) for nodes in halvings(current.dead[::-1]))
+    yield from islice(changes, 1)
+    # A function that nothing calls can still be what the compiler fails on.
+    for last in [node for node in current.dead if node.find("function_definition")][-1:]:
+        spared = {node.text for node in last.walk() if is_unit(node)}
+        others = dead_code(current.program, current.dispatch.shader.entry, spared)
+        yield Change([node.removed() for node in others])
+    yield from changes
 
 
 def without_jumps(part: Node, owner: Node) -> str:

@@ -62,6 +62,9 @@ def padded(value: str, type: Type, stored: Type) -> str:
 
 
 def observed(observer: Observer, current: Candidate, node: Node, which: int) -> NDArray | None:
+    """One of the distinct finite values that the expression has had. If nothing runs, 1 serves."""
+    if not all(current.dispatch.groups):
+        return None if which else np.ones(current.program.type_of(node).components, int)
     (rows,) = observer.samples(current, [node])
     values = list({row.tobytes(): row for row in rows[np.isfinite(rows).all(axis=1)]}.values())
     return values[which] if len(values) > abs(which) else None
@@ -69,7 +72,11 @@ def observed(observer: Observer, current: Candidate, node: Node, which: int) -> 
 
 def as_value(observer: Observer, current: Candidate, node: Node, type: Type, which: int) -> Change | None:
     value = observed(observer, current, node, which)
-    return None if value is None else Change([constant(type, list(value), node)])
+    return (
+        None
+        if value is None
+        else Change([constant(type, value.tolist() if value.dtype == int else list(value), node)])
+    )
 
 
 def replace_last_reads(observer: Observer, current: Candidate) -> Iterator[Deferred]:
@@ -107,7 +114,7 @@ def replace_with_loads(observer: Observer, current: Candidate) -> Iterator[Defer
         return replace(change, edits=[*change.edits, node.becomes(f"{name} [ 0 ]")])
 
     for node, type in computed(current):
-        if is_storable(type):
+        if is_storable(type) and all(current.dispatch.groups):
             yield Deferred(("load", current.place(node)), partial(as_load, node, type))
 
 
