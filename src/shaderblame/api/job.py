@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,9 +26,10 @@ from shaderblame.files import without_home
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
 from shaderblame.isolation import Limits, command_line
 from shaderblame.model import Case, Result, UsageError
+from shaderblame.model.porting import DERIVED, Porting
 from shaderblame.runner import Runner
 from shaderblame.runner.journal import Journal, journal_for
-from shaderblame.suites import BUILT_IN, SuiteOptions, load_cases
+from shaderblame.suites import BUILT_IN, SuiteOptions, is_named, load_cases
 
 DEFAULTS = SuiteOptions()
 
@@ -42,6 +43,9 @@ class Job:
     compilers: list[Compiler]
     baseline_name: str
     devices: list[DeviceSpec]
+    globs: Sequence[str] = ()
+    porting: Porting = field(default_factory=Porting)
+    """It is filled by `ready`."""
 
     @property
     def compiler(self) -> Compiler:
@@ -70,12 +74,30 @@ class Job:
             Result, self.suite_record, self.compiler.identity, self.device_records, self.runner.limits, *more
         )
 
-    def ready(self, cases: Sequence[Case], add_checks: bool = False) -> list[Case]:
-        """Bare shaders get inputs and checks. With `add_checks`, files that check nothing get checks."""
+    def ready(self, cases: Sequence[Case], add_checks: bool = False, port: bool = False) -> list[Case]:
+        """Bare shaders get inputs and checks. With `add_checks`, files that check nothing get checks.
+
+        With `port`, or where `--name` asks for them, there are also tests of the ported shaders.
+        """
         if not self.inputs:
             return list(cases)
+        from shaderblame.suites.bare.cases import BareCase, say_added_options
         from shaderblame.suites.preparation import prepared
 
+        bare = [case for case in cases if isinstance(case, BareCase)]
+        asked_for = [glob for glob in self.globs if DERIVED.search(glob)]
+        say_added_options(bare, self.runner)
+        if bare and (port or asked_for):
+            from shaderblame import porting
+
+            self.porting, ported = porting.port(
+                bare, self.runner, self.compiler, self.baseline, self.devices[0]
+            )
+            if asked_for:
+                ported = [case for case in ported if any(is_named(case.name, glob) for glob in self.globs)]
+            if ported and asked_for and len(asked_for) == len(self.globs):
+                cases = []
+            cases = [*cases, *ported]
         return prepared(cases, self.runner, self.compiler, lambda: self.baseline, self.devices, add_checks)
 
     def only_case(self) -> Case:
@@ -167,4 +189,13 @@ def prepare(
             runner.info(device)
         cache.prune()
         suites = listed(suites) or ("core",)
-        yield Job(runner, suites, suite_options(options), cases, found, str(baseline), devices)
+        yield Job(
+            runner,
+            suites,
+            suite_options(options),
+            cases,
+            found,
+            str(baseline),
+            devices,
+            listed(options.get("names")),
+        )

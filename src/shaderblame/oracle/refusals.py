@@ -10,6 +10,8 @@ from shaderblame.model.porting import Refusal, RefusalKind
 INTENDED, MISSING, BUG = RefusalKind.INTENDED, RefusalKind.MISSING, RefusalKind.BUG
 WAIT = "Clang does not have it yet. Keep these shaders on DXC, or write them without it."
 REPORT = "DXC accepts this, and no intended difference explains the error. Report it to llvm-project."
+UNSIGNED = "Declare the parameter as uint, uint2 or uint3."
+MATRIX_CONDITION = "HLSL 2018: a matrix is the condition of ?:"
 PLACE = re.compile(r"shader\.hlsl:(\d+):\d+: (?:fatal )?error: (.*)")
 ERROR_START = re.compile(r"(?m)^(?=.*\berror: )")
 
@@ -63,6 +65,13 @@ LOOP_SCOPE = Rule(
 )
 """Clang's docs/HLSL/ExpectedDifferences.rst, "Language Version". No message shows it: see `porting`."""
 
+RESERVED_WORD = Rule(
+    "",
+    BUG,
+    "an interpolation modifier, such as sample, as a name",
+    "DXC takes these words as names too, and Clang does not. Choose another name.",
+)
+
 # The first that fits decides. A cause is intended only where the document that it cites says so.
 RULES = (
     # Clang's docs/HLSL/ExpectedDifferences.rst, "Overload Resolution", which covers the intrinsics too.
@@ -88,6 +97,13 @@ RULES = (
         "Clang has const methods as C++ does. Call it on a copy.",
     ),
     EFFECTS,
+    # As for LOOP_SCOPE. Clang gives no error here, so `porting` makes one.
+    Rule(
+        re.escape(MATRIX_CONDITION),
+        INTENDED,
+        MATRIX_CONDITION,
+        "Clang has only the language of HLSL 2021 and later, where ?: takes one condition. Use select.",
+    ),
     # Proposal 0004 of TC57 removes all three.
     Rule(
         r"(?:unknown type name|use of undeclared identifier) '(uniform|shared|interface)'",
@@ -118,14 +134,21 @@ RULES = (
         MISSING,
         r"an overload of the method \1",
     ),
+    Rule(
+        r"(?:invalid operands to binary|invalid argument type|incompatible operand types).*matrix<",
+        MISSING,
+        "an operator on matrices",
+        "Clang has only some of them yet. Apply the operator to each row.",
+    ),
     Rule(r"member reference base type '.*(?:matrix<|\dx\d)", MISSING, "members of matrices, such as _m00"),
     Rule(
         r"attribute '(SV_\w+)' only applies to",
         MISSING,
         "a system value of another type than uint",
-        "Declare the parameter as uint, uint2 or uint3.",
+        UNSIGNED,
     ),
     Rule(r"expected .*\n.*1\.#INF", MISSING, "the literal 1.#INF", "Write asfloat(0x7F800000)."),
+    Rule(r"semantic 'SV_\w+' must be", MISSING, "a system value of another type than uint", UNSIGNED),
     Rule(r"unknown HLSL semantic '(\w+)'", MISSING, r"the semantic \1"),
     Rule(r"(?:unknown argument|unsupported option):? '([^']+)'", MISSING, r"the option \1"),
     Rule(r"(.*(?:not (?:yet )?(?:supported|implemented)|unsupported|unimplemented).*)", MISSING, r"\1"),

@@ -1,58 +1,197 @@
-"""The porting report: why the suspect refuses shaders that the baseline builds."""
+"""The porting report: why the suspect refuses shaders, and how far the patch gets past that."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from shaderblame.formats.markdown import block, code
-from shaderblame.model.porting import Refusal, RefusalKind
+from shaderblame.formats.results import TriageFile
+from shaderblame.model import Result, Verdict
+from shaderblame.model.porting import ONLY_COMPILED, PATCHED, Porting, Refusal
+from shaderblame.model.verdicts import NOT_COMPARED
+from shaderblame.reports.privacy import public
 from shaderblame.wording import count
 
-PORTING_FILE = "porting.md"
-CAUSES_SHOWN = 12
-HEADINGS = {
-    RefusalKind.INTENDED: "Intended differences: change the shader",
-    RefusalKind.MISSING: "Missing features",
-    RefusalKind.BUG: "Possible bugs",
-}
+PORTING_FILE, PATCH_FILE = "porting.md", "port.patch"
+CAUSES_SHOWN, NAMES_SHOWN = 12, 30
+COMPARED = (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED, Verdict.INCONCLUSIVE, Verdict.FLAKY)
 
 
-def refused(refusals: Sequence[Refusal]) -> int:
-    return len({test for refusal in refusals for test in refusal.tests})
+class Funnel(NamedTuple):
+    """How many shaders got how far."""
+
+    built: int
+    """By the baseline."""
+    accepted: int
+    patched: int
+    """Those that the suspect accepts only with the patch."""
+    compared: int
+
+
+def refused(refusals: Sequence[Refusal]) -> set[str]:
+    return {test for refusal in refusals for test in refusal.tests}
+
+
+def last_results(run: TriageFile, porting: Porting) -> dict[str, Result]:
+    """By shader, the result on the first device: that of the patched shader, if there is one."""
+    results = {result.test: result for result in reversed(run.under_test())}
+    last = {name: results.get(name + PATCHED) or results.get(name) for name in porting.stages}
+    return {name: result for name, result in last.items() if result}
+
+
+def funnel(run: TriageFile, porting: Porting, stage: str | None = None) -> Funnel:
+    results = {n: r for n, r in last_results(run, porting).items() if stage in (None, porting.stages[n])}
+    return Funnel(
+        built=len(results),
+        accepted=len(results.keys() - refused(porting.refusals)),
+        patched=sum(result.test != name for name, result in results.items()),
+        compared=sum(result.verdict in COMPARED for result in results.values()),
+    )
+
+
+def not_compared(run: TriageFile, porting: Porting) -> Counter[str]:
+    reasons, blocked = Counter[str](), refused(porting.refusals)
+    for result in last_results(run, porting).values():
+        if result.test in blocked:
+            reasons["the suspect refuses it, and no edit gets past that"] += 1
+        elif result.detail.startswith(ONLY_COMPILED):
+            reasons["only compiled, since its stage cannot be run"] += 1
+        elif result.verdict is Verdict.UNSUPPORTED:
+            reasons[result.detail.removeprefix(NOT_COMPARED).partition("\n")[0][:150]] += 1
+        elif result.verdict not in COMPARED:
+            reasons[f"{result.verdict}: see the findings"] += 1
+    return reasons
 
 
 def headline(compiler: str, refusals: Sequence[Refusal]) -> str:
-    return f"{compiler} refuses {count(refused(refusals), 'shader')}, for {count(len(refusals), 'cause')}"
+    return (
+        f"{compiler} refuses {count(len(refused(refusals)), 'shader')}, for {count(len(refusals), 'cause')}"
+    )
+
+
+def progress(run: TriageFile, porting: Porting) -> str:
+    built, accepted, patched, compared = funnel(run, porting)
+    more = f", and {patched} more once they are ported" if patched else ""
+    taken = f"Of {count(built, 'shader')} that the baseline builds, it takes {accepted}{more}."
+    return f"{taken} Compared: {compared}."
 
 
 def place(refusal: Refusal) -> str:
     return f"{refusal.line.file}:{refusal.line.line}" if refusal.line else refusal.tests[0]
 
 
-def porting_lines(compiler: str, refusals: Sequence[Refusal]) -> Iterator[str]:
+def porting_summary(run: TriageFile, porting: Porting) -> Iterator[str]:
     """For a terminal."""
-    if refusals:
-        yield f"\nPorting: {headline(compiler, refusals)}"
+    if not (refusals := porting.refusals):
+        return
+    yield f"\nPorting: {headline(run.compilers[0].name, refusals)}"
+    yield "blocks  frees  patched"
     for refusal in refusals[:CAUSES_SHOWN]:
-        yield f"{len(refusal.tests):5}  {refusal.kind:<19}  {refusal.cause}, first at {place(refusal)}"
+        counts = f"{len(refusal.tests):6} {refusal.frees:6} {refusal.patched:8}"
+        yield f"{counts}  {refusal.kind:<19}  {refusal.cause}, first at {place(refusal)}"
     if rest := refusals[CAUSES_SHOWN:]:
-        yield f"{refused(rest):5}  for {count(len(rest), 'other cause')}: see {PORTING_FILE}"
+        yield f"and {count(len(rest), 'other cause')}: see {PORTING_FILE}"
+    yield progress(run, porting)
+
+
+def table(*rows: Iterable[object]) -> str:
+    heading, *body = ([str(cell).replace("|", "\\|") for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *body))
+
+
+def some(names: Sequence[str]) -> str:
+    rest = f", and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(map(code, names[:NAMES_SHOWN])) + rest
+
+
+def funnel_section(run: TriageFile, porting: Porting) -> Iterator[str]:
+    yield "## How far the shaders get"
+    stages = [stage for stage, _ in Counter(porting.stages.values()).most_common()]
+    yield table(
+        ("Stage", "The baseline builds", "The suspect takes", "More with the patch", "Compared"),
+        *((stage, *funnel(run, porting, stage)) for stage in stages),
+        ("all", *funnel(run, porting)),
+    )
+    if porting.unbuilt:
+        yield f"The baseline does not build {count(porting.unbuilt, 'other shader')}."
+    for options, tests in porting.added_options.items():
+        yield f"DXC builds these only with {code(options)}, so both compilers got that: {some(tests)}."
+    if reasons := not_compared(run, porting):
+        yield table(("Not compared", "Reason"), *((n, code(reason)) for reason, n in reasons.most_common()))
+
+
+def patch_section(porting: Porting) -> Iterator[str]:
+    yield "## The patch"
+    yield (
+        f"Your files were not changed. To change them, run `git apply` on `{PATCH_FILE}` in the folder "
+        f"{code(porting.patch_folder)}. With it, DXC gives each of these shaders the same binary, or the "
+        "same outputs on drawn inputs. Permutations that were not among them have not been checked."
+    )
+    if b"__hlsl_clang" in porting.patch:
+        yield (
+            "Review the parts under `__hlsl_clang`. They stand in for what Clang lacks, and a comment says "
+            "where that is not the same on a GPU."
+        )
+
+
+def causes_section(porting: Porting) -> Iterator[str]:
+    yield "## Causes"
+    yield (
+        "A cause *blocks* each shader that has it, and *frees* those that have no other. "
+        "*With those above* counts the shaders that are free once every cause up to this one is gone. "
+        "*Patched* counts those in which the patch gets past it."
+    )
+    rows = []
+    for number, refusal in enumerate(porting.refusals, 1):
+        free = len(refused(porting.refusals) - refused(porting.refusals[number:]))
+        rows.append(
+            (code(refusal.cause), refusal.kind, len(refusal.tests), refusal.frees, free, refusal.patched)
+        )
+    yield table(("Cause", "Kind", "Blocks", "Frees", "With those above", "Patched"), *rows)
+    for refusal in porting.refusals:
+        yield f"### {code(refusal.cause)}: {count(len(refusal.tests), 'shader')}"
+        yield f"{refusal.kind.capitalize()}. {refusal.advice}".replace("<", "&lt;")
+        if stuck := len(refusal.tests) - refusal.patched:
+            yield f"No edit gets past it in {count(stuck, 'shader')}."
+        yield f"First at {code(place(refusal))}:"
+        yield block("\n".join([*([refusal.line.text] if refusal.line else []), f"error: {refusal.message}"]))
+        if example := porting.examples.get(refusal.cause):
+            yield "DXC takes this minimal use, and the suspect gives the same error:"
+            yield block(example, "hlsl")
+
+
+def shaders_section(run: TriageFile, porting: Porting) -> Iterator[str]:
+    yield "## Shaders"
+    causes: dict[str, list[str]] = {}
+    for refusal in porting.refusals:
+        for test in refusal.tests:
+            causes.setdefault(test, []).append(code(refusal.cause))
+    patched = {name: r.verdict for name, r in last_results(run, porting).items() if r.test != name}
+    rows = ((code(test), patched.get(test, "refused"), ", ".join(causes[test])) for test in sorted(causes))
+    yield table(("Shader", "With the patch", "Causes"), *rows)
+
+
+def report_markdown(run: TriageFile, porting: Porting) -> str:
+    parts = [
+        "# Porting report",
+        f"{headline(code(run.compilers[0].name), porting.refusals)}. {progress(run, porting)}",
+        *funnel_section(run, porting),
+        *(patch_section(porting) if porting.patch else ()),
+        *causes_section(porting),
+        *shaders_section(run, porting),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def porting_files(run: TriageFile, porting: Porting) -> dict[str, str | bytes]:
+    """By name, for the report's folder."""
+    files: dict[str, str | bytes] = {PATCH_FILE: porting.patch} if porting.patch else {}
+    return files | {PORTING_FILE: public(report_markdown(run, porting))} if porting.refusals else files
+
+
+def porting_lines(compiler: str, refusals: Sequence[Refusal]) -> Iterator[str]:
+    return iter([headline(compiler, refusals)] if refusals else [])
 
 
 def porting_markdown(compiler: str, refusals: Sequence[Refusal]) -> str:
-    parts = [
-        "# Porting report",
-        f"{headline(code(compiler), refusals)}. Each counts under its first error, which may hide others.",
-    ]
-    for kind, heading in HEADINGS.items():
-        own = [refusal for refusal in refusals if refusal.kind is kind]
-        parts += [f"## {heading} ({refused(own)})"] * bool(own)
-        for refusal in own:
-            parts += [
-                f"### {code(refusal.cause)}: {count(len(refusal.tests), 'shader')}",
-                refusal.advice.replace("<", "&lt;"),
-                f"First at {code(place(refusal))}:",
-                block(
-                    "\n".join([*([refusal.line.text] if refusal.line else []), f"error: {refusal.message}"])
-                ),
-                ", ".join(map(code, refusal.tests)),
-            ]
-    return "\n\n".join(parts) + "\n"
+    return headline(compiler, refusals)

@@ -7,10 +7,10 @@ from itertools import product
 from pathlib import Path
 
 from shaderblame.model import Case, Fault, Features, Shader, Target, UsageError
-from shaderblame.model.porting import PATCHED
+from shaderblame.model.porting import DERIVED
 from shaderblame.suites.options import SuiteOptions
 
-__all__ = ["BUILT_IN", "SuiteOptions", "load_cases", "shaders_of"]
+__all__ = ["BUILT_IN", "SuiteOptions", "is_named", "load_cases", "shaders_of"]
 
 BUILT_IN = ("core", "operators", "random")
 DEFAULTS = SuiteOptions()
@@ -62,7 +62,7 @@ def load_cases(
     suites: Sequence[str], globs: Sequence[str] = (), options: SuiteOptions | int = DEFAULTS
 ) -> list[Case]:
     options = SuiteOptions(options) if isinstance(options, int) else options
-    globs = [glob.removesuffix(PATCHED) for glob in globs]  # a patched shader is made from its original
+    globs = [DERIVED.sub("", glob) for glob in globs]  # porting makes such tests from their originals
     cases: dict[str, Case] = {}
     for suite in suites or ("core",):
         for case in load_suite(suite, options, globs):
@@ -74,13 +74,13 @@ def load_cases(
     return [case for name, case in cases.items() if name in chosen or not globs]
 
 
+def is_named(name: str, glob: str) -> bool:
+    return name == glob or fnmatchcase(name, glob)
+
+
 def matching(cases: Mapping[str, Case], glob: str) -> list[str]:
     """The tests whose names match or, where none does, the tests that use a shader whose name does."""
-
-    def matches(name: str) -> bool:
-        return name == glob or fnmatchcase(name, glob)
-
-    if found := [name for name in cases if matches(name)]:
+    if found := [name for name in cases if is_named(name, glob)]:
         return found
     from shaderblame.compilers.vendors import VENDORS
 
@@ -88,7 +88,7 @@ def matching(cases: Mapping[str, Case], glob: str) -> list[str]:
     if found := [
         name
         for name, case in cases.items()
-        if any(matches(shader.name) for build in builds for shader in shaders_of([case], *build))
+        if any(is_named(shader.name, glob) for build in builds for shader in shaders_of([case], *build))
     ]:
         return found
     example = next(iter(cases), "blur.hlsl:main")

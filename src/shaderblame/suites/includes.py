@@ -54,7 +54,6 @@ class Finder(Protocol):
 
 
 def on_disk(*roots: Path) -> Finder:
-    """A file's label starts at the first root that holds it, so that it tells nothing of this machine."""
     roots = tuple(root.resolve() for root in roots)
 
     @functools.cache  # many shaders share their headers
@@ -63,10 +62,15 @@ def on_disk(*roots: Path) -> Finder:
             return None
         with open_text(path) as file:
             text = file.read(LARGEST_SOURCE + 1)
-        labels = (path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root))
-        return File(path, text, printable(next(labels, path.name)))
+        return File(path, text, label_of(path, roots))
 
     return find
+
+
+def label_of(path: Path, roots: Sequence[Path]) -> str:
+    """It starts at the first root that holds the file, so that it tells nothing of this machine."""
+    labels = (path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root))
+    return printable(next(labels, path.name))
 
 
 def in_any_case(path: Path) -> Path | None:

@@ -56,7 +56,7 @@ def load_file(path: Path, options: SuiteOptions) -> list[Case]:
     find = on_disk(path.parent, *map(Path, given.include_folders))
     if not (file := find(path.parent, path.name)):
         raise UsageError(f"{path} is not a regular file")
-    entries = entries_of(file._replace(label=name), name, find, given)
+    entries = entries_of(file._replace(label=name), name, path.parent, find, given)
     if all(entry.problem for entry in entries):
         advice = ". Give its folder with -I." if "not found" in entries[0].problem else ""
         raise UsageError(entries[0].problem + advice)
@@ -120,7 +120,13 @@ class Collection:
                 raise UsageError("it is missing, or a broken link")
             file = file._replace(label=name)
             self.entries += entries_of(
-                file, name, self.find, self.given, commands, lambda text: self.could_be_chosen(name, text)
+                file,
+                name,
+                self.root,
+                self.find,
+                self.given,
+                commands,
+                lambda text: self.could_be_chosen(name, text),
             )
         except NoEntry as error:
             if commands and not (self.given.entries or self.given.profile):

@@ -12,8 +12,10 @@ TERM = re.compile(r"defined\s+([A-Za-z]\w*)|([A-Za-z]\w*)(?:\s*(?:==|>=)\s*(\d+)
 
 
 def without_comments(source: str) -> str:
-    """Every line keeps its number."""
-    return COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), source)
+    """All else keeps its line and its offset."""
+    return COMMENT.sub(
+        lambda found: found[1] or "\n".join(" " * len(row) for row in found[0].split("\n")), source
+    )
 
 
 def defines_for(code: str, line: int) -> dict[str, str]:

@@ -14,7 +14,7 @@ from shaderblame.suites.bare.conditions import defines_for, without_comments
 from shaderblame.suites.bare.run_lines import commands_in
 from shaderblame.suites.bare.settings import Defines, Settings, read_settings
 from shaderblame.suites.bare.stages import EntryPoint, entry_points
-from shaderblame.suites.includes import File, Finder, with_includes
+from shaderblame.suites.includes import File, Finder, label_of, with_includes
 from shaderblame.suites.options import (
     CommandLine,
     checked_profile,
@@ -44,6 +44,12 @@ class Location(NamedTuple):
 
     path: Path
     include_folders: tuple[Path, ...]
+    root: Path
+    """The folder that the test's name starts from."""
+
+    def label(self, path: Path) -> str:
+        """The name that reports use for one of the shader's files."""
+        return label_of(path, [folder.resolve() for folder in (self.root, *self.include_folders)])
 
 
 class Entry(NamedTuple):
@@ -81,6 +87,7 @@ class Reading:
 
     file: File
     name: str
+    root: Path
     find: Finder
     command: CommandLine
     settings: Settings
@@ -91,7 +98,7 @@ class Reading:
     @property
     def location(self) -> Location:
         folders = (self.file.path.parent / name for name in self.command.include_folders)
-        return Location(self.file.path, tuple(folders))
+        return Location(self.file.path, tuple(folders), self.root)
 
     @property
     def stage(self) -> Stage | None:
@@ -205,6 +212,7 @@ class Reading:
 def entries_of(
     file: File,
     name: str,
+    root: Path,
     find: Finder,
     given: CommandLine,
     commands: Sequence[CommandLine] = (),
@@ -219,7 +227,7 @@ def entries_of(
         raise NoEntry(f"{name} is GLSL, not HLSL")
     commands = commands or commands_in(file.text)
     first = overridden(commands[0], given) if commands else given
-    source = Reading(file, name, find, first, Settings()).shader_with(()).source
+    source = Reading(file, name, root, find, first, Settings()).shader_with(()).source
     settings = read_settings(file.path.with_name(Path(name).name), source)
     if not could_be_chosen(f"{source} {settings.defines} {given} {commands}"):
         return []
@@ -231,7 +239,7 @@ def entries_of(
     for command in commands or [CommandLine()]:
         if commands and not command.entries and command.profile and re.search(r"\bmain\s*\(", source):
             command = replace(command, entries=["main"])  # DXC's default
-        reading = Reading(file, name, find, overridden(overridden(command, pinned), given), settings)
+        reading = Reading(file, name, root, find, overridden(overridden(command, pinned), given), settings)
         found = reading.entries(guess=not commands and not settings.defines)
         entries += (entry for entry in found if all(entry.shader != other.shader for other in entries))
         offered |= reading.offered

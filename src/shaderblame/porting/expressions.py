@@ -1,0 +1,163 @@
+"""Fixes that spell out what DXC takes an expression to mean."""
+
+import re
+
+from shaderblame.oracle.refusals import LOOP_SCOPE
+from shaderblame.porting.code import Code
+from shaderblame.porting.fix import Fix, Maker, file_of, once, together
+from shaderblame.porting.meaning import Node, Numeric
+from shaderblame.porting.workspace import Edit
+
+CALLS = ("CallExpr", "CXXMemberCallExpr", "CXXOperatorCallExpr")
+NEED_BRACKETS = ("BinaryOperator", "CompoundAssignOperator", "ConditionalOperator")
+NAMES = ("DeclRefExpr", "MemberExpr", "ImplicitCastExpr")
+OPERATOR_NAMES = {
+    **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"},
+    **{
+        "&": "bit_and",
+        "|": "bit_or",
+        "^": "bit_xor",
+        "~": "bit_not",
+        "<<": "shift_left",
+        ">>": "shift_right",
+    },
+    **{"==": "equal", "!=": "unequal", "<": "less", ">": "greater", "<=": "at_most", ">=": "at_least"},
+    **{"&&": "and", "||": "or", "!": "not"},
+}
+NOT_BY_ROWS = ("mul", "transpose", "determinant", "all", "any")
+
+
+def operation_at(code: Code, token: int) -> Node | None:
+    """An error about a call points at its name."""
+    if not (node := code.meaning.at(token)):
+        return None
+    callee = node
+    while callee.kind in NAMES and callee.parent:
+        if callee.parent.kind in CALLS and callee.parent.children[0] is callee:
+            return callee.parent
+        callee = callee.parent
+    return node
+
+
+def operands(node: Node) -> list[Node]:
+    return node.children[1:] if node.kind in CALLS else node.children
+
+
+def cast(code: Code, node: Node, type: Numeric | str) -> list[Edit] | None:
+    word = code.words[node.first]
+    is_number = node.first == node.last and word.isdigit() and not code.tokens[node.first].from_macro
+    if is_number and str(type) in ("float", "uint") and not re.match(r"0\d", word):
+        return code.wrap(node.first, node.last, "", ".0f" if str(type) == "float" else "u")
+    if node.kind in NEED_BRACKETS:
+        return code.wrap(node.first, node.last, f"({type})(", ")")
+    return code.wrap(node.first, node.last, f"({type})")
+
+
+def conversions(code: Code, token: int, message: str) -> Fix | None:
+    """DXC's implicit conversions become casts, so that the types fit exactly and pick DXC's overload."""
+    node = operation_at(code, token)
+    if node and node.parent and ((node.first == token and not node.children) or node.kind == "ParenExpr"):
+        node = next((above for above in node.ancestors() if above.kind != "ImplicitCastExpr"), node)
+    converted = [
+        (operand.written, operand.written.numeric, type)
+        for operand in (operands(node) if node else ())
+        if (type := operand.numeric) and " lvalue" not in operand.rest and operand.first >= 0
+    ]
+    plain = [(written, new) for written, old, new in converted if str(old) != str(new)]
+    # DXC fits a literal to what it meets. Clang's type for it is usually the same, so these come last.
+    literals = [(written, new) for written, old, new in converted if old and old.is_literal]
+    # The compilers may also differ on an operand's own type.
+    others = [(written, new) for written, _, new in converted if written.kind != "CStyleCastExpr"]
+    others = others if node and node.kind in NEED_BRACKETS else []
+    edits = together(cast(code, written, type) for written, type in plain or literals or others)
+    return Fix(edits) if edits else None
+
+
+def by_rows(code: Code, token: int, message: str) -> Fix | None:
+    """An operator or an intrinsic on matrices becomes a function that applies it to each row."""
+    if not (node := operation_at(code, token)) or not (result := node.numeric) or len(result.shape) < 2:
+        return None
+    types, operator = [operand.numeric for operand in operands(node)], node.operator
+    if not all(type and type.shape == result.shape for type in types):
+        return None
+    marks = [operand.last + 1 for operand in operands(node)[:-1]]
+    if node.kind == "CallExpr" and code.words[token] not in NOT_BY_ROWS and " is ambiguous" not in message:
+        what, row = code.words[token], f"{code.words[token]}({', '.join('{}' for _ in types)})"
+    elif node.kind == "ConditionalOperator":
+        what, row = "select", "select({}, {}, {})"
+    elif node.kind == "UnaryOperator" and operator in OPERATOR_NAMES:
+        what, row = {"-": "negate"}.get(operator, OPERATOR_NAMES[operator]), operator + "{}"
+    elif node.kind == "BinaryOperator" and operator in OPERATOR_NAMES:
+        what = OPERATOR_NAMES[operator]
+        row = f"{what}({{}}, {{}})" if operator in ("&&", "||") else f"{{}} {operator} {{}}"
+    elif node.kind == "CompoundAssignOperator":
+        what, row = f"{OPERATOR_NAMES[operator[:-1]]}_assign", f"{{}} {operator[:-1]} {{}}"
+    else:
+        return None
+    name = "_".join(["port", what, *dict.fromkeys(map(str, types))])
+    parameters = ", ".join(f"{type} {letter}" for type, letter in zip(types, "abcd", strict=False))
+    rows = (row.format(*(f"{letter}[{i}]" for letter in "abcd")) for i in range(int(result.shape[0])))
+    value = f"{result}({', '.join(rows)})"
+    if node.kind == "CompoundAssignOperator":
+        helper = f"{result} {name}(inout {parameters}) {{ a = {value}; return a; }}"
+    else:
+        helper = f"{result} {name}({parameters}) {{ return {value}; }}"
+    if node.kind == "CallExpr":
+        edits = code.replace(token, name)
+    elif node.kind == "UnaryOperator":
+        edits = together([code.replace(node.first, f"{name}("), code.wrap(node.first, node.last, "", ")")])
+    else:
+        call = code.wrap(node.first, node.last, f"{name}(", ")")
+        edits = together([call, *(code.replace(mark, ",") for mark in marks)])
+    return Fix(edits, (edits[0].path, once(name, helper) + "\n")) if edits and file_of(code, token) else None
+
+
+def loop_variable(code: Code, token: int, message: str) -> Fix | None:
+    """In HLSL 2018, the variable of a `for` loop lives until the end of the block around the loop."""
+    use, tree, words = code.meaning.at(token), code.meaning.tree_at(token), code.words
+    if not (use and tree and use.variable and message.startswith("use of undeclared identifier")):
+        return None
+    declaration = next((node for node in tree.walk() if node.address == use.variable), None)
+    if (
+        not (declaration and declaration.parent and (loop := declaration.parent.parent))
+        or loop.kind != "ForStmt"
+    ):
+        return None
+    type_words = range(declaration.first, words.index(words[token], declaration.first))
+    type = " ".join(words[at] for at in type_words)
+    if words[token - 2 : token + 2] == ["for", "(", words[token], "="]:
+        first_use = words[token + 2 : words.index(";", token)]
+        if words[token] not in first_use and "," not in first_use:
+            edits = code.replace(token, f"{type} {words[token]}")
+            return Fix(edits, rule=LOOP_SCOPE) if edits else None
+    start = loop.first
+    while words[start - 1] == "]":  # its attributes
+        start = max(at for at in range(start) if words[at] == "[")
+    if len(declaration.parent.children) > 1 or not (place := code.outer(start)):
+        return None
+    indent = code.text(place)[code.text(place).rfind("\n", 0, place.offset) + 1 : place.offset]
+    hoisted = Edit(
+        *place, place.offset, f"{type} {words[token]};" + (" " if indent.strip() else f"\n{indent}")
+    )
+    edits = together([[hoisted], *(code.replace(at, "") for at in type_words)])
+    return Fix(edits, rule=LOOP_SCOPE) if edits else None
+
+
+def method_on_copy(code: Code, token: int, message: str) -> Fix | None:
+    found = re.match(
+        r"'this' argument to member function '\w+' has type 'const (?:hlsl_constant )?([\w:]+)'", message
+    )
+    node = code.meaning.at(token) if found else None
+    call = (
+        next((above for above in node.ancestors() if above.kind == "CXXMemberCallExpr"), None)
+        if node
+        else None
+    )
+    if not (found and call and call.children[0].children):
+        return None
+    owner = call.children[0].children[0]
+    edits = code.wrap(owner.first, owner.last, f"(({found[1]})", ")")
+    return Fix(edits) if edits else None
+
+
+FIXES: tuple[Maker, ...] = (loop_variable, method_on_copy, by_rows, conversions)
