@@ -37,7 +37,7 @@ class Results(Sequence[Result]):
 
     @cached_property
     def changes(self) -> Changes:
-        findings = self.file.findings if isinstance(self.file, TriageFile) else ()
+        findings = self.file.findings if isinstance(self.file, TriageFile) else None
         changes = self.known.compare(self.results, findings)
         if since := self.file.since:
             regressed = {(change.test, change.device) for change in since.regressions}

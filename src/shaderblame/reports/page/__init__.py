@@ -13,25 +13,50 @@ import msgspec
 
 from shaderblame.formats.markdown import spans
 from shaderblame.formats.results import TriageFile
-from shaderblame.model import Verdict
+from shaderblame.model import Form, Verdict
 from shaderblame.reports.changes import Changes
 from shaderblame.reports.page.highlighting import highlight
 from shaderblame.reports.page.matrix import matrix, output
-from shaderblame.reports.presentation import Presentation, published
+from shaderblame.reports.presentation import Presentation, public_names
+from shaderblame.reports.privacy import published
 
 SCRIPTS = ("elements", "view", "outputs", "findings", "overview", "matrix", "start")
+LONGEST_LABEL = 120
 LARGEST_IR_FILE = 64 << 10
 """Larger ones are in the folder only."""
 
 
-def card(key: str, shown: Presentation, own_files: Mapping[str, str]) -> dict[str, Any]:
+def whose(shown: Presentation) -> str:
+    """Empty for a finding against the compiler under test."""
+    if shown.finding.compiler is None:
+        return "disagreement"
+    return f"in {shown.finding.compiler}" if shown.of_baseline else ""
+
+
+def menu_label(number: int, shown: Presentation) -> str:
+    title = shown.finding.title.removeprefix("[HLSL] ").replace("`", "")
+    return f"{number}. ({whose(shown)}) {title}" if whose(shown) else f"{number}. {title}"
+
+
+def pictures_of(tests: Iterable[str], pictured: Mapping[str, Sequence[str]]) -> dict[str, Any] | None:
+    """Of the first of these tests that writes a wrong texture."""
+    return next(({"test": published(t), "images": pictured[t]} for t in tests if t in pictured), None)
+
+
+def card(
+    key: str, shown: Presentation, own_files: Mapping[str, str], pictured: Mapping[str, Sequence[str]]
+) -> dict[str, Any]:
     finding, details = shown.finding, shown.details
     result = details.reproducer.result if details.reproducer else details.result
+    has_pictures = result and any(mismatch.pictures for mismatch in result.mismatches)
     return {
         "key": key,
         "finding": msgspec.structs.replace(finding, tests=[]),
         "title": spans(finding.title.removeprefix("[HLSL] ")),
-        "ofBaseline": shown.of_baseline,
+        "whose": whose(shown),
+        "isPrivate": shown.is_private,
+        "pictures": None if has_pictures else pictures_of(details.finding.tests, pictured),
+        "testimony": list(map(spans, finding.testimony)),
         "source": highlight(shown.source, "hlsl") if shown.source else None,
         "sourceIs": shown.source_is,
         "guiltyLine": shown.guilty_line,
@@ -45,7 +70,9 @@ def card(key: str, shown: Presentation, own_files: Mapping[str, str]) -> dict[st
         "evidence": list(map(spans, finding.evidence)),
         "versions": shown.versions,
         "commands": "\n".join(filter(None, (shown.compile_command, shown.run_command))),
-        "sample": f"> {shown.sample_command}\n{shown.sample_log}",
+        "sample": f"> {shown.sample_command}\n{shown.sample_log}".strip(),
+        "expectedFrom": spans(shown.expected_from),
+        "needs": spans(shown.needs),
         "ir": [(caption, language, highlight(text, language)) for caption, language, text in shown.ir],
         "links": {
             "Search for duplicates": shown.search_link,
@@ -69,14 +96,19 @@ def page_data(
     def add_set(key: str, label: str, tests: Iterable[str]) -> str:
         """Tests that the matrix can be narrowed to."""
         key += "+" * sum(other.rstrip("+") == key for other in sets)
-        sets[key] = {"label": label, "rows": sorted({row_of[test] for test in tests if test in row_of})}
+        sets[key] = {
+            "label": label[:LONGEST_LABEL],
+            "rows": sorted({row_of[test] for test in tests if test in row_of}),
+        }
         return key
 
+    pictured = {r.test: m.pictures for r in reversed(run.results) for m in r.mismatches if m.pictures}
     cards = [
         card(
-            add_set(shown.finding.id or str(number), f"Finding {number}", shown.details.finding.tests),
+            add_set(shown.finding.id or str(number), menu_label(number, shown), shown.details.finding.tests),
             shown,
             own,
+            pictured,
         )
         for number, (shown, own) in enumerate(findings, 1)
     ]
@@ -85,7 +117,9 @@ def page_data(
         by_reason[each.reason].append(each)
     reasons = [
         {
-            "key": add_set(f"unblamed-{number}", f"Not blamed {number}", (each.test for each in failures)),
+            "key": add_set(
+                f"unblamed-{number}", f"Not blamed: {published(reason)}", (each.test for each in failures)
+            ),
             "reason": spans(published(reason)),
             "lines": {row_of[f.test]: published(f.line) for f in failures if f.line and f.test in row_of},
         }
@@ -93,34 +127,45 @@ def page_data(
     ]
     porting = [
         {
-            "key": add_set(f"porting-{number}", f"Porting {number}", refusal.tests),
+            "key": add_set(f"porting-{number}", f"Porting: {published(refusal.cause)}", refusal.tests),
             "refusal": published(msgspec.structs.replace(refusal, tests=[])),
             "cause": spans(published(refusal.cause)),
             "advice": spans(published(refusal.advice)),
         }
         for number, refusal in enumerate(run.porting, 1)
     ]
-    own = run.under_test()
+    own, names = run.under_test(), public_names(run)
     add_set(
         "unchecked", "Check nothing", (r.test for r in own if r.checks_nothing and r.verdict is Verdict.PASS)
     )
     add_set("uncovered", "Partly covered", (r.test for r in own if r.coverage is not None and r.coverage < 1))
+    add_set(
+        "partly-compared",
+        "Partly compared",
+        (r.test for r in own if r.compared is not None and r.compared < 1),
+    )
     add_set("new", "New failures", (result.test for result in changes.new if changes.compared))
     notices = changes.lists() | {"New failures": [], "Not put to the test": run.gaps}
+    if run.since:
+        notices |= run.since.lists() | {
+            "To find the commit": [c.bisect for c in run.since.changes if c.bisect]
+        }
     return {
         "tool": run.tool,
         "date": run.date or datetime.now(UTC).isoformat(timespec="seconds"),
         "suite": published(run.suite),
-        "compilers": published(run.compilers),
-        "devices": published(run.devices),
+        "compilers": published(run.compilers, names),
+        "devices": published(run.devices, names),
         "compared": changes.compared or any(finding.known for finding in run.findings),
         "changes": published({heading: lines for heading, lines in notices.items() if lines}),
+        "since": run.since and published(run.since.compiler, names),
+        "noBackEnd": any(result.form is Form.LLVM_IR for result in own),
         "cards": cards,
         "reasons": reasons,
         "porting": porting,
         "fuzz": run.fuzz,
         "sets": list(sets.items()),
-        **matrix(run, row_of),
+        **matrix(run, row_of, names),
     }
 
 

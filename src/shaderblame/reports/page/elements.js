@@ -6,7 +6,7 @@ const number = (n) => n.toLocaleString("en");
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 const failed = (verdict) => !["pass", "skipped", "unsupported"].includes(verdict);
-const tone = (verdict) => (verdict === "pass" ? "good" : verdict === "flaky" ? "odd" : failed(verdict) ? "bad" : "plain");
+const tone = (verdict) => (verdict === "pass" ? "good" : ["flaky", "inconclusive"].includes(verdict) ? "odd" : failed(verdict) ? "bad" : "plain");
 const SVG_TAGS = ["svg", "rect", "path", "title"];
 
 // make("a.quiet", {href}, child, [child, ...]). False and empty children are left out.
@@ -38,18 +38,37 @@ function listing(lines, classOf, numbered) {
   return make(`pre.code.${numbered ? "numbered" : ""}`, { tabindex: 0 }, make("code", rows));
 }
 
+// A page that is served over plain HTTP has no clipboard API. The older command copies what is selected.
+async function copy(text, button) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return "Copied";
+  } catch {
+    const field = make("textarea.to-copy", { readonly: "", "aria-label": "The text to copy" }, text);
+    button.parentElement.querySelector(".to-copy")?.remove();
+    button.parentElement.append(field);
+    field.focus();
+    field.select();
+    if (!document.execCommand("copy")) return "Copy it from below";
+    field.remove();
+    button.focus();
+    return "Copied";
+  }
+}
+
 function copyButton(selector, label, text) {
   let timer;
   const button = make(selector, { "aria-live": "polite", onclick }, label);
   async function onclick() {
-    try {
-      await navigator.clipboard.writeText(text());
-      button.textContent = "Copied";
-    } catch {
-      button.textContent = "The browser refused";
-    }
+    button.textContent = await copy(text(), button);
     clearTimeout(timer);
     timer = setTimeout(() => (button.textContent = label), 1200);
   }
   return button;
+}
+
+// `choices` holds [value, label]. A menu with too few of them is hidden.
+function fillMenu(menu, anything, choices, fewest = 2) {
+  menu.append(new Option(anything, ""), ...choices.map(([value, label]) => new Option(label ?? value, value)));
+  menu.hidden = choices.length < fewest;
 }

@@ -2,18 +2,18 @@
 const ROWS_A_STEP = 100;
 const FILTERS = ["name", "verdict", "tests", "device", "compiler"];
 const verdictOf = (cell) => cell && data.verdicts[cell[0]];
-const hasCoverage = data.rows.some((row) => row[3] !== null);
+const SHARES = ["Coverage", "Compared"].map((name, i) => [name, i]).filter(([, i]) => data.rows.some((row) => row[3][i] !== null));
 
-const tests = data.rows.map(([name, shaders, cells, coverage], index) => {
+const tests = data.rows.map(([name, shaders, cells, shares], index) => {
   const names = shaders.map((shader) => data.shaders[shader]);
   const verdicts = cells.filter(Boolean).map(verdictOf);
   const rank = verdicts.some(failed) ? 0 : verdicts.includes("unsupported") ? 1 : 2;
-  return { name, shaders: names, cells, coverage, index, rank, causes: [], words: [name, ...names].join("\n").toLowerCase() };
+  return { name, shaders: names, cells, shares, index, rank, causes: [], words: [name, ...names].join("\n").toLowerCase() };
 });
 
 function addCauses() {
   const add = (key, cause) => sets.get(key).rows.forEach((row) => tests[row].causes.push(cause));
-  for (const card of data.cards) add(card.key, () => findingLink(card, "a", { title: card.title.join("") }, `${card.number}. `, prose(card.title)));
+  for (const card of data.cards) add(card.key, () => findingLink(card, "a", { title: card.title.join("") }, `${card.number}. `, card.whose && `(${card.whose}) `, prose(card.title)));
   for (const { key, cause } of data.porting) add(key, () => link("a", { at: key }, "Porting: ", prose(cause)));
   for (const { key, reason } of data.reasons) add(key, () => make("span", { title: reason.join("") }, "Not blamed: ", prose(reason)));
   add("unchecked", () => make("span.odd", "Checks nothing"));
@@ -30,8 +30,10 @@ function testDetail(test, columns) {
     fact(test.shaders[1] ? "Shaders" : "Shader", test.shaders.length ? test.shaders.map((name) => make("div", make("code", name))) : "not known"),
     reasons.map(({ reason, lines }) => fact("Not blamed", prose(reason), lines[test.index] && sourceLine(lines[test.index]))),
   );
-  return make("tr.detail", make("td", { colspan: columns.length + 2 + hasCoverage }, facts, failures));
+  return make("tr.detail", make("td", { colspan: columns.length + 2 + SHARES.length }, facts, failures));
 }
+
+const shareCell = (name, share) => make(`td.${name}`, share !== null && [{ "data-label": name }, make(share < 1 ? "span.odd" : "span", percent(share))]);
 
 function testRow(test, columns) {
   const result = (column) => {
@@ -47,7 +49,7 @@ function testRow(test, columns) {
     { id: `test-${test.index}` },
     make("td.name", head),
     columns.map(result),
-    hasCoverage && make("td.coverage", test.coverage !== null && [{ "data-label": "coverage" }, make(test.coverage < 1 ? "span.odd" : "span", percent(test.coverage))]),
+    SHARES.map(([name, i]) => shareCell(name.toLowerCase(), test.shares[i])),
     make("td.why", test.causes.length ? test.causes.map((cause) => make("div", cause())) : why && make("div.quiet", { title: why }, why)),
   );
   let detail;
@@ -79,35 +81,26 @@ function listRows(end) {
 }
 
 function showMatrix(view) {
-  const controls = byId("filters").elements;
-  for (const name of FILTERS) {
-    const value = view.get(name) ?? "";
-    if (controls[name].value !== value) controls[name].value = value;
-    if (controls[name].selectedIndex < 0) controls[name].value = ""; // the link was to another report
-  }
-  const filters = Object.fromEntries(FILTERS.map((name) => [name, controls[name].value]));
+  const filters = readFilters(byId("filters"), FILTERS, view);
   if (JSON.stringify(filters) !== listed.filters) {
     const columns = [...data.columns.keys()].filter((i) => [filters.compiler, filters.device].every((wanted, part) => !wanted || data.columns[i][part] === wanted));
     listed = { filters: JSON.stringify(filters), chosen: chooseTests(filters, columns), columns, rows: [] };
     const heads = columns.map((i) => make("th.result", data.columns[i][0], make("div.quiet", data.columns[i][1])));
-    byId("matrix").tHead.replaceChildren(make("tr", make("th", "Test"), heads, hasCoverage && make("th.coverage", "Coverage"), make("th", "Cause")));
+    byId("matrix").tHead.replaceChildren(make("tr", make("th", "Test"), heads, SHARES.map(([name]) => make("th.share", name)), make("th", "Cause")));
     byId("matrix").tBodies[0].replaceChildren();
     byId("shown").textContent = `${number(listed.chosen.length)} of ${count(tests.length, "test")}`;
   }
   listed.view = view;
   const open = new Set(view.getAll("test"));
-  listRows(Math.max(ROWS_A_STEP, listed.chosen.findLastIndex((test) => open.has(test.name)) + 1));
+  listRows(Math.max(ROWS_A_STEP, history.state?.rows ?? 0, listed.chosen.findLastIndex((test) => open.has(test.name)) + 1));
 }
 
 function showFilters() {
   const form = byId("filters");
-  const offer = (name, anything, choices) => {
-    form.elements[name].append(new Option(anything, ""), ...choices.map(([value, label]) => new Option(label ?? value, value)));
-    form.elements[name].hidden = choices.length < (name === "tests" ? 1 : 2);
-  };
+  const offer = (name, ...rest) => fillMenu(form.elements[name], ...rest);
   const distinct = (part) => [...new Set(data.columns.map((column) => column[part]))].map((name) => [name]);
   offer("verdict", "Any verdict", [["failing", "Any failure"], ...data.verdicts.map((verdict) => [verdict])]);
-  offer("tests", "Any cause", data.sets.filter(([, set]) => set.rows.length).map(([key, set]) => [key, `${set.label} (${number(set.rows.length)})`]));
+  offer("tests", "Any cause", data.sets.filter(([, set]) => set.rows.length).map(([key, set]) => [key, `${set.label} (${number(set.rows.length)})`]), 1);
   offer("compiler", "All compilers", distinct(0));
   offer("device", "All devices", distinct(1));
 

@@ -21,10 +21,20 @@ def place(table: dict[Any, int], item: Hashable) -> int:
     return table.setdefault(item, len(table))
 
 
+def least(*shares: float | None) -> float | None:
+    return min((share for share in shares if share is not None), default=None)
+
+
 def output(mismatch: Mismatch, whole: bool = True) -> dict[str, Any]:
     m = mismatch
     fields = {"name": public(m.buffer), "sizes": m.sizes, "wrong": m.mismatched, "total": m.elements}
-    values = {"first": m.first, "expected": m.expected, "actual": m.actual, "pictures": m.pictures}
+    values = {
+        "first": m.first,
+        "expected": m.expected,
+        "actual": m.actual,
+        "marked": m.wrong,
+        "pictures": m.pictures,
+    }
     return fields | {"map": m.error_map} | (values if whole else {})
 
 
@@ -37,11 +47,14 @@ def detail(result: Result, whole: bool) -> bytes:
     return msgspec.json.encode({"log": log, "outputs": outputs, "why": why})
 
 
-def matrix(run: TriageFile, row_of: dict[str, int]) -> dict[str, Any]:
-    """A row is [test, shaders, cells, coverage]. A cell is null, or [verdict, detail, whether XFAIL]."""
+def matrix(run: TriageFile, row_of: dict[str, int], names: dict[str, str]) -> dict[str, Any]:
+    """A row is [test, shaders, cells, [coverage, compared]].
+
+    A cell is null, or [verdict, detail, whether XFAIL].
+    """
     columns = {key: i for i, key in enumerate(dict.fromkeys((r.compiler, r.device) for r in run.results))}
-    name = cache(public)
-    rows: list[list[Any]] = [[name(test), [], [None] * len(columns), None] for test in row_of]
+    name = cache(lambda text: names.get(text) or public(text))
+    rows: list[list[Any]] = [[name(test), [], [None] * len(columns), [None, None]] for test in row_of]
     shaders: dict[str, int] = {}
     details: dict[bytes, int] = {b"null": 0}
     room = DETAIL_BYTES
@@ -52,8 +65,7 @@ def matrix(run: TriageFile, row_of: dict[str, int]) -> dict[str, Any]:
         row[1] = sorted({*row[1], *(place(shaders, name(shader)) for shader in result.shaders)})
         cell = VERDICTS.index(result.verdict), place(details, encoded), int(result.expected_failure)
         row[2][columns[result.compiler, result.device]] = cell
-        if result.coverage is not None:
-            row[3] = min(result.coverage, row[3] if row[3] is not None else 1)
+        row[3] = list(map(least, row[3], (result.coverage, result.compared)))
     return {
         "verdicts": VERDICTS,
         "columns": [(name(c), name(device), c == run.compilers[0].name) for c, device in columns],

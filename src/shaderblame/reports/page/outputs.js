@@ -38,11 +38,9 @@ function errorMap(output) {
 
 // The values from `lead` places before the first wrong one. Floats may differ and still be right.
 function valuesOnShow(output, lead, most) {
-  const slices = wrongSlices(output);
-  const isWrong = ({ index, expected, actual }) => expected !== actual && slices.some(([first, end]) => first <= index && index < end);
-  const all = output.expected.map((expected, i) => ({ index: output.first + i, expected, actual: output.actual[i] }));
-  const start = all.length <= most ? 0 : Math.max(all.findIndex(isWrong) - lead, 0);
-  return all.slice(start, start + most).map((value) => ({ ...value, wrong: isWrong(value) }));
+  const all = output.expected.map((expected, i) => ({ index: output.first + i, expected, actual: output.actual[i], wrong: output.marked.includes(i) }));
+  const start = all.length <= most ? 0 : Math.max((output.marked[0] ?? 0) - lead, 0);
+  return all.slice(start, start + most);
 }
 
 function valueTable(values) {

@@ -3,11 +3,13 @@ const LINES_LISTED = 500;
 
 function showHeading() {
   const [suspect] = data.compilers;
-  const own = data.cards.filter((card) => !card.ofBaseline).length;
-  const others = data.cards.length - own;
+  const own = data.cards.filter((card) => !card.whose).length;
+  const undecided = data.cards.filter((card) => card.finding.compiler === null).length;
+  const others = data.cards.length - own - undecided;
+  const since = data.since ? ` since ${data.since}` : "";
   const refused = new Set(data.porting.flatMap(({ key }) => sets.get(key).rows)).size;
   const fresh = data.cards.filter((card) => !card.finding.known).length;
-  const headline = `${own ? count(own, "finding") : "No findings"} in ${suspect.name}${others ? `, ${others} in the baseline` : ""}${refused ? `; ${count(refused, "shader")} to port` : ""}`;
+  const headline = `${own ? count(own, "finding") : "No findings"} in ${suspect.name}${since}${others ? `, ${others} in the baseline` : ""}${undecided ? `, ${count(undecided, "disagreement")}` : ""}${refused ? `; ${count(refused, "shader")} to port` : ""}`;
   byId("headline").append(headline, data.compared && data.cards.length ? make(fresh ? "span.tag.new" : "span.tag.good", `${fresh || "none"} new`) : "");
   document.querySelector("nav b").textContent = data.tool;
   document.title = `${headline} · shaderblame`;
@@ -33,13 +35,15 @@ function showTotals() {
 function showNotices() {
   const tests = (key) => link("a", { tests: key }, count(sets.get(key).rows.length, "test"));
   const any = (key) => sets.get(key).rows.length > 0;
-  const coverages = data.rows.map((row) => row[3]).filter((share) => share !== null);
+  const coverages = data.rows.map((row) => row[3][0]).filter((share) => share !== null);
   const mean = coverages.reduce((sum, share) => sum + share, 0) / coverages.length;
   const list = ([heading, lines]) => folded(`${heading} (${number(lines.length)})`, plainText([...lines.slice(0, LINES_LISTED), lines[LINES_LISTED] ? "…" : ""].join("\n")));
   const notices = [
     any("new") && ["New failures in ", tests("new"), "."],
     any("unchecked") && ["Nothing is checked in ", tests("unchecked"), ": a pass there shows only that the shader ran."],
     coverages.length > 0 && [`Drawn inputs reach ${percent(mean)} of a shader's blocks on average`, any("uncovered") && [", and miss some in ", tests("uncovered")], "."],
+    any("partly-compared") && ["Not all written outputs were compared in ", tests("partly-compared"), "."],
+    data.noBackEnd && `No DirectX back end ran: ${data.compilers[0].name} gave LLVM IR in place of DXIL.`,
     ...Object.entries(data.changes).map(list),
   ];
   byId("notices").append(...notices.filter(Boolean).map((notice) => make("li", notice)));
@@ -59,11 +63,12 @@ function fuzzChart(fuzz, found) {
     const style = `left: ${x(card.finding.found_after)}%; top: ${y(i + 1, found.length)}%`;
     return findingLink(card, `a.marker.${card.finding.known ? "known" : ""}.${found.length > 15 ? "small" : ""}`, { style, title: label, "aria-label": label }, `${card.number}`);
   };
+  const height = Math.max(180, found.length * (found.length > 15 ? 10 : 22)); // a row for each marker, so that none covers another
   const drawing = make("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, make("path.programs", { d: programs }), make("path.steps", { d: steps }));
   return make(
     "figure.timeline",
     make("div.axis", make("span.bad", count(found.length, "finding")), make("span", `${count(fuzz.programs, "program")} (shaded)`)),
-    make("div.chart", drawing, found.map(marker)),
+    make("div.chart", { style: `height: ${height}px` }, drawing, found.map(marker)),
     make("div.axis", [0, 0.25, 0.5, 0.75, 1].map((share) => make("span", duration(share * fuzz.seconds)))),
   );
 }
@@ -72,7 +77,10 @@ function showFuzzing(fuzz) {
   const found = data.cards.filter((card) => card.finding.found_after !== null).sort((a, b) => a.finding.found_after - b.finding.found_after);
   const last = found.length ? ` The last finding came after ${duration(found.at(-1).finding.found_after)}.` : "";
   const pairs = `, with ${number(fuzz.pairs_covered)} of ${number(fuzz.pairs_possible)} pairs of features.`;
-  const avoided = Object.entries(fuzz.avoided).map(([id, groups]) => `${id}: ${groups.map((features) => features.join(" + ")).join("; ")}`);
+  const cause = (id) => (cardOf(id) ? findingLink(cardOf(id), "a", prose(cardOf(id).title)) : `the known bug ${id}`);
+  const givenUp = fuzz.given_up.map(({ features, findings, programs, share }) =>
+    fact(features.join(" + "), `Left out of ${percent(share)} of the ${programs} programs, because of:`, findings.map((id) => make("div", cause(id)))),
+  );
   byId("filters").before(make("p.quiet", "Of the programs, only those whose failures were examined are listed."));
   byId("fuzzing").hidden = false;
   byId("fuzzing").append(
@@ -81,7 +89,7 @@ function showFuzzing(fuzz) {
       make("p", `${count(fuzz.programs, "program")} ran in ${duration(fuzz.seconds)}${pairs}${last}`),
       fuzzChart(fuzz, found),
       fuzz.pairs_missed.length > 0 && folded("Pairs of features that no program had", plainText(fuzz.pairs_missed.map((pair) => pair.join(" + ")).join("\n"))),
-      avoided.length > 0 && folded("Features avoided once their bug was found", plainText(avoided.join("\n"))),
+      givenUp.length > 0 && folded("Features that the run gave up", make("dl.facts", givenUp)),
     ),
   );
 }

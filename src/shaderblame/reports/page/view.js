@@ -5,15 +5,34 @@ const show = () => viewers.forEach((viewer) => viewer(currentView()));
 
 function reveal() {
   const view = currentView();
-  const at = view.get("at") || (view.has("finding") ? `finding-${view.get("finding")}` : view.size ? "tests" : "");
-  const place = byId(at);
+  const first = view.has("finding") ? `finding-${cardOf(view.get("finding"))?.key}` : FINDING_FILTERS.some((name) => view.has(name)) ? "findings" : view.size ? "tests" : "";
+  const place = byId("absent").hidden ? byId(view.get("at") || first) : byId("findings");
   place?.scrollIntoView();
   place?.querySelector("h2, button")?.focus({ preventScroll: true });
 }
 
+// The entry that is left remembers how many tests were listed and where the focus was, for the Back button.
 function go(view, replace) {
+  if (!replace) history.replaceState({ rows: listed.rows.length, focus: placeOf(document.activeElement) }, "");
   history[replace ? "replaceState" : "pushState"]({}, "", `#${new URLSearchParams(view)}`);
   show();
+}
+
+const CONTROLS = "a, button, input, select";
+
+function placeOf(control) {
+  const holder = control.parentElement?.closest("[id]");
+  return holder && [holder.id, [...holder.querySelectorAll(CONTROLS)].indexOf(control)];
+}
+
+// Set the menus and fields of a form from the view, and return their values.
+function readFilters(form, names, view) {
+  for (const name of names) {
+    const control = form.elements[name];
+    if (control.value !== (view.get(name) ?? "")) control.value = view.get(name) ?? "";
+    if (control.selectedIndex < 0) control.value = ""; // the link was to another report
+  }
+  return Object.fromEntries(names.map((name) => [name, form.elements[name].value]));
 }
 
 function jump(view) {
@@ -46,7 +65,11 @@ function showTestsButton(key) {
 // An entry of the history that has been shown before has a state, and the browser restores its scrolling.
 function arrive() {
   show();
-  if (history.state) return;
-  reveal();
-  history.replaceState({}, "");
+  if (!history.state) {
+    reveal();
+    history.replaceState({}, "");
+  } else if (history.state.focus) {
+    const [id, index] = history.state.focus;
+    byId(id)?.querySelectorAll(CONTROLS)[index]?.focus();
+  }
 }
