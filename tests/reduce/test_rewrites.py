@@ -134,6 +134,7 @@ uint counted() { static uint n; return ++n; } uint global() { return g; }
         ("hoist-argument", "uint a = 1, b = id(a + 1);"),
         ("hoist-argument", "half h = 1; O[0] = id(h * 1.1);"),
         ("hoist-argument", "int64_t w = -1; O[0] = id(w + x);"),
+        ("hoist-argument", "uint y; O[0] = ((g ? x : y) = 1) + id(x + 1);"),
         ("inline-call", "O[0] = counted();"),
         ("inline-call", "uint g = 1; O[0] = global();"),
         ("inline-call", "set(g);"),

@@ -20,6 +20,9 @@ def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:
         for n in parsed.program.root.find("array_declarator", "subscript_expression")
     ):
         yield "an empty array, or a constant index out of range"
+    resources = {resource.symbol for resource in parsed.resources if resource.symbol}
+    if any(parsed.program.symbols.meaning(bare(target)) in resources for target in parsed.effects.targets):
+        yield "an assignment to a global resource"
     if inexact_calls(parsed):
         yield "a call that fits no overload exactly"
     if any(is_truncated(parsed, node) for node in parsed.program.expressions):

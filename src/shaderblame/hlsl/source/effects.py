@@ -28,6 +28,13 @@ def access_path(node: Node) -> list[Node]:
     return path
 
 
+def alternatives(target: Node) -> list[Node]:
+    """A target, and the operands of any `?:` in it that it may stand for."""
+    base = access_path(target)[-1]
+    arms = [base["consequence"], base["alternative"]] if base.kind == "conditional_expression" else []
+    return [target, *(inner for arm in arms for inner in alternatives(arm))]
+
+
 class Effects:
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -45,7 +52,7 @@ class Effects:
         if node.kind == "discard_statement":
             return []
         if node.kind != "call_expression":
-            return [node.get("left") or node["argument"]]
+            return alternatives(node.get("left") or node["argument"])
         given, owner, name = arguments(node), receiver(node), callee(node).text
         if not (functions := self.program.callees(node)):
             if self.program.is_constructor(node):
@@ -60,7 +67,7 @@ class Effects:
         targets = []
         for function in functions:
             pairs = zip(self.program.parameters(function), given, strict=False)
-            targets += [argument for parameter, argument in pairs if parameter.is_output]
+            targets += [x for parameter, argument in pairs if parameter.is_output for x in alternatives(argument)]
             if owner and any(symbol and symbol.is_member for symbol in self.summary(function)):
                 targets.append(owner)
         return targets
