@@ -62,19 +62,21 @@ def test_one_step_keeps_only_the_last_uncalled_function_and_its_callees():
 
 
 def test_renaming_leaves_none_of_the_users_names():
-    source = """static const uint secret_size = 1; namespace secret_space { struct secret_type { float x; }; }
+    source = """static const uint secret_size = 1;
+    namespace secret_space { struct secret_type { float x : secret_use2; }; }
     cbuffer secret_block : register(b3) { float2 secret_scale; } SamplerState secret_sampler : register(s7);
     [numthreads(secret_size, 1, 1)] void secret_entry() {
         secret_space::secret_type secret_local; secret_local.x = secret_scale.x; }"""
     bindings = [
         Binding(Kind.CONSTANT, ("secret_data",), 3),
         Binding(Kind.SAMPLER, ("secret_state",), 7),
-        stage_binding(Kind.STAGE_INPUT, "TEXCOORD"),
+        stage_binding(Kind.STAGE_INPUT, "secret_use2"),
     ]
     buffers = {binding.buffers[0]: b"" for binding in bindings}
     current = candidate(source, bindings, buffers, entry="secret_entry")
     renamed = with_first_slots(with_plain_names(current))
-    assert "secret" not in repr((renamed.dispatch, renamed.buffers))
+    assert "secret" not in repr((renamed.dispatch, renamed.buffers)).lower()
+    assert ": A2" in renamed.source and renamed.dispatch.bindings[-1].semantic == "A2"
     assert is_renamed(renamed.source) and not is_renamed(source)
     assert renamed.threads == (1, 1, 1)
     assert renamed.source.count(". x") == 1, "a swizzle is not the member of that name"

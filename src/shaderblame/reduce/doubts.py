@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.symbols import Sort
-from shaderblame.hlsl.source.syntax import Node, arguments, callee
+from shaderblame.hlsl.source.syntax import Node, arguments, bare, callee
 from shaderblame.oracle.difference import Difference
 from shaderblame.oracle.reasons.order import inexact_calls, unsequenced
 

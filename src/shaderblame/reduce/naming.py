@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, count
+from string import ascii_uppercase, digits
 
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
 from shaderblame.hlsl.source.symbols import Sort, Symbol
-from shaderblame.hlsl.source.syntax import Node
-from shaderblame.hlsl.source.tokens import WORD, Edit, edited
+from shaderblame.hlsl.source.syntax import Node, semantics
+from shaderblame.hlsl.source.tokens import WORD, Edit, edited, spliced
 from shaderblame.hlsl.types import UNKNOWN
 from shaderblame.model import Binding, Kind
+from shaderblame.model.resources import stage_binding
 from shaderblame.reduce.candidate import Candidate
 
 SYSTEM_VALUES = {
@@ -25,7 +27,15 @@ PLAIN_NAME = re.compile(
     r"main|id|group|thread|index|shared_data|[a-kmnpqSTU]|(?:v|fn|Type|Space|Constants|Sampler|In|Out)\d*"
 )
 """Every name that `with_plain_names` hands out."""
+PLAIN_SEMANTIC = re.compile(r"(?i)SV_\w+|POSITION|NORMAL|TANGENT|COLOR|DEPTH|TEXCOORD|[A-Z]")
+SEMANTIC_NAME = re.compile(r" : (\w+?)\d*")
 BLOCK_NAME = re.compile(r"\b(cbuffer|namespace) (\w+)")
+
+
+def own_semantics(program: Program) -> dict[tuple[int, int], str]:
+    """The semantics that the author has made up, in capitals and without their indices, by their spans."""
+    found = (SEMANTIC_NAME.fullmatch(program.source, *span) for span in semantics(program.source))
+    return {name.span(1): name[1].upper() for name in found if name and not PLAIN_SEMANTIC.fullmatch(name[1])}
 
 
 def is_renamed(source: str) -> bool:
@@ -33,7 +43,9 @@ def is_renamed(source: str) -> bool:
     program = Program.of(source)
     names = [symbol.name for symbol in program.symbols.all if WORD.fullmatch(symbol.name)]
     names += (found[2] for found in BLOCK_NAME.finditer(program.source))
-    return not program.root.find("ERROR") and all(map(PLAIN_NAME.fullmatch, names))
+    return not (program.root.find("ERROR") or own_semantics(program)) and all(
+        map(PLAIN_NAME.fullmatch, names)
+    )
 
 
 def is_built_in_member(program: Program, name: Node) -> bool:
@@ -128,7 +140,27 @@ def with_plain_names(current: Candidate) -> Candidate:
     edits += renaming(program, {symbol: choose(symbol.name, names_for(symbol)) for symbol in symbols})
     buffers = {buffer_names.get(name, name): data for name, data in current.buffers.items()}
     renamed = Candidate(replace(current.dispatch, bindings=tuple(bindings)), buffers)
-    return renamed.with_shader(source=edited(program.source, edits), entry=chosen.get(entry, entry))
+    renamed = renamed.with_shader(source=edited(program.source, edits), entry=chosen.get(entry, entry))
+    return with_plain_semantics(renamed)
+
+
+def with_plain_semantics(current: Candidate) -> Candidate:
+    """Name the author's own semantics `A`, `B` and so on, in the source and in the bindings."""
+    spans = own_semantics(current.program)
+    free = (
+        letter for letter in ascii_uppercase if not re.search(rf"(?i): {letter}\d*\b", current.program.source)
+    )
+    letters = dict(zip(dict.fromkeys(spans.values()), free, strict=False))
+    bindings, buffers = [], dict(current.buffers)
+    for old in current.dispatch.bindings:
+        new, stem = old, old.semantic.rstrip(digits)
+        if stem in letters:
+            new = stage_binding(old.kind, letters[stem] + old.semantic[len(stem) :], old.format, old.channels)
+            buffers[new.buffers[0]] = buffers.pop(old.buffers[0])
+        bindings.append(new)
+    edits = [Edit(*span, letters[stem]) for span, stem in spans.items() if stem in letters]
+    renamed = Candidate(replace(current.dispatch, bindings=tuple(bindings)), buffers)
+    return renamed.with_source(spliced(current.program.source, edits))
 
 
 def with_first_slots(current: Candidate) -> Candidate:

@@ -67,7 +67,9 @@ class Effects:
         targets = []
         for function in functions:
             pairs = zip(self.program.parameters(function), given, strict=False)
-            targets += [x for parameter, argument in pairs if parameter.is_output for x in alternatives(argument)]
+            targets += [
+                x for parameter, argument in pairs if parameter.is_output for x in alternatives(argument)
+            ]
             if owner and any(symbol and symbol.is_member for symbol in self.summary(function)):
                 targets.append(owner)
         return targets
