@@ -1,7 +1,7 @@
 """The report of an investigation, whichever job made it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,12 @@ from shaderblame.api.targets import check_writable
 from shaderblame.formats.results import TriageFile
 from shaderblame.model.details import FindingDetails
 from shaderblame.model.findings import Finding, Unblamed
+from shaderblame.model.porting import Porting
 from shaderblame.model.verdicts import Status
 from shaderblame.reports.bundle import write_bundle
 from shaderblame.reports.folder import folder_for_report
 from shaderblame.reports.known import Known
+from shaderblame.reports.porting import porting_files
 from shaderblame.triage.pipeline import Triage
 
 
@@ -29,6 +31,7 @@ class Report:
     """Where it was written."""
     interrupted: bool = False
     """Whether Ctrl-C cut the reductions short."""
+    porting: Porting = field(default_factory=Porting)
 
     def __post_init__(self) -> None:
         self.known.mark(self.findings, self.results)
@@ -80,6 +83,7 @@ def triage_file(job: Job, triage: Triage) -> TriageFile:
 
 def write_report(report: Report, junit: Name | None = None) -> Report:
     if report.folder:
-        write_bundle(report.folder, report.file, report.all_details, report.results.changes)
+        porting = porting_files(report.file, report.porting)
+        write_bundle(report.folder, report.file, report.all_details, report.results.changes, porting)
     report.results.save(junit=junit)
     return report

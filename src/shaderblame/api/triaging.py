@@ -24,11 +24,9 @@ from shaderblame.api.targets import JUNIT, check_targets
 from shaderblame.compilers import fetched_clangs
 from shaderblame.model import Result
 from shaderblame.model.details import FindingDetails
-from shaderblame.oracle.refusals import by_cause
 from shaderblame.reports.known import Known, read_known
 from shaderblame.runner import Trial
 from shaderblame.runner.journal import Journal
-from shaderblame.suites.preparation import refused_shader
 from shaderblame.triage.failures import Failure, Setup, reference_if_available
 from shaderblame.triage.pipeline import Budget, Investigation
 
@@ -121,16 +119,17 @@ def investigate(
     journal: Journal[Result] | None = None,
     since: Since | None = None,
 ) -> Report:
-    cases = job.ready(job.cases, add_checks=True)
+    cases = job.ready(job.cases, add_checks=True, port=True)
     trials = [Trial(case, job.compiler, device) for device in job.devices for case in cases]
     results, changes = run_tests(job, trials, journal, since.compiler if since else None)
     regressed = {(change.test, change.device) for change in changes.regressions} if changes else None
-    investigated, refused, passed_over = [], [], []
+    investigated, passed_over = [], []
     for trial, result in zip(trials, results, strict=True):
-        if regressed is not None and result.verdict.failed and (result.test, result.device) not in regressed:
+        is_old = (
+            regressed is not None and result.verdict.failed and (result.test, result.device) not in regressed
+        )
+        if is_old or job.porting.explains(result):
             passed_over.append(result)
-        elif shader := refused_shader(job.runner, job.baseline, trial, result):
-            refused.append((shader, result))
         else:
             investigated.append((trial, result))
     investigation.add(investigated)
@@ -140,6 +139,6 @@ def investigate(
         new = only_regressions(conclusion.all_details, job.compiler.name, changes)
         conclusion = replace(conclusion, all_details=new)
     file = triage_file(job, conclusion)
-    file.results = [*(result for _, result in refused), *passed_over, *file.results]
-    file.porting, file.since = by_cause(refused), changes
-    return Report(file, conclusion.all_details, known, folder, investigation.interrupted)
+    file.results = [*passed_over, *file.results]
+    file.porting, file.since = job.porting.refusals, changes
+    return Report(file, conclusion.all_details, known, folder, investigation.interrupted, job.porting)

@@ -154,11 +154,11 @@ def print_finding(details: FindingDetails) -> None:
 
 
 def print_report(report: Report) -> Status:
-    from shaderblame.reports.porting import porting_lines
+    from shaderblame.reports.porting import porting_summary
     from shaderblame.reports.summary import summary
 
     print_results(report.results)
-    for line in porting_lines(report.file.compilers[0].name, report.file.porting):
+    for line in porting_summary(report.file, report.porting):
         print(line)
     if report.file.test_runs:
         print(f"{report.file.test_runs} test runs")

@@ -102,11 +102,11 @@ function showCauses(section, introduction, items) {
 const causeItem = (key, ...parts) => make("li.cause", { id: key }, make("div", parts), showTestsButton(key));
 
 function refusalItem({ key, refusal, cause, advice }) {
-  const kind = { "possible bug": "bad", "missing feature": "odd" }[refusal.kind] ?? "plain";
+  const kind = { bug: "bad", "possible bug": "bad", "missing feature": "odd" }[refusal.kind] ?? "plain";
   return causeItem(
     key,
     make("p", make("b", prose(cause)), " ", make(`span.tag.${kind}`, refusal.kind)),
-    make("p", prose(advice)),
+    make("p", prose(advice), refusal.patched && [" ", make("code", "port.patch"), " has edits for it."]),
     refusal.line && sourceLine(refusal.line),
     folded("The compiler's message", plainText(refusal.message, true)),
   );
