@@ -132,7 +132,7 @@ def test_a_failure_that_a_cure_explains_is_not_reduced():
         (bug(COMPARISON), bug(COMPARISON, stage="instcombine")),
         (bug(COMPARISON), bug(COMPARISON, kind=FindingKind.COMPILE_ERROR, message="no")),
         (bug(CONVERSION, stage="gvn", calls=("abs",)), bug(CONVERSION, stage="gvn", calls=("max",))),
-        (bug(BROAD, features=("inout",)), bug(COMPARISON, BROAD, features=("comparison vector",))),
+        (bug(BROAD, features=("inout",)), bug(COMPARISON, features=("comparison vector",))),
         (
             bug(BROAD, stage="instcombine", changes=("moved call dx.ddx.fine",), calls=("ddx_fine",)),
             bug(BROAD, stage="instcombine", changes=("moved call dx.resource.sample",), calls=("Sample",)),
@@ -191,8 +191,12 @@ def test_a_wider_cause_takes_in_earlier_ones_whose_ids_still_match():
 
 
 def test_a_failure_that_two_causes_explain_does_not_join_them():
-    both = bug(COMPARISON, CONVERSION)
-    assert len(grouped(*map(culprit, "abc", [bug(COMPARISON), bug(CONVERSION), both]))) == 2
+    bugs = bug(COMPARISON, PRODUCT), bug(CONVERSION, PRODUCT), bug(COMPARISON, CONVERSION, PRODUCT)
+    assert len(grouped(*map(culprit, "abc", bugs))) == 2
+
+
+def test_one_cure_that_is_not_the_most_specific_merges_nothing():
+    assert not identity.reason_to_merge(bug(CONVERSION), bug(COMPARISON, CONVERSION))
 
 
 def test_every_bug_in_one_long_program_is_found():

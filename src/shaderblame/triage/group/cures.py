@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -9,12 +10,13 @@ from typing import NamedTuple
 
 from shaderblame.evidence import Build, Cell, Experiment, Rewrite, Table, rewriting
 from shaderblame.evidence.rewriting import with_source
-from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern, Site, sites, specificity
+from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern, Site, apply, sites, specificity
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.syntax import arguments, callee
 from shaderblame.hlsl.source.tokens import edited
-from shaderblame.model import Shader, Verdict
+from shaderblame.model import Fault, Shader, Verdict
 from shaderblame.model.tests import without
+from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import FRONT_END, Location, guilty_build, stage_device
 
@@ -40,10 +42,6 @@ class Effect(IntEnum):
     LESSENS = 2
     """Some wrong values become right, or the guilty stage's output passes, but the test still fails."""
     CURES = 3
-
-
-def rank(pattern: Pattern) -> tuple[object, ...]:
-    return not REWRITES[pattern.rewrite].narrow, specificity(pattern)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,31 +139,38 @@ class Rewriting:
         return rewriting.smallest_sites(shader, self.failure.target, self.setup.suspect)
 
     def cures(self, only_narrow: bool) -> tuple[list[Cure], list[str]]:
-        """The minimal rewrites of which each alone cures the failure, and the experiments that show it.
+        """The rewrites of which each alone cures the failure, the most specific first, and the evidence.
 
-        A cure leaves out its intrinsic or scalar type if the same fault shows with another in its place.
+        Others than narrow ones are tried only if no narrow one cures it. A cure leaves out its intrinsic or
+        scalar type if the same fault shows with another in its place.
         """
         found = self.smallest_sites(self.failure.shaders[0])
-        tried = [pattern for pattern in found if REWRITES[pattern.rewrite].narrow or not only_narrow]
-        cells = dict(self.setup.runner.map(self.cured_by, tried[:MOST_PATTERNS]))
-        curing = self.minimal([pattern for pattern in tried if cells.get(pattern)])
-        cures: dict[Pattern, Site] = {}
-        evidence = []
-        for pattern in curing:
-            evidence.append(str(cells[pattern]))
-            site, others = found[pattern], [other for other in curing if other != pattern]
-            for wider, variant, difference in self.variants(Cure(pattern, site), others):
+        narrow = [pattern for pattern in found if REWRITES[pattern.rewrite].narrow]
+        curing = self.curing(narrow)
+        if not (curing or only_narrow):
+            curing = self.curing([pattern for pattern in found if pattern not in narrow])
+        minimal, ranked, evidence = self.minimal(list(curing)), [], []
+        for pattern, cell in curing.items():
+            cure, others = Cure(pattern, found[pattern]), [other for other in curing if other != pattern]
+            evidence.append(str(cell))
+            for wider, variant, difference in self.variants(cure, others):
                 if self.is_cured_variant(variant, wider):
                     evidence.append(f"With {difference}, that rewrite still changes the result.")
-                    pattern = wider
+                    cure = cure._replace(pattern=wider)
                     break
-            cures.setdefault(pattern, site)
-        return [Cure(pattern, cures[pattern]) for pattern in sorted(cures, key=rank)], evidence
+            if pattern in minimal or pattern in narrow:  # a further narrow cure helps to tell bugs apart
+                ranked.append(((pattern not in minimal, specificity(cure.pattern)), cure))
+        cures = {cure.pattern: cure for _, cure in sorted(ranked, key=lambda pair: pair[0])}
+        return list(cures.values()), evidence
+
+    def curing(self, patterns: Sequence[Pattern]) -> dict[Pattern, Cell]:
+        cells = dict(self.setup.runner.map(self.cured_by, patterns[:MOST_PATTERNS]))
+        return {pattern: cell for pattern in patterns if (cell := cells.get(pattern))}
 
     def minimal(self, curing: Sequence[Pattern]) -> list[Pattern]:
         """Without each rewrite that also removes another's construct, where the other leaves its own.
 
-        Inlining a call cures a bug in `inout` arguments, but says less than rewriting only the argument.
+        For example, scalarising `a += b` also does away with the compound assignment, but not the reverse.
         """
         if len(curing) < 2:
             return list(curing)
@@ -173,6 +178,21 @@ class Rewriting:
         left = {pattern: self.smallest_sites(self.rewritten(shader, pattern, True)) for pattern in curing}
         kept = [a for a in curing if not any(b not in left[a] and a in left[b] for b in curing if b != a)]
         return kept or list(curing)
+
+    def has_more_specific_cure(self, pattern: Pattern) -> bool:
+        """Whether the failure also goes away if the more specific constructs around its sites do."""
+        shader, names = self.failure.shaders[0], list(REWRITES)
+        with suppress(Fault), contained("a rewrite"):
+            program = self.program(shader)
+            own = [site.node for site in sites(program, pattern.rewrite) if pattern.fits(site)]
+            rivals = [name for name in names[: names.index(pattern.rewrite)] if REWRITES[name].narrow]
+            found = sites(program, *rivals) if rivals else ()
+            if near := [s for s in found if any(s.node in node or node in s.node for node in own)]:
+                rewrite = Rewrite(
+                    "more specific rewrites", (with_source(shader, apply(program, near).source),)
+                )
+                return self.is_rid_of_failure(self.table[Experiment(self.whole, rewrite)])
+        return False
 
     def variants(self, cure: Cure, others: Sequence[Pattern]) -> Iterator[tuple[Pattern, Shader, str]]:
         """Other shaders that may show the bug, each with the wider pattern that it would justify."""
@@ -189,13 +209,13 @@ class Rewriting:
                     yield untyped._replace(operation=ANY_INTRINSIC), variant, difference
         for name, trait in OTHER_TYPES.items() if untyped != pattern else ():
             if trait not in pattern.traits:
-                own = rf"\b{site.type.name}(?=(?:\d(?:x\d)?)?\b(?! \w+ : SV_))"
+                own = rf"(?<!Buffer < )\b{site.type.name}(?=(?:\d(?:x\d)?)?\b(?! \w+ : SV_))"
                 variant = with_source(shader, re.sub(own, name, program.source))
                 yield untyped, variant, f"`{name}` in place of `{site.type.name}`"
 
     def is_cured_variant(self, variant: Shader, pattern: Pattern) -> bool:
         """A variant has no expected values, so it counts if the rewrite changes what it gives."""
-        cured = self.rewritten(variant, pattern, exactly=pattern.operation != ANY_INTRINSIC)
+        cured = self.rewritten(variant, pattern)
         build = self.stopped if self.stopped and self.location.stage == FRONT_END else self.whole
         before, after = (
             self.table[Experiment(build, Rewrite("a variant", (shader,)))] for shader in (variant, cured)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shaderblame.formats.markdown import code
-from shaderblame.model.findings import Description, FindingKind
+from shaderblame.model.findings import FindingKind
 from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure
@@ -124,7 +124,7 @@ class Grouping:
                 found.members.append((culprit, message_reason(culprit)))
             else:
                 found.unexplained.append(culprit)
-        for culprit, explanations in self.tried_on(cause, to_try):
+        for culprit, explanations in self.tried_on(candidate, to_try):
             by_reason = defaultdict(list)
             for failure, explanation in zip(culprit.failures, explanations, strict=True):
                 by_reason[explanation and explanation.reason].append(failure)
@@ -135,10 +135,10 @@ class Grouping:
         return found
 
     def tried_on(
-        self, cause: Description, culprits: Sequence[Culprit]
+        self, candidate: Candidate, culprits: Sequence[Culprit]
     ) -> list[tuple[Culprit, list[Explanation | None]]]:
-        """Once all the cures have helped one permutation of a source, the first is enough for the rest."""
-        proven: set[Hashable] = set()
+        """Once one permutation of a source has the cause, its first cure is enough for the others."""
+        cause, proven = candidate.description, self.registry.templates(candidate.id) if culprits else set()
 
         def explanations(culprit: Culprit) -> list[Explanation | None]:
             most = 1 if culprit.template in proven else None

@@ -52,9 +52,12 @@ def has_narrow_cure(cause: Description) -> bool:
 
 
 def is_named_by_cures(cause: Description) -> bool:
-    """A front end translates one construct at a time, but any rewrite may keep a later pass from firing."""
+    """A front end translates one construct at a time, but any rewrite may keep a later pass from firing.
+
+    So where it is known what a pass changed, that says more than the cures do.
+    """
     is_direct = has_narrow_cure(cause) or (cause.stage == FRONT_END and bool(cause.cures))
-    return is_direct and not is_named_by_message(cause)
+    return is_direct and not (is_named_by_message(cause) or cause.changes)
 
 
 def needed_calls(cause: Description) -> tuple[str, ...]:
@@ -64,14 +67,14 @@ def needed_calls(cause: Description) -> tuple[str, ...]:
 
 def needed_features(cause: Description) -> tuple[str, ...]:
     """The features that a shader must have to have this cause. A narrow cure says enough by itself."""
-    return () if has_narrow_cure(cause) else cause.features
+    return () if has_narrow_cure(cause) and not cause.changes else cause.features
 
 
 def defining_facts(cause: Description) -> tuple[str, ...]:
     """The strongest evidence that there is. The weaker kinds vary more between shaders with one bug."""
     if is_named_by_message(cause):
         return "message", cause.message, cause.operation
-    if has_narrow_cure(cause):
+    if is_named_by_cures(cause) and has_narrow_cure(cause):
         return "cure", cause.cures[0], *needed_calls(cause)
     if is_named_by_cures(cause):
         return "cures", *cause.cures
@@ -124,14 +127,17 @@ def covers(wide: Pattern, narrow: Pattern) -> bool:
 
 
 def includes(a: Description, b: Description) -> bool:
-    """Whether every rewrite that cures the first's reproducer also cures the second's."""
+    """Whether every rewrite that cures the first's reproducer also cures the second's.
+
+    One cure alone is weak evidence, so it must also be the second's most specific one.
+    """
+    own, others = patterns(a), patterns(b)[: 1 if len(a.cures) == 1 else None]
     return (
         is_same_place(a, b)
         and is_named_by_cures(a)
-        and not is_named_by_message(b)
-        and (has_narrow_cure(a) or not has_narrow_cure(b))
+        and is_named_by_cures(b)
         and set(needed_calls(a)) <= set(b.calls)
-        and all(any(covers(own, other) for other in patterns(b)) for own in patterns(a))
+        and all(any(covers(pattern, other) for other in others) for pattern in own)
     )
 
 
@@ -141,7 +147,7 @@ def reason_to_merge(a: Description, b: Description) -> str | None:
         return None
     if includes(a, b) or includes(b, a):
         return "reduced separately, it is cured by the same rewrites"
-    if has_narrow_cure(a) and a.cures == b.cures and a.calls == b.calls:
+    if a.kind in BROKEN_BUILDS and has_narrow_cure(a) and (a.cures, a.calls) == (b.cures, b.calls):
         return "reduced separately, it has another message and exactly the same cures"
     if (facts := defining_facts(a)) != defining_facts(b):
         return None

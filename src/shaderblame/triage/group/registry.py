@@ -1,7 +1,7 @@
 """The causes of one run, by id: those that were found, and the known bugs that no failure has had yet."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,6 +38,11 @@ class Registry:
     def causes(self) -> list[Cause]:
         """A known bug is a cause of this run only if a test fails with it."""
         return [entry for entry in self.snapshot() if isinstance(entry, Cause) and entry.members]
+
+    def templates(self, id: str) -> set[Hashable]:
+        """The sources and symptoms of the culprits that have this cause."""
+        entry = self.entries.get(self.current_id(id))
+        return {member.template for member in entry.members} if isinstance(entry, Cause) else set()
 
     def unannounced(self) -> list[Cause]:
         with self.lock:

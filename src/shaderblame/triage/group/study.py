@@ -154,6 +154,9 @@ class Laboratory:
             outcomes.append(rewriting.outcome(pattern))
             if outcomes[-1][0] < Effect.LESSENS:
                 return None
+        # One cure alone is weak evidence, as a bug in a construct around it would have that cure too.
+        if len(cause.cures) == 1 and not most and rewriting.has_more_specific_cure(tried[0]):
+            return None
         changes = join(pattern.change for pattern in tried)
         if all(effect is Effect.CURES for effect, _ in outcomes):
             return Explanation(f"the test passes after {'each of ' if len(tried) > 1 else ''}{changes}")
