@@ -22,7 +22,9 @@ TYPE = r"(?:i\d+|half|float|double|<\d+ x \w+>)"
 
 def tidied(module: str) -> str:
     """The module without hints for the optimiser, comments and unused declarations."""
-    module = re.sub(r"(?m)^(?:source_filename|!llvm\.ident|\s*uselistorder) .*", "", HINTS.sub("", module))
+    module = re.sub(
+        r"(?m)^(?:source_filename|!llvm\.(?:ident|errno\.tbaa)|\s*uselistorder) .*", "", HINTS.sub("", module)
+    )
     lines = [line.rstrip() for line in module.split("\n")]
     names = ["".join(found.groups("")) if (found := DEFINED.match(line)) else "" for line in lines]
     kept = {i for i, name in enumerate(names) if not name or lines[i].startswith("@llvm.")}

@@ -9,7 +9,6 @@ from shaderblame.reports.changes import Changes
 from shaderblame.reports.folder import publish
 from shaderblame.reports.issue import issue
 from shaderblame.reports.page import page
-from shaderblame.reports.porting import PORTING_FILE, porting_markdown
 from shaderblame.reports.presentation import Presentation, present, public_names
 from shaderblame.reports.privacy import public, published
 
@@ -46,8 +45,6 @@ def write_bundle(
         own = finding_files(shown := present(details, run))
         files |= {f"{folder}/{name}": text for name, text in own.items()}
         findings.append((shown, own))
-    if run.porting and PORTING_FILE not in files:
-        files[PORTING_FILE] = public(porting_markdown(run.compilers[0].name, run.porting))
     publish(
         out,
         files

@@ -11,13 +11,15 @@ from shaderblame.formats.markdown import code
 from shaderblame.model import Result, Target, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.model.resources import SIGNATURE_FIELDS
-from shaderblame.triage.locate.complaints import UNREADABLE
 from shaderblame.triage.locate.location import BACK_END, FRONT_END, OPTIMISER, Location
 from shaderblame.triage.locate.source import Place
+from shaderblame.triage.locate.stage import BITCODE_WRITER
 from shaderblame.wording import count, join
 
 FAMILIES_IN_TITLE = 3
-LONGEST, SHORTEST_QUOTATION = 140, 50
+LONGEST, SHORTEST_QUOTATION = 160, 75
+SIXTEEN_BITS = "-enable-16bit-types"
+"""Any bug in a 16-bit type needs it, so a title does not say so."""
 PARTS: dict[str | None, str] = {
     FRONT_END: "The front end",
     OPTIMISER: "The optimiser",
@@ -93,8 +95,9 @@ class Facts:
 
     @property
     def trigger(self) -> str:
-        """A bug in a pass lies in one instruction, which says more than a rewrite that avoids it."""
-        if self.place.construct and (self.location.is_pass or self.place.action or not self.cures):
+        """Where the compiler itself points at the code, that says more than a rewrite that avoids it."""
+        is_pointed_at = self.location.is_pass or self.place.action or self.result.form is None
+        if self.place.construct and (is_pointed_at or not self.cures):
             return self.place.construct
         first, *others = [cure[:1].lower() + cure[1:] for cure in self.cures] or [""]
         return f"{first}, together with {others[0]}," if others else first
@@ -108,8 +111,8 @@ class Facts:
         """Empty where no experiment has shown what the bug is."""
         sentence, message = self.sentence()
         sentence = sentence.removesuffix(",")
-        if sentence and self.flags:
-            sentence += f" with {join(map(code, self.flags))}"
+        if sentence and (flags := [flag for flag in self.flags if flag != SIXTEEN_BITS]):
+            sentence += f" with {join(map(code, flags))}"
         if sentence and (message := self.without_names(INCIDENTAL.sub("", message))):
             room = max(LONGEST - len(sentence), SHORTEST_QUOTATION)
             shortened = textwrap.shorten(message, room, placeholder=" ...", break_on_hyphens=False)
@@ -117,15 +120,9 @@ class Facts:
         return sentence and f"[HLSL] {capitalised(sentence)}"
 
     def without_names(self, message: str) -> str:
-        """`no matching function for call to 'f19'` ends at `call`."""
-
-        def replacement(found: re.Match[str]) -> str:
-            name = found["name"]
-            if self.own_names.isdisjoint(re.findall(r"\w+", name)):
-                return found[0]
-            return f"{found['preposition'] or ''} (a struct)" if re.search(r"\b[A-Z]", name) else ""
-
-        return re.sub(r"(?P<preposition> to| for| of)? '(?P<name>[^']*)'", replacement, message)
+        """`no matching function for call to 'f19'` ends at `call`. The names of types stay."""
+        quoted = re.compile(r"(?: to| for| of)? '([a-z]\w*)'")
+        return quoted.sub(lambda found: "" if found[1] in self.own_names else found[0], message)
 
     def sentence(self) -> tuple[str, str]:
         """The title's own words, and the message that it quotes."""
@@ -139,9 +136,12 @@ class Facts:
             case FindingKind.INVALID:
                 return self.of_invalid_output()
             case FindingKind.COMPILE_ERROR:
-                return f"{self.vendors[0]} rejects {trigger or 'valid code'}", first_error(result.detail)
+                part = self.part if self.location.is_pass else self.vendors[0]
+                return f"{part} rejects {trigger or 'valid code'}", first_error(result.detail)
             case FindingKind.COMPILER_CRASH if self.location.complaint:
                 return self.of_invalid_output()
+            case FindingKind.COMPILER_CRASH if result.signature == "out of memory":
+                return f"{self.part} runs out of memory{on}", ""
             case FindingKind.COMPILER_CRASH:
                 found = CRASH_MESSAGE.search(result.detail)
                 message = re.sub(r"^\w+: (?:error in backend: )?", "", found[0]) if found else ""
@@ -159,7 +159,9 @@ class Facts:
         if result.signature.startswith(VERIFIER):
             return f"{self.part} makes invalid IR{subject}", result.detail.strip().partition("\n")[0]
         message, output = first_error(result.detail), FORMATS[self.target]
-        if self.target is Target.DXIL and location.is_pass and UNREADABLE.search(message):
+        if location.undefined:
+            return f"{self.part} makes invalid code{subject.removesuffix(',')}: {location.undefined}", ""
+        if location.stage == BITCODE_WRITER:
             return f"{self.part} writes bitcode that cannot be read{subject}", message
         if location.in_back_end and not all(run.in_back_end for run in location.runs):
             return f"The back end leaves illegal code from {self.part} in the {output}{subject}", message

@@ -11,6 +11,7 @@ import msgspec
 from shaderblame.compilers import Borrowing, Compiler, Staged
 from shaderblame.formats import taef_writer
 from shaderblame.formats.markdown import code
+from shaderblame.hlsl.rewrites import REWRITES
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Result, Shader, Target, Verdict
 from shaderblame.model.details import FindingDetails, RegressionTest, RunTimeForm
@@ -124,7 +125,14 @@ class Example:
 
     @cached_property
     def place(self) -> Place:
-        return place(self.setup, self.failure, self.location, self.reduced)
+        cured = self.cause.cures[0].site.node if self.cause.cures else None
+        return place(self.setup, self.failure, self.location, self.reduced, cured)
+
+    def needed_constructs(self) -> list[str]:
+        """The first cure's, and that of any narrow rewrite of another area. The others say the same again."""
+        rewrites = [(REWRITES[cure.site.rewrite], cure.site.phrase) for cure in self.cause.cures]
+        further = (phrase for each, phrase in rewrites if each.narrow and each.area != rewrites[0][0].area)
+        return [rewrites[0][1], *further] if rewrites else []
 
     @cached_property
     def is_public(self) -> bool:
@@ -227,7 +235,7 @@ class Example:
                 suspect.vendor.name,
                 (failure.trusted.compiler if failure.trusted else setup.baseline).vendor.name,
             ),
-            [cure.site.phrase for cure in cause.cures],
+            self.needed_constructs(),
             flags,
             names,
             bool(cause.reproducer),

@@ -6,8 +6,6 @@ from shaderblame.triage.locate.instructions import Instruction, instructions_of,
 
 NOTE = re.compile(r"note: at '(.+)' in block")
 QUOTED = re.compile(r"'([^']+)'")
-UNREADABLE = re.compile(r"(?i)^(?:error: )?(?:invalid|malformed|unknown|never resolved)\b|bitcode")
-"""The messages of LLVM's bitcode reader, which the validator passes on."""
 ABOUT_UNDEFINED = re.compile(r"(?i)undef|uninitial|out-of-bounds")
 ABOUT_METADATA = re.compile(r"(?i)\bflags?\b|metadata|signature|semantic|thread group|resource")
 POINTER_CAST = re.compile(r"bitcast ptr\b")
@@ -17,6 +15,11 @@ TYPE = r"<\d+ x \w+>|\b(?:i\d+|half|float|double)\b"
 def first_complaint(detail: str) -> str:
     """The validator's first error, with its note."""
     return next((each for each in re.split(r"(?m)^(?=.*\berror: )", detail) if each.strip()), "").strip()
+
+
+def is_from_bitcode_reader(complaint: str) -> bool:
+    """The validator starts its own messages with "error:", and passes on the reader's as they are."""
+    return bool(complaint) and "error: " not in complaint
 
 
 def rejected_instruction(complaint: str, module: str) -> Instruction | None:

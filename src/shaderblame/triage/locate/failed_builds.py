@@ -58,7 +58,10 @@ def words_of(text: str) -> set[str]:
 
 
 def likeliest(source: Source, reduced: ReducedIR | None) -> Instruction | None:
-    """Of the input of a pass that fails, an instruction that its message names or that reduction kept."""
+    """Of the input of a pass that fails, an instruction that its message names or that reduction kept.
+
+    The last one wins a tie, since the earlier ones tend to compute its operands.
+    """
     if not source.location.is_pass:
         return None
     kept = (
@@ -70,7 +73,7 @@ def likeliest(source: Source, reduced: ReducedIR | None) -> Instruction | None:
         name = (each.callee or each.kind.split()[0]).replace(".", "").lower()
         return sum(word in name for word in words), each.outline in kept, not each.is_store, each.work
 
-    best = max((each for each in source.sides[0] if each.work), key=rank, default=None)
+    best = max((each for each in reversed(source.sides[0]) if each.work), key=rank, default=None)
     return best if best and any(rank(best)[:2]) else None
 
 

@@ -12,13 +12,13 @@ from shaderblame.compilers import Compiler, Configurable
 from shaderblame.devices import DeviceSpec
 from shaderblame.evidence import Build
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
-from shaderblame.hlsl.source.syntax import Node, is_expression
+from shaderblame.hlsl.source.syntax import Node, bare, is_expression
 from shaderblame.ir.reading import Inspection
 from shaderblame.model import Fault, Test
 from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.changes import Move, convergent_moves
-from shaderblame.triage.locate.failed_builds import place_of_failed_build
+from shaderblame.triage.locate.failed_builds import READS, place_of_failed_build
 from shaderblame.triage.locate.instructions import Instruction, instructions_of
 from shaderblame.triage.locate.location import OPTIMISER, Location, guilty_build, runs_wrongly, stage_device
 from shaderblame.triage.locate.logs import Logs
@@ -28,13 +28,23 @@ from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR
 from shaderblame.triage.locate.tracing import Tracer
 
 
-def place(setup: Setup, failure: Failure, location: Location, reduced: ReducedIR | None = None) -> Place:
-    """The reduced IR, if there is any, tells a pass's faulty change from its innocent ones."""
+def place(
+    setup: Setup,
+    failure: Failure,
+    location: Location,
+    reduced: ReducedIR | None = None,
+    cured: Node | None = None,
+) -> Place:
+    """`reduced` tells a pass's faulty change from its innocent ones. Rewriting `cured` cures the failure."""
     with suppress(Fault), contained("the search for the line"):
         if not runs_wrongly(failure):
-            return place_of_failed_build(Source(setup, failure, location, failure.shaders[0]), reduced)
+            source = Source(setup, failure, location, failure.shaders[0])
+            found = place_of_failed_build(source, reduced)
+            return (
+                found if found.line or not cured else source.place(0, source.twin(cured), found.instruction)
+            )
         if search := find_place(setup, failure, location, reduced):
-            return search.place
+            return replace(search, cured=cured).place if cured and search.is_symptom(cured) else search.place
     return Place()
 
 
@@ -60,6 +70,8 @@ class PlaceSearch:
     test: Test
     """It has one dispatch."""
     reduced: ReducedIR | None
+    cured: Node | None = None
+    """If set, it stands in for the first wrong value."""
 
     @property
     def setup(self) -> Setup:
@@ -116,6 +128,8 @@ class PlaceSearch:
     @cached_property
     def node(self) -> Node | None:
         """The expression whose value is the first to be wrong, or the statement that writes it."""
+        if self.cured:
+            return self.source.twin(self.cured)
         if self.move:
             return self.source.node_at(self.move.instruction.lines[0])
         with suppress(Fault), contained("the search for the line"):
@@ -124,8 +138,7 @@ class PlaceSearch:
             # DXC's validator refuses to store a variable that is not yet initialised.
             right = self.right_run(traced, *(["-Vd"] if self.trusted.device.is_reference else []))
             if node := Logs(tracer).first_wrong(right, self.wrong_run(traced, self.guilty)):
-                same = self.source.program.root.find(node.kind)  # the tracer has a tree of its own
-                return next(each for each in same if (each.start, each.end) == (node.start, node.end))
+                return self.source.twin(node)
         return None
 
     @cached_property
@@ -137,6 +150,13 @@ class PlaceSearch:
             if token := self.first_wrong_effect():
                 return range(token, token + 1)
         return range(0)
+
+    def is_symptom(self, cured: Node) -> bool:
+        """Whether the place found only reads or stores what an earlier statement has got wrong."""
+        twin, node = self.source.twin(cured), self.node
+        if not (twin and twin.statement) or self.move or self.source.location.is_pass:
+            return False
+        return not node or (bare(node).kind in READS and twin.statement.end <= node.start)
 
     def first_wrong_effect(self) -> int:
         """The token that causes undefined behaviour, or that stores the first wrong output."""

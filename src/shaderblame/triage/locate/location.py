@@ -29,6 +29,8 @@ class Location:
     """The instruction that a validator or LLVM's verifier rejects."""
     complaint: str = ""
     """If a pass of the back end leaves invalid IR, what is wrong with it."""
+    undefined: str = ""
+    """If undefined behaviour makes the output invalid, its kind."""
 
     @property
     def is_pass(self) -> bool:

@@ -1,10 +1,12 @@
 """Describe an expression or a statement in words, by its operation and types and with none of its names."""
 
+from dataclasses import replace
+
 from shaderblame.hlsl.source.effects import access_path
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.source.syntax import LOOPS, Node, arguments, bare, callee, receiver
-from shaderblame.hlsl.types import RESOURCES, Type
+from shaderblame.hlsl.types import RESOURCES, Enum, Struct, Type
 from shaderblame.wording import join, with_articles
 
 STORAGE = ("groupshared", "static", "const", "inout", "out", "row_major", "precise")
@@ -18,8 +20,11 @@ STATEMENTS = dict.fromkeys(LOOPS, "a loop") | {
 def type_name(type: Type) -> str:
     """With its article, unless it is a type of numbers."""
     if type.lengths:
-        return f"an array of {type_name(Type(type.name, type.shape, (), type.element))}".replace(
-            "of a struct", "of structs"
+        element = type_name(replace(type, lengths=()))
+        return (
+            f"an array of {element.partition(' ')[2]}s"
+            if element.startswith("a")
+            else f"an array of {element}"
         )
     if type.numeric:
         return f"`{type}`"
@@ -27,7 +32,9 @@ def type_name(type: Type) -> str:
         if type.element and type.element.numeric:
             return f"a `{type.name}<{type.element}>`"
         return f"a `{type.name}` of structs" if type.element else f"a `{type.name}`"
-    return "a struct" if type.name else "a value"
+    if isinstance(type, Struct):
+        return "a derived struct" if type.base else "a struct"
+    return "an enum" if isinstance(type, Enum) else "a value"
 
 
 def variable_name(program: Program, symbol: Symbol) -> str:
@@ -62,6 +69,9 @@ def location_name(program: Program, node: Node) -> str:
         for i in step["indices"].children
     )
     by_variable = " at a variable index" if any(program.constant(index) is None for index in indices) else ""
+    if len(path) > 2 and program.type_of(path[2]).numeric:
+        inner = location_name(program, path[1])
+        return f"{part} of {inner.removesuffix(by_variable) if by_variable else inner}{by_variable}"
     if len(path) > 2 and not owner.element:
         return f"{part} of {type_name(owner)} in {whole}{by_variable}"
     return f"{part} of {whole}{by_variable}"

@@ -1,5 +1,6 @@
 """A failure's shader with one token a line, so that a compiler's line numbers name expressions."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from shaderblame.triage.locate.location import OPTIMISER, Location, guilty_build
 from shaderblame.triage.locate.phrases import describe
 from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, around_pass, text_of
 
+ACCESS = re.compile(r"\.resource\.|@dx\.op|@_ZNK?4hlsl|\bload ")
 STATEMENTS = ("expression_statement", "declaration", "return_statement")
 
 
@@ -87,19 +89,23 @@ class Source:
             node = node.parent.parent if node.parent.role == "function" else node.parent
         return node or self.statement_at(token)
 
+    def twin(self, node: Node) -> Node | None:
+        """The same code in this source, given a node of another parse of it. The nearest match wins."""
+        same = (each for each in self.program.root.find(node.kind) if each.text == node.text)
+        return min(same, key=lambda each: abs(each.start - node.start), default=None)
+
     def is_only_a_source(self, node: Node, instruction: str) -> bool:
         """Whether it merely supplies a value that the instruction copies. A copy has its source's line."""
         if node.kind == "identifier":
             return node.role in ("right", "value")
         owner = self.program.type_of(node["argument"]) if node.kind == "subscript_expression" else None
-        return bool(
-            owner and owner.element and instruction and not Instruction(instruction).callee.count("resource")
-        )
+        return bool(owner and owner.element and instruction and not ACCESS.search(instruction))
 
     def place(self, token: int = 0, node: Node | None = None, instruction: str = "") -> Place:
         """From a token or a node. With neither, it has only the instruction."""
-        if token and not node and (node := self.node_at(token)) and self.is_only_a_source(node, instruction):
-            node = self.statement_at(token) or node
+        node = node or (self.node_at(token) if token else None)
+        if node and self.is_only_a_source(node, instruction):
+            node = node.enclosing(*STATEMENTS) or node
         if node and not token:
             token = next(iter(self.own_tokens(node)), self.tokens_of(node)[0])
         number = self.token_lines.source_line(token)

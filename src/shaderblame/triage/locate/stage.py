@@ -210,7 +210,7 @@ class StageSearch:
             return origin
         if broken := self.leaving_invalid_ir():
             return broken
-        if self.target is Target.DXIL and self.steps and complaints.UNREADABLE.search(complaint):
+        if self.target is Target.DXIL and self.steps and complaints.is_from_bitcode_reader(complaint):
             evidence = (
                 "LLVM's verifier accepts the module that this pass writes, but the bitcode cannot be read."
             )
@@ -239,13 +239,16 @@ class StageSearch:
         last = self.compiler.before_back_end(self.target)
         if self.steps and self.verdict(last) is not Verdict.UNDEFINED:
             last = self.compiler.stopped(self.target, Stop(self.steps[-1].run, after=True))
-        if self.verdict(last) is not Verdict.UNDEFINED:
+        device = stage_device(self.setup, self.failure)
+        result = self.setup.retry(self.failure, last, device) if device else None
+        if not result or result.verdict is not Verdict.UNDEFINED:
             return None
         origin = self.wrong_code()
         evidence = (
             f"The output is invalid, and the IR has undefined behaviour from this stage on. {origin.evidence}"
         )
-        return replace(origin, evidence=evidence, in_back_end=True) if origin.stage else None
+        located = replace(origin, evidence=evidence, in_back_end=True, undefined=result.signature)
+        return located if origin.stage else None
 
     def making_code(self, rejected: Instruction) -> Location:
         """The pass from which on every module has an instruction of that shape."""

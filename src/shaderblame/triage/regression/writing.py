@@ -10,6 +10,7 @@ from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.base import shader_options
 from shaderblame.compilers.llvm_tools import DRIVER, FRONT_END, LLC, OPT, Command, Tools, tools_of
 from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.compilers.signatures import first_error, generalise
 from shaderblame.isolation import Died
 from shaderblame.model import Fault, Shader, Target, Verdict
 from shaderblame.model.details import RegressionTest
@@ -108,10 +109,11 @@ class RegressionWriter:
             return bool(fault and fault.verdict is Verdict.WRONG)
         if self.location.complaint:
             return fault.verdict is Verdict.INVALID or "Stack dump" in fault.detail
-        # A stack dump depends on the program that prints it, and other messages do not.
-        if "Stack dump" in fault.detail and "Stack dump" in result.detail:
-            return fault.verdict is result.verdict
-        return fault.verdict.failed and result.signature.rpartition(": ")[2] in fault.signature
+        # A stack dump depends on the program that prints it, and a message does not.
+        if "error: " not in result.detail and result.verdict is Verdict.COMPILER_CRASH:
+            return fault.verdict is Verdict.COMPILER_CRASH
+        ours, theirs = (generalise(first_error(each.detail)) for each in (fault, result))
+        return fault.verdict.failed and (fault.signature == result.signature or ours == theirs)
 
     @cached_property
     def shader(self) -> Shader:
