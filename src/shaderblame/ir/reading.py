@@ -61,7 +61,7 @@ class Reading:
     notes_loads: bool = False
     """Whether to fill in `Inspection.loaded_types`."""
     notes_outcomes: bool = False
-    """Whether to fill in `Inspection.outcomes` and `Inspection.decisions`."""
+    """Whether to fill in the `decisions`, `outcomes` and `operands` of the inspection."""
 
 
 @dataclass(slots=True)
@@ -92,5 +92,7 @@ class Inspection:
     """The comparisons, selects and other operations on bools that ran, each by its register's number."""
     outcomes: set[tuple[int, bool]] = field(default_factory=set)
     """Each decision with the values that it had where it affected an output."""
+    operands: dict[int, list[tuple[Any, Any]]] = field(default_factory=dict)
+    """For each comparison, arrays of an operand that is not constant, and of what it was compared with."""
     steps: float = 0
     """The steps that the longest batch took."""

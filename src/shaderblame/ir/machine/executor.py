@@ -197,7 +197,9 @@ class _Walk:
         _run_ops(block.ops, registers, batch)
         if batch.run.reading.notes_outcomes:
             if block not in self.outcomes:
-                self.outcomes[block] = BlockOutcomes(block, self.executable.shared_registers, registers)
+                self.outcomes[block] = BlockOutcomes(
+                    block, self.executable.shared_registers, registers, batch
+                )
             self.outcomes[block].visit(registers, batch.lanes.mask)
         batch.site = block.site
         batch.steps += self.executable.cost_of(block) * self.weight

@@ -19,6 +19,7 @@ from shaderblame.ir.semantics.values import SELECT, Data, Operation, Value, data
 
 ATTEMPTS = 8
 """How often an outcome is followed, so that a long loop does not pay for it on every iteration."""
+NOTED_LANES = 32
 
 Outcome = tuple[Register, bool]
 
@@ -37,7 +38,7 @@ def shared_registers(kernel: Kernel) -> set[Register]:
 class BlockOutcomes:
     """The outcomes of one block in one batch."""
 
-    def __init__(self, block: Block, shared: set[Register], registers: list[Value]) -> None:
+    def __init__(self, block: Block, shared: set[Register], registers: list[Value], batch: Lockstep) -> None:
         self.block, self.shared = block, shared
         self.conditions: dict[Register, Register] = {}
         """By each decision's result, the register that holds its bool."""
@@ -49,6 +50,7 @@ class BlockOutcomes:
                 self.conditions[op.output] = op.inputs[0]
             elif isinstance(op.function, Operation) and data_of(registers[op.output]).dtype == bool:
                 self.conditions[op.output] = op.output
+                _note_operands(op, registers, batch)
             if op.output in self.conditions or not dependent.isdisjoint(op.inputs):
                 dependent.add(op.output)
                 self.ops.append(op)
@@ -98,6 +100,14 @@ class BlockOutcomes:
         for outcome, lanes in self.lanes.items():
             if some(lanes if outcome[0] in self.steering else lanes & batch.has_stored):
                 inspection.outcomes.add(outcome)
+
+
+def _note_operands(op: Op, registers: list[Value], batch: Lockstep) -> None:
+    if len(op.inputs) == 2 and data_of(registers[op.inputs[0]]).dtype != bool:
+        a, b = (batch.lanes.pick(data_of(registers[register]))[:NOTED_LANES] for register in op.inputs)
+        pairs = zip(op.inputs, ((a, b), (b, a)), strict=True)
+        constants = batch.run.kernel.registers
+        batch.run.inspection.operands[op.output] = [pair for own, pair in pairs if constants[own] is None]
 
 
 def _passing_lanes(op: Op, registers: list[Value], lanes: Data) -> list[Data]:

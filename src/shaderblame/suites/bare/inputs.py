@@ -25,8 +25,8 @@ TEXTURE_SIDES = {1: (64, 2048), 2: (32, 64), 3: (8, 16)}
 SMALL_SIDE = 8
 """For the faces of a cube, and for the textures of a long array."""
 QUADS, QUADS_IN_A_ROW = 16, 4
-EDGE_SHARE, KEPT_SHARE, HELPER_SHARE = 0.1, 0.75, 0.125
-EXACT_FLOATS = ("eighths", "signed eighths", "powers")
+EDGE_SHARE, KEPT_SHARE, AIMED_SHARE, HELPER_SHARE = 0.1, 0.75, 0.75, 0.125
+EXACT_FLOATS = ("eighths", "signed eighths", "powers", "sizes")
 """These make most arithmetic exact, so that little tolerance is needed."""
 NEAR = "near"
 
@@ -38,19 +38,21 @@ class Style(NamedTuple):
     """The integers of constant buffers. They are mostly sizes and strides, so large ones do little good."""
     integers: range | str | None
     """The integers of other resources: any if None, and if `NEAR`, near those that the code compares with."""
+    float_constants: str
     floats: str
+    """Both name a distribution of `Drawing.floats`."""
     groups: int
 
 
 STYLES = (
-    Style((2, 4, 8, 16), range(16), "eighths", 2),
-    Style((1, 2, 3, 4), None, "signed", 1),
-    Style((0, 1, 1, 2), range(4), "unit", 1),
-    Style((1, 16, 64, 100), range(256), "unit", 2),
-    Style(NEAR, NEAR, NEAR, 1),
-    Style((1, 1, 2, 32, 256), None, "powers", 1),
-    Style((-1, 0, 1, 3, 8), range(-8, 9), "signed eighths", 1),
-    Style(NEAR, range(64), "eighths", 1),
+    Style((2, 4, 8, 16), range(16), "powers", "eighths", 2),
+    Style((1, 2, 3, 4), None, "signed", "signed", 1),
+    Style((0, 1, 1, 2), range(4), "unit", "unit", 1),
+    Style((1, 16, 64, 100), range(256), "sizes", "unit", 2),
+    Style(NEAR, NEAR, NEAR, NEAR, 1),
+    Style((1, 1, 2, 32, 256), None, "powers", "powers", 1),
+    Style((-1, 0, 1, 3, 8), range(-8, 9), "signed eighths", "signed eighths", 1),
+    Style(NEAR, range(64), "sizes", "eighths", 1),
 )
 BOOLS = ((2,), (0,), (0, 1, 1, 2, 0xFFFFFFFF))
 """The bool constants of the first usable draw, of the second, and of the rest. Any word but 0 is true."""
@@ -69,7 +71,7 @@ class Drawing:
 
     @property
     def is_exact(self) -> bool:
-        return all(style.floats in EXACT_FLOATS for style in self.styles)
+        return all({style.floats, style.float_constants} <= {*EXACT_FLOATS} for style in self.styles)
 
     def style(self) -> Style:
         return self.styles[int(self.random.integers(len(self.styles)))]
@@ -148,12 +150,57 @@ class Drawing:
                 continue
             else:
                 values = self.constant(field)
-            size = field.dtype.itemsize
-            at_each_byte = np.ndarray(
-                (count, slot.element_size - size + 1), field.dtype, data, 0, data.strides
+            _scalars_at_each_byte(data, field.dtype)[:, field.offsets] = values.astype(field.dtype).reshape(
+                count, -1
             )
-            at_each_byte[:, field.offsets] = values.astype(field.dtype).reshape(count, -1)
         return data.tobytes()
+
+    @np.errstate(all="ignore")
+    def aimed(self, parent: Test, compared: Sequence[tuple[NDArray, NDArray]]) -> Test:
+        """The parent, changed so that some comparisons may go the other way.
+
+        Each pair holds an operand's values and what they were compared with. An input that has one of the
+        first values may be where it came from, so it is likely to get a value near the second.
+        """
+        (dispatch,), buffers = parent.dispatches, dict(parent.buffers)
+        for slot in self.interface.slots:
+            fields = [
+                f for f in slot.fields or self.raw_fields(slot) if not f.is_bool and self.pinned(f) is None
+            ]
+            is_fixed = slot.binding.semantic.startswith(("SV_", "$")) or slot.is_flat
+            for name in slot.binding.buffers if fields and not is_fixed else ():
+                data = np.frombuffer(buffers[name], np.uint8).reshape(-1, slot.element_size).copy()
+                for field in fields:
+                    scalars = _scalars_at_each_byte(data, field.dtype)
+                    scalars[:, field.offsets] = self.substituted(scalars[:, field.offsets], compared)
+                buffers[name] = data.tobytes()
+        return Test(buffers, (replace(dispatch, push_constants=self.push_constants(buffers)),), ())
+
+    def substituted(self, values: NDArray, compared: Sequence[tuple[NDArray, NDArray]]) -> NDArray:
+        dtype, result = values.dtype, values.copy()
+        alike = [
+            (a, b)
+            for a, b in compared
+            if a.itemsize == dtype.itemsize and (a.dtype.kind == "f") == (dtype.kind == "f")
+        ]
+        for turn, (old, other) in enumerate(alike):
+            order = np.argsort(old := old.view(dtype))
+            nearest = order[np.searchsorted(old, values, sorter=order).clip(max=len(old) - 1)]
+            # Each of the comparisons that a value matches is about as likely to decide what it becomes.
+            if (matches := old[nearest] == values).any():
+                chance = np.where(result == values, AIMED_SHARE, 1 / (turn + 1))
+                matches &= self.random.random(values.shape) < chance
+                result[matches] = self.on_or_past(values[matches], other.view(dtype)[nearest[matches]])
+        return np.where(np.isfinite(result), result, values)
+
+    def on_or_past(self, values: NDArray, bounds: NDArray) -> NDArray:
+        """For each value, its bound or a number just on the other side of that."""
+        steps = np.where(values == bounds, self.among([-1, 1], values.size), np.where(values < bounds, 1, -1))
+        stays = (self.random.random(values.size) < 0.5) & (values != bounds)
+        if values.dtype.kind != "f":
+            return bounds + (steps * ~stays).astype(values.dtype)
+        stays &= bounds * 256 % 1 == 0  # builds may round a longer float differently
+        return bounds + steps * ~stays * np.where(bounds == 0, 1, np.abs(bounds)) / 8
 
     def raw_fields(self, slot: Slot) -> list[Field]:
         """Nothing says what a raw buffer holds, so the styles take turns."""
@@ -179,7 +226,7 @@ class Drawing:
         if not is_pixel:
             return self.elements(field, count * channels)
         values = self.elements(field, quads * channels).reshape(quads, 1, channels)
-        if slot.is_flat:
+        if slot.is_flat or field.dtype.kind != "f":
             return values.repeat(QUAD, axis=1)
         # The slopes are small, and differ between quads, so that sampling reaches each mip. The third term
         # stands for perspective, and tells a fine derivative from a coarse one.
@@ -216,7 +263,7 @@ class Drawing:
         if field.is_bool:
             return self.among(self.bools, size)
         if field.dtype.kind == "f":
-            return self.floats("powers" if style.floats == "eighths" else style.floats, field.dtype, size)
+            return self.floats(style.float_constants, field.dtype, size)
         if isinstance(style.constants, str):
             return self.near_thresholds(size)
         # An unsigned constant of -1 would be the bound of an endless loop.
@@ -264,12 +311,20 @@ class Drawing:
                 for factor in (0.5, 0.875, 1.125, 2, *[1] * 2 * (x * 256 % 1 == 0))
             ]
             return self.among([*near, -0.125], size)
+        if manner == "sizes":  # engines pass resolutions and counts as floats
+            return self.among([1, 4, 8, 16, 32, 64], size)
         if manner == "powers":
             return self.among([2.0**power for power in range(-5, 2)], size)
         if manner in EXACT_FLOATS:
             return self.random.integers(1 if manner == "eighths" else -16, 17, size) / 8
         low, high = (-2, 2) if manner == "signed" else (0.02, 1)
         return self.random.uniform(low, high, size)
+
+
+def _scalars_at_each_byte(elements: NDArray, dtype: np.dtype) -> NDArray:
+    """A view of rows of bytes, whose columns are the scalars that start at each offset."""
+    count, size = elements.shape
+    return np.ndarray((count, size - dtype.itemsize + 1), dtype, elements, 0, elements.strides)
 
 
 def extent_for(kind: Kind, threads: list[int], pinned: Sequence[int], is_small: bool) -> Extent:

@@ -239,7 +239,7 @@ def stage_slots(builds: Sequence[Needs], has_helpers: bool) -> Iterator[Slot]:
     """The semantics of all the builds. The first build that has one decides its type."""
 
     def slot(
-        kind: Kind, semantic: str, format: str = "uint32", channels: int = 1, is_flat: bool = True
+        kind: Kind, semantic: str, format: str = "uint32", channels: int = 1, is_flat: bool = False
     ) -> Slot:
         binding = stage_binding(kind, semantic, format, channels)
         fields = words_of(binding, 4 * channels) if kind is Kind.STAGE_INPUT else ()
@@ -248,7 +248,7 @@ def stage_slots(builds: Sequence[Needs], has_helpers: bool) -> Iterator[Slot]:
     for build in builds:
         for kind, elements in zip((Kind.STAGE_INPUT, Kind.STAGE_OUTPUT), build.signature, strict=True):
             for element in elements:
-                is_flat = element.interpolation == CONSTANT_INTERPOLATION or element.format != "float32"
+                is_flat = element.interpolation == CONSTANT_INTERPOLATION
                 yield from (
                     slot(kind, name, element.format, element.components, is_flat)
                     for name in element.semantics

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shaderblame import cache, ir
 from shaderblame.compilers import Compiler
@@ -35,8 +36,9 @@ from shaderblame.suites.bare.interface import Interface, interface_of
 T = TypeVar("T")
 
 FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 64
-PATIENCE = len(STYLES)
-"""The search ends when so many draws in a row have found nothing new."""
+MOST_AIMED = 4
+PATIENCE = 2 * (len(STYLES) - FEWEST_DRAWS)
+"""The search ends when so many draws in a row have found nothing new. By then each style has been tried."""
 STEP_LIMITS = (40_000, 300_000, 2_000_000)
 """The next one applies once `ATTEMPTS` draws have run into a limit, and none was usable."""
 STEP_BUDGET, ATTEMPTS = 80_000, 3
@@ -158,8 +160,8 @@ class _Search:
     sound: list[Draw] = field(default_factory=list)
     doubtful: list[Draw] = field(default_factory=list)
     """Usable draws that are not sound. They are kept for what no sound one reaches."""
-    furthest: tuple[int, Test] | None = None
-    """Of the draws that were of no use, the one that reached the most blocks, with their number."""
+    furthest: list[Draw] = field(default_factory=list)
+    """Of the draws that were of no use, the one that reached the most blocks."""
     obstacles: Counter[str] = field(default_factory=Counter)
     steps: float = 0
 
@@ -188,16 +190,34 @@ class _Search:
         return Draws(tuple(draws), len(reached) / draws[0].inspection.blocks, frozenset(spare))
 
     def attempt(self, number: int) -> Draw | None:
-        """Each style in turn. After that, variations on a kept draw, in which each variable has its own."""
+        """After the first two, every other draw aims at outcomes that are missing.
+
+        The rest take each style in turn. Then they vary an earlier draw, and some mix the styles.
+        """
         case, kept = self.case, self.sound or self.doubtful
         random = np.random.default_rng([case.seed % (1 << 64), zlib.crc32(case.given.entry.encode()), number])
-        styles, parent = [STYLES[number % len(STYLES)]], None
-        if number >= len(STYLES):
-            styles += STYLES if number % 2 else []
-            parent = kept[random.integers(len(kept))].test if kept else self.furthest and self.furthest[1]
-        bools = BOOLS[min(len(kept), len(BOOLS) - 1)]
+        turn, bools = min(number, number // 2 + 1), BOOLS[min(len(kept), len(BOOLS) - 1)]
+        is_late = turn >= len(STYLES)
+        styles = [STYLES[turn % len(STYLES)], *(STYLES if is_late and turn % 2 else ())]
         drawing = Drawing(case.shader, self.interface, case.settings, styles, bools, random)
-        return self.inspected(drawing.test(parent), drawing.is_exact and not parent)
+        parents = self.kept or self.furthest
+        parent = parents[random.choice([-1, random.integers(len(parents))])] if parents else None
+        if number > FEWEST_DRAWS and number % 2:
+            if not parent or not (undecided := self.undecided(parent)):
+                return None
+            chosen = random.permutation(len(undecided))[: random.integers(2, MOST_AIMED + 1)]
+            pairs = [pair for index in chosen for pair in undecided[index]]
+            return self.inspected(drawing.aimed(parent.test, pairs), is_exact=False)
+        if parent and is_late:
+            return self.inspected(drawing.test(parent.test), is_exact=False)
+        return self.inspected(drawing.test(), drawing.is_exact)
+
+    def undecided(self, draw: Draw) -> list[list[tuple[NDArray, NDArray]]]:
+        """The operands of each of the draw's comparisons that has not yet gone both ways."""
+        seen = features_of([draw, *self.kept])
+        return [
+            pairs for key, pairs in draw.inspection.operands.items() if {(key, False), (key, True)} - seen
+        ]
 
     def inspected(self, test: Test, is_exact: bool) -> Draw | None:
         try:
@@ -213,8 +233,10 @@ class _Search:
         if usable and not found.ended_by:
             defined = without(usable, union(*(masks for _, masks in found.undefined)))
             return Draw(test, found, sum(int(mask.sum()) for mask in defined.values()), is_exact)
-        if not found.ended_by and (not self.furthest or len(found.blocks_run) >= self.furthest[0]):
-            self.furthest = len(found.blocks_run), test
+        if not found.ended_by and all(
+            len(found.blocks_run) >= len(x.inspection.blocks_run) for x in self.furthest
+        ):
+            self.furthest = [Draw(test, found, 0, is_exact)]
         cause = found.ended_by or next((cause for cause, _ in undefined), None)
         if cause is None or cause.kind == "step limit":
             self.obstacles[TOO_LONG if cause else NOTHING] += 1
@@ -243,7 +265,7 @@ class _Search:
             return self.steps > 3 * STEP_BUDGET or idle >= (2 if self.sound else 1) * PATIENCE
         if self.obstacles[TOO_LONG] > 2 * ATTEMPTS:
             return True
-        return attempts >= len(STYLES) and self.steps > 2 * STEP_BUDGET and not self.obstacles[TOO_LONG]
+        return attempts >= PATIENCE and self.steps > 2 * STEP_BUDGET and not self.obstacles[TOO_LONG]
 
     def selection(self) -> list[Draw]:
         """A few draws that cover what all of them do, with the sound ones first."""
