@@ -201,7 +201,7 @@ class _Search:
         styles = [STYLES[turn % len(STYLES)], *(STYLES if is_late and turn % 2 else ())]
         drawing = Drawing(case.shader, self.interface, case.settings, styles, bools, random)
         parents = self.kept or self.furthest
-        parent = parents[random.choice([-1, random.integers(len(parents))])] if parents else None
+        parent = parents[-1 if random.random() < 0.5 else random.integers(len(parents))] if parents else None
         if number > FEWEST_DRAWS and number % 2:
             if not parent or not (undecided := self.undecided(parent)):
                 return None
