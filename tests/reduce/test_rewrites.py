@@ -158,6 +158,23 @@ def test_a_rewrite_declines_where_it_could_change_the_meaning(name, body):
     assert not [site.node.text for site in sites(program, name)]
 
 
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        (
+            "namespace a { static int k; } namespace b { static float k; } int f() { return abs(a::k + 1); }",
+            [],
+        ),
+        ("static float k; struct B { int k; }; struct D : B { int f() { return abs(k + 1); } };", []),
+        ("static float i; int f() { for (int i = 0; i < 2; i++) {} return abs(i + 1); }", ["-HV", "2018"]),
+        ("int f(int k) { k $ 2; return abs(k + 1); }", []),
+    ],
+)
+def test_no_rewrite_applies_where_a_name_may_be_misread(source, flags):
+    assert not list(sites(Program.of(source, flags), "hoist-argument"))
+    assert list(sites(Program.of(source + " int g(int n) { return abs(n + 1); }", flags), "hoist-argument"))
+
+
 def test_edits_carry_over_to_the_text_as_the_user_wrote_it():
     text = (HERE / "constructs.hlsl").read_text().replace(";\n", "; // note\n")
     program = Program.of(text)

@@ -1,1 +1,1 @@
-"""The language: syntax trees, types, layout rules, intrinsics and printing."""
+"""The language, one copy of each rule: types, layout, intrinsics, parsing, side effects and rewrites."""

@@ -105,7 +105,7 @@ def result_type(name: str, arguments: Sequence[Type]) -> Type:
     if name in FIXED_RESULTS:
         return FIXED_RESULTS[name]
     if name in RESULT_SCALARS:
-        return (common if arguments[1:] else first).of(RESULT_SCALARS[name])
+        return (common if len(arguments) > 1 else first).of(RESULT_SCALARS[name])
     if name in TO_SCALAR:
         return common.scalar if name == "dot" or common.floating or not common.name else FLOAT
     if name == "select":

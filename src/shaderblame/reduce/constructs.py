@@ -66,7 +66,7 @@ def of_variable(program: Program, variable: Symbol) -> Iterator[str]:
             yield f"{shape(type)} of {element}"
     elif variable.declaration.enclosing("cbuffer"):
         members = [v for v in program.symbols.sorted(Sort.VARIABLE) if v.declaration.enclosing("cbuffer")]
-        if members[1:] or shape(type) != "scalar":  # a lone scalar has no layout, and is just an input
+        if len(members) > 1 or shape(type) != "scalar":  # a lone scalar is just an input
             yield f"cbuffer {shape(type)}"
     elif variable.is_member:
         yield f"member {shape(type)}"

@@ -1,4 +1,4 @@
-"""What a reduction starts from, and what it ends with."""
+"""The input and the result of a reduction."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

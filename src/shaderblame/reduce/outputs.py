@@ -1,4 +1,4 @@
-"""What a candidate is expected to write, and where it does not."""
+"""The checks on a candidate's outputs."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from shaderblame.model import Buffers, Check
 from shaderblame.model.compare import ExpectedTensor, Narrowed, Tolerance
 from shaderblame.model.tests import Masks
 
-# By the bytes in a float: absolute, and relative. A fault smaller than this would convince nobody.
+# Absolute and relative, by a float's size in bytes. A smaller error would look like rounding in a report.
 LEAST_TOLERANCES = {2: (1e-3, 2e-2), 4: (1e-5, 1e-3), 8: (1e-9, 1e-6)}
 
 
 def tolerance(dtype: np.dtype, original_checks: Sequence[Check]) -> Tolerance:
-    """No tighter than the original test's."""
+    """The tolerance for an output of that type. It is never tighter than the original test's."""
     if dtype.kind != "f":
         return Tolerance()
     original_checks = [c.check if isinstance(c, Narrowed) else c for c in original_checks]
@@ -66,7 +66,7 @@ def checks_for(
 
 
 def elements(parsed: ParsedDispatch, masks: Masks) -> dict[str, NDArray]:
-    """By writable buffer, the indices, as the shader counts them, of the elements with a marked byte."""
+    """For each writable buffer, the indices of the elements that have a marked byte."""
     return {
         name: np.unique(np.flatnonzero(masks.get(name, ())) // element_bytes(binding))
         for binding in parsed.dispatch.bindings

@@ -1,4 +1,4 @@
-"""How much of a shader there is for a reader to understand."""
+"""The size that reduction minimises: an estimate of how much a reader must understand."""
 
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort
@@ -21,7 +21,7 @@ CONSTANT_WEIGHT = 2
 
 
 def weight(program: Program) -> int:
-    """A constant, however long, weighs less than the name of a variable."""
+    """The number of tokens, plus the burdens. A constant of any length weighs less than a variable."""
 
     def correction(node: Node) -> int:
         if program.is_constant(node):

@@ -8,7 +8,7 @@ PATIENCE = 6
 def boundary(
     count: int, is_bad: Callable[[int], bool | None], guesses: Sequence[int] = (), patience: int = PATIENCE
 ) -> tuple[int, int]:
-    """Given that 0 is good and `count` is bad, a good step and a later bad one.
+    """Find a good step and a later bad one, given that step 0 is good and step `count` is bad.
 
     They are neighbours, unless no step between them can be judged, or more than `patience` could not.
     """

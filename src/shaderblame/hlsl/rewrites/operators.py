@@ -107,9 +107,13 @@ def compound_assignments(program: Program) -> Iterator[Site]:
         common = common_type([type, other := program.type_of(right)])
         if common.numeric and effects.is_pure(left) and effects.commute(left, right):
             text = f"{left.text} = ( {type} ) ( {left.text} {node.operator[:-1]} ( {right.text} ) )"
-            worked_on = Type(common.name, type.shape or other.shape)
-            phrase = f"`{node.operator}` on `{type}`"
-            yield Site(node, "compound assignment", phrase, ready(node.becomes(text)), worked_on)
+            operation, worked_on = "compound assignment", Type(type.name, type.shape or other.shape)
+            if common.name != type.name or (other.name != type.name and not other.literal):
+                # It has two scalar types, so the traits of neither describe it.
+                operation, worked_on = "converting compound assignment", worked_on.of("int")
+            yield Site(
+                node, operation, f"`{node.operator}` on `{type}`", ready(node.becomes(text)), worked_on
+            )
 
 
 def formula(name: str, types: list[Type], result: Type) -> str:

@@ -42,7 +42,8 @@ def is_copied_plainly(program: Program, call: Node, function: Symbol, argument: 
     others = [node for node in (*arguments(call), *filter(None, [owner])) if node is not argument]
     written = [effects.variable(target) for target in effects.targets_of(call) if target is not argument]
     return (
-        stays_in_place(program, argument, call)
+        not any("groupshared" in parameter.qualifiers for parameter in program.parameters(function))
+        and stays_in_place(program, argument, call)
         and variable not in written
         and variable not in effects.reads(function.declaration["body"]) | effects.summary(function)
         and all(effects.commute(argument, other) for other in others)

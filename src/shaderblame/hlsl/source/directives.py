@@ -1,4 +1,4 @@
-"""The directives that read files, in every spelling that a preprocessor takes."""
+"""Find the preprocessor directives that read files, in every spelling that a compiler accepts."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ SPLICE = r"(?:(?:\\|\?\?/)[^\S\r\n]*+(?:\r\n|\n\r?|\r))"
 
 
 def spliced(word: str) -> str:
-    """A backslash may end a line even inside a token."""
+    """A pattern for the word that allows a backslash and a line break between any two of its letters."""
     return f"{SPLICE}*+".join(map(re.escape, word))
 
 
@@ -31,17 +31,20 @@ class Include(NamedTuple):
     end: int
     file: str
     macro: str
-    """Where it names no file, the text that must expand to one."""
+    """If the directive names no file: the text that must expand to a file's name."""
     branches: tuple[int, ...]
-    """Where each `#if` or `#else` that it stands under starts."""
+    """The offset of each `#if` or `#else` that encloses it."""
 
 
 def includes(source: str) -> Iterator[Include]:
-    """On both sides of every `#if`, and outside comments."""
+    """Every `#include` outside comments, whichever way the conditionals go."""
     branches: list[int] = []
     for found in re.finditer(SCAN, source) if re.search(READING, source) else ():
         if condition := found["condition"]:
-            branches[len(branches) - (condition != "if") :] = [found.start()] * (condition != "endif")
+            if condition != "if":
+                del branches[-1:]
+            if condition != "endif":
+                branches.append(found.start())
         elif re.sub(SPLICE, "", found["name"] or "") in ("include", "import"):
             start = found.end("indent") if found["indent"].strip(" \t") else found.start()
             file = re.sub(SPLICE, "", found["file"] or "")
@@ -49,9 +52,9 @@ def includes(source: str) -> Iterator[Include]:
 
 
 def sealed(source: str) -> str:
-    """With an error for each directive that would read a file. Suites have inlined all that may be read.
+    """The source with `#error` for each directive that would read a file. Suites inline the allowed files.
 
-    It does not ask what is a comment or a string, so no compiler can see a directive where it saw none.
+    Comments and strings are not spared, so that no compiler can find a directive that this has missed.
     """
 
     def refused(found: re.Match[str]) -> str:

@@ -58,7 +58,7 @@ class ParsedDispatch:
 
     @functools.cached_property
     def values(self) -> list[Node]:
-        """The expressions that are only read. Later statements come first, as they depend on more."""
+        """The expressions that are only read, those of later statements first."""
         read = [node for node in self.program.expressions if node not in self.effects.places]
         return sorted(read, key=lambda node: -(node.statement or node).start)
 
@@ -68,7 +68,7 @@ class ParsedDispatch:
 
     @functools.cached_property
     def bound(self) -> dict[Binding, DeclaredResource]:
-        """The bindings whose declarations name their slots."""
+        """The declaration of each binding that one matches, by register or by name."""
         return {b: r for b in self.dispatch.bindings for r in self.resources if r.is_bound_by(b)}
 
     @property
@@ -77,7 +77,7 @@ class ParsedDispatch:
         return self.program.threads(self.entry) if self.entry else ()
 
     def scalar_type(self, binding: Binding) -> np.dtype:
-        """How to read a binding's data."""
+        """The type of the scalars in a binding's data."""
         resource = self.bound.get(binding)
         layout = resource and resource.layout(self.program, self.dispatch.shader.flags)
         if layout and not binding.kind.typed and len(kinds := {t for _, t in layout.scalars.values()}) == 1:
@@ -86,5 +86,5 @@ class ParsedDispatch:
 
     @property
     def thread_count(self) -> int:
-        """In the whole dispatch. It is 0 if nothing runs, or if the size of a group is not known."""
+        """The number of threads in the dispatch. It is 0 if none runs, or if a group's size is not known."""
         return math.prod(self.dispatch.groups) * math.prod(self.threads or [0])

@@ -86,7 +86,7 @@ class Effects:
         if any(self.program.type_of(step).form == "resource" for step in path[1:]):
             return OUTSIDE
         return self.program.symbols.meaning(
-            path[-2]["field"] if path[-1].kind == "this" and path[1:] else path[-1]
+            path[-2]["field"] if path[-1].kind == "this" and len(path) > 1 else path[-1]
         )
 
     def direct_writes(self, node: Node) -> Writes:

@@ -1,4 +1,4 @@
-"""Lay a source out for people."""
+"""Format a source for people to read."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ TIGHT_BEFORE = (")", "]", ".", "::", ",", ";")
 
 
 def tight_gaps(root: Node) -> Iterator[int]:
-    """The places of the spaces that only the syntax shows to be unwanted."""
+    """The offsets of the unwanted spaces that cannot be told from the neighbouring tokens alone."""
     for node in root.walk():
         if node.kind in ("template_argument_list", "template_parameter_list"):
             yield from (node.start - 1, node.start + 1, node.end - 2)
@@ -30,7 +30,7 @@ def tight_gaps(root: Node) -> Iterator[int]:
 
 
 def line_starts(root: Node) -> dict[int, int]:
-    """The depth of each line, by the place at which it starts."""
+    """The indentation of each line, by the offset of its first token."""
     starts = {}
 
     def visit(node: Node, depth: int) -> None:

@@ -68,6 +68,7 @@ class Program:
         self.source, self.flags, self.root = source, tuple(flags), parse(source)
         self.types: dict[Node | Symbol, Type] = {}
         self.called: dict[Node, list[Symbol]] = {}
+        self.definitions: dict[Type, Node] = {}
         self.analyses: dict[object, Any] = {}
         self.resolving = threading.local()
 
@@ -161,10 +162,8 @@ class Program:
         return found
 
     def definition(self, type: Type) -> Node | None:
-        """Where the struct of that name is defined."""
-        named = (s.declaration for s in self.symbols.anywhere.get(type.name, ()) if s.sort is Sort.TYPE)
-        local = (s.declaration for s in self.symbols.all if s.sort is Sort.TYPE and s.name == type.name)
-        return next((node for nodes in (named, local) for node in nodes if node.get("body")), None)
+        """Where a struct is defined."""
+        return self.definitions.get(type.innermost)
 
     def members(self, type: Type) -> list[Symbol]:
         """The declarations of a struct's fields and methods, inherited ones first."""
@@ -231,8 +230,8 @@ class Program:
         if declaration.kind in ("type_definition", "alias_declaration"):
             return self.declared_type(symbol) if declaration.end <= node.start else UNKNOWN
         if declaration.kind == "struct_specifier":
-            defined = declaration if declaration.get("body") else self.definition(Type(name))
-            return self.struct_type(defined) if defined else UNKNOWN
+            candidates = (s.declaration for s in (symbol, *self.symbols.anywhere.get(name, ())))
+            return next((self.struct_type(node) for node in candidates if node.get("body")), UNKNOWN)
         return self.enum_type(declaration) if declaration.kind == "enum_specifier" else UNKNOWN
 
     def enum_type(self, enum: Node) -> Type:
@@ -257,7 +256,9 @@ class Program:
             if len(bases) > len(structs[:1]):
                 own = (Member("", UNKNOWN), *own)
             name = struct["name"].text or f"struct@{struct.start}"
-            self.types[struct] = Struct(name, own=own, base=next(iter(structs), None))
+            type = Struct(name, own=own, base=next(iter(structs), None))
+            self.definitions.setdefault(type, struct)
+            self.types[struct] = type
         return self.types[struct]
 
     def member(self, field: Symbol) -> Member:

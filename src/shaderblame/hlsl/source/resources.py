@@ -65,7 +65,7 @@ def element_bytes(binding: Binding) -> int:
 def structured_buffer(
     kind: Kind, element: Type, name: str, slot: int, native_half: bool
 ) -> tuple[str, Binding]:
-    """A declaration, and its binding."""
+    """The declaration of a new structured buffer, and its binding."""
     dtype = element.dtype(native_half)
     stride = dtype.itemsize * element.components
     declaration = f"{kind} < {element} > {name} : register ( {kind.register_class}{slot} ) ;"

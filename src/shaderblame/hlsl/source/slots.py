@@ -1,4 +1,4 @@
-"""Write into a source where its resources are bound."""
+"""Write each resource's register and Vulkan binding into its declaration."""
 
 import re
 from dataclasses import replace
@@ -23,7 +23,7 @@ def slot_edits(parsed: ParsedDispatch, binding: Binding, resource: DeclaredResou
         for pattern in (REGISTER, VULKAN_BINDING, VULKAN_COUNTER)
         for found in pattern.finditer(source, start, end)
     )
-    space = f", space{binding.space}" * bool(binding.space)
+    space = f", space{binding.space}" if binding.space else ""
     register = f": register ( {binding.kind.register_class}{binding.register} {space} )"
     attributes = ""
     if (binding.vulkan_binding, binding.vulkan_set) != (binding.register, binding.space):
@@ -48,7 +48,7 @@ def is_uniform(parsed: ParsedDispatch, symbol: Symbol) -> bool:
 
 
 def with_own_declarations(parsed: ParsedDispatch) -> ParsedDispatch:
-    """So that each resource can take a slot, loose uniforms move into a `cbuffer` and lists are split."""
+    """Move loose uniforms into a `cbuffer` and split lists of resources, so that each can have a register."""
     source, dispatch, edits = parsed.program.source, parsed.dispatch, []
     for before, after in pairwise(parsed.resources):
         if before.declaration is after.declaration and after.symbol:
@@ -70,7 +70,7 @@ def with_own_declarations(parsed: ParsedDispatch) -> ParsedDispatch:
 
 
 def with_explicit_slots(parsed: ParsedDispatch) -> Dispatch:
-    """For a preprocessed shader. Each binding that went by its name gets its slots in its declaration."""
+    """Give explicit registers to the resources that are bound by name. The shader must be preprocessed."""
     if any(binding.variable for binding in parsed.dispatch.bindings):
         parsed = with_own_declarations(parsed)
     edits, bindings = [], []

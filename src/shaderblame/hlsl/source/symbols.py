@@ -52,7 +52,8 @@ class Symbol:
 
     @property
     def is_output(self) -> bool:
-        return self.is_parameter and bool(self.qualifiers & {"out", "inout"})
+        """Whether it is a parameter through which a function can write. `groupshared` passes a reference."""
+        return self.is_parameter and bool(self.qualifiers & {"out", "inout", "groupshared"})
 
     @property
     def is_static(self) -> bool:

@@ -75,9 +75,9 @@ def opening(observer: Observer) -> list[Pass]:
 
 
 def all_passes(observer: Observer) -> list[Pass]:
-    """After any progress the search returns to the top, so what removes most for least comes first.
+    """The search starts again from the top after any progress, so the cheapest large cuts come first.
 
-    Moves that keep the shader's meaning precede those that invent a new one, which could find another bug.
+    Passes that keep the shader's meaning come before those that change it, which could slip to another bug.
     """
     return [
         statements.drop_dead_code,

@@ -29,7 +29,7 @@ def flatten_namespaces(current: Candidate) -> Iterator[Change]:
 
 
 def outermost_name(node: Node) -> Node:
-    """With the qualifiers before it."""
+    """The name with any namespaces before it."""
     return (
         outermost_name(node.parent)
         if node.parent.kind == "qualified_identifier" and node.role == "name"
@@ -76,7 +76,7 @@ def split_declarations(current: Candidate) -> Iterator[Change]:
 
 
 def template_arguments(program: Program, template: Symbol, names: list[str], use: Node) -> dict[str, str]:
-    """Those that are given, and those that plain parameters imply."""
+    """The template's arguments at one use: the explicit ones, and those that are easy to deduce."""
     given = use.parent["arguments"].children if use.role == "name" else []
     found: dict[str, str] = {}
     if (call := use.enclosing("call_expression")) and callee(call) is use:
@@ -89,7 +89,7 @@ def template_arguments(program: Program, template: Symbol, names: list[str], use
 
 
 def instantiate_templates(current: Candidate) -> Iterator[Change]:
-    """Every use gets the arguments of one of them."""
+    """Turn a template into its instance for one use, and let every use have that instance."""
     program = current.program
     for template in reversed(program.symbols.all):
         if template.item.kind != "template_declaration":
@@ -136,7 +136,7 @@ def drop_outputs(current: Candidate) -> Iterator[Change]:
 
 
 def drop_members(current: Candidate) -> Iterator[Change]:
-    """Of structs and constant buffers, with the statements and initialisers that set them."""
+    """Drop members of structs and constant buffers, with the statements and initialisers that set them."""
     program, places = current.program, current.effects.places
     for owner in program.root.find("cbuffer", "struct_specifier"):
         members = [s for s in program.symbols.sorted(Sort.VARIABLE) if s.declaration.parent is owner["body"]]
@@ -201,7 +201,7 @@ def shrink_arrays(current: Candidate) -> Iterator[Change]:
 
 
 def drop_decorations(current: Candidate) -> Iterator[Change]:
-    """Attributes, qualifiers and stray semicolons. Every resource keeps its slot."""
+    """Drop attributes, qualifiers and stray semicolons. Every resource keeps its register."""
     source = current.program.source
     found = [*ATTRIBUTE.finditer(source), *DECORATION.finditer(source)]
     spans = [f.span() for f in found if not (NUMTHREADS.match(f[0]) or "vk ::" in f[0])]

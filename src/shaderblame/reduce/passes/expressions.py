@@ -15,14 +15,14 @@ LANES = "xyzw"
 
 
 def can_stand_for(new: Type, old: Type) -> bool:
-    """A truncation, or a truth value used as a number, would be a new construct and not a simpler one."""
+    """Whether an operand may replace an expression. A new truncation or `bool` conversion is no simpler."""
     if new.numeric and old.numeric:
         return new.shape in (old.shape, ()) and (new.name == "bool") == (old.name == "bool")
     return new == old or not (new.name and old.name)
 
 
 def fold_literals(current: Candidate) -> Iterator[Change]:
-    """Macros leave much arithmetic on plain integers."""
+    """Fold arithmetic on unsuffixed integers, of which macros leave much."""
     program = current.program
     nodes = program.root.find("binary_expression", "parenthesized_expression")
     numbers = ((node, program.constant(node)) for node in nodes if program.type_of(node).literal)
@@ -77,7 +77,7 @@ def simplify_literals(current: Candidate) -> Iterator[Change]:
 
 
 def type_names(current: Candidate) -> list[tuple[Node, Type]]:
-    """All but those of the entry point's parameters, which their semantics decide."""
+    """The names of numeric types, except in the entry point's parameters, whose semantics fix them."""
     fixed = current.entry.declarator if current.entry else None
     found = ((node, numeric_type(node.text)) for node in current.program.root.find("primitive_type"))
     return [(node, type) for node, type in found if type and not (fixed and node in fixed)]

@@ -1,4 +1,4 @@
-"""A short cut: run the shader's arithmetic apart from the rest, on the operands that it really met.
+"""A short cut: run the shader's arithmetic by itself, on the operands that it had in the real run.
 
 Most miscompiles lie in one expression. Finding it so takes a few compiles, where cutting away all that is
 around it takes hundreds.
@@ -31,7 +31,7 @@ NEEDS_OTHER_THREADS = re.compile(r"Wave|Quad|dd[xy]|fwidth")
 class Formula:
     node: Node
     leaves: list[Node]
-    """Variables, loads, calls of the user's functions: all that is not arithmetic."""
+    """Its operands that are not arithmetic: variables, loads and calls of the user's functions."""
 
 
 def is_operation(current: Candidate, node: Node) -> bool:
@@ -89,14 +89,14 @@ class Replay:
         return name
 
     def add(self, formula: Formula, rows: Sequence[NDArray]) -> str:
-        """The name of the buffer that gets the results."""
+        """Add a formula with its operands' values, and return the name of the buffer for its results."""
         program, index = self.original.program, "thread" if self.threads > 1 else "0"
         loads: dict[str, str] = {}
         for leaf, values in zip(formula.leaves, rows, strict=True):
             if leaf.text not in loads:
                 type = program.type_of(leaf)
                 load = f"{self.buffer(Kind.STRUCTURED, type, values)} [ {index} ]"
-                load += " . xyz" * (type.shape == (3,))
+                load += " . xyz" if type.shape == (3,) else ""
                 loads[leaf.text] = f"( ( {type} ) {load} )" if type.name == "bool" else load
         edits = [leaf.becomes(loads[leaf.text]) for leaf in formula.leaves]
         # Aliases of types are not declared here.
@@ -119,7 +119,7 @@ class Replay:
 
 
 def spread(columns: Sequence[NDArray]) -> list[NDArray] | None:
-    """One row for each thread, from all over the run. None if the formula was never evaluated."""
+    """Choose a row of operands for each thread, evenly over the run. None if the formula never ran."""
     count = min(map(len, columns), default=1)
     distinct = list({b"".join(c[row].tobytes() for c in columns): row for row in range(count)}.values())
     if not distinct:
@@ -131,7 +131,7 @@ def spread(columns: Sequence[NDArray]) -> list[NDArray] | None:
 def miscompiled(
     observer: Observer, current: Candidate, suspects: list[Formula]
 ) -> Iterator[tuple[Formula, Change]]:
-    """The formulas that go wrong in a replay, each with a shader that is nothing else."""
+    """The formulas that go wrong in a replay, each with a shader that computes only that formula."""
     samples = iter(observer.samples(current, [leaf for formula in suspects for leaf in formula.leaves]))
     replay, replayed = Replay(current, THREADS), {}
     for formula in suspects:

@@ -1,4 +1,7 @@
-"""Put functions and variables where they are used. Locals have unique names, so nothing is captured."""
+"""Inline functions and variables. Locals have unique names, so none is captured.
+
+Unlike the rewrite `inline-call`, these passes leave as little code as they can, and may change the meaning.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +25,7 @@ from shaderblame.reduce.candidate import Candidate, Change
 
 
 def converted(program: Program, value: Node, type: Type, place: Node, text: str = "") -> Edit:
-    """The value, with the conversion that a variable of that type would have made."""
+    """Put the value in that place, with the conversion that a variable of that type would have made."""
     text, binding = text or value.text, precedence(value)
     if value.kind == "initializer_list":
         text = f"{type} ( {text[1:-1]} )"
@@ -45,7 +48,7 @@ def bound_to_object(program: Program, method: Symbol, call: Node) -> list[Edit]:
 
 
 def inlined(program: Program, function: Symbol, call: Node) -> list[Edit]:
-    """Nothing, if the function returns from its middle."""
+    """The edits that inline one call. There are none if the function returns early."""
     body, statement = function.declaration["body"], call.statement
     hanging = next(
         (node for node in call.ancestors() if node.hangs and statement and node in statement), None
@@ -107,7 +110,7 @@ def inline_variables(current: Candidate) -> Iterator[Change]:
                 and type.name in ("int", "uint")
                 and not type.shape
             ):
-                text = f"{number}{'u' * (type.name == 'uint')}"
+                text = f"{number}u" if type.name == "uint" else str(number)
                 edits = [use.becomes(fitted(text, POSTFIX, use)) for use in uses]
             else:
                 edits = [converted(program, value, type, use) for use in uses]

@@ -1,4 +1,4 @@
-"""Cut the computation short after a value, by making that the only output."""
+"""Make an intermediate value the only output, so that all the code after it can go."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ def own_element(current: Candidate, entry: Symbol) -> tuple[str, list[Edit]]:
     index = next((p.name for p in parameters if p.declaration.text.lower().endswith("sv_groupindex")), None)
     if not index:
         index, start = unused_name(current.source, "index"), entry.declarator["parameters"].start + 1
-        edits.append(Edit(start, start, f"uint {index} : SV_GroupIndex {',' * bool(parameters)}"))
+        edits.append(Edit(start, start, f"uint {index} : SV_GroupIndex {',' if parameters else ''}"))
     name, start = unused_name(current.source, "thread"), entry.declaration["body"].start + 1
     return name, [*edits, Edit(0, 0, f"static uint {name} ;"), Edit(start, start, f"{name} = {index} ;")]
 
@@ -50,7 +50,7 @@ def new_output(current: Candidate, element: Type, count: int) -> tuple[str, Chan
 def wrong_values(
     observer: Observer, current: Candidate, entry: Symbol, values: Sequence[tuple[Node, Type]]
 ) -> set[Node] | None:
-    """Those that differ between the builds, from one shader that stores them all. None if it cannot tell."""
+    """The values that differ between the builds, found by one shader that stores them all. None if unsure."""
     threads, groups = max(current.thread_count, 1), defaultdict(list)
     for node, type in values:
         groups[storage(type)].append((node, type))
@@ -63,7 +63,7 @@ def wrong_values(
         stored_in[name] = [node for node, _ in members]
         for number, (node, type) in enumerate(members):
             before, after = padded("@", type, stored).split("@")
-            swizzle = ". xyz" * (type != stored)
+            swizzle = ". xyz" if type != stored else ""
             wrappers.append(
                 (node, f"( {name} [ {number * threads} + {index} ] = {before}", f"{after} ) {swizzle}")
             )
@@ -90,7 +90,7 @@ def as_only_output(current: Candidate, entry: Symbol, node: Node, type: Type) ->
 
 
 def store_intermediate_values(observer: Observer, current: Candidate) -> Iterator[Deferred]:
-    """Innermost and earliest first, as they leave least."""
+    """The innermost and earliest values come first, since they leave the least code."""
     if not (entry := current.entry) or not current.thread_count:
         return
     # A variable that never changes is no better than its initialiser.

@@ -11,7 +11,7 @@ from shaderblame.search import halvings
 
 
 def drop_dead_code(current: Candidate) -> Iterator[Change]:
-    """All of it, and failing that, parts from the end, on which nothing earlier depends."""
+    """Drop all dead code. Failing that, drop parts from the end, since nothing earlier depends on them."""
     changes = (Change([node.removed() for node in nodes]) for nodes in halvings(current.dead[::-1]))
     yield from islice(changes, 1)
     # A function that nothing calls can still be what the compiler fails on.
@@ -86,7 +86,7 @@ def delete_unparsed(current: Candidate) -> Iterator[Change]:
     for token in TOKEN.finditer(current.program.source):
         if token[0] in ("(", "[", "{"):
             starts.append([token.end(), token.end()])
-        elif token[0] in (")", "]", "}") and starts[1:]:
+        elif token[0] in (")", "]", "}") and len(starts) > 1:
             spans.append((starts.pop()[0], token.start()))
         if token[0] in (";", ",", "}"):
             spans.append((starts[-1][1], token.end()))

@@ -21,7 +21,7 @@ def with_threads(current: Candidate, counts: Sequence[int]) -> list[Edit]:
 
 
 def pinned(current: Candidate, identifiers: dict[str, Sequence[int]]) -> list[Edit]:
-    """The entry point's parameters with those semantics become constants."""
+    """Edits that turn the entry point's parameters with those semantics into constants."""
     if not (entry := current.entry):
         return []
     kept, constants = [], []

@@ -1,4 +1,4 @@
-"""Cut away the computation that leads to a value, by using what it evaluated to."""
+"""Replace an expression by a value that it had, so that the code which computes it can go."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,10 +22,10 @@ class Observer(Protocol):
     """What passes may learn by running a candidate."""
 
     def samples(self, current: Candidate, expressions: Sequence[Node]) -> list[NDArray]:
-        """For each, its first values in the baseline's build: a row for every evaluation."""
+        """The first values of each expression in DXC's build, with a row for every evaluation."""
 
     def wrong_elements(self, current: Candidate) -> Sequence[int]:
-        """Some indices into the outputs of a candidate that is known to fail."""
+        """The indices of some wrong output elements of a candidate that is known to fail."""
 
     def differences(self, current: Candidate) -> Mapping[str, NDArray] | None:
         """The indices at which the two builds' outputs differ. None if either does not finish."""
@@ -53,7 +53,7 @@ def is_storable(type: Type) -> bool:
 
 
 def storage(type: Type) -> Type:
-    """Compilers disagree on the size of truth values and of three-vectors, which would be another bug."""
+    """The type in which to store a value. It avoids `bool` and 3-vectors, whose layouts have bugs too."""
     return Type("uint" if type.name == "bool" else type.name, (4,) if type.shape == (3,) else type.shape)
 
 
@@ -80,7 +80,7 @@ def as_value(observer: Observer, current: Candidate, node: Node, type: Type, whi
 
 
 def replace_last_reads(observer: Observer, current: Candidate) -> Iterator[Deferred]:
-    """Only the values without which some variable or function is not needed."""
+    """Replace only the expressions that hold all the reads of some variable or function."""
     symbols = current.program.symbols
     reads = ([use for use in uses if use not in current.effects.places] for uses in symbols.uses.values())
     spans = [(uses[0], uses[-1]) for uses in reads if uses]
@@ -105,7 +105,7 @@ def replace_with_later_values(observer: Observer, current: Candidate) -> Iterato
 
 
 def replace_with_loads(observer: Observer, current: Candidate) -> Iterator[Deferred]:
-    """For the faults that go away when the compiler can see the value."""
+    """Load the value from a buffer, for faults that go away when the compiler can fold it."""
 
     def as_load(node: Node, type: Type) -> Change | None:
         if (value := observed(observer, current, node, 0)) is None:
