@@ -26,7 +26,7 @@ def compute(body, prelude=BUFFERS):
 
 
 def drawn(runner, source, suspect=None, profile="cs_6_0", seed=0):
-    case = BareCase("drawn", Shader("drawn", source, profile=profile), Settings(), seed)
+    case = BareCase("drawn", Shader("drawn", source, profile=profile), Settings(), seed, None)
     suspect = find_compiler(suspect) if isinstance(suspect, str) else suspect
     return drawn_inputs(runner, case, find_compiler("dxc"), find_device("reference"), suspect, STRICT).draws
 
