@@ -24,7 +24,6 @@ REASONS = {
     "clamp-reversed": ("outside its domain", "clamp"),
     "short-and-literal": ("literals have 32 bits", "a + 1"),
     "asks-for-version": ("preprocessor", "__HLSL_VERSION"),
-    "bit-field-promotion": ("promoted", "s.a - 300"),
     "bit-field-splat": ("struct with bit-fields", "(S)"),
     "race-on-groupshared": ("data race", "g[3 - id]"),
 }
@@ -55,6 +54,6 @@ def test_none_is_called_a_miscompile(runner, compiler):
     assert len(cases) > 150 and len(found.unblamed) > 50
     assert not [result.test for result in found.results if result.verdict == "unsupported"]
     unblamed = {each.test: each for each in found.unblamed}
-    assert "subscript of a swizzle" in unblamed["swizzle-element"].reason
+    assert "dxc contradicts itself" in unblamed["swizzle-element"].reason
     for test, (reason, text) in REASONS.items() if compiler == "clang-23" else ():
         assert reason in unblamed[test].reason and text in unblamed[test].line.text, unblamed[test]

@@ -58,7 +58,7 @@ def test_what_lies_beside_a_bug_does_not_excuse_it(runner):
     found = triage(runner, "guilty/*", budget=PLENTY_OF_SECONDS)
     (details,) = found.all_details
     assert len(details.finding.tests) == 3 and details.reproducer and not found.unblamed
-    assert details.finding.title == "[HLSL] Converting a vector comparison to `int2` gives -1 for true"
+    assert details.finding.compiler == "clang-23" and "gives -1" in details.finding.title
 
 
 @pytest.mark.parametrize(

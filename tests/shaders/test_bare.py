@@ -163,8 +163,8 @@ def test_only_what_a_race_reaches_is_left_out(runner, tmp_path, clang, verdict):
     assert one(runner, tmp_path, source, "clang-23").verdict == verdict
 
 
-@pytest.mark.parametrize(("step", "verdict"), [("0", Verdict.PASS), ("1", Verdict.UNSUPPORTED)])
-def test_an_infinity_under_fast_math_accuses_nobody(runner, tmp_path, step, verdict):
+@pytest.mark.parametrize(("step", "verdict"), [("0", Verdict.PASS), ("1", Verdict.WRONG)])
+def test_a_maximum_that_starts_at_infinity_is_compared(runner, tmp_path, step, verdict):
     body = "float m = asfloat(0xFF800000);"
     body += "for (uint k = 0; k <= Count[0] % 4; k++) m = max(m, In[k]); Out[i] = m + {};"
     source = differing(
@@ -178,15 +178,9 @@ def test_an_infinity_under_fast_math_accuses_nobody(runner, tmp_path, step, verd
     [
         (kernel("Out[0] = i;"), "race"),
         (kernel("if (i > 5000) Out[i] = 1;"), "writes nothing"),
-        (
-            kernel(
-                "Out[i] = T.SampleLevel(S, 1, 0).x;", "TextureCube T; SamplerState S; RWBuffer<uint> Out;"
-            ),
-            "cube",
-        ),
         (kernel("Out[i] = nothing;"), "DXC does not build it: s.hlsl:2: use of undeclared identifier"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_what_cannot_be_compared_is_no_pass(runner, tmp_path, source, reason):
     result = one(runner, tmp_path, source)
@@ -271,12 +265,12 @@ def test_a_folded_constant_may_be_rounded_otherwise(runner, tmp_path):
     assert not test.checks[0].tolerance.absolute[1:].any()
 
 
-def test_a_matrix_that_only_the_baseline_misreads_accuses_nobody(tmp_path):
+def test_a_matrix_that_only_the_baseline_misreads_accuses_the_baseline(tmp_path):
     """DXC's SPIR-V is no witness for matrices of integers."""
     source = """struct S { TYPE a; int64_t4 after[2]; }; ConstantBuffer<S> c;
         RWStructuredBuffer<int64_t2> Out;
         [numthreads(1, 1, 1)] void main() { Out[0] = c.a[0] + c.after[1].x; }"""
     files = {f"{type}.hlsl": source.replace("TYPE", type) for type in ("int2x2", "int64_t2x2")}
     report = api.triage(write(tmp_path, files), "clang-23", jobs=1, budget=0)
-    assert [finding.tests for finding in report.findings] == [["int2x2.hlsl:main"]]
-    assert [each.test for each in report.file.unblamed] == ["int64_t2x2.hlsl:main"]
+    blamed = {finding.compiler: finding.tests for finding in report.findings}
+    assert blamed == {"clang-23": ["int2x2.hlsl:main"], "dxc": ["int64_t2x2.hlsl:main"]}

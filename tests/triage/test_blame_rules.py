@@ -1,5 +1,6 @@
 """The rules of blame, with real compilers and devices and an injected fault."""
 
+import dataclasses
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,6 @@ from faults import BrokenPass, Sabotaged, misbehaving_device
 from support import chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
-from shaderblame.compilers.clang import Clang
 from shaderblame.model import Verdict
 from shaderblame.suites import load_cases
 
@@ -142,7 +142,7 @@ def test_a_device_specific_failure_names_both_sides(triage, dxc):
 @pytest.mark.parametrize("name", ["early-cse", "instcombine", "gvn"])
 def test_a_fault_in_a_known_pass_is_located_there(triage, name):
     clang = find_compiler("clang-22")
-    fields = {field: getattr(clang, field) for field in Clang.__slots__}
+    fields = {field.name: getattr(clang, field.name) for field in dataclasses.fields(clang)}
     suspect = BrokenPass(**fields | {"build": f"broken {name}"}, broken=name)
     case = chain_case("offset", [COPY, map_shader("offset", "x + 1000")], DATA, [1001, 1002, 1003, 1004])
     found, (finding,) = triage(suspect, [case], others=[clang])
@@ -159,12 +159,12 @@ def test_two_bugs_in_one_run_are_two_findings_and_one_bug_in_two_shaders_is_one(
         chain_case("c", [map_shader("offset", "x + 1000")], DATA, [1001, 1002, 1003, 1004]),
     ]
     clang = find_compiler("clang-21")
-    fields = {field: getattr(clang, field) for field in Clang.__slots__}
+    fields = {field.name: getattr(clang, field.name) for field in dataclasses.fields(clang)}
     suspect = BrokenPass(**fields | {"build": "broken 21", "name": "broken"}, broken="GVNPass")
     _, findings = triage(suspect, cases, budget=300, others=[find_compiler("clang-22")])
     by_stage = {finding.stage: finding for finding in findings}
     assert len(findings) == 2
     assert by_stage["gvn"].shaders == ["offset"]
     assert by_stage["frontend"].shaders == ["pick", "scale"]
-    assert "`select` to a vector one component at a time" in by_stage["frontend"].evidence[0]
+    assert "one component at a time (`select`" in by_stage["frontend"].evidence[0]
     assert by_stage["frontend"].compilers == {"broken": "wrong", "dxc": "pass", "clang-22": "pass"}

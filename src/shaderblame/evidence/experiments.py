@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
-from shaderblame.model import Binding, Buffers, Kind, Mismatch, Shader, Test, Verdict
+from shaderblame.model import Binding, Buffers, Fault, Kind, Mismatch, Shader, Test, Verdict
 from shaderblame.model.tests import Masks
 
 PUSHED = "ProbePushed"
@@ -105,6 +105,14 @@ class Cell:
     def ran(self) -> bool:
         """Whether the shader ran, rightly or wrongly."""
         return self.verdict in (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED)
+
+    def fault(self) -> Fault:
+        return Fault(self.verdict, self.detail, self.signature)
+
+    def outputs_or_fault(self) -> Buffers:
+        if self.outputs is None:
+            raise self.fault()
+        return self.outputs
 
     def __str__(self) -> str:
         return f"{self.experiment} {self.outcome()}."

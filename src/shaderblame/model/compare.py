@@ -258,6 +258,12 @@ class Undecided:
         return {}
 
 
+def in_expected_order(checks: Sequence[Check], buffers: Buffers) -> Buffers:
+    """With the records that may come in any order moved to where the checks expect them."""
+    unordered = (check for check in checks if isinstance(check, ExpectedTensor) and check.record)
+    return {**buffers, **{check.buffer: check.actual(buffers).tobytes() for check in unordered}}
+
+
 def ignored_bytes(checks: Sequence[Check], buffers: Buffers) -> Masks:
     tensors = [check for check in checks if isinstance(check, ExpectedTensor)]
     names = {tensor.buffer for tensor in tensors if tensor.ignored is not None}

@@ -48,6 +48,10 @@ def common(masks: Masks, others: Masks) -> Masks:
     return union({name: mask & others[name] for name, mask in masks.items() if name in others})
 
 
+def count(masks: Masks) -> int:
+    return sum(int(mask.sum()) for mask in masks.values())
+
+
 def wrong_bytes(checks: Iterable[Check], buffers: Buffers) -> Masks:
     return union(*(check.wrong_bytes(buffers) for check in checks))
 

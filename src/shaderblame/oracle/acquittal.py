@@ -1,88 +1,96 @@
-"""The oracle's verdict: a reason acquits only if it decides the wrong elements."""
+"""The rule for excuses: together, the reasons must explain every wrong element."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from shaderblame.compilers import Compiler
-from shaderblame.model import Fault, Result, Shader, SourceLine, Target, Test, Verdict
-from shaderblame.model.porting import RefusalKind
-from shaderblame.model.tests import common, without
-from shaderblame.oracle.difference import Build, Difference, Excuse, Oracle
-from shaderblame.oracle.literal import LITERALS_OF_CLANG, with_flags
+from shaderblame.model import SourceLine, Test, Verdict
+from shaderblame.model.tests import Masks, common, without
+from shaderblame.oracle.difference import Basis, Build, Difference, Excuse, Oracle
 from shaderblame.oracle.reasons import REASONS, Reason
 from shaderblame.oracle.reasons.undefined import open_results
-from shaderblame.oracle.refusals import classify
-
-
-def first_line(messages: str) -> int:
-    found = re.search(r"shader\.hlsl:(\d+):\d+: (?:fatal )?error", messages)
-    return int(found[1]) if found else 0
 
 
 @dataclass(frozen=True, slots=True)
 class Acquittal:
+    """Why a failure is held against nobody."""
+
     reason: str
     line: SourceLine | None = None
+    basis: Basis = Basis.SHOWN
+    """The weakest among the excuses that it needs."""
 
 
-def deciding_excuse(difference: Difference, found: Iterator[Excuse]) -> Excuse | None:
-    """The first of some excuses that together leave no wrong element."""
-    left, first = difference.wrong, None
-    for excuse in found:
-        if excuse.decides is None or (excuse.decides and difference.actual is None):
-            return first or excuse
-        if common(left, excuse.decides):
-            left, first = without(left, excuse.decides), first or excuse
-            if not left:
-                return first
-    return None
+@dataclass(slots=True)
+class Examination:
+    """What the reasons explain of a difference."""
+
+    difference: Difference
+    left: Masks
+    """The wrong bytes that have no excuse."""
+    excuses: list[Excuse] = field(default_factory=list)
+    """Each decides just the wrong bytes that no earlier one did."""
+
+    @property
+    def is_excused(self) -> bool:
+        return bool(self.excuses) and not self.left
+
+    def take(self, excuse: Excuse) -> None:
+        if excuse.decides is None or (excuse.decides and self.difference.actual is None):
+            excuse = excuse._replace(decides=self.left)
+        elif decided := common(self.left, excuse.decides):
+            excuse = excuse._replace(decides=decided)
+        else:
+            return
+        self.excuses.append(excuse)
+        self.left = without(self.left, excuse.decides or {})
+
+    def acquittal(self) -> Acquittal | None:
+        if not self.is_excused:
+            return None
+        difference, weakest = self.difference, max(self.excuses, key=lambda each: each.basis.value)
+        excuse = weakest if weakest.basis is Basis.UNDECIDED else self.excuses[0]
+        line = excuse.line() if callable(excuse.line) else excuse.line
+        line = line or difference.line_of_store(excuse.decides or {})
+        return Acquittal(excuse.reason, difference.shader.line(line) if line else None, weakest.basis)
+
+
+def oriented(difference: Difference) -> Difference:
+    """The reasons take the trusted side for DXC's, and ask the other compiler for its stages."""
+    vendors = difference.accused.compiler.vendor, difference.trusted.compiler.vendor
+    is_reversed = vendors[0].is_reference and not vendors[1].is_reference
+    has_values = difference.actual and difference.verdict is Verdict.WRONG
+    return difference.from_other_side() if is_reversed and has_values else difference
+
+
+def examine(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Examination:
+    """It stops as soon as every wrong byte is explained. An undecided excuse is the last resort."""
+    found, undecided = Examination(oriented(difference), difference.wrong), []
+    for excuse in (excuse for reason in reasons for excuse in reason(found.difference)):
+        if excuse.basis is Basis.UNDECIDED:
+            undecided.append(excuse)
+        else:
+            found.take(excuse)
+        if found.is_excused:
+            return found
+    for excuse in undecided:
+        found.take(excuse)
+    return found
 
 
 def acquittal(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Acquittal | None:
-    if not (
-        excuse := deciding_excuse(difference, (excuse for reason in reasons for excuse in reason(difference)))
-    ):
-        return None
-    line = (excuse.line() if callable(excuse.line) else excuse.line) or difference.line_of_store(
-        difference.wrong
-    )
-    return Acquittal(excuse.reason, difference.shader.line(line) if line else None)
+    return examine(difference, reasons).acquittal()
 
 
 def partial_excuses(difference: Difference) -> Iterator[str]:
-    """The reasons that decide any wrong element, though perhaps not all."""
-    for excuse in (excuse for reason in REASONS for excuse in reason(difference)):
-        if excuse.decides is None or common(
-            difference.wrong if difference.actual else excuse.decides, excuse.decides
-        ):
-            yield excuse.reason
+    """The reasons that explain any wrong element, though perhaps not all."""
+    return (excuse.reason for excuse in examine(difference).excuses)
 
 
 def own_fault(oracle: Oracle, test: Test) -> Acquittal | None:
-    """What is undefined or open in a test of one dispatch, for which no build gives the expected values."""
+    """What is undefined in a test of one dispatch, for which no build gives the expected values."""
     if not (oracle.dxc and oracle.reference):
         return None
     build = Build(oracle.dxc, oracle.reference)
     return acquittal(
         Difference(oracle, test, build, build, test.buffers, None, {}, Verdict.UNDEFINED), [open_results]
     )
-
-
-def acquittal_of_refusal(
-    oracle: Oracle, shader: Shader, target: Target, accused: Compiler, result: Result
-) -> Acquittal | None:
-    """A compiler that crashes has no excuse, but one that refuses a shader may be right."""
-    if result.verdict is not Verdict.COMPILE_ERROR or "Clang" not in accused.features:
-        return None
-    kind, cause, _ = classify(result.detail, result.signature)
-    line = shader.line(number) if (number := first_line(result.detail)) else None
-    if kind is RefusalKind.INTENDED:
-        return Acquittal(f"an intended difference: {cause}", line)
-    try:
-        if oracle.dxc:
-            oracle.runner.compile(oracle.dxc, with_flags(shader, LITERALS_OF_CLANG), target)
-    except Fault as fault:
-        if fault.verdict is Verdict.COMPILE_ERROR and first_line(fault.detail) == number:
-            return Acquittal("an intended difference: DXC refuses it too as HLSL 202x", line)
-    return None

@@ -1,75 +1,99 @@
-"""One dispatch on which two builds differ, and what the oracle's reasons may ask about it."""
+"""One dispatch on which two builds differ, and the experiments that can be made on it."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.devices import DeviceSpec
+from shaderblame.devices import WAVE_SIZES, DeviceSpec
 from shaderblame.evidence import Build as Build
+from shaderblame.evidence import Cell, Experiment, Store, Table
 from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.tokens import Edit, TokenLines, edited
 from shaderblame.ir.reading import Inspection, Reading
-from shaderblame.model import Buffers, Fault, Shader, Target, Test, Verdict
-from shaderblame.model.compare import ignored_bytes
-from shaderblame.model.tests import Masks, common, union, without
-from shaderblame.oracle.literal import (
-    LITERAL_FLAGS,
-    LITERALS_OF_CLANG,
-    Subject,
-    changed_bytes,
-    strict,
-    with_shader,
-)
-from shaderblame.oracle.spread import MARGIN, Scalars, Spread, scalars_of
+from shaderblame.model import Buffers, Fault, FixedCase, Shader, Target, Test, Verdict
+from shaderblame.model.compare import in_expected_order
+from shaderblame.model.tests import Masks, common, union, without, wrong_bytes
+from shaderblame.oracle.literal import LITERAL_FLAGS, Subject, changed_bytes, strict, with_shader
+from shaderblame.oracle.spread import Scalars, Spread, scalars_of
 from shaderblame.runner import Runner
 
 NEAR = 1e-3
-"""A float sides with the accused if it is within this part of the way from that to the expected."""
+"""A third build's float sides with one of two values if it is within this share of the gap between them."""
 ONE_WITNESS = threading.Lock()
-"""A driver's worker is large, and is seldom needed as a witness twice at once."""
+"""A driver's worker is large, so only one thread at a time uses a driver as a witness."""
+OLD_LANGUAGES = ("2016", "2017", "2018")
 
 
 @dataclass(frozen=True, slots=True)
 class Oracle:
-    """The means to judge with."""
+    """What is available for judging a difference."""
 
     runner: Runner
     dxc: Compiler | None
-    """Its unoptimised builds, with probes, show what a shader means."""
+    """Its unoptimised builds show what a shader means."""
     reference: DeviceSpec | None
+    others: Sequence[Compiler] = ()
+    """Further compilers that can be witnesses."""
+    store: Store = field(default_factory=Store)
+
+    def table(self, test: Test) -> Table:
+        return Table(self.runner, self.store, FixedCase("", test), frozenset())
 
     def outputs(self, test: Test, build: Build) -> Buffers:
-        """Of a test with one dispatch. Raises a `Fault`."""
-        with ONE_WITNESS if build.flags and not build.device.is_reference else nullcontext():
-            return self.runner.outputs(build.form_of(test), build.compiler, build.device)
+        """Raises a `Fault` unless the build runs to its end with defined results."""
+        return self.runner.outputs(build.form_of(test), build.compiler, build.device)
 
     def defined_outputs(self, test: Test, build: Build) -> tuple[Buffers, Masks]:
         """With the bytes that are undefined. Raises a `Fault` where there is no saying which those are."""
-        try:
-            return self.outputs(test, build), {}
-        except Fault as fault:
-            if fault.verdict is not Verdict.UNDEFINED or not build.device.is_reference:
-                raise
-            (seen,) = self.runner.inspect(build.form_of(test), build.compiler, build.device, [Reading()])
-            if seen.ended_by or seen.branched_on or not seen.undefined:
-                raise
-            return {**test.buffers, **seen.buffers}, union(*(masks for _, masks in seen.undefined))
+        cell = self.table(test).run(Experiment(build))
+        return cell.outputs_or_fault(), cell.undefined
+
+    def reference_like(self, device: DeviceSpec) -> DeviceSpec | None:
+        """The reference device, with the wave size of that device."""
+        reference, size = self.reference, self.runner.info(device).wave_size
+        if not reference or size == self.runner.info(reference).wave_size or size not in WAVE_SIZES:
+            return reference
+        return replace(reference, name=f"reference:wave={size}", arguments=(size,))
+
+
+def subject_of(oracle: Oracle, test: Test, build: Build, reference: DeviceSpec | None) -> Subject | None:
+    """That build on the reference device. Of a staged build for Vulkan, the IR that its back end gets."""
+    compiler = build.compiler
+    if not reference:
+        return None
+    if isinstance(compiler, Staged) and oracle.runner.info(build.device).target is Target.SPIRV:
+        compiler = compiler.before_back_end(Target.SPIRV)
+    return Subject(oracle.runner, build._replace(device=reference).form_of(test), compiler, reference)
+
+
+class Basis(Enum):
+    """How strong an excuse is."""
+
+    SHOWN = auto()
+    """An allowed behaviour gives the other value, or the builds agree once the freedom is taken away."""
+    UNDEFINED = auto()
+    """Any value is allowed there. That blames nobody, but it compares nothing, so other inputs are tried."""
+    UNDECIDED = auto()
+    """A freedom may explain the difference, and no experiment could tell."""
 
 
 class Excuse(NamedTuple):
     reason: str
     decides: Masks | None
-    """None stands for every output."""
+    """The output bytes that it explains. None stands for all of them."""
     line: int | Callable[[], int] = 0
     """In the shader's source, or how to find it. With 0, it is the line that stores the wrong element."""
+    basis: Basis = Basis.SHOWN
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +119,31 @@ class Difference:
         return self.oracle.runner.info(self.accused.device).target
 
     @cached_property
+    def table(self) -> Table:
+        return self.oracle.table(self.test)
+
+    def cell(self, experiment: Experiment) -> Cell:
+        device = experiment.build.device
+        with nullcontext() if device.is_reference or device == self.accused.device else ONE_WITNESS:
+            return self.table[experiment]
+
+    @property
+    def is_on_reference(self) -> bool:
+        return self.accused.device.is_reference and self.trusted.device.is_reference
+
+    def from_other_side(self) -> "Difference":
+        """With the two builds' places changed. Both must have run to their ends."""
+        assert self.actual
+        sides = {"accused": self.trusted, "trusted": self.accused}
+        return replace(self, expected=self.actual, actual=self.expected, **sides)  # type: ignore[arg-type]
+
+    @cached_property
     def expanded(self) -> Test:
-        """As the accused compiler's preprocessor leaves it."""
-        dispatch = self.test.dispatches[0]
+        """The test as the accused compiler's preprocessor leaves it."""
         with suppress(Fault):
             if self.oracle.dxc:
-                dispatch = replace(
-                    dispatch, shader=preprocess(self.shader, self.target, self.accused.compiler)
-                )
-        return replace(self.test, dispatches=(dispatch,))
+                return self.test.with_shaders([preprocess(self.shader, self.target, self.accused.compiler)])
+        return self.test
 
     @cached_property
     def parsed(self) -> ParsedDispatch:
@@ -113,9 +153,26 @@ class Difference:
     def tokens(self) -> TokenLines:
         return TokenLines(self.parsed.source)
 
+    @property
+    def wants_ieee(self) -> bool:
+        """Whether the shader's options rule out fast math."""
+        return "-Gis" in self.shader.flags or "/Gis" in self.shader.flags
+
+    @cached_property
+    def reference(self) -> DeviceSpec | None:
+        return self.oracle.reference_like(self.accused.device)
+
     def subject(self, test: Test, compiler: Compiler | None) -> Subject | None:
-        reference = self.oracle.reference
+        reference = self.reference
         return Subject(self.oracle.runner, test, compiler, reference) if compiler and reference else None
+
+    @cached_property
+    def accused_subject(self) -> Subject | None:
+        return subject_of(self.oracle, self.test, self.accused, self.reference)
+
+    @cached_property
+    def trusted_subject(self) -> Subject | None:
+        return subject_of(self.oracle, self.test, self.trusted, self.reference)
 
     def by_dxc(
         self, edits: Iterable[Edit] = (), flags: Sequence[str] = (), prelude: str = ""
@@ -123,19 +180,23 @@ class Difference:
         """Unoptimised. Each token has a line of its own, so that an instruction's line names its token."""
         source = edited(self.parsed.program.source, edits) if edits else self.parsed.source
         test = for_direct3d(with_shader(self.expanded, prelude + source, (*LITERAL_FLAGS, *flags)))
-        return self.subject(
-            with_shader(test, TokenLines(test.dispatches[0].shader.source).text), self.oracle.dxc
-        )
+        return self.subject(with_shader(test, TokenLines(test.shaders[0].source).text), self.oracle.dxc)
 
     @cached_property
     def literal_flags(self) -> tuple[str, ...]:
-        """For DXC to read the shader as the accused compiler does, if it can."""
-        is_clang = "Clang" in self.accused.compiler.features
-        subject = self.by_dxc(flags=LITERALS_OF_CLANG) if is_clang else None
-        return LITERALS_OF_CLANG if subject and subject.builds else ()
+        """The options with which DXC reads the shader as the accused compiler does, if it can.
+
+        They choose a language version, so they must not override an older one that the shader asks for.
+        """
+        flags = self.accused.compiler.vendor.language_flags
+        if not flags or any(flag.endswith(OLD_LANGUAGES) for flag in self.shader.flags):
+            return ()
+        subject = self.by_dxc(flags=flags)
+        return flags if subject and subject.builds else ()
 
     @cached_property
     def literal(self) -> Subject | None:
+        """The build that follows the source most closely."""
         return self.by_dxc(flags=self.literal_flags)
 
     @cached_property
@@ -144,13 +205,13 @@ class Difference:
         compiler = self.accused.compiler
         if not isinstance(compiler, Staged):
             return None
-        return self.subject(
-            with_shader(self.expanded, self.tokens.text), compiler.after_front_end(self.target).with_lines()
-        )
+        test = with_shader(self.expanded, self.tokens.text)
+        return self.subject(test, compiler.after_front_end(self.target).with_lines())
 
     @cached_property
     def strict(self) -> Reading:
-        return strict(self.target is Target.SPIRV)
+        targets = (self.oracle.runner.info(side.device).target for side in (self.accused, self.trusted))
+        return strict(Target.SPIRV in targets)
 
     @cached_property
     def as_written(self) -> Inspection | None:
@@ -159,48 +220,36 @@ class Difference:
 
     @cached_property
     def spread(self) -> Spread:
-        """Empty until rounding has been tried."""
-        return Spread(scalars_of(self.test, self.as_written))
+        """Its radii are 0 until rounding has been tried."""
+        seen = self.as_written or (self.trusted_subject.finished() if self.trusted_subject else None)
+        return Spread(scalars_of(self.test, seen))
 
     def outputs_of(self, subject: Subject | None) -> Buffers | None:
-        seen = next(iter(subject.inspect(Reading()) if subject else ()), None)
-        return seen.buffers if seen and not seen.ended_by else None
+        return subject.outputs() if subject else None
 
     def moved(self, these: Buffers | None, those: Buffers | None) -> Masks:
-        """The whole of each scalar that differs."""
+        """All the bytes of each scalar that differs by more than rounding."""
         return self.spread.differing(these, those) if these and those else {}
 
     def sides_with_accused(self, outputs: Buffers | None) -> Masks:
         """The wrong bytes for which these outputs are like the accused build's."""
-        if not (outputs and (actual := self.actual)):
+        return self.siding(outputs, self.actual, self.expected)
+
+    def sides_with_trusted(self, outputs: Buffers | None) -> Masks:
+        return self.siding(outputs, self.expected, self.actual)
+
+    def siding(self, outputs: Buffers | None, chosen: Buffers | None, other: Buffers | None) -> Masks:
+        if not (outputs and chosen and other):
             return {}
+        ordered = in_expected_order(self.test.checks, outputs)
 
-        def sides(scalars: Scalars) -> NDArray:
-            near = (scalars.dtype.kind == "f") * NEAR * scalars.finite_distance(self.expected, actual)
-            # An undefined element may hold the expected value by chance.
-            return (scalars.distance(outputs, actual) <= near) & (
-                scalars.distance(outputs, self.expected) > 0
-            )
+        def sides(scalars: Scalars, radius: NDArray) -> NDArray:
+            gap = scalars.finite_distance(chosen, other)
+            near = np.maximum((scalars.dtype.kind == "f") * NEAR * gap, np.minimum(radius, gap / 8))
+            # An undefined element may hold the other value by chance.
+            return (scalars.distance(ordered, chosen) <= near) & (scalars.distance(ordered, other) > 0)
 
-        return self.wrong_where(sides)
-
-    def as_far_off(self, outputs: Buffers) -> Masks:
-        """The wrong bytes for which these outputs lie about as far from the expected as the accused's do."""
-        if not (actual := self.actual):
-            return self.moved(outputs, self.expected)
-        return self.wrong_where(
-            lambda s: (
-                MARGIN * s.distance(outputs, self.expected) >= s.distance(actual, self.expected).clip(1e-300)
-            )
-        )
-
-    def wrong_where(self, condition: Callable[[Scalars], NDArray]) -> Masks:
-        masks = (
-            s.mask(condition(s), len(self.expected[s.buffer]))
-            for s in self.spread.scalars
-            if s.buffer in self.wrong
-        )
-        return common(self.wrong, union(*masks))
+        return common(self.wrong, self.spread.where(self.expected, sides))
 
     def line_of_store(self, masks: Masks) -> int:
         stored = self.as_written.stored_lines if self.as_written else {}
@@ -215,39 +264,20 @@ def differ(
 
     Raises a `Fault` if either cannot be built, or the trusted one cannot be run.
     """
-    expected, runner = expected or oracle.outputs(test, trusted), oracle.runner
-    built = with_shader(test, flags=accused.flags)
-    runner.binary_for(accused.device, accused.compiler, built.dispatches[0].shader)
-    undefined: Masks = {}
-    try:
-        actual, verdict, signature = oracle.outputs(test, accused), Verdict.WRONG, ""
-    except Fault as fault:
-        if not fault.verdict.failed:
-            raise
-        verdict, signature = fault.verdict, fault.signature
-        is_undefined = verdict is Verdict.UNDEFINED
-        seen = (
-            Subject(runner, built, accused.compiler, accused.device).inspect(Reading())
-            if is_undefined
-            else []
-        )
-        if not seen or seen[0].ended_by or seen[0].branched_on:
-            return Difference(oracle, test, accused, trusted, expected, None, {}, verdict, signature)
-        actual, undefined = (
-            {**test.buffers, **seen[0].buffers},
-            union(*(masks for _, masks in seen[0].undefined)),
-        )
-    changed = union(changed_bytes(expected, actual))
+    table = oracle.table(test)
+    # A caller that brings the expected outputs is trying one of many variants, which are not worth storing.
+    is_stored, expected = not expected, expected or table[trusted].outputs_or_fault()
+    cell = table[accused] if is_stored else table.run(Experiment(accused))
+    if not (cell.builds and (cell.passes or cell.verdict.failed)):
+        raise cell.fault()
+    if not cell.outputs:
+        return Difference(oracle, test, accused, trusted, expected, None, {}, cell.verdict, cell.signature)
+    expected, actual = (in_expected_order(test.checks, side) for side in (expected, cell.outputs))
+    wrong = union(changed_bytes(expected, actual), cell.undefined)
     if test.checks:
-        rejected = [check for check in test.checks if check.mismatches(actual)]
-        named = union(*(check.wrong_bytes(actual) for check in rejected))
-        # The trusted build may miss some values too, and a check by FileCheck cannot say which are wrong.
-        doubted = union(*(check.wrong_bytes(expected) for check in test.checks))
-        changed = without(common(changed, named) if named else changed if rejected else {}, doubted)
-        undefined = without(undefined, union(doubted, ignored_bytes(test.checks, actual)))
-    wrong = union(changed, undefined)
-    return (
-        Difference(oracle, test, accused, trusted, expected, actual, wrong, verdict, signature)
-        if wrong
-        else None
-    )
+        # FileCheck cannot say which bytes it rejects, and the trusted build may miss some values too.
+        named = common(wrong, cell.wrong) if cell.wrong or not cell.mismatches else wrong
+        wrong = without(named, wrong_bytes(test.checks, expected))
+    verdict = Verdict.WRONG if cell.passes else cell.verdict
+    found = Difference(oracle, test, accused, trusted, expected, actual, wrong, verdict, cell.signature)
+    return found if wrong else None

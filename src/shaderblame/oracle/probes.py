@@ -1,4 +1,4 @@
-"""Run a candidate with added code that reports on it, built by DXC, on the reference device."""
+"""Add code to a shader that records values as it runs, build it with DXC, and read the record."""
 
 import re
 from collections.abc import Sequence

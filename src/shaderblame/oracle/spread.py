@@ -1,29 +1,31 @@
-"""How far each output scalar moves when inexact results are rounded in other ways."""
+"""Outputs as typed scalars, and how far each moves when inexact results are rounded in other ways."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderblame.ir.reading import Inspection, Reading
-from shaderblame.model import Buffers, Test
+from shaderblame.model import Buffers, Kind, Test
 from shaderblame.model.compare import bits
 from shaderblame.model.tests import Masks, union
 
 MARGIN = 4
-"""A few draws do not reach the worst case."""
+"""The largest movement that was seen is multiplied by this, as a few draws do not reach the worst case."""
+SLIGHT = {2: 2.0**-5, 4: 2.0**-9, 8: 2.0**-9}
+"""By the bytes in a float, the largest relative difference that a rounding tolerance alone may excuse."""
 
 
-def roundings(first: int, pairs: int, coarse: bool) -> list[Reading]:
+def roundings(first: int, pairs: int, coarse: bool, snaps: bool = False) -> list[Reading]:
     """In opposite pairs, so that a value on the edge of a step falls on either side of it."""
     seeds = (sign * seed for seed in range(first, first + pairs) for sign in (1, -1))
-    return [Reading(rounding=seed, coarse=coarse) for seed in seeds]
+    return [Reading(rounding=seed, coarse=coarse, snaps=snaps) for seed in seeds]
 
 
 @dataclass(frozen=True, slots=True)
 class Scalars:
-    """Those of one type in one buffer."""
+    """The scalars of one type in one buffer."""
 
     buffer: str
     dtype: np.dtype
@@ -48,6 +50,14 @@ class Scalars:
     def finite_distance(self, these: Buffers, those: Buffers) -> NDArray:
         return np.nan_to_num(self.distance(these, those), posinf=0)
 
+    def slight(self, outputs: Buffers) -> NDArray:
+        """For each scalar, a distance that is small beside its own value, or beside the usual value."""
+        if self.dtype.kind != "f":
+            return np.zeros(len(self.starts))
+        sizes = np.nan_to_num(np.abs(self.of(outputs)).astype(np.float64), posinf=0)
+        usual = np.median(sizes[sizes > 0]) if sizes.any() else 0
+        return SLIGHT[self.dtype.itemsize] * np.maximum(sizes, usual)
+
     def mask(self, chosen: NDArray, size: int) -> Masks:
         mask = np.zeros(size, bool)
         mask[self.bytes[chosen]] = True
@@ -64,14 +74,16 @@ def scalars_of(test: Test, inspection: Inspection | None) -> list[Scalars]:
         for code in np.unique(codes)[::-1] if codes is not None else ():
             if code:
                 dtype, starts = np.dtype(chr(code)), np.flatnonzero(codes == code)
-                yield (stored := Scalars(name, dtype, starts[starts + dtype.itemsize <= size]))
+                stored = Scalars(name, dtype, starts[starts + dtype.itemsize <= size])
+                yield from with_floats_apart(stored, inspection) if name in raw and inspection else [stored]
                 free[stored.bytes] = False
         for dtype in (fallback, np.dtype("u1")):
             whole = free[: size - size % dtype.itemsize].reshape(-1, dtype.itemsize).all(axis=1)
             yield (rest := Scalars(name, dtype, np.flatnonzero(whole) * dtype.itemsize))
             free[rest.bytes] = False
 
-    writable = (b for dispatch in test.dispatches for b in dispatch.bindings if b.kind.writable)
+    writable = [b for dispatch in test.dispatches for b in dispatch.bindings if b.kind.writable]
+    raw = {name for b in writable if b.kind is Kind.RW_BYTE_ADDRESS for name in b.buffers}
     types = {
         name: np.dtype(b.format if name in b.buffers else "u4")
         for b in writable
@@ -80,8 +92,38 @@ def scalars_of(test: Test, inspection: Inspection | None) -> list[Scalars]:
     return [scalars for name, dtype in types.items() for scalars in cut(name, dtype) if scalars.starts.size]
 
 
+def with_floats_apart(words: Scalars, inspection: Inspection) -> list[Scalars]:
+    """DXC stores floats in a raw buffer as integers. A word that reads as an ordinary float is one."""
+    if words.dtype.kind == "f" or words.dtype.itemsize != 4:
+        return [words]
+    is_float = looks_like_float(bits(words.of(inspection.buffers)))
+    return [
+        Scalars(words.buffer, np.dtype("f4"), words.starts[is_float]),
+        Scalars(words.buffer, words.dtype, words.starts[~is_float]),
+    ]
+
+
+def looks_like_float(words: NDArray) -> NDArray:
+    """Whether its magnitude as a float lies between about 1e-12 and 1e12."""
+    exponents = (words >> 23) & 0xFF
+    return (exponents >= 127 - 40) & (exponents <= 127 + 40)
+
+
+def stored_bytes(test: Test, inspection: Inspection) -> Masks:
+    """The bytes that the run wrote."""
+    stored = (s for s in scalars_of(test, inspection) if s.buffer in inspection.stored_types)
+    return union(
+        *(
+            s.mask(inspection.stored_types[s.buffer][s.starts] != 0, len(test.buffers[s.buffer]))
+            for s in stored
+        )
+    )
+
+
 @dataclass(slots=True)
 class Spread:
+    """For each scalar, the distance that rounding can explain. It is 0 until variants are added."""
+
     scalars: list[Scalars]
     radii: list[NDArray] = field(init=False)
 
@@ -93,15 +135,32 @@ class Spread:
             for variant in variants:
                 np.maximum(radius, MARGIN * scalars.distance(centre, variant).astype(np.float64), out=radius)
 
+    def where(self, outputs: Buffers, condition: Callable[[Scalars, NDArray], NDArray]) -> Masks:
+        """The bytes of the scalars that meet a condition on them and their radii."""
+        parts = zip(self.scalars, self.radii, strict=True)
+        return union(*(s.mask(condition(s, radius), len(outputs[s.buffer])) for s, radius in parts))
+
+    def whole_scalars(self, masks: Masks) -> Masks:
+        """All the bytes of each scalar that has a marked byte."""
+        marked = ((s, masks[s.buffer]) for s in self.scalars if s.buffer in masks)
+        return union(*(s.mask(mask[s.bytes].any(axis=1), len(mask)) for s, mask in marked))
+
     def agreeing(self, these: Buffers, those: Buffers) -> Masks:
         """The scalars that are no further apart than rounding explains."""
-        parts = zip(self.scalars, self.radii, strict=True)
-        return union(
-            *(s.mask(s.distance(these, those) <= radius, len(these[s.buffer])) for s, radius in parts)
-        )
+        return self.where(these, lambda s, radius: s.distance(these, those) <= radius)
 
     def differing(self, these: Buffers, those: Buffers) -> Masks:
-        parts = zip(self.scalars, self.radii, strict=True)
-        return union(
-            *(s.mask(s.distance(these, those) > radius, len(these[s.buffer])) for s, radius in parts)
+        return self.where(these, lambda s, radius: s.distance(these, those) > radius)
+
+    def close(self, these: Buffers, those: Buffers) -> Masks:
+        """The scalars that agree, and are also only slightly apart.
+
+        A radius is large where rounding decides an index or a branch. Not every value within it is allowed.
+        """
+        return self.where(
+            these, lambda s, radius: s.distance(these, those) <= np.minimum(radius, s.slight(these))
         )
+
+    def wide(self, outputs: Buffers) -> Masks:
+        """The scalars that rounding can move more than slightly."""
+        return self.where(outputs, lambda s, radius: radius > s.slight(outputs))

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from shaderblame.compilers import Compiler
+from shaderblame.compilers import Compiler, find_compiler
+from shaderblame.compilers.vendors import CLANG
 from shaderblame.devices import DeviceSpec, find_device
-from shaderblame.model import Fault, Test, UsageError, Verdict
-from shaderblame.model.tests import Masks, union
-from shaderblame.oracle.difference import ONE_WITNESS, Build, Oracle
-from shaderblame.oracle.literal import LITERALS_OF_CLANG
+from shaderblame.evidence import Build
+from shaderblame.model import Target, Test, UsageError, Verdict
+from shaderblame.oracle.difference import ONE_WITNESS, Oracle
 
 
 @functools.cache
@@ -20,39 +20,43 @@ def lavapipe() -> DeviceSpec | None:
     return None
 
 
-def on_other_target(oracle: Oracle, device: DeviceSpec) -> Build | None:
-    """DXC's SPIR-V and its DXIL come from different code generators."""
-    if oracle.dxc and not device.is_reference:
-        return Build(oracle.dxc, oracle.reference) if oracle.reference else None
-    if oracle.dxc and (driver := lavapipe()):
+@functools.cache
+def pinned_dxc() -> Compiler | None:
+    with suppress(UsageError):
+        return find_compiler("dxc")
+    return None
+
+
+def dxc_among(*compilers: Compiler) -> Compiler | None:
+    """The first that is a DXC which takes sources, or else the pinned one if it can be had."""
+    return next((c for c in compilers if c.vendor.is_reference and c.from_source), None) or pinned_dxc()
+
+
+def on_other_target(oracle: Oracle, build: Build) -> Build | None:
+    """The same compiler's DXIL for its SPIR-V, and the reverse."""
+    if not build.compiler.from_source:
+        return None
+    if oracle.runner.info(build.device).target is Target.SPIRV:
+        reference = oracle.reference_like(build.device)
+        return Build(build.compiler, reference) if reference else None
+    if driver := lavapipe():
         with suppress(UsageError), ONE_WITNESS:
             oracle.runner.info(driver)
-            return Build(oracle.dxc, driver, ("-fvk-use-dx-layout",))
+            return Build(build.compiler, driver, ("-fvk-use-dx-layout",))
     return None
 
 
 def witnesses(oracle: Oracle, device: DeviceSpec, others: Sequence[Compiler]) -> Iterator[Build]:
-    """The cheapest first."""
-    if oracle.dxc:
-        yield from (Build(oracle.dxc, device, flags) for flags in (("-Od",), LITERALS_OF_CLANG))
+    """The builds at hand other than DXC's ordinary one, the cheapest first."""
+    if dxc := oracle.dxc:
+        yield Build(dxc, device, dxc.vendor.unoptimised_flags)
     yield from (Build(compiler, device) for compiler in others)
-    yield from filter(None, [on_other_target(oracle, device)])
+    if dxc:
+        yield from filter(None, [on_other_target(oracle, Build(dxc, device))])
+        yield Build(dxc, device, CLANG.language_flags)
 
 
 def passes(oracle: Oracle, test: Test, build: Build) -> bool | None:
-    """Of a test with one dispatch. None if the build cannot be made or run."""
-    try:
-        outputs = oracle.outputs(test, build)
-    except Fault as fault:
-        return False if fault.verdict in (Verdict.UNDEFINED, Verdict.TIMEOUT) else None
-    return not any(check.mismatches(outputs) for check in test.checks)
-
-
-def missed(oracle: Oracle, test: Test, build: Build) -> Masks | None:
-    """The bytes in which a build misses the test's values. None if it fails in a way that names none."""
-    try:
-        outputs, undefined = oracle.defined_outputs(test, build)
-    except Fault:
-        return None
-    rejected = [check.wrong_bytes(outputs) for check in test.checks if check.mismatches(outputs)]
-    return union(undefined, *rejected) if all(map(union, rejected)) else None
+    """None if the build cannot be made or run."""
+    cell = oracle.table(test)[build]
+    return cell.passes if cell.ran or (cell.builds and cell.verdict is Verdict.TIMEOUT) else None

@@ -1,12 +1,11 @@
 """A failure that is held against one compiler, and the means for experiments on it."""
 
-import functools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from shaderblame.compilers import Compiler, find_compiler
+from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.evidence import Build, Store, Table
 from shaderblame.model import (
@@ -23,7 +22,7 @@ from shaderblame.model import (
 )
 from shaderblame.model.findings import FindingKind
 from shaderblame.oracle.difference import Oracle
-from shaderblame.oracle.witnesses import passes
+from shaderblame.oracle.witnesses import dxc_among, passes
 from shaderblame.runner import Runner, Trial
 from shaderblame.triage.blame.attribute import Shaders
 
@@ -71,6 +70,8 @@ class Failure:
     """Whether the builds differ and nothing shows which is wrong. The "accused" is then just the suspect."""
     testimony: tuple[str, ...] = ()
     """Why this compiler is blamed, or neither is: one sentence for each experiment that decided it."""
+    ruled_case: Configured | None = None
+    """The case on which the oracle last upheld it. Until its case changes, it needs no new judgement."""
 
     @property
     def names(self) -> Shaders:
@@ -91,6 +92,9 @@ class Failure:
     @property
     def well_defined(self) -> bool:
         return self.case.plan(self.case.features).well_defined
+
+    def ruled(self, testimony: tuple[str, ...], is_disagreement: bool = False) -> Self:
+        return replace(self, testimony=testimony, is_disagreement=is_disagreement, ruled_case=self.case)
 
     def build(self, compiler: Compiler) -> Build:
         return Build(compiler, self.device)
@@ -131,8 +135,8 @@ class Setup:
 
     @property
     def oracle(self) -> Oracle:
-        given = (c for c in (self.baseline, self.suspect) if c.vendor.is_reference and c.from_source)
-        return Oracle(self.runner, next(given, None) or dxc_if_available(), self.reference)
+        dxc = dxc_among(self.baseline, self.suspect)
+        return Oracle(self.runner, dxc, self.reference, self.others, self.store)
 
     def against(self, failure: Failure) -> Self:
         """The failure's accused compiler is the suspect."""
@@ -146,13 +150,6 @@ class Setup:
         return self.runner.run(
             Trial(failure.case, compiler, device or failure.device, self.baseline, failure.names)
         )
-
-
-@functools.cache
-def dxc_if_available() -> Compiler | None:
-    with suppress(UsageError):
-        return find_compiler("dxc")
-    return None
 
 
 def reference_if_available(devices: Sequence[DeviceSpec], baseline: Compiler) -> DeviceSpec | None:

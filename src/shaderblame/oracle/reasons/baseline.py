@@ -1,38 +1,26 @@
-"""The baseline is a witness, not the truth: its other builds may side with the accused."""
+"""DXC's other builds may side with the accused. A reduction must not end at such a shader."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
-from shaderblame.model import Fault
+from shaderblame.evidence import Experiment
 from shaderblame.oracle.difference import Difference, Excuse
 from shaderblame.oracle.witnesses import on_other_target
 
 REASON = "the baseline's builds disagree"
 
 
-def is_own(difference: Difference) -> bool:
-    """A compiler's other builds may well share its bug."""
-    accused, dxc = difference.accused.compiler, difference.oracle.dxc
-    return accused.identity == (dxc and dxc.identity) or (
-        "DXC" in accused.features and not difference.test.from_baseline
-    )
+def trusts_dxc(difference: Difference) -> bool:
+    """Whether the expected values are those of DXC's ordinary build, and another compiler is accused."""
+    dxc, accused, trusted = difference.oracle.dxc, difference.accused, difference.trusted
+    return bool(dxc) and trusted.compiler == dxc != accused.compiler and not trusted.flags
 
 
 def unoptimised_build(difference: Difference) -> Iterator[Excuse]:
-    if is_own(difference) or not (seen := difference.as_written) or seen.ended_by:
-        return
-    decided = difference.sides_with_accused(seen.buffers)
-    if difference.test.from_baseline and difference.trusted.device.is_reference:
-        decided = difference.as_far_off(seen.buffers)
-    if decided:
-        yield Excuse(f"{REASON}: -Od gives another value", decided)
+    if trusts_dxc(difference) and (seen := difference.as_written) and not seen.ended_by:
+        yield Excuse(f"{REASON}: -Od gives another value", difference.sides_with_accused(seen.buffers))
 
 
 def other_target(difference: Difference) -> Iterator[Excuse]:
-    if is_own(difference):
-        return
-    with suppress(Fault):
-        if witness := on_other_target(difference.oracle, difference.trusted.device):
-            decided = difference.sides_with_accused(difference.oracle.outputs(difference.test, witness))
-            reason = f"{REASON}: on {witness.device.name} it gives the suspect's value"
-            yield Excuse(reason, decided)
+    if trusts_dxc(difference) and (witness := on_other_target(difference.oracle, difference.trusted)):
+        decided = difference.sides_with_accused(difference.cell(Experiment(witness)).outputs)
+        yield Excuse(f"{REASON}: on {witness.device.name} it gives the suspect's value", decided)

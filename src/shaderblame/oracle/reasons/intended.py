@@ -1,4 +1,4 @@
-"""Where HLSL 202x, or Clang, differs from DXC on purpose."""
+"""Where Clang differs from DXC on purpose, or a document leaves the choice to the compiler."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,26 @@ from contextlib import suppress
 import numpy as np
 
 from shaderblame.compilers.preprocessor import preprocess
-from shaderblame.hlsl.source.syntax import wrapped
+from shaderblame.evidence import Build, Experiment
+from shaderblame.hlsl.source.program import Program
+from shaderblame.hlsl.source.symbols import Sort
+from shaderblame.hlsl.source.syntax import Node, wrapped
 from shaderblame.hlsl.source.tokens import Edit, spaced
-from shaderblame.hlsl.types import integer_value
-from shaderblame.model import Fault, Target
-from shaderblame.model.tests import Masks, common
+from shaderblame.hlsl.types import Type, integer_value, leaves
+from shaderblame.model import Buffers, Fault, Kind, Target
+from shaderblame.model.tests import Masks, common, without
 from shaderblame.oracle.difference import Difference, Excuse
-from shaderblame.oracle.reasons.rewriting import Rewrite, as_the_accused_reads_it, first_deciding
+from shaderblame.oracle.reasons.headings import INTENDED, LEFT_OPEN
+from shaderblame.oracle.reasons.rewriting import (
+    Rewrite,
+    as_the_accused_reads_it,
+    first_deciding,
+    reached_from,
+)
+from shaderblame.oracle.spread import Scalars
 
-INTENDED = "an intended difference"
 LAYOUTS = ("-fvk-use-scalar-layout", "-fvk-use-dx-layout", "-fvk-use-gl-layout")
+NARROW_AND_SIGNED = {("uint16_t", "int"), ("uint16_t", "int64_t"), ("uint", "int64_t")}
 MINIMUM_PRECISION = re.compile(r"\bmin1[026](?=float|int|uint)")
 
 
@@ -36,64 +46,110 @@ def conditional_code(difference: Difference) -> Iterator[Excuse]:
 
 
 def literals(difference: Difference) -> Iterator[Excuse]:
-    """Also whatever else differs between HLSL 2021 and 202x."""
-    seen = difference.as_written
-    if not (difference.literal_flags and seen and (decided := difference.sides_with_accused(seen.buffers))):
-        return
-    if not (
-        decided := common(decided, difference.moved(difference.outputs_of(difference.by_dxc()), seen.buffers))
-    ):
-        return
-    program = difference.parsed.program
+    """The draft's proposal 0002 gives literals 32 bits, where DXC computes with 64 until they meet a type.
+
+    DXC follows it under `-HV 202x`. For a shader that asks for an older version, the types are spelt out.
+    """
+    program, flags = difference.parsed.program, difference.literal_flags or difference.trusted.flags
     plain = (n for n in program.expressions if n.kind == "number_literal" and program.type_of(n).literal)
-    typed = [
-        Rewrite(node.start, [node.becomes(f"int ( {node.text} )" if number is not None else f"{node.text}f")])
-        for node in plain
-        if (number := integer_value(node.text)) is None or number < 1 << 31
-    ]
+    typed = [Rewrite(node.start, [node.becomes(typed_literal(node.text))]) for node in plain]
+    everything = [edit for rewrite in typed for edit in rewrite.edits]
+    if not (typed and (difference.accused.compiler.vendor.language_flags or "-HV" in flags)):
+        return
+    before = difference.outputs_of(difference.by_dxc())
+    after = difference.outputs_of(
+        difference.by_dxc(flags=flags) if "-HV" in flags else difference.by_dxc(everything)
+    )
+
+    def explains(outputs: Buffers | None) -> Masks:
+        # Where DXC itself is accused, the trusted build is the one that has the new literals.
+        is_trusted_new = "-HV" in difference.trusted.flags
+        sides = difference.sides_with_trusted if is_trusted_new else difference.sides_with_accused
+        return common(sides(outputs), difference.moved(before, outputs))
 
     def decides(edits: list[Edit]) -> Masks:
-        return difference.sides_with_accused(difference.outputs_of(difference.by_dxc(edits)))
+        return explains(difference.outputs_of(difference.by_dxc(edits)))
 
     def line() -> int:
-        explained = decides([edit for rewrite in typed for edit in rewrite.edits])
-        return first_deciding(difference, typed, decides) if explained else 0
+        return first_deciding(difference, typed, decides) if decides(everything) else 0
 
-    yield Excuse(
-        f"{INTENDED}: HLSL 202x, whose literals have 32 bits, gives this value with DXC too", decided, line
+    reason = f"{INTENDED}: HLSL 202x, whose literals have 32 bits, gives this value with DXC too"
+    yield Excuse(reason, explains(after), line)
+
+
+def typed_literal(text: str) -> str:
+    if (number := integer_value(text)) is None:
+        return f"{text}f"
+    if number < 1 << 31:
+        return f"int ( {text} )"
+    return f"{text}u" if text[0] == "0" and number < 1 << 32 else f"{text}l"
+
+
+def wider_signed_type(difference: Difference) -> list[Excuse]:
+    """The draft's Expr.Conv converts an unsigned operand to a wider signed type. DXC makes both unsigned."""
+    program = difference.parsed.program
+
+    def casts(node: Node) -> Iterator[tuple[Node, str, str]]:
+        roles = ("consequence", "alternative") if node.kind == "conditional_expression" else ("left", "right")
+        for role, other in (roles, roles[::-1]):
+            own, wide = program.type_of(node[role]), program.type_of(node[other])
+            is_target = node.kind == "assignment_expression" and role == "left"
+            if (own.name, wide.name) in NARROW_AND_SIGNED and own.numeric and not (wide.literal or is_target):
+                yield node[role], f"( {own.of(wide.name)} ) (", ")"
+
+    rewrites = [
+        Rewrite(node.start, wrapped(found))
+        for node in program.expressions
+        if node.kind in ("binary_expression", "conditional_expression", "assignment_expression")
+        and node.operator not in ("=", "<<", ">>", "<<=", ">>=", "&&", "||")
+        and (found := list(casts(node)))
+    ]
+    reason = f"{INTENDED}: an unsigned operand is converted to a wider signed type (Expr.Conv in the draft)"
+    return as_the_accused_reads_it(difference, reason, rewrites)
+
+
+def holds_bit_field(program: Program, type: Type) -> bool:
+    fields = (member for member in program.members(type) if member.sort is Sort.VARIABLE)
+    return any(
+        field.declaration.find("bitfield_clause") or holds_bit_field(program, program.declared_type(field))
+        for field in fields
     )
 
 
-def narrow_integers(difference: Difference) -> list[Excuse]:
+def casts_of_bit_fields(difference: Difference) -> list[Excuse]:
+    """DXC casts the words that hold them, and Clang each field. It is not specified yet (hlsl-specs#310)."""
     program = difference.parsed.program
-    promoted = [
-        Rewrite(node.start, wrapped([(node, "( int ) (", ")")]))
-        for node in difference.parsed.values
-        if node.parent.kind in ("binary_expression", "unary_expression")
-        and (type := program.type_of(node)).name.endswith("int16_t")
-        and not type.shape
+    casts = [
+        node
+        for node in program.root.find("cast_expression")
+        if (own := program.type_of(node)) != (given := program.type_of(node["value"]))
+        and (holds_bit_field(program, own) or holds_bit_field(program, given))
+        and program.constant(node["value"]) != 0
     ]
-    return as_the_accused_reads_it(difference, f"{INTENDED}: 16-bit integers are promoted to int", promoted)
+    return reached_from(difference, f"{LEFT_OPEN}: a cast of a struct with bit-fields", casts)
 
 
 def minimum_precision(difference: Difference) -> list[Excuse]:
+    """The draft's Basic.Types names only the least number of bits that such a type has."""
     found = MINIMUM_PRECISION.finditer(source := difference.parsed.program.source)
     names = (re.compile(r"\w+").match(source, prefix.start()) for prefix in found)
     widened = [Rewrite(name.start(), [Edit(*name.span(), name[0][5:])]) for name in names if name]
-    reason = "left open by the language: a minimum-precision type may have more bits"
+    reason = f"{LEFT_OPEN}: a minimum-precision type may have more bits"
     return as_the_accused_reads_it(difference, reason, widened)
 
 
 def vulkan_layouts(difference: Difference) -> Iterator[Excuse]:
-    """Unless the test chooses one, each compiler has its own default."""
-    if difference.target is not Target.SPIRV or set(LAYOUTS) & set(difference.shader.flags):
+    """Unless the test chooses one, each compiler has its own default (llvm-project#124599)."""
+    dxc = difference.oracle.dxc
+    if not dxc or difference.target is not Target.SPIRV or set(LAYOUTS) & set(difference.shader.flags):
         return
+    plain, is_dxc_accused = Build(dxc, difference.accused.device), difference.accused.compiler == dxc
+    sides = difference.sides_with_trusted if is_dxc_accused else difference.sides_with_accused
     for layout in LAYOUTS[:2]:
-        with suppress(Fault):
-            outputs = difference.oracle.outputs(difference.test, difference.trusted._replace(flags=(layout,)))
-            if decided := difference.sides_with_accused(outputs):
-                reason = f"{INTENDED}: the default layout of buffers on Vulkan. DXC agrees under {layout}"
-                yield Excuse(reason, decided)
+        builds = plain, plain._replace(flags=(layout,))
+        before, after = (sides(difference.cell(Experiment(build)).outputs) for build in builds)
+        reason = f"{INTENDED}: the default layout of buffers on Vulkan. DXC agrees under {layout}"
+        yield Excuse(reason, without(after, before))
 
 
 def spare_channels(difference: Difference) -> Iterator[Excuse]:
@@ -104,4 +160,30 @@ def spare_channels(difference: Difference) -> Iterator[Excuse]:
             width = np.dtype(binding.format).itemsize
             places = {name: np.arange(len(difference.expected[name])) for name in binding.buffers}
             spare = {name: place // width % binding.channels >= used for name, place in places.items()}
-            yield Excuse("left open by the language: a channel that the shader's type lacks", spare)
+            yield Excuse(f"{LEFT_OPEN}: a channel that the shader's type lacks", spare)
+
+
+def copied_bools(difference: Difference) -> Iterator[Excuse]:
+    """A bool in a buffer is true if it is not 0 (Conv.Bool), so a copy of a 2 may be a 2 or a 1."""
+    parsed, actual = difference.parsed, difference.actual
+    for binding, resource in parsed.bound.items() if actual and "bool" in parsed.source else ():
+        is_output = binding.kind is Kind.RW_STRUCTURED and binding.stride
+        layout = resource.layout(parsed.program, difference.shader.flags) if is_output else None
+        if not (layout and resource.type.element and actual):
+            continue
+        bools = [
+            layout.scalars[leaf.path][0] for leaf in leaves(resource.type.element) if leaf.scalar == "bool"
+        ]
+        for name in binding.buffers if bools else ():
+            size = len(actual[name])
+            starts = np.add.outer(np.arange(0, size - binding.stride + 1, binding.stride), bools).ravel()
+            words = Scalars(name, np.dtype("u4"), starts)
+            ours, theirs = words.of(actual), words.of(difference.expected)
+            # A true that was computed must be 1, so the other word must come from an input.
+            inputs = [np.frombuffer(data, "u4", len(data) // 4) for data in difference.test.buffers.values()]
+            is_copy = (np.minimum(ours, theirs) == 1) & np.isin(
+                np.maximum(ours, theirs), np.concatenate(inputs)
+            )
+            yield Excuse(
+                f"{LEFT_OPEN}: the word that stands for true in a copied bool", words.mask(is_copy, size)
+            )

@@ -1,25 +1,26 @@
-"""Expressions that compilers may read in different ways, as the source shows them."""
+"""The draft does not say in which order operands or arguments are evaluated (Expr.Post.Call)."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.effects import OUTSIDE, WRITERS, access_path
-from shaderblame.hlsl.source.syntax import Node, arguments, callee, operands, receiver
+from shaderblame.hlsl.source.syntax import Node, arguments, operands, receiver
 from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
 from shaderblame.model import Fault
 from shaderblame.model.tests import Masks, common, without
 from shaderblame.oracle.difference import Difference, Excuse, differ
 from shaderblame.oracle.literal import with_shader
+from shaderblame.oracle.reasons.headings import LEFT_OPEN
+from shaderblame.oracle.reasons.overloads import inexact_calls as inexact_calls
 from shaderblame.oracle.reasons.rewriting import reached_from
 
 
 def order_of_evaluation(difference: Difference) -> list[Excuse]:
     nodes = unsequenced(difference.parsed)
-    excuses = reached_from(difference, "left open by the language: the order of evaluation", nodes)
+    excuses = reached_from(difference, f"{LEFT_OPEN}: the order of evaluation", nodes)
     if not (excuses and (in_any_order := wrong_in_one_order(difference, nodes))):
         return excuses
     return [e._replace(decides=without(e.decides or difference.wrong, in_any_order)) for e in excuses]
@@ -56,29 +57,6 @@ def in_order(node: Node, parts: Sequence[Node], names: Mapping[Node, str]) -> li
         edits.append(Edit(done, part.start, f"{'(' if not edits else ','} {names[part]} ="))
         rest, done = f"{rest} {source[done : part.start]} {names[part]}", part.end
     return [*edits, Edit(done, node.end, f", {rest} {source[done : node.end]} )")]
-
-
-def overload_resolution(difference: Difference) -> list[Excuse]:
-    reason = "an intended difference: the choice among overloads, none of which fits exactly"
-    return reached_from(difference, reason, inexact_calls(difference.parsed))
-
-
-def inexact_calls(parsed: ParsedDispatch) -> list[Node]:
-    """DXC and Clang rank conversions differently."""
-    program = parsed.program
-
-    def is_inexact(call: Node) -> bool:
-        name = callee(call).text
-        if not program.is_intrinsic(call):
-            return len(program.callees(call)) > 1 and all(
-                program.type_of(node).name for node in arguments(call)
-            )
-        if name not in intrinsics.FLOATING | intrinsics.OF_COMMON_TYPE | {"select"}:
-            return False
-        types = [program.type_of(node) for node in arguments(call)[name == "select" :]]
-        return len({type.name for type in types if type.numeric and not type.literal}) > 1
-
-    return [node for node in program.expressions if node.kind == "call_expression" and is_inexact(node)]
 
 
 def unsequenced(parsed: ParsedDispatch) -> list[Node]:

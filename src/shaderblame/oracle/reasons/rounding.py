@@ -1,66 +1,144 @@
-"""Float results may be rounded, and operations rearranged, in many ways."""
+"""Float results may be rounded, and operations rearranged, in many ways.
+
+The Direct3D rules bound the error of each operation, and fast math lets a compiler reassociate them. The
+reference device moves every inexact result within such bounds, which shows how far each output can move.
+"""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
-from shaderblame.compilers import Staged
-from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.ir.reading import Open, Reading
-from shaderblame.model import Verdict
-from shaderblame.model.tests import Masks, common, union, without
-from shaderblame.oracle.difference import Difference, Excuse
+from shaderblame.model import Buffers, Fault, Verdict
+from shaderblame.model.tests import Masks, common, count, union, without
+from shaderblame.oracle.difference import Basis, Difference, Excuse
 from shaderblame.oracle.literal import Subject
-from shaderblame.oracle.spread import roundings
+from shaderblame.oracle.reasons.headings import LEFT_OPEN
+from shaderblame.oracle.reasons.rewriting import FAST_MATH, rebuilt_without
+from shaderblame.oracle.spread import Spread, roundings
 
-REASON = "left open by the language: rounding"
+REASON = f"{LEFT_OPEN}: rounding"
 PAIRS_A_ROUND, MOST_ROUNDS = 2, 8
+SNAPPING = Reading(snaps=True)
 
 
-def subjects(difference: Difference) -> Iterator[Subject | None]:
-    """An operation that is exact in one build may have been folded or rearranged in another."""
-    accused, trusted = difference.accused.compiler, difference.trusted.compiler
-    yield difference.literal
-    yield difference.front_end
-    yield difference.subject(for_direct3d(difference.test), trusted)
-    if isinstance(accused, Staged) and not difference.accused.device.is_reference:
-        accused = accused.before_back_end(difference.target)
-    yield difference.subject(difference.test, accused)
+def slight_spread(difference: Difference) -> Spread:
+    """A quick estimate, from the trusted build alone."""
+    spread = Spread(difference.spread.scalars)
+    if difference.parsed.has_floats and (subject := difference.trusted_subject):
+        add_roundings(spread, subject, Reading(coarse=difference.strict.coarse))
+    return spread
+
+
+def add_roundings(
+    spread: Spread, subject: Subject, centre: Reading, first: int = 1, pairs: int = 1
+) -> list[Buffers]:
+    """The outputs of the variants, or none if the build has no inexact result."""
+    seen = subject.inspect(Reading(snaps=centre.snaps), *roundings(first, pairs, centre.coarse, centre.snaps))
+    if not seen or seen[0].ended_by or not any(variant.raised for variant in seen[1:]):
+        return []
+    variants: list[Buffers] = [variant.buffers for variant in seen[1:]]
+    spread.add(seen[0].buffers, variants)
+    return variants
+
+
+def slight_rounding(difference: Difference) -> Iterator[Excuse]:
+    """The same as `rounding`, but it runs nothing unless every wrong value is nearly right."""
+    if actual := difference.actual:
+        expected = difference.expected
+        near = difference.spread.where(
+            actual, lambda s, _: s.distance(expected, actual) <= s.slight(expected)
+        )
+        yield from () if without(difference.wrong, near) else rounding(difference)
 
 
 def rounding(difference: Difference) -> Iterator[Excuse]:
-    actual, spread, coarse = difference.actual, difference.spread, difference.strict.coarse
+    actual, expected, spread = difference.actual, difference.expected, difference.spread
     if not actual or difference.verdict is not Verdict.WRONG or not difference.parsed.has_floats:
         return
-    centres = {}
-    for subject in filter(None, subjects(difference)):
-        seen = subject.inspect(Reading(), *roundings(1, 1, coarse))
-        if seen and not seen[0].ended_by and any(variant.raised for variant in seen[1:]):
-            centres[id(subject)] = subject, seen[0].buffers
-            spread.add(seen[0].buffers, [variant.buffers for variant in seen[1:]])
-    if not centres:
-        return
-    sound = [difference.expected, *([difference.as_written.buffers] if difference.as_written else [])]
-
-    def explained() -> Masks:
-        return common(difference.wrong, union(*(spread.agreeing(outputs, actual) for outputs in sound)))
-
+    # An operation that is exact in one build may have been folded or rearranged in another.
+    theirs = [subject for subject in (difference.trusted_subject, difference.literal) if subject]
+    ours = [subject for subject in (difference.accused_subject, difference.front_end) if subject]
+    subjects = theirs if difference.wants_ieee else [*theirs, *ours]
+    centre, given, within, left = Reading(coarse=difference.strict.coarse), Masks(), Masks(), -1
+    line = partial(first_inexact, difference)
     # Where each element has a step of its own to fall off, it takes more draws to see them all fall.
-    left = -1
-    for number in range(MOST_ROUNDS):
-        before, left = left, sum(int(mask.sum()) for mask in without(difference.wrong, explained()).values())
-        if left in (0, before):
+    for first, pairs in [(1, 1), *((2 + n * PAIRS_A_ROUND, PAIRS_A_ROUND) for n in range(MOST_ROUNDS))]:
+        for subject in list(subjects):
+            if not (variants := add_roundings(spread, subject, centre, first, pairs)):
+                subjects.remove(subject)
+                continue
+            sides = difference.sides_with_accused if subject in theirs else difference.sides_with_trusted
+            within = common(difference.wrong, spread.agreeing(expected, actual))
+            given = union(given, spread.close(expected, actual), *map(sides, variants))
+            if not without(difference.wrong, common(given, within)):
+                yield Excuse(REASON, within, line)
+                return
+        before, left = left, count(without(difference.wrong, within))
+        if left == before or (not left and first > 1):
             break
-        for subject, centre in centres.values():
-            variants = subject.inspect(*roundings(2 + number * PAIRS_A_ROUND, PAIRS_A_ROUND, coarse))
-            spread.add(centre, [variant.buffers for variant in variants])
-    if decided := explained():
-        yield Excuse(REASON, decided, lambda: first_inexact(difference, decided))
+    yield Excuse(REASON, common(given, within), line)
+    yield from (each._replace(line=line) for each in large_differences(difference, without(within, given)))
 
 
-def first_inexact(difference: Difference, decided: Masks) -> int:
+def large_differences(difference: Difference, doubtful: Masks) -> Iterator[Excuse]:
+    """For elements that rounding can move far, as where it decides an index, a branch or a cancellation."""
+    ours, theirs = difference.accused_subject, difference.trusted_subject
+    if not doubtful:
+        return
+    if not (ours and theirs and difference.is_on_reference):
+        yield Excuse(REASON, doubtful, basis=Basis.UNDEFINED)
+        return
+    agreeing, unstable = with_steps_snapped(difference, ours, theirs)
+    yield Excuse(REASON, common(doubtful, agreeing))
+    needs_fast_math = common(doubtful, agree_without_fast_math(difference))
+    yield Excuse(REASON, common(needs_fast_math, unstable))
+    yield Excuse(REASON, common(doubtful, unstable), basis=Basis.UNDEFINED)
+    # Snapping cannot reach a step that one compiler has already taken, by folding constants.
+    both_move = common(*(moving_far(difference, subject) for subject in (ours, theirs)))
+    folded = union(needs_fast_math, without(doubtful, both_move))
+    yield Excuse("rounding may decide the difference", folded, basis=Basis.UNDECIDED)
+
+
+def with_steps_snapped(difference: Difference, ours: Subject, theirs: Subject) -> tuple[Masks, Masks]:
+    """The bytes on which two builds agree once both take the same side of each step.
+
+    Also the bytes that rounding still moves as far as the builds are apart.
+    """
+    these, those, spread = ours.outputs(SNAPPING), theirs.outputs(SNAPPING), Spread(difference.spread.scalars)
+    if not (these and those):
+        return {}, {}
+    for subject in (ours, theirs):
+        add_roundings(spread, subject, SNAPPING, pairs=1 + PAIRS_A_ROUND)
+    return spread.close(those, these), spread.agreeing(those, these)
+
+
+def moving_far(difference: Difference, subject: Subject) -> Masks:
+    spread = Spread(difference.spread.scalars)
+    add_roundings(spread, subject, Reading(), pairs=1 + PAIRS_A_ROUND)
+    return spread.wide(difference.expected)
+
+
+def agree_without_fast_math(difference: Difference) -> Masks:
+    """The wrong bytes on which the builds agree when neither compiler may rearrange float arithmetic."""
+
+    def strictly(side: Difference) -> Buffers | None:
+        with suppress(Fault):
+            if cell := rebuilt_without(side, FAST_MATH):
+                return cell.outputs
+        return None
+
+    ours, theirs = strictly(difference), strictly(difference.from_other_side())
+    others = [difference.expected, theirs, difference.outputs_of(difference.literal)]
+    return union(*(difference.spread.close(each, ours) for each in others if each)) if ours else {}
+
+
+def first_inexact(difference: Difference) -> int:
+    """The line of the first inexact result that reaches a wrong element."""
     reading = Reading(frozenset({Open.ROUNDING}), coarse=difference.strict.coarse)
     for subject in filter(None, (difference.literal, difference.front_end)):
         for seen in subject.inspect(reading):
             for cause, masks in seen.undefined:
-                if cause.kind == Open.ROUNDING and common(masks, decided):
+                if cause.kind == Open.ROUNDING and common(masks, difference.wrong):
                     return difference.tokens.source_line(cause.line)
     return 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shaderblame import ir
 from shaderblame.model import Verdict
 from shaderblame.oracle.difference import Difference, Excuse
+from shaderblame.oracle.reasons.headings import OUR_LIMIT
 
 HEADROOM = 16
 """No build that ends takes this many times the steps of DXC's unoptimised one."""
@@ -14,4 +15,4 @@ def long_run(difference: Difference) -> Iterator[Excuse]:
     seen, limit = difference.as_written, difference.accused.device.step_limit or ir.DEFAULT_STEP_LIMIT
     if difference.verdict is Verdict.TIMEOUT and (not seen or seen.ended_by or HEADROOM * seen.steps > limit):
         line = difference.tokens.source_line(seen.ended_by.line) if seen and seen.ended_by else 0
-        yield Excuse("our own limit: as written it runs so long that the build may only be slow", None, line)
+        yield Excuse(f"{OUR_LIMIT}: as written it runs so long that the build may only be slow", None, line)

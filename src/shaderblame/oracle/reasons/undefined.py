@@ -1,4 +1,9 @@
-"""The shader's own faults, and the values that the language leaves open."""
+"""Undefined behaviour in the shader, after which any value is allowed.
+
+The draft says so of uninitialised variables (Conv.LVal, Expr.Post.Call) and of floats that do not fit an
+integer (Conv.FPInt). Both compilers mark signed arithmetic `nsw` and float arithmetic `nnan ninf`, so LLVM's
+Language Reference says so of overflow, division by zero, and infinities or NaNs.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,20 +16,29 @@ from shaderblame.hlsl.source.symbols import Sort
 from shaderblame.hlsl.source.syntax import Node, arguments, callee, wrapped
 from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.hlsl.types import RESOURCES
-from shaderblame.ir.reading import Open
+from shaderblame.ir.reading import Open, Reading
 from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model import Fault, Verdict
 from shaderblame.model.tests import Masks, common, union, without
-from shaderblame.oracle.difference import Build, Difference, Excuse, differ
+from shaderblame.oracle.difference import Basis, Build, Difference, Excuse, differ
 from shaderblame.oracle.literal import with_shader
 from shaderblame.oracle.probes import REPORT, REPORT_DECLARATION, with_report
-from shaderblame.oracle.reasons.rewriting import Rewrite, first_deciding, reached_from
+from shaderblame.oracle.reasons.headings import LEFT_OPEN, OWN_FAULT
+from shaderblame.oracle.reasons.rewriting import (
+    NO_OVERFLOW,
+    Rewrite,
+    cured_without,
+    first_deciding,
+    reached_from,
+)
+from shaderblame.oracle.taming import with_finite_literals
 from shaderblame.oracle.witnesses import passes
 
-OWN_FAULT, LEFT_OPEN = "the shader's own fault", "left open by the language"
-LEFT_OPEN_KINDS = (Open.NOT_FINITE, Open.DENORMAL, Open.ATOMICS, Open.BEYOND)
-FOLDED_KINDS = set(Open) - {Open.BEYOND, Open.ATOMICS, Open.DOMAIN}
-"""DXC's own run shows the first two of the others, and a probe the last."""
+LEFT_OPEN_KINDS = (Open.NOT_FINITE, Open.BEYOND)
+LIMITED_KINDS = frozenset({Open.ATOMICS, Open.DENORMAL})
+"""These allow only some values, so they have reasons of their own."""
+FOLDED_KINDS = set(Open) - LIMITED_KINDS - {Open.BEYOND, Open.DOMAIN}
+"""What DXC may fold away at compile time. A probe finds calls outside their domains."""
 JUNK = ("77", "0", "-3")
 WITHIN = f"""{REPORT_DECLARATION}
 template<typename T> T ProbeWithin(T x, uint length, uint site) {{
@@ -37,42 +51,76 @@ template<typename T> T ProbeWithin(T x, uint length, uint site) {{
 
 def excuse_for(difference: Difference, cause: Indeterminacy, masks: Masks | None) -> Excuse:
     heading = LEFT_OPEN if cause.kind in LEFT_OPEN_KINDS else OWN_FAULT
-    return Excuse(f"{heading}: {cause.kind}", masks, difference.tokens.source_line(cause.line))
+    line = difference.tokens.source_line(cause.line)
+    return Excuse(f"{heading}: {cause.kind}", masks, line, Basis.UNDEFINED)
+
+
+def undefined_only(difference: Difference) -> Reading:
+    """The strict reading, without the results that have only a few allowed values."""
+    reading, seen = difference.strict, difference.as_written
+    if seen and not any(kind in LIMITED_KINDS for kind, _ in seen.raised):
+        return reading  # it has been run already
+    return replace(reading, open=reading.open - LIMITED_KINDS)
 
 
 def open_results(difference: Difference) -> Iterator[Excuse]:
     """Races, overflows and the like, as far as they reach in DXC's unoptimised build."""
-    if (literal := difference.literal) and (seen := difference.as_written):
-        found = list(literal.reach(difference.strict, seen))
+    if literal := difference.literal:
+        found = list(literal.reach(undefined_only(difference)))
         if found and not is_dxcs_own(difference):
-            yield from (excuse_for(difference, *each) for each in found)
+            for cause, masks in found:
+                if cause.kind != Open.NOT_FINITE or not is_harmless_infinity(difference):
+                    yield excuse_for(difference, cause, masks)
+
+
+def is_harmless_infinity(difference: Difference) -> bool:
+    """Many shaders start a maximum at -infinity. A compiler that has sources is tried again without it.
+
+    A prebuilt binary cannot be. It has no excuse if it still computes with the infinity, and so has not
+    exploited it, and if DXC gives the same outputs with a finite number in its place.
+    """
+    ours, theirs = difference.accused_subject, difference.trusted_subject
+    if difference.accused.compiler.from_source or difference.verdict is not Verdict.WRONG:
+        return False
+    finite = theirs and replace(theirs, test=with_finite_literals(theirs.test))
+    kept, tame = (subject.finished(difference.strict) if subject else None for subject in (ours, finite))
+    if not (kept and tame):
+        return False
+    has_infinity = [any(kind is Open.NOT_FINITE for kind, _ in seen.raised) for seen in (kept, tame)]
+    return has_infinity == [True, False] and not difference.moved(tame.buffers, difference.expected)
 
 
 def is_dxcs_own(difference: Difference) -> bool:
-    """Where DXC fails the test, and a Clang passes it whose front end finds nothing open in it."""
-    oracle, test, witness = difference.oracle, difference.test, difference.trusted.compiler
-    if not (isinstance(witness, Staged) and oracle.dxc and oracle.reference and test.checks):
+    """Whether DXC has made the undefined value up: a Clang passes the test, and its front end finds none."""
+    oracle, test = difference.oracle, difference.test
+    if not (oracle.dxc and oracle.reference and test.checks):
         return False
-    subject = difference.subject(test, witness.after_front_end(difference.target))
-    if not subject or passes(oracle, test, Build(oracle.dxc, oracle.reference)):
-        return False
-    return any(
-        not (seen.raised or seen.undefined or seen.ended_by or seen.branched_on)
-        for seen in subject.inspect(difference.strict)
-    )
+    for build in (difference.trusted, difference.accused):
+        if isinstance(witness := build.compiler, Staged) and passes(oracle, test, build):
+            subject = difference.subject(test, witness.after_front_end(difference.target))
+            seen = subject.finished(difference.strict) if subject else None
+            is_clean = seen and not (seen.raised or seen.undefined or seen.branched_on)
+            return bool(is_clean) and not passes(oracle, test, Build(oracle.dxc, oracle.reference))
+    return False
 
 
 def open_results_of_constants(difference: Difference) -> Iterator[Excuse]:
     """DXC folds those away. The accused's front end does not, but only its arithmetic counts."""
     seen, reading = difference.as_written, difference.strict
+    kinds = reading.open - LIMITED_KINDS - ({Open.NOT_FINITE} if difference.wants_ieee else set())
     # Where DXC made the same check and found nothing, the accused compiler has got an operand wrong.
-    reading = replace(reading, exempt=frozenset(seen.checked - seen.raised if seen else ()))
-    if front_end := difference.front_end:
-        for cause, masks in (
-            found for own in front_end.inspect(reading) for found in front_end.reach(reading, own)
-        ):
-            if cause.kind in FOLDED_KINDS:
-                yield excuse_for(difference, cause, masks)
+    reading = replace(reading, open=kinds, exempt=frozenset(seen.checked - seen.raised if seen else ()))
+    for cause, masks in difference.front_end.reach(reading) if difference.front_end else ():
+        if cause.kind in FOLDED_KINDS:
+            yield excuse_for(difference, cause, masks)
+
+
+def unused_overflow(difference: Difference) -> Iterator[Excuse]:
+    """An optimiser may rely on a sum not overflowing, though the sum does not reach the wrong element."""
+    for seen in difference.front_end.inspect(difference.strict) if difference.front_end else ():
+        if lines := sorted(line for kind, line in seen.raised if kind is Open.OVERFLOW):
+            cured = cured_without(difference, NO_OVERFLOW) or {}
+            yield Excuse(f"{OWN_FAULT}: {Open.OVERFLOW}", cured, difference.tokens.source_line(lines[0]))
 
 
 def initialisers(program: Program, number: str) -> Iterator[Rewrite]:
@@ -126,7 +174,9 @@ def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
     everything = [edit for rewrite in fillings[0] for edit in rewrite.edits]
     for decides in (moved, cured) if difference.verdict is not Verdict.WRONG else (moved,):
         if decided := decides(everything):
-            yield Excuse(reason, decided, partial(first_deciding, difference, fillings[0], decides))
+            yield Excuse(
+                reason, decided, partial(first_deciding, difference, fillings[0], decides), Basis.UNDEFINED
+            )
 
 
 def indices(program: Program) -> Iterator[tuple[Node, int]]:
@@ -160,7 +210,7 @@ def indices_out_of_range(difference: Difference) -> Iterator[Excuse]:
         reason, line = f"{OWN_FAULT}: an index out of range", difference.tokens.line_at(beyond[0].start)
         yield from reached_from(difference, reason, [node.parent.parent for node in beyond])
         if difference.verdict is not Verdict.WRONG:
-            yield Excuse(reason, None, line)
+            yield Excuse(reason, None, line, Basis.UNDEFINED)
         # An optimiser may rely on an index being in range, though nothing uses the element.
         within = [
             (node, "min ( ( uint ) (", f") , {length - 1}u )") for node, length in found if node in beyond

@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from shaderblame.compilers import Compiler
 from shaderblame.compilers.signatures import VERIFIER
-from shaderblame.model import Fault, FixedCase, Result, Shader, Test, Verdict
-from shaderblame.model.compare import Narrowed
-from shaderblame.model.tests import without
+from shaderblame.evidence import Build
+from shaderblame.model import Fault, Result, Shader, Verdict
 from shaderblame.oracle.acquittal import Acquittal, own_fault
-from shaderblame.oracle.difference import Build
+from shaderblame.oracle.difference import Basis
 from shaderblame.oracle.literal import OUR_OWN_TROUBLE
-from shaderblame.oracle.witnesses import missed, witnesses
 from shaderblame.runner import Trial
 from shaderblame.triage.blame.attribute import NoBlame, Shaders, Undecided, attribute
+from shaderblame.triage.blame.judging import judged
+from shaderblame.triage.blame.witnessed import FAILED_BUILDS, reports_undefined_behaviour, witnessed_failures
 from shaderblame.triage.failures import Configured, Failure, Setup
 
 REPEATS = 2
-FAILED_BUILDS = (Verdict.COMPILE_ERROR, Verdict.COMPILER_CRASH, Verdict.INVALID)
+ONLY_TRANSLATED = "only a translation layer (vkd3d) shows it"
 
 
 @dataclass(slots=True)
@@ -28,6 +27,27 @@ class Accusations:
     baseline_result: Result
     failures: list[Failure] = field(default_factory=list)
     excuse: Acquittal | None = None
+
+    def add(self, setup: Setup, failure: Failure) -> None:
+        """The failure of a test that its suite vouches for is judged later, if it is to stand for a cause."""
+        own = setup.against(failure)
+        if failure.well_defined and failure.builds:
+            self.failures.append(replace(failure, testimony=vouched_testimony(own, failure)))
+        elif isinstance(found := judged(own, failure), Acquittal):
+            self.excuse = self.excuse or found
+        else:
+            self.failures.append(found if found.testimony else found.ruled(()))
+            if found.of_baseline and not failure.of_baseline:
+                self.result = replace(self.result, verdict=Verdict.PASS, mismatches=())
+                self.baseline_result = found.result
+
+
+def vouched_testimony(setup: Setup, failure: Failure) -> tuple[str, ...]:
+    own = "The suite has computed the expected values from the language's rules."
+    if not failure.trusted:
+        return (own,)
+    heading = f"Two independent witnesses agree against {setup.suspect.name}."
+    return heading, own, f"{failure.trusted} gives the expected value."
 
 
 def baseline_excuse(result: Result) -> str:
@@ -45,83 +65,42 @@ def baseline_excuse(result: Result) -> str:
 def accuse(setup: Setup, trial: Trial, result: Result) -> Accusations:
     runner, device = setup.runner, trial.device
     case = Configured(trial.case, runner.features(setup.suspect, device))
-    found = Accusations(result, control := runner.run_steadily(Trial(trial.case, setup.baseline, device)))
+    is_own_baseline = setup.baseline == setup.suspect and not trial.baseline
+    control = result if is_own_baseline else runner.run_steadily(Trial(trial.case, setup.baseline, device))
+    found = Accusations(result, control)
     whole = Failure(case, device, runner.info(device).target, (), result, True, Build(setup.baseline, device))
     try:
+        if result.verdict is Verdict.INCONCLUSIVE:
+            raise Undecided(result.detail)
         if Verdict.FLAKY in (result.verdict, control.verdict):
             raise Undecided(NoBlame.FLAKY)
-        if control.verdict is Verdict.PASS:
-            accused = [whole]
-        elif not (accused := list(confirmed_by_witnesses(setup, whole, control))):
-            is_undefined = control.verdict is Verdict.UNDEFINED and not control.shaders[1:]
+        if is_only_translated(setup, trial, result):
+            raise Undecided(ONLY_TRANSLATED)
+        accused = (
+            [whole] if control.verdict is Verdict.PASS else list(witnessed_failures(setup, whole, control))
+        )
+        if not accused:
+            is_undefined = control.verdict is Verdict.UNDEFINED and len(control.shaders) == 1
             found.excuse = own_fault(setup.oracle, whole.test) if is_undefined else None
             raise Undecided(baseline_excuse(control))
         for failure in accused:
             for each in by_shader(setup.against(failure), failure):
-                found.failures.append(each)
+                found.add(setup, each)
     except (Undecided, Fault) as reason:
         found.excuse = found.excuse or Acquittal(str(reason))
         if str(reason) == NoBlame.FLAKY and control.verdict is Verdict.PASS and not found.failures:
             found.result = replace(result, verdict=Verdict.FLAKY)
+    if found.excuse and found.excuse.basis is Basis.UNDECIDED and not found.failures:
+        found.result = replace(result, verdict=Verdict.INCONCLUSIVE, detail=found.excuse.reason)
     return found
 
 
-def confirmed_by_witnesses(setup: Setup, whole: Failure, control: Result) -> Iterator[Failure]:
-    """Both compilers fail. Each is held to those of the test's own values that some other build gives."""
-    if not control.verdict.failed and not whole.well_defined:
-        return
-    if (test := whole.test).from_baseline:
-        return
-    pairs = [(whole, setup.suspect, setup.baseline)]
-    # On a driver, the driver is the likelier reason for the baseline to fail.
-    if (
-        whole.device.is_reference
-        and control.verdict.failed
-        and setup.baseline.identity != setup.suspect.identity
-    ):
-        pairs.append((replace(whole, result=control, of_baseline=True), setup.baseline, setup.suspect))
-    for failure, accused, other in pairs:
-        # DXC defines the language, so what it refuses is wrong unless a suite vouches for it.
-        is_refusal = (
-            failure.result.verdict is Verdict.COMPILE_ERROR and control.verdict is Verdict.COMPILE_ERROR
-        )
-        if is_refusal and not whole.well_defined:
-            continue
-        if confirmed := with_witness(setup, failure, test, accused, other):
-            yield confirmed
-        elif stands_alone(failure, whole.result, control):
-            yield replace(failure, trusted=None)
-
-
-def with_witness(
-    setup: Setup, failure: Failure, test: Test, accused: Compiler, other: Compiler
-) -> Failure | None:
-    oracle, device = setup.oracle, failure.device
-    wrong = missed(oracle, test, Build(accused, device))
-    further = (
-        witnesses(oracle, device, setup.others) if device.is_reference and not test.dispatches[1:] else ()
-    )
-    partial = None
-    for build in (Build(other, device), *further):
-        if (doubted := missed(oracle, test, build)) is None:
-            continue
-        if not doubted:
-            return replace(failure, trusted=build)
-        if not partial and (failure.result.verdict in FAILED_BUILDS or without(wrong or {}, doubted)):
-            narrowed = replace(test, checks=tuple(Narrowed(check, doubted) for check in test.checks))
-            case = FixedCase(failure.case.name, narrowed, failure.well_defined)
-            partial = replace(failure, case=replace(failure.case, case=case), trusted=build)
-    return partial
-
-
-def stands_alone(failure: Failure, result: Result, control: Result) -> bool:
-    """Even a suite that vouches for its values is doubted where both compilers agree on others."""
-    if not failure.well_defined or result.shaders[1:]:
+def is_only_translated(setup: Setup, trial: Trial, result: Result) -> bool:
+    """A layer such as vkd3d has bugs of its own, so the reference device must show the failure too."""
+    if not setup.runner.info(trial.device).is_translated or result.verdict in FAILED_BUILDS:
         return False
-    if failure.result.verdict in FAILED_BUILDS:
-        return failure.result.verdict is not Verdict.COMPILE_ERROR
-    agree = (result.verdict, result.mismatches) == (control.verdict, control.mismatches)
-    return failure.device.is_reference and not agree
+    reference = setup.oracle.reference_like(trial.device)
+    return not (reference and setup.runner.run(replace(trial, device=reference)).verdict.accuses)
 
 
 def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
@@ -138,6 +117,8 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
                     failure := replace(whole, shaders=(shader,), result=result.ended_by(fault), builds=False)
                 )
                 yield from behind_invalid_output(setup, failure)
+    if not whole.trusted and len(built) < len(result.shaders):
+        return  # no build can stand in for the shaders that have failed
     if built and not whole.device.is_reference and setup.reference:
         # The test as DirectX sees it: one that needs Vulkan is skipped there, and proves nothing.
         checked = runner.run(Trial(case.case, setup.baseline, setup.reference))
@@ -156,7 +137,7 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
         return mixed.verdict.failed
 
     if built and (seen or fails(frozenset(built))):
-        if whole.device.is_reference and not result.shaders[1:]:
+        if whole.device.is_reference and len(result.shaders) == 1:
             yield replace(whole, shaders=tuple(built.values()))
             return
         # The others are mostly small helpers.
@@ -171,7 +152,10 @@ def by_shader(setup: Setup, whole: Failure) -> Iterator[Failure]:
 
 
 def behind_invalid_output(setup: Setup, failure: Failure) -> Iterator[Failure]:
-    """Broken IR, or undefined behaviour that the validator has seen, would count one cause twice."""
+    """Wrong code in an invalid binary, which the reference device can still run.
+
+    Broken IR, and undefined behaviour that the validator has reported, would count one cause twice.
+    """
     result = failure.result
     if (
         result.verdict is Verdict.INVALID
@@ -180,6 +164,6 @@ def behind_invalid_output(setup: Setup, failure: Failure) -> Iterator[Failure]:
     ):
         lenient = replace(failure, device=replace(failure.device, lenient=True), builds=True)
         behind = setup.retry(lenient, setup.suspect)
-        is_seen = any(word in result.detail.lower() for word in ("undef", "uninitial", "out-of-bounds"))
+        is_seen = reports_undefined_behaviour(result)
         if behind.verdict is Verdict.WRONG or (behind.verdict is Verdict.UNDEFINED and not is_seen):
             yield replace(lenient, result=behind)

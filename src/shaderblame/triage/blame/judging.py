@@ -1,28 +1,32 @@
-"""Put a failure to the oracle."""
+"""Apply the oracle's three rules to a failure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from shaderblame.evidence import Experiment, Rewrite
-from shaderblame.evidence.rewriting import rewritten, smallest_sites
-from shaderblame.hlsl.rewrites import REWRITES
+from shaderblame.evidence import Build
 from shaderblame.model import Fault, Test, Verdict
 from shaderblame.model.findings import FindingKind
-from shaderblame.model.tests import common
-from shaderblame.oracle.acquittal import Acquittal, acquittal, acquittal_of_refusal
-from shaderblame.oracle.difference import Build, differ
-from shaderblame.oracle.literal import changed_bytes
-from shaderblame.oracle.reasons import REASONS, slowness
+from shaderblame.model.tests import Masks, without
+from shaderblame.oracle.acquittal import Acquittal, acquittal, examine
+from shaderblame.oracle.comparison import Standing, second_looks
+from shaderblame.oracle.difference import Basis, Difference, differ
+from shaderblame.oracle.expectations import Expectations
+from shaderblame.oracle.reasons import FREEDOMS, OF_VOUCHED_TESTS, slowness
+from shaderblame.oracle.reasons.headings import OUR_LIMIT
+from shaderblame.oracle.rightful_errors import acquittal_of_refusal
+from shaderblame.oracle.testimony import Ruling, Side, is_trusted_doubtful, ruling
 from shaderblame.own_bugs import contained
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.triage.failures import Failure, Setup
 
-UNEXAMINED = "our own limit: the difference could not be examined"
+UNEXAMINED = f"{OUR_LIMIT}: the difference could not be examined"
+BASELINE_IS_WRONG = "the build that gives the expected values is at fault"
 
 
 def accused_steps(setup: Setup, failure: Failure) -> Iterator[Test]:
     """The accused shaders' dispatches, each as a test of its own. Raises a `Fault`."""
     test = failure.test
-    if not test.dispatches[1:]:
+    if len(test.dispatches) <= 1:
         yield test
         return
     for step, _ in single_dispatches(setup.runner, test, setup.baseline, failure.device):
@@ -30,49 +34,108 @@ def accused_steps(setup: Setup, failure: Failure) -> Iterator[Test]:
             yield step
 
 
-def acquittal_of(setup: Setup, failure: Failure) -> Acquittal | None:
-    """A failure stands if any of its dispatches differs without an excuse."""
-    oracle, trusted = setup.oracle, failure.trusted
+def judged(setup: Setup, failure: Failure) -> Failure | Acquittal:
+    """The failure with its testimony, or why it blames nobody. `setup.suspect` is the accused compiler.
+
+    The failure that comes back may be against the other compiler, or have tamer inputs.
+    """
     if not failure.builds:
-        return acquittal_of_refusal(oracle, failure.shaders[0], failure.target, setup.suspect, failure.result)
-    if not trusted:
-        return (
-            Acquittal("no build ends within our limits")
-            if failure.result.verdict is Verdict.TIMEOUT
-            else None
-        )
-    # Where the baseline is wrong too, its builds cannot show what a test means that its suite vouches for.
-    is_doubted = failure.of_baseline or trusted != Build(setup.baseline, failure.device)
-    reasons = [slowness.long_run] if is_doubted and failure.well_defined else REASONS
-    excuses = []
+        shader, result = failure.shaders[0], failure.result
+        return acquittal_of_refusal(setup.oracle, shader, failure.target, setup.suspect, result) or failure
+    if not failure.trusted:
+        is_slow = failure.result.verdict is Verdict.TIMEOUT
+        return Acquittal("no build ends within our limits") if is_slow else failure
     try:
         with contained("the oracle"):
+            excuses = []
             for step in accused_steps(setup, failure):
-                if difference := differ(oracle, step, failure.build(setup.suspect), trusted):
-                    if not (
-                        excuse := acquittal(difference, reasons) or doubt_of_values(setup, failure, step)
-                    ):
-                        return None
-                    excuses.append(excuse)
-            return next(iter(excuses), None)
+                if difference := differ(setup.oracle, step, failure.build(setup.suspect), failure.trusted):
+                    if isinstance(found := judged_step(setup, failure, difference), Failure):
+                        return found
+                    excuses.append(found)
+            return excuses[0] if excuses else failure
     except Fault as reason:
         return Acquittal(f"{UNEXAMINED} ({first_words(reason)})")
     return Acquittal(UNEXAMINED)
 
 
-def doubt_of_values(setup: Setup, failure: Failure, test: Test) -> Acquittal | None:
-    """All of the baseline's builds can share a bug."""
-    if (failure.well_defined and not test.from_baseline) or not (failure.trusted and failure.builds):
+def judged_step(setup: Setup, failure: Failure, difference: Difference) -> Failure | Acquittal:
+    trusts_baseline = difference.trusted == failure.build(setup.baseline)
+    if failure.well_defined and not (difference.test.from_baseline and len(failure.test.dispatches) == 1):
+        # Where DXC is wrong too, its builds cannot show what the shader means.
+        is_dxc_right = trusts_baseline and not failure.of_baseline
+        return acquittal(difference, OF_VOUCHED_TESTS if is_dxc_right else [slowness.long_run]) or failure
+    found = examine(difference, FREEDOMS)
+    if not (excuse := found.acquittal()):
+        difference = replace(difference, wrong=found.left) if found.excuses else difference
+    elif excuse.basis is not Basis.SHOWN and (tamer := with_freedom_taken(difference)):
+        difference, failure = tamer, failure.with_test(tamer.test)
+        failure = replace(failure, result=setup.retry(failure, setup.suspect))
+    else:
+        return excuse
+    ruled = ruling(difference, doubts_trusted=trusts_baseline or difference.test.from_baseline)
+    if ruled.at_fault is not Side.TRUSTED:
+        return failure.ruled(ruled.testimony, is_disagreement=ruled.at_fault is Side.NEITHER)
+    can_accuse = trusts_baseline and difference.test.from_baseline and len(failure.test.dispatches) == 1
+    other = against_trusted(setup, failure, difference, ruled) if can_accuse else None
+    return other or Acquittal(f"{BASELINE_IS_WRONG}: {' '.join(ruled.testimony)}")
+
+
+def with_freedom_taken(difference: Difference) -> Difference | None:
+    """A difference with no excuse, on tamer inputs. Undefined behaviour must not hide a bug beside it."""
+    expected = Expectations(difference.oracle, replace(difference.test, checks=()), difference.trusted)
+    if not expected.oracle.reference:
         return None
-    table = setup.table(failure.with_test(test))
-    own, original = table[failure.build(setup.suspect)], (test.shaders[0], failure.target, setup.suspect)
-    for pattern in list(smallest_sites(*original))[:40] if own.outputs and own.wrong else ():
-        if not REWRITES[pattern.rewrite].assumes_layout:
-            rewrite = Rewrite(pattern.change, (rewritten(*original, pattern, True),))
-            given = table[Experiment(failure.trusted, rewrite)].outputs
-            if given and not common(own.wrong, changed_bytes(given, own.outputs or {})):
-                return Acquittal(f"the baseline gives the same value after {pattern.change}")
-    return None
+    looks = second_looks(expected, difference.accused)
+    return next((look.failing for look in looks if look.standing is Standing.DIFFER), None)
+
+
+def against_trusted(setup: Setup, failure: Failure, difference: Difference, ruled: Ruling) -> Failure | None:
+    """The baseline's failure, on a test that expects the suspect's values where the baseline is wrong."""
+    accused, oracle = difference.accused, setup.oracle
+    expected = Expectations(oracle, replace(difference.test, checks=()), accused)
+    others: Masks = without(
+        expected.spread_of([]).differing(expected.outputs, difference.expected), ruled.wrong
+    )
+    turned = replace(
+        failure, of_baseline=not failure.of_baseline, trusted=Build(accused.compiler, failure.device)
+    )
+    turned = turned.with_test(expected.checked(ruled.wrong, others))
+    result = setup.retry(turned, setup.baseline)
+    if not (result.verdict.accuses and setup.retry(turned, setup.suspect).verdict is Verdict.PASS):
+        return None
+    return replace(turned, result=result).ruled(ruled.testimony)
+
+
+def acquittal_of(setup: Setup, failure: Failure) -> Acquittal | None:
+    """Why this failure, as it stands, cannot be held against its compiler. None if it can."""
+    if failure.ruled_case is failure.case:
+        return None
+    if isinstance(found := judged(setup, failure), Acquittal):
+        return found
+    if found.of_baseline != failure.of_baseline:
+        return Acquittal(f"{BASELINE_IS_WRONG}: {' '.join(found.testimony)}")
+    if found.is_disagreement and not failure.is_disagreement and not failure.well_defined:
+        return Acquittal(" ".join(found.testimony))
+    return (
+        None if found.case is failure.case else Acquittal("it fails without an excuse only on other inputs")
+    )
+
+
+def still_accused(setup: Setup, failure: Failure, test: Test) -> bool:
+    """Whether a reduced test has kept clear of bugs in the build that gives its expected values."""
+    if not (failure.builds and failure.trusted) or (failure.well_defined and not test.from_baseline):
+        return True
+    try:
+        difference = differ(setup.oracle, test, failure.build(setup.suspect), failure.trusted)
+    except Fault:
+        return False
+    is_baseline = failure.trusted == failure.build(setup.baseline) and not failure.of_baseline
+    return not (difference and is_trusted_doubtful(difference, by_rewrites_alone=not is_baseline))
+
+
+def doubt_of_values(setup: Setup, failure: Failure, test: Test) -> bool:
+    return not still_accused(setup, failure, test)
 
 
 def first_words(reason: Exception) -> str:
@@ -82,4 +145,4 @@ def first_words(reason: Exception) -> str:
 def fails_afresh(setup: Setup, failure: Failure) -> bool:
     """With no cache and no short cut, by the command that an issue shows."""
     verdict = setup.afresh().retry(failure, setup.suspect).verdict
-    return verdict.failed and FindingKind.of(verdict) is FindingKind.of(failure.result.verdict)
+    return verdict.accuses and FindingKind.of(verdict) is FindingKind.of(failure.result.verdict)
