@@ -94,7 +94,7 @@ def test_no_field_carries_a_path(tmp_path):
         gaps=[said],
     )
     write_bundle(tmp_path, run, [everything])
-    for file in (tmp_path / "index.html", tmp_path / "porting.md", *tmp_path.glob("findings/*/*")):
+    for file in (tmp_path / "index.html", tmp_path / "triage.json", *tmp_path.glob("findings/*/*")):
         assert "jane" not in (text := file.read_text("utf-8")) and "x.h" in text, file
     assert "jane" not in str(explorer_session((tmp_path / found.issue).read_text("utf-8")))
 

@@ -11,7 +11,7 @@ from shaderblame.formats.markdown import code
 from shaderblame.model import Result, Target, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.model.resources import SIGNATURE_FIELDS
-from shaderblame.triage.locate.location import BACK_END, FRONT_END, OPTIMISER, Location
+from shaderblame.triage.locate.location import BACK_END, FRONT_END, OPTIMISER, OUT_OF_MEMORY, Location
 from shaderblame.triage.locate.source import Place
 from shaderblame.triage.locate.stage import BITCODE_WRITER
 from shaderblame.wording import count, join
@@ -140,7 +140,7 @@ class Facts:
                 return f"{part} rejects {trigger or 'valid code'}", first_error(result.detail)
             case FindingKind.COMPILER_CRASH if self.location.complaint:
                 return self.of_invalid_output()
-            case FindingKind.COMPILER_CRASH if result.signature == "out of memory":
+            case FindingKind.COMPILER_CRASH if result.signature == OUT_OF_MEMORY:
                 return f"{self.part} runs out of memory{on}", ""
             case FindingKind.COMPILER_CRASH:
                 found = CRASH_MESSAGE.search(result.detail)

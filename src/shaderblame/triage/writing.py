@@ -21,7 +21,7 @@ from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.causes import Cause
 from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.line import place
-from shaderblame.triage.locate.location import Location, breaks_verifier, runs_wrongly
+from shaderblame.triage.locate.location import Location, breaks_verifier, exhausts_a_limit, runs_wrongly
 from shaderblame.triage.locate.run_time_inputs import run_time_form
 from shaderblame.triage.locate.source import Place
 from shaderblame.triage.locate.stage import locate
@@ -113,7 +113,8 @@ class Example:
         location = self.cause.location
         if not self.is_blamed:
             return Location(None, "")
-        if not runs_wrongly(self.failure) and (own := locate(self.setup, self.failure, location)).stage:
+        is_cheap = not (runs_wrongly(self.failure) or exhausts_a_limit(self.failure) or self.cause.is_known)
+        if is_cheap and (own := locate(self.setup, self.failure, location)).stage:
             return own
         return location
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shaderblame.compilers.base import SOURCE
-from shaderblame.hlsl.source.effects import Effects
-from shaderblame.hlsl.source.syntax import Node, bare
+from shaderblame.hlsl.source.effects import Effects, access_path
+from shaderblame.hlsl.source.syntax import Node, bare, is_expression
 from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.model import Fault, Verdict
 from shaderblame.triage.locate.complaints import NOTE
 from shaderblame.triage.locate.instructions import Instruction, instructions_of, without_attachments
-from shaderblame.triage.locate.location import guilty_build
+from shaderblame.triage.locate.location import exhausts_a_limit, guilty_build
 from shaderblame.triage.locate.source import Place, Source
 from shaderblame.triage.locate.stage import build_verdict
 from shaderblame.triage.locate.stage_ir import BEFORE, ReducedIR
@@ -24,7 +24,7 @@ READS = ("identifier", "subscript_expression", "field_expression")
 
 def place_of_failed_build(source: Source, reduced: ReducedIR | None) -> Place:
     result = source.failure.result
-    if result.verdict is Verdict.TIMEOUT:
+    if exhausts_a_limit(source.failure):
         return Place()
     if found := DIAGNOSED.search(result.detail):
         return source.place(diagnosed_token(source))._replace(line=source.shader.line(int(found[1])))
@@ -93,6 +93,12 @@ def removals(source: Source, places: set[Node], node: Node) -> Iterator[tuple[No
             yield from removals(source, places, child)
 
 
+def is_output(source: Source, node: Node) -> bool:
+    """Whether it is a statement that only assigns to an element of a resource."""
+    target = node.children[0]["left"] if node.kind == "expression_statement" and node.children else None
+    return bool(target and source.program.type_of(access_path(target)[-1]).element)
+
+
 def needed_code(source: Source) -> Node | None:
     """The innermost statement or expression without which the shader compiles."""
     setup, failure = source.setup, source.failure
@@ -105,10 +111,13 @@ def needed_code(source: Source) -> Node | None:
 
     path = [source.program.root]
     while True:
-        candidates = zip(removals(source, places, path[-1]), budget, strict=False)
+        # Without its last output, the whole shader is dead code. So other statements are tried first.
+        ordered = sorted(removals(source, places, path[-1]), key=lambda pair: is_output(source, pair[0]))
+        candidates = zip(ordered, budget, strict=False)
         if not (inner := next((node for (node, edit), _ in candidates if compiles_after(edit)), None)):
             break
         path.append(inner)
     # A constant in place of any operand can fold the faulty operation away, so a mere read comes last.
-    operations = [node for node in path[1:] if bare(node).kind not in READS]
+    operations = [node for node in path[1:] if is_expression(node) and bare(node).kind not in READS]
+    operations = operations or [node for node in path[1:] if bare(node).kind != "identifier"]
     return next(reversed(operations or path[1:]), None)

@@ -1,7 +1,6 @@
 """The instructions of a module as text, so that modules can be compared even where they are malformed."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -148,20 +147,32 @@ def function_instructions(body: str) -> Iterator[tuple[str, Placement | None]]:
                 yield line, placement_of(label, successors) if CONVERGENT.search(line) else None
 
 
+def with_inherited_lines(instructions: list[Instruction]) -> list[Instruction]:
+    """An instruction that a pass made without a line takes that of an operand, or else of its first user."""
+    lines: dict[str, tuple[int, ...]] = {}
+    forwards, backwards = [], []
+    for each in instructions:
+        operands = (lines[name] for name in LOCAL.findall(each.operation) if name in lines)
+        forwards.append(each := each._replace(lines=each.lines or next(operands, ())))
+        if each.lines and each.work:
+            lines[each.result] = each.lines
+    lines.clear()
+    for each in reversed(forwards):
+        backwards.append(each := each._replace(lines=each.lines or lines.get(each.result, ())))
+        if each.lines:
+            lines |= dict.fromkeys(LOCAL.findall(each.operation), each.lines)
+    return backwards[::-1]
+
+
 def instructions_of(module: str) -> list[Instruction]:
-    """An instruction that a pass made without a line takes the line of its first user."""
     only_metadata = "\n".join(["define void @f() {", "ret void", "}", *re.findall(r"(?m)^!.*", module)])
     lines_of, found = parse(only_metadata).lines, list[Instruction]()
     for body in FUNCTION.findall(module):
-        users: dict[str, tuple[int, ...]] = defaultdict(tuple)
-        backwards = []
-        for text, placement in reversed(list(function_instructions(body))):
-            instruction = Instruction(without_attachments(text), lines_of(text), placement)
-            instruction = instruction._replace(lines=instruction.lines or users[instruction.result])
-            if instruction.lines:
-                users |= dict.fromkeys(LOCAL.findall(instruction.operation), instruction.lines)
-            backwards.append(instruction)
-        found += reversed(backwards)
+        own = [
+            Instruction(without_attachments(t), lines_of(t), place)
+            for t, place in function_instructions(body)
+        ]
+        found += with_inherited_lines(own) if any(each.lines for each in own) else own
     return found
 
 

@@ -11,6 +11,7 @@ from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.instructions import Instruction
 
 FRONT_END, OPTIMISER, BACK_END = "frontend", "optimiser", "backend"
+OUT_OF_MEMORY = "out of memory"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,11 @@ def unknown(reason: object) -> Location:
 
 def breaks_verifier(failure: Failure) -> bool:
     return failure.result.verdict is Verdict.INVALID and failure.result.signature.startswith(VERIFIER)
+
+
+def exhausts_a_limit(failure: Failure) -> bool:
+    """Whether it ends at the limit on time or memory, which makes each further experiment slow."""
+    return failure.result.verdict is Verdict.TIMEOUT or failure.result.signature == OUT_OF_MEMORY
 
 
 def runs_wrongly(failure: Failure) -> bool:

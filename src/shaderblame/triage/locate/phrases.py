@@ -21,11 +21,8 @@ def type_name(type: Type) -> str:
     """With its article, unless it is a type of numbers."""
     if type.lengths:
         element = type_name(replace(type, lengths=()))
-        return (
-            f"an array of {element.partition(' ')[2]}s"
-            if element.startswith("a")
-            else f"an array of {element}"
-        )
+        array = "a multi-dimensional array" if len(type.lengths) > 1 else "an array"
+        return f"{array} of {element.partition(' ')[2]}s" if element[0] == "a" else f"{array} of {element}"
     if type.numeric:
         return f"`{type}`"
     if type.name in RESOURCES:
@@ -69,10 +66,10 @@ def location_name(program: Program, node: Node) -> str:
         for i in step["indices"].children
     )
     by_variable = " at a variable index" if any(program.constant(index) is None for index in indices) else ""
-    if len(path) > 2 and program.type_of(path[2]).numeric:
+    if len(path) > 2 and owner.numeric:
         inner = location_name(program, path[1])
         return f"{part} of {inner.removesuffix(by_variable) if by_variable else inner}{by_variable}"
-    if len(path) > 2 and not owner.element:
+    if not owner.element and any(step.kind == "field_expression" for step in path[1:-1]):
         return f"{part} of {type_name(owner)} in {whole}{by_variable}"
     return f"{part} of {whole}{by_variable}"
 

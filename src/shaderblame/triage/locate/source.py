@@ -98,6 +98,8 @@ class Source:
         """Whether it merely supplies a value that the instruction copies. A copy has its source's line."""
         if node.kind == "identifier":
             return node.role in ("right", "value")
+        if node.parent.kind == "initializer_list":
+            return node.kind == "subscript_expression"
         owner = self.program.type_of(node["argument"]) if node.kind == "subscript_expression" else None
         return bool(owner and owner.element and instruction and not ACCESS.search(instruction))
 
@@ -105,7 +107,7 @@ class Source:
         """From a token or a node. With neither, it has only the instruction."""
         node = node or (self.node_at(token) if token else None)
         if node and self.is_only_a_source(node, instruction):
-            node = node.enclosing(*STATEMENTS) or node
+            node = node.enclosing("subscript_expression", *STATEMENTS) or node
         if node and not token:
             token = next(iter(self.own_tokens(node)), self.tokens_of(node)[0])
         number = self.token_lines.source_line(token)

@@ -19,6 +19,7 @@ from shaderblame.triage.locate.location import (
     FRONT_END,
     OPTIMISER,
     Location,
+    exhausts_a_limit,
     guilty_build,
     runs_wrongly,
     sound_build,
@@ -79,7 +80,12 @@ def stage_ir(setup: Setup, failure: Failure, location: Location) -> dict[str, st
             builds["frontend.ll"] = compiler.after_front_end(target)
         if not texts and location.stage != FRONT_END:
             builds["optimised.ll"] = compiler.before_back_end(target)
-        if (location.in_back_end or not location.stage) and failure.result.form is not Form.LLVM_IR:
+        has_output = failure.builds or failure.result.verdict is Verdict.INVALID
+        if (
+            (location.in_back_end or not location.stage)
+            and has_output
+            and failure.result.form is not Form.LLVM_IR
+        ):
             builds[f"output{suffix}"] = compiler
     else:
         if isinstance(compiler, Configurable) and location.stage == OPTIMISER:
@@ -94,7 +100,7 @@ def reduced_ir(setup: Setup, failure: Failure, location: Location, seconds: floa
     whole, target = setup.suspect, failure.target
     if not isinstance(whole, Staged) or not (location.runs or location.in_back_end):
         return None
-    if failure.result.verdict is Verdict.TIMEOUT or len(failure.shaders) > 1:
+    if exhausts_a_limit(failure) or len(failure.shaders) > 1:
         return None
     key = whole.identity, failure.shaders[0], target, failure.result.verdict, location.stage
     if key not in REDUCED:

@@ -27,6 +27,7 @@ from shaderblame.triage.locate.location import (
     OPTIMISER,
     Location,
     breaks_verifier,
+    exhausts_a_limit,
     runs_wrongly,
     stopped_after,
 )
@@ -68,7 +69,7 @@ def regression_test(
     """The first test that another Clang without the bug passes, or else the first draft."""
     limits = setup.runner.limits
     guilty = tools_of(setup.suspect, limits)
-    if not guilty or len(failure.shaders) > 1 or failure.result.verdict is Verdict.TIMEOUT:
+    if not guilty or len(failure.shaders) > 1 or exhausts_a_limit(failure):
         return None
     cured = [
         tools
