@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from reports.made_up import finding, run_of, wrong
 
 from shaderblame import api
 from shaderblame.formats.results import write_json
 from shaderblame.model import UsageError
+from shaderblame.model.findings import Description, FindingKind
+from shaderblame.model.fuzzing import FuzzRecord
 from shaderblame.reports.known import read_known
 
 
@@ -55,3 +57,30 @@ def test_several_at_once_lose_no_entry():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(accept, ids))
     assert sorted(bug.id for bug in read_known("bugs.yaml").bugs) == ids
+
+
+def test_an_entry_carries_the_cause_the_aliases_and_what_fuzz_avoided():
+    cause = Description(
+        "Clang", FindingKind.INVALID, "gvn", "a: b # 'c'", cures=("inline-call(call, scalar)",)
+    )
+    many = [f"feature{number}" for number in range(40)]
+    fuzz = FuzzRecord(1, 1, [], 0, 0, avoided={"new": [["for loop", "no"]], "replaced": [many]})
+    found = replace(finding("new"), aliases=["replaced"], cause=cause)
+    write_json(Path("triage.json"), asdict(run_of([wrong("a")], [found], fuzz=fuzz)))
+    accept("new")
+    known = read_known("bugs.yaml")
+    assert known.bugs[0].cause == cause and known.avoided == {"new": [["for loop", "no"], many]}
+    assert not known.compare([wrong("a")], [finding("replaced")]).failed
+
+
+def test_an_id_that_a_merge_replaced_still_matches():
+    accept("id1")
+    merged = replace(finding("wider"), aliases=["id1"])
+    changes = read_known("bugs.yaml").compare([wrong("a")], [merged])
+    assert merged.known and not changes.lists().get("Known ids that match nothing")
+
+
+def test_an_id_with_nothing_to_match_by_is_reported_where_findings_were_sought():
+    Path("bugs.yaml").write_text("- id: old")
+    assert read_known("bugs.yaml").compare([], [finding()]).lists()["Known ids that match nothing"] == ["old"]
+    assert not read_known("bugs.yaml").compare([]).unmatched_bugs

@@ -44,6 +44,12 @@ class Effect(IntEnum):
     CURES = 3
 
 
+def with_types_swapped(source: str, one: str, other: str) -> str:
+    """A conversion between the two stays one. The elements of buffers and system values keep their types."""
+    types = rf"(?<!Buffer < )\b({one}|{other})(?=(?:\d(?:x\d)?)?\b(?! \w+ : SV_))"
+    return re.sub(types, lambda found: other if found[1] == one else one, source)
+
+
 @dataclass(frozen=True, eq=False)
 class Rewriting:
     """The experiments with rewrites on one failure."""
@@ -209,9 +215,8 @@ class Rewriting:
                     yield untyped._replace(operation=ANY_INTRINSIC), variant, difference
         for name, trait in OTHER_TYPES.items() if untyped != pattern else ():
             if trait not in pattern.traits:
-                own = rf"(?<!Buffer < )\b{site.type.name}(?=(?:\d(?:x\d)?)?\b(?! \w+ : SV_))"
-                variant = with_source(shader, re.sub(own, name, program.source))
-                yield untyped, variant, f"`{name}` in place of `{site.type.name}`"
+                variant = with_source(shader, with_types_swapped(program.source, site.type.name, name))
+                yield untyped, variant, f"`{name}` and `{site.type.name}` exchanged"
 
     def is_cured_variant(self, variant: Shader, pattern: Pattern) -> bool:
         """A variant has no expected values, so it counts if the rewrite changes what it gives."""

@@ -32,7 +32,6 @@ from shaderblame.triage.locate.changes import pass_change
 from shaderblame.triage.locate.location import FRONT_END, Location
 from shaderblame.triage.locate.stage import locate
 from shaderblame.triage.reproducers import Reduced, Reducer, written_out
-from shaderblame.wording import join
 
 PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
 """Any shader may need these intrinsics to show a value, so they say nothing about a bug."""
@@ -157,9 +156,9 @@ class Laboratory:
         # One cure alone is weak evidence, as a bug in a construct around it would have that cure too.
         if len(cause.cures) == 1 and not most and rewriting.has_more_specific_cure(tried[0]):
             return None
-        changes = join(pattern.change for pattern in tried)
+        changes = ", and also after ".join(pattern.change for pattern in tried)
         if all(effect is Effect.CURES for effect, _ in outcomes):
-            return Explanation(f"the test passes after {'each of ' if len(tried) > 1 else ''}{changes}")
+            return Explanation(f"the test passes after {changes}")
         is_cured = any(effect is Effect.CURES for effect, _ in outcomes)
         reason = f"some or all of the failure goes away after {changes}"
         return Explanation(reason, None if is_cured else outcomes[0][1])
