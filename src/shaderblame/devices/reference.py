@@ -66,7 +66,7 @@ class ReferenceDevice:
 
     @functools.lru_cache(8)  # noqa: B019
     def run_once(self, dispatch: Dispatch, binary: Binary, bound: tuple[tuple[str, bytes], ...]) -> Buffers:
-        """Runs repeat exactly, and the mixed builds of one test share most of their dispatches."""
+        """A run that is cached, because the mixed builds of one test share most of their dispatches."""
         return self.run_afresh(dispatch, binary, dict(bound))
 
     def run_afresh(self, dispatch: Dispatch, binary: Binary, buffers: Buffers) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 CONFUSION = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
 """What Python raises where the IR has a shape that the translator does not expect."""
 NO_BODY = "call of a function that has no body"
-"""The one kind of undefined behaviour that is a fault of the module, whatever it is run on."""
+"""The only kind of undefined behaviour that does not depend on the inputs."""
 
 
 class IRError(Exception):

@@ -17,7 +17,7 @@ class Site(str):
     """An instruction's text."""
 
     lines: tuple[int, ...] = ()
-    """In the shader's source: its own, then those of the calls that led to it."""
+    """Its line in the shader's source, then the lines of the calls that led to it."""
 
     @property
     def line(self) -> int:
@@ -51,13 +51,13 @@ class Edge:
 @dataclass(slots=True, eq=False)
 class Block:
     parameters: tuple[Register, ...] = ()
-    """Its phis."""
+    """The registers of its phis."""
     ops: list[Op] = field(default_factory=list)
     selector: Register | None = None
     edges: list[Edge] = field(default_factory=list)
     site: Site = NOWHERE
     anchors: list["Block"] = field(default_factory=list)
-    """Headers of loops whose convergence tokens it uses. It runs inside those, even on the way out."""
+    """The headers of the loops whose convergence tokens it uses. It counts as part of those loops."""
 
     def uses(self) -> Iterator[Register]:
         for op in self.ops:
@@ -74,7 +74,7 @@ class Loop:
     body: list["Block | Loop"]
     """The header first, and every block after those that lead to it."""
     escapes: tuple[Register, ...] = ()
-    """What it defines for use after it. Each lane must keep the value of its own last iteration."""
+    """The registers that are used after the loop. Each lane keeps the value of its own last iteration."""
 
 
 class Scope(Enum):
@@ -98,7 +98,7 @@ class Variable(NamedTuple):
 class EntryPoint:
     group_size: tuple[int, int, int]
     wave_sizes: tuple[int, ...] = ()
-    """Those that `[WaveSize]` allows, the preferred one first."""
+    """The sizes that `[WaveSize]` allows, with the preferred one first."""
     square_quads: bool = False
     """From shader model 6.6 on, a quad of a two-dimensional group is a square."""
     signature: Signature = Signature()  # noqa: RUF009 (it is immutable)
@@ -111,9 +111,9 @@ class Kernel:
     entry: EntryPoint
     body: list[Block | Loop]
     registers: list[Value]
-    """Their contents at the start: the constants."""
+    """The value of each register that is a constant, and None for the others."""
     variables: dict[int, Variable]
-    """By region number."""
+    """The declared variables, by region number."""
 
     def blocks(self) -> Iterator[Block]:
         nodes = list(self.body)

@@ -12,7 +12,7 @@ from shaderblame.model.tests import Masks
 
 
 class Open(StrEnum):
-    """What makes a result open, though our arithmetic gives it a value."""
+    """Why the language allows several values for a result, though the device computes just one."""
 
     OVERFLOW = "signed overflow"
     DIVISION = "division by zero"
@@ -45,11 +45,12 @@ class Reading:
     open: frozenset[Open] = frozenset()
     """Results of these kinds become undefined."""
     exempt: frozenset[Event] = frozenset()
+    """The exceptions to `open`, by source line."""
     marked_lines: frozenset[int] = frozenset()
-    """Whatever these compute is `MARKED`."""
+    """Whatever these source lines compute is open, as `MARKED`."""
     branches: Branches = Branches.AS_COMPUTED
     rounding: int = 0
-    """Unless 0, a seed by which inexact results move. Its negation moves each the other way."""
+    """Unless it is 0, a seed for moving inexact results. Its negation moves each one the other way."""
     coarse: bool = False
     """Whether they move as far as a real device's may."""
     snaps: bool = False
@@ -71,7 +72,7 @@ class Inspection:
     buffers: dict[str, bytes] = field(default_factory=dict)
     undefined: list[tuple[Indeterminacy, Masks]] = field(default_factory=list)
     ended_by: Indeterminacy | None = None
-    """Undefined behaviour after which nothing is known."""
+    """The undefined behaviour or the step limit that stopped the run."""
     branched_on: Indeterminacy | None = None
     relied_on: Indeterminacy | None = None
     """The first undefined value that served as a condition or an address."""
@@ -81,11 +82,13 @@ class Inspection:
     """The same for the scalars that were loaded. DXC loads every word of a raw buffer as an integer."""
     stored_lines: dict[str, Any] = field(default_factory=dict)
     checked: set[Event] = field(default_factory=set)
+    """The open results that could have arisen in the code that ran."""
     raised: set[Event] = field(default_factory=set)
+    """Those that did."""
     atomic_order: int = 0
     """A checksum of the threads that made each atomic operation, in order."""
     overruns: bool = False
-    """Whether it reaches beyond a buffer."""
+    """Whether the shader read or wrote beyond the end of a buffer."""
     blocks_run: set[int] = field(default_factory=set)
     blocks: int = 0
     decisions: set[int] = field(default_factory=set)

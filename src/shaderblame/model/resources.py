@@ -124,7 +124,7 @@ class Extent(NamedTuple):
 
 
 class Address(StrEnum):
-    """In the order of Direct3D's numbers."""
+    """A sampler's address modes, in the order of Direct3D's numbers."""
 
     REPEAT = "Repeat"
     MIRROR = "Mirror"
@@ -134,7 +134,7 @@ class Address(StrEnum):
 
 
 DEPTH_TESTS = ("Never", "Less", "Equal", "LessEqual", "Greater", "NotEqual", "GreaterEqual", "Always")
-"""In the order of Vulkan's numbers. Bits 0, 1 and 2 of a place admit less, equal and greater."""
+"""In the order of Vulkan's numbers. Bits 0, 1 and 2 of a test's index stand for less, equal and greater."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +159,7 @@ class Binding:
 
     kind: Kind
     buffers: tuple[str, ...]
-    """A sampler's are empty."""
+    """The buffers' names. A sampler has a buffer too, which is empty."""
     register: int | None = None
     space: int = 0
     vulkan_binding: int | None = None

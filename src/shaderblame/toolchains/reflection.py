@@ -66,7 +66,7 @@ class Reflection(NamedTuple):
 
 
 def description(instance: c_void_p, slot: int, words: int, *arguments: Any) -> tuple[str, list[int]] | None:
-    """Those of buffers, variables and bindings are a name and then 32-bit words."""
+    """Reads the description of a buffer, a variable or a binding. Each is a name and then 32-bit words."""
 
     class Description(Structure):
         _fields_ = (("name", c_char_p), ("words", c_uint32 * 16))
@@ -108,7 +108,7 @@ def read_buffers(shader: c_void_p) -> Iterator[tuple[str, tuple[int, tuple[Membe
 
 
 def reflect(library: Path, container: bytes) -> Reflection | None:
-    """It lists only the resources that the binary uses."""
+    """The container's reflection, which lists only the resources that the binary uses."""
     buffer = DxcBuffer(container, len(container), 0)
     with produced(load(library).utils, CREATE_REFLECTION, byref(buffer), REFLECTION) as shader:
         if not shader:

@@ -40,9 +40,9 @@ BUFFER_DIMENSION = 5
 class Shape(NamedTuple):
     table: str
     element: Type | None = None
-    """Of a structured or byte-address buffer."""
+    """The element of a structured or byte-address buffer."""
     components: int = 0
-    """Of a typed buffer or a texture."""
+    """The number of components of a typed buffer or a texture."""
     is_texture: bool = False
 
 
@@ -140,7 +140,7 @@ class Reservation(Lookup):
 
 
 def assign_implicit_bindings(lookups: Sequence[Lookup]) -> None:
-    """As the back ends do: in the order of declaration, each takes the first gap that it fits."""
+    """As in the back ends, each resource in the order of declaration takes the first gap that it fits."""
 
     def span(lookup: Lookup, first: int) -> range:
         return range(first, first + 1 if lookup.table == VULKAN else first + (lookup.count or 1 << 32))
@@ -179,7 +179,7 @@ def _base_pointer(call: Call, handle: Typed) -> Registers:
 
 
 def _load(call: Call, *place: Typed) -> Registers:
-    """DirectX's intrinsics also say that the element was mapped."""
+    """For DirectX the intrinsic also returns a flag that says that the element was mapped."""
     builder, pointer = call.builder, _pointer(call, *place)
     if not isinstance(call.type, Struct):
         return pointers.load(builder, call.type, pointer)

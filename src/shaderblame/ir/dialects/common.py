@@ -27,7 +27,7 @@ ACROSS = {"x": 1, "y": 2, "diagonal": 3}
 
 
 def elementwise(*functions: Operation | Function) -> Intrinsic:
-    """Several functions give the members of a struct."""
+    """An intrinsic that works element by element. With several functions it returns a struct."""
     return lambda call, *arguments: tuple(x for f in functions for x in call.builder.each(f, *arguments))
 
 
@@ -65,7 +65,7 @@ def split_double(call: Call, double: Typed) -> Registers:
 
 
 def thread_value(value: Callable[..., Data]) -> Intrinsic:
-    """A function of the threads, and of the axis where there is one."""
+    """An intrinsic that gives an id. `value` takes the threads, and the axis if the intrinsic has one."""
 
     def lower(call: Call, *axis: Typed) -> Registers:
         builder = call.builder
@@ -93,7 +93,7 @@ def across_lanes(action: Action) -> Intrinsic:
 
 
 def counting(action: Action) -> Intrinsic:
-    """A sum of booleans."""
+    """An intrinsic that counts the lanes in which a bool is true, from an action that sums."""
 
     def lower(call: Call, bit: Typed, *others: Typed) -> Registers:
         return across_lanes(action)(call, Typed(I32, (resize(call.builder, bit.only, I1, I32),)), *others)

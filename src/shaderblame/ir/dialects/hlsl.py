@@ -31,7 +31,7 @@ def _truth(combine: Operation) -> Intrinsic:
 
 
 def _compared(call: Call, value: Typed, as_float: str, as_integer: str) -> Registers:
-    """With zero."""
+    """Compares each element with zero."""
     zero = Typed(value.scalar, (call.builder.number(value.scalar, 0),))
     if isinstance(value.scalar, Float):
         return float_operation(call.builder, floats.COMPARISONS[as_float], value, zero)

@@ -37,7 +37,7 @@ def call_intrinsic(intrinsics: Mapping[str, Intrinsic], call: Call) -> Registers
 def _any_width(
     function: Operation | Function, is_signed: bool = False, operands: int | None = None
 ) -> Intrinsic:
-    """Arguments after `operands` only make promises."""
+    """An integer intrinsic. Any arguments after the first `operands` are hints, and are ignored."""
     return lambda call, *arguments: integer_operation(
         call.builder, function, is_signed, *arguments[:operands]
     )
@@ -89,7 +89,7 @@ def _reduction(combine: Intrinsic) -> Intrinsic:
 
 
 def _multiply_matrices(call: Call, left: Typed, right: Typed, *shape: Typed) -> Registers:
-    """Both are stored column by column."""
+    """Both matrices are stored column by column."""
     rows, inner, columns = (call.builder.integer(extent.only) for extent in shape)
     return tuple(
         call.builder.apply(

@@ -47,7 +47,7 @@ def by_value(lanes: Lanes, data: Data) -> Iterator[tuple[int, Lanes]]:
 
 
 def gather(lanes: Lanes, data: Data, compute: Callable[[int, Lanes], Value]) -> Value:
-    """Compute once for each number that the lanes hold."""
+    """Calls `compute` once for each distinct number among the lanes, and merges the results."""
     if not data.ndim:
         return compute(int(data), lanes)
     result = None
@@ -78,7 +78,7 @@ class Load:
 
 
 def require_whole(batch: Batch, value: Value) -> None:
-    """If even its lowest bit is undefined, it may be a shader's harmless copy of an uninitialised `bool`."""
+    """Checks a `!noundef` load. A wholly undefined value passes: it may be a copy of an unset `bool`."""
     if type(value) is Tainted:
         batch.defined(confine(value, unsigned(value.bits) & 1 == 0), "a `!noundef` value")
 
@@ -86,18 +86,19 @@ def require_whole(batch: Batch, value: Value) -> None:
 def store(batch: Batch, region: Value, offset: Value, value: Value, lanes: Lanes | None = None) -> None:
     for number, holders in by_value(lanes or batch.lanes, batch.defined(region, "an address")):
         batch.region(number).store(batch, holders, batch.defined(offset, "an address"), value)
-    _spoil_if_astray(batch, region, offset)
+    _spoil_if_address_is_undefined(batch, region, offset)
 
 
-def _spoil_if_astray(batch: Batch, region: Value, offset: Value) -> None:
-    """Only an inspection gets past a write to an undefined address."""
+def _spoil_if_address_is_undefined(batch: Batch, region: Value, offset: Value) -> None:
+    """A write to an undefined address makes all of that memory undefined. Only an inspection gets here."""
     for part in (region, offset):
-        if type(part) is Tainted and (astray := batch.lanes.where(part.bits != 0)).count:
-            for number, _ in by_value(astray, data_of(region)):
+        if type(part) is Tainted and (writers := batch.lanes.where(part.bits != 0)).count:
+            for number, _ in by_value(writers, data_of(region)):
                 batch.region(number).spoil_all(part.cause._replace(line=part.cause.line or batch.site.line))
 
 
 def discard(batch: Batch, region: Data, _: Data) -> None:
+    """Makes a local variable undefined, at a lifetime marker."""
     memory = batch.region(int(region))
     if isinstance(memory, Memory) and memory.undefined is not None:
         copies = memory.undefined.array[: batch.threads.count * memory.size]
@@ -119,7 +120,7 @@ class Atomic:
             batch.defined(region, "an address"),
             lambda number, lanes: batch.region(number).update(batch, lanes, address, self.update, *operands),
         )
-        _spoil_if_astray(batch, region, offset)
+        _spoil_if_address_is_undefined(batch, region, offset)
         replaced = batch.undefined_in_helpers(inherit(replaced, offset), "atomic operation")
         batch.steps += batch.lanes.count
         batch.orderings = {kind: order.after_atomic(batch.lanes) for kind, order in batch.orderings.items()}
@@ -127,7 +128,7 @@ class Atomic:
 
 
 def atomic(name: str, bits: int) -> Atomic:
-    """By the names of `atomicrmw`."""
+    """The action for an operation, which is named as in `atomicrmw`."""
     sign = 1 << (bits - 1)
     updates: dict[str, Update] = {
         "xchg": exchange,
@@ -190,10 +191,11 @@ class Lookup:
     space: int = 0
     first: int = 0
     count: int | None = None
-    """None where it is unbounded."""
+    """The length of the range, or None if it is unbounded."""
     implicit_order: int | None = None
     """Where the source names no register, the dialect chooses one once it knows which resources are used."""
     padding: Data = None
+    """A mask of the bytes of a structured buffer's element that belong to no member."""
     name: str = ""
     components: int = 0
     """For a typed resource in Clang's IR, how many its element has. See `TypedView.store`."""
@@ -241,7 +243,7 @@ class Lookup:
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """Gives a fact about a handle's resource."""
+    """Gives a number that describes a handle's resource, such as its length."""
 
     fact: Callable[[Batch, int], int]
 

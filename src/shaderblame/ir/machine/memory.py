@@ -50,7 +50,7 @@ class Region(Protocol):
     ) -> Value: ...
 
     def spoil_all(self, cause: Indeterminacy) -> None:
-        """After a write that could have gone anywhere in it."""
+        """Makes all of it undefined, after a write that could have gone anywhere in it."""
 
 
 class Bytes(dict[np.dtype, Data]):
@@ -118,6 +118,7 @@ class Memory:
         return value
 
     def peek(self, batch: Lockstep, lanes: Lanes, offset: Data, address: Data, dtype: np.dtype) -> Value:
+        """The contents with their undefined bits. It does not count as an access for race detection."""
         data = self.data[dtype][address]
         if self.undefined is None or not some(bits := self.undefined[UNSIGNED[dtype.itemsize]][address]):
             return data
@@ -202,7 +203,7 @@ class Memory:
         replaced = batch.opened(replaced, contended, Open.ATOMICS)
         if update is exchange and self.undefined is not None:
             self.undefined[dtype][access.addresses] = 0
-        # The order of most updates shows only in what they return, but the last exchange stays.
+        # Most updates leave the same contents in any order, but an exchange leaves the last lane's value.
         for operand in (*operands, *[replaced] * (update in (exchange, compare_exchange))):
             if type(operand) is Tainted:
                 self.spoil(
@@ -215,7 +216,7 @@ class Memory:
         return address if self.bases is None else address + self.bases
 
     def writers(self, batch: Lockstep, lanes: Lanes, offset: Data, size: int) -> Lanes:
-        """Direct3D drops a write beyond a buffer, and defines no other write that is out of range."""
+        """The lanes whose write takes place. Only a buffer may be written out of range, with no effect."""
         lanes = batch.without_helpers(lanes) if self.kind == BUFFER else lanes
         if largest(offset) + size <= self.size:
             return lanes
@@ -233,6 +234,7 @@ class Memory:
         return lanes.where(inside)
 
     def spoil(self, address: Data, bits: Data, cause: Indeterminacy) -> None:
+        """Makes those bits undefined at each address."""
         if some(spoiled := bits != 0):
             if self.undefined is None:
                 self.undefined = Bytes(len(self.data.array) - WIDEST_SCALAR)
@@ -306,7 +308,7 @@ def compare_exchange(old: int, expected: int, new: int) -> int:
 
 
 def _overwritten(access: Access, lost: Data) -> Conflict | None:
-    """Lanes of one instruction that wrote different values to one address."""
+    """The race between lanes of one instruction that wrote different values to one address."""
     if not some(lost):
         return None
     order = np.argsort(access.addresses, kind="stable")

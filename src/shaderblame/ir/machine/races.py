@@ -31,11 +31,11 @@ class Ordering:
 
     threads: Threads
     group: Data = NEVER
-    """By a barrier."""
+    """For the threads of its group, which a barrier orders."""
     wave: Data = NEVER
-    """By a wave operation or a fence."""
+    """For the threads of its wave, which a wave operation or a fence orders."""
     anyone: Data = NEVER
-    """By a fence, and then an atomic operation in this lane's group."""
+    """For all threads, after a fence and then an atomic operation in this lane's group."""
     last_fence: int = 0
 
     def after_barrier(self, lanes: Lanes, time: int) -> "Ordering":
@@ -91,7 +91,7 @@ class Access:
 
 
 class Conflict(NamedTuple):
-    """With earlier accesses. For each lane: whether there is one, and the span of their threads."""
+    """A race with earlier accesses. For each lane: whether it has one, and the range of their threads."""
 
     found: Data
     low: Data
@@ -197,7 +197,7 @@ class Hazard:
 
 
 class RaceDetector:
-    """For one memory. Each method records an access, and returns what it races with."""
+    """Watches one memory. Each method records an access, and returns what it races with."""
 
     def __init__(self, size: int, foreseen: list[Hazard]) -> None:
         self.reads, self.writes, self.atomics, self.counts = (Footprint(size) for _ in range(4))
@@ -209,7 +209,7 @@ class RaceDetector:
         self.hazard_cells = 0
 
     def forget(self) -> None:
-        """Everything so far precedes everything to come."""
+        """Drops the record, once a barrier has ordered all earlier accesses before all later ones."""
         for footprint in (self.reads, self.writes, self.atomics, self.counts):
             footprint.clear()
 
@@ -251,7 +251,7 @@ class RaceDetector:
         return (counts[places] > 1) | (earlier.found if earlier else False)
 
     def update(self, access: Access, counts: bool) -> Conflict | None:
-        """Only a count races with a plain read. Sound code peeks at other atomics, and after a fence."""
+        """Only an atomic addition races with a plain read, since correct code does poll other atomics."""
         self.atomics.add(access)
         if counts:
             self.counts.add(access)

@@ -46,7 +46,7 @@ class Place(NamedTuple):
     number: int = 0
     """The register, the index in the heap, or Vulkan's binding."""
     element: int = 0
-    """Within a binding of Vulkan's."""
+    """The index in an array, for a binding of Vulkan's or a name."""
 
     def __str__(self) -> str:
         if self.table == VULKAN:

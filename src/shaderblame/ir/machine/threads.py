@@ -28,7 +28,7 @@ class Lanes:
         return self.mask.nonzero()[0]
 
     def pick(self, data: Data) -> Data:
-        """An element for each lane of the set."""
+        """The elements of the data that belong to these lanes."""
         if not data.ndim:
             return data.repeat(self.count)
         return data if self.everyone else data[self.index]
@@ -46,7 +46,7 @@ def coordinate(flat: Data, extents: Triple, axis: int) -> Data:
 
 @dataclass(frozen=True)
 class Threads:
-    """Consecutive groups. Waves are consecutive lanes of a group, and quads of a wave."""
+    """The threads of consecutive groups. A wave is consecutive lanes of a group, and so is a quad."""
 
     grid: Triple
     group_size: Triple
@@ -78,7 +78,7 @@ class Threads:
 
     @cached_property
     def group(self) -> Data:
-        """Within the batch."""
+        """Each lane's group, counted from the first of the batch."""
         return self.lane // self.per_group
 
     @cached_property

@@ -61,7 +61,7 @@ FOLDS = {
 
 
 def rows(batch: Batch, data: Data, inactive: Data) -> Data:
-    """A row for each wave."""
+    """The data as a row for each wave, with `inactive` for the lanes that take no part."""
     threads, lanes = batch.threads, batch.live
     slots = np.full(threads.groups * threads.slots_per_group, inactive, data.dtype)
     slots[lanes.pick(threads.slot)] = lanes.pick(data)
@@ -105,7 +105,7 @@ def partitioned_prefix(batch: Batch, fold: Fold, data: Data, *mask: Data) -> Dat
 
 
 def _word_of(bits: Data, word: int) -> Data:
-    """32 columns, as a number for each row."""
+    """One 32-bit word of each row of bits."""
     columns = bits[:, 32 * word : 32 * word + 32]
     return (columns << np.arange(columns.shape[1], dtype=np.uint32)).sum(axis=1, dtype=np.uint32)
 
@@ -177,7 +177,7 @@ def read_first_lane(batch: Batch, value: Value) -> Value:
 
 @dataclass(frozen=True, slots=True)
 class ReadQuad:
-    """From the member of the quad whose number is this lane's, masked by `keep`, exclusive-or `flip`."""
+    """Reads a value from another member of the quad. Its number is `own & keep ^ flip`."""
 
     keep: int
     needs_squares: bool

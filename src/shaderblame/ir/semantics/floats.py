@@ -66,7 +66,7 @@ def is_denormal(data: Data) -> Data:
 
 
 def sum_of_products(*factors: Data) -> Data:
-    """Of the first half's elements with the second half's."""
+    """The dot product of the first half of the factors with the second half."""
     half = len(factors) // 2
     return functools.reduce(operator.add, map(operator.mul, factors[:half], factors[half:]))
 
@@ -120,7 +120,7 @@ OUTSIDE_DOMAIN: dict[Function, Function] = {
     FUNCTIONS["pow"]: lambda x, y: (x < 0) | ((x == 0) & (y <= 0)),
     **dict.fromkeys((FUNCTIONS["atan2"], expanded_atan2), lambda x, y: (x == 0) & (y <= 0)),
 }
-"""Where a result may be finite, and yet is not defined."""
+"""By function, the operands for which the result is not defined though it may be finite."""
 
 
 def _extreme(ufunc: Function, merge_signs: Function) -> Function:
@@ -195,7 +195,7 @@ def from_half_bits(data: Data) -> Data:
 
 @functools.cache
 def convert(dtype: np.dtype) -> Function:
-    """From another float, or an unsigned integer."""
+    """The conversion to that float type from another, or from an unsigned integer."""
     return lambda data: data.astype(dtype)
 
 

@@ -102,7 +102,7 @@ for _name in ("lt", "le", "gt", "ge"):
 
 @functools.cache
 def zero_extend(dtype: np.dtype) -> Operation:
-    """Or truncate."""
+    """The zero extension or the truncation to that type."""
     if dtype == BOOL:
         return Operation(lambda data: (data & 1) != 0, move_bits)
     return Operation(lambda data: data.astype(dtype), move_bits)
@@ -110,7 +110,7 @@ def zero_extend(dtype: np.dtype) -> Operation:
 
 @functools.cache
 def sign_extend(dtype: np.dtype, bits: int) -> Operation:
-    """From a number of that many bits."""
+    """The sign extension to that type from a number of that many bits."""
     wide, spare = SIGNED[dtype.itemsize], dtype.itemsize * 8 - bits
     if bits in (8, 16, 32, 64):
         return Operation(lambda data: signed(data).astype(dtype), move_bits)

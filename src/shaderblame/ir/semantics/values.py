@@ -30,13 +30,15 @@ class Indeterminacy(NamedTuple):
     line: int = 0
 
     def then(self, fate: str) -> "Indeterminacy":
-        """With the latest thing that happened to the value."""
+        """The same cause, with the latest thing that happened to the value added to its detail."""
         origin = self.detail.partition(FATE)[0]
         return self._replace(detail=(origin or "no further detail") + FATE + fate)
 
 
 @dataclass(slots=True, eq=False)
 class Tainted:
+    """Data in which some `bits` of some lanes are undefined."""
+
     data: Data
     bits: Data
     cause: Indeterminacy
@@ -59,7 +61,7 @@ def signed(data: Data) -> Data:
 
 
 def unsigned(data: Data) -> Data:
-    """The same bits."""
+    """The same bits as an unsigned integer."""
     return data if data.dtype.kind in "ub" else data.view(UNSIGNED[data.itemsize])
 
 
@@ -93,7 +95,7 @@ def inherit(value: Value, source: Value) -> Value:
 
 
 def confine(value: Value, lanes: Data) -> Value:
-    """Forget what is undefined in other lanes, which mostly gives plain data again."""
+    """Drops the undefined bits of all other lanes, which mostly gives plain data again."""
     if type(value) is not Tainted:
         return value
     return with_undefined_bits(value.data, value.bits * lanes, value.cause)

@@ -42,7 +42,7 @@ class Function:
     parameters: list[Parameter]
     attributes: dict[str, str]
     blocks: dict[str, list[Instruction]] = field(default_factory=dict)
-    """By label. The first is the entry."""
+    """The blocks by label, with the entry block first."""
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks.values():

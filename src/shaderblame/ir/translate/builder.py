@@ -82,12 +82,12 @@ class Builder:
     def __init__(self, layout: DataLayout, rules: Rules) -> None:
         self.layout, self.rules = layout, rules
         self.registers: list[Value] = []
-        """Each one's constant, or None."""
+        """Each register's constant value, or None."""
         self.mutable: set[Register] = set()
         self.flushed: set[Register] = set()
-        """Those known to hold no denormal."""
+        """The registers that are known to hold no denormal."""
         self.handles: set[Register] = set()
-        """Those known to name a resource, and so no variable."""
+        """The registers that are known to name a resource, and so not a variable."""
         self.typed_views: set[Register] = set()
         self.variables: dict[int, Variable] = {}
         self.constants: dict[tuple[np.dtype, bytes], Register] = {}
@@ -152,7 +152,7 @@ class Builder:
         return output
 
     def each(self, function: Operation | Function, *operands: Typed) -> Registers:
-        """Element by element."""
+        """Applies the function element by element."""
         return tuple([self.apply(function, *inputs) for inputs in columns(*operands)])
 
     def act(
@@ -168,7 +168,7 @@ class Builder:
         return output
 
     def declare(self, variable: Variable) -> Registers:
-        """A pointer to it. Region 0 is the null pointer's."""
+        """Returns a pointer to the new variable. Region 0 is that of the null pointer."""
         self.variables[len(self.variables) + 1] = variable
         return self.constant(np.uint32(len(self.variables))), self.constant(np.uint64(0))
 

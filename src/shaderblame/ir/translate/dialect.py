@@ -10,14 +10,14 @@ from shaderblame.ir.translate.builder import Builder, Registers, Rules, Typed
 
 
 class Call(NamedTuple):
-    """Of a function that the module declares but does not define."""
+    """A call of a function that the module declares but does not define."""
 
     builder: Builder
     name: str
     type: Type
     arguments: list[Typed]
     resource: str = ""
-    """The name of the one whose handle it creates, if the call gives that."""
+    """The name of the resource whose handle it creates, if the call gives one."""
 
 
 Intrinsic = Callable[..., Registers]
@@ -35,4 +35,4 @@ class Dialect(Protocol):
     def call(self, call: Call) -> Registers: ...
 
     def finish(self, ops: Iterable[Op]) -> None:
-        """Sees the ops that remain once the dead ones have gone."""
+        """Is called with the ops that remain after dead code has been removed."""

@@ -72,7 +72,7 @@ def _let_merged_handles_diverge(builder: Builder, ops: list[Op]) -> None:
 
 
 class _Globals:
-    """What all frames share."""
+    """The global variables and constants, which all inlined calls share."""
 
     def __init__(self, module: Module, dialect: Dialect, builder: Builder) -> None:
         self.module, self.dialect, self.builder = module, dialect, builder
@@ -190,7 +190,7 @@ class _Frame:
         return site
 
     def is_marked(self, instruction: Instruction) -> bool:
-        """What a marked line loads, stores and calls, and what its callees store outside themselves."""
+        """Whether it is on a marked line, or stores beyond its own variables in a call from such a line."""
         marked, lines = self.builder.rules.marked_lines, self.builder.site.lines
         if not marked or marked.isdisjoint(lines):
             return False

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def reverse_postorder(entry: T, successors: Callable[[T], Iterable[T]]) -> list[T]:
-    """The first successor comes first, as in the source."""
+    """Among the possible orders, it picks the one in which a block's first successor comes first."""
     order, seen, stack = [], {entry}, [(entry, list(successors(entry)))]
     while stack:
         unvisited = stack[-1][1]

@@ -68,7 +68,7 @@ def _stored_as(builder: Builder, part: Type) -> tuple[Scalar, Scalar, int]:
 
 
 def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
-    if not scalars(type_):  # Asking also refuses a type that is too large.
+    if not scalars(type_):  # `scalars` also refuses a type that is too large.
         return ()
     registers: list[Register] = []
     for offset, part in builder.layout.parts(type_):
@@ -84,7 +84,7 @@ def load(builder: Builder, type_: Type, pointer: Registers) -> Registers:
 
 
 def _load(builder: Builder, instruction: Instruction, pointer: Typed) -> Registers:
-    """A pass may rely on `!noundef`, and must not be blamed for it."""
+    """It checks `!noundef`, so that the blame falls on whatever made the promise and not on a later pass."""
     registers = load(builder, instruction.type, pointer.registers)
     if "!noundef" in instruction.text and isinstance(instruction.type, Int):
         builder.act(accesses.require_whole, registers[0], essential=True)

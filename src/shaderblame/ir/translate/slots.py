@@ -14,7 +14,7 @@ from shaderblame.ir.translate.builder import Builder, Registers
 
 
 class Alias:
-    """Every load follows the store that it sees, in the same block or from the function's first."""
+    """A variable whose loads all follow its store, in the same block or in the function's entry block."""
 
     def __init__(self, builder: Builder, type_: Type) -> None:
         self.builder = builder
@@ -28,7 +28,7 @@ class Alias:
 
 
 class Mutable(Alias):
-    """Each store changes the active lanes of the same registers."""
+    """Any other variable. Each store changes the active lanes of the same registers."""
 
     def __init__(self, builder: Builder, type_: Type) -> None:
         super().__init__(builder, type_)

@@ -80,7 +80,7 @@ class Field(NamedTuple):
     name: str
     dtype: np.dtype
     offsets: NDArray
-    """In the order of the source's initialiser lists."""
+    """The scalars' offsets, in the order of an initialiser list."""
     is_bool: bool = False
 
 
@@ -89,7 +89,7 @@ class Slot:
     binding: Binding
     element_size: int
     fields: tuple[Field, ...]
-    """Of one element. A raw buffer has none."""
+    """The fields of one element. A raw buffer has none."""
     compares: bool = False
     counts_down: bool = False
     has_spare_channel: bool = False
@@ -111,7 +111,7 @@ class Interface:
 
 @functools.cache
 def reader() -> tuple[Dxc, Builds]:
-    """The DXC that says what a shader needs. Where it is the baseline too, the cache saves a compile."""
+    """The DXC whose reflection is read. Where it is the baseline too, the cache saves a compile."""
     path = dxcompiler.reader_path()
     identity = pinned.DXC_WHEEL[1] if path.parent.name == pinned.folder_name("dxc") else file_digest(path)
     return Dxc("dxc", "", identity, path, is_library=True), Builds(Limits())

@@ -4,36 +4,32 @@ A draw is kept if it reaches a new block, or if it gives a comparison, a `select
 affects an output. Nothing here runs the suspect, which only says what else must be bound.
 """
 
-import functools
 import hashlib
-import pickle
 import zlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field, replace
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderblame import cache, ir
+from shaderblame import ir
 from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
+from shaderblame.evidence.remembering import remembered
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.ir.reading import Inspection, Open, Reading
-from shaderblame.model import Binary, Fault, FixedCase, Kind, Shader, Test, Verdict
+from shaderblame.model import Binary, Fault, Kind, Shader, Test, Verdict
 from shaderblame.model.resources import DISCARDED, HELPER
 from shaderblame.model.shaders import Stage
 from shaderblame.model.tests import Masks, union, without
-from shaderblame.oracle.expectations import expectations, stored_bytes
-from shaderblame.runner import Runner, Trial
+from shaderblame.oracle.spread import stored_bytes
+from shaderblame.runner import Runner
 from shaderblame.suites.bare.cases import BareCase
 from shaderblame.suites.bare.inputs import BOOLS, STYLES, Drawing
 from shaderblame.suites.bare.interface import Interface, interface_of
-
-T = TypeVar("T")
 
 FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 64
 MOST_AIMED = 4
@@ -107,7 +103,7 @@ def drawn_inputs(
     settings = [sorted(part) if isinstance(part, frozenset) else part for part in astuple(reading)]
     bindings = [slot.binding for slot in interface.slots]
     parts = (case.digest, shader, _digest(binary), bindings, reference.arguments, settings)
-    if isinstance(found := _remembered(runner, search, "draws", *parts), str):
+    if isinstance(found := remembered(runner, search, "draws", *parts), str):
         raise unsupported(f"on the inputs that were drawn, the baseline's build {found}")
     return found
 
@@ -120,7 +116,7 @@ def needs_of(
     def ask() -> ir.Needs:
         return runner.on_device(reference, _needs_in_worker, shader, binary, is_inspected)
 
-    return _remembered(runner, ask, "needs", shader, _digest(binary))
+    return remembered(runner, ask, "needs", shader, _digest(binary))
 
 
 def _needs_in_worker(reference: DeviceSpec, shader: Shader, binary: Binary, is_inspected: bool) -> ir.Needs:
@@ -129,24 +125,6 @@ def _needs_in_worker(reference: DeviceSpec, shader: Shader, binary: Binary, is_i
 
 def _digest(binary: Binary) -> bytes:
     return hashlib.sha256(binary.code).digest()
-
-
-@functools.cache
-def _own_code() -> bytes:
-    """A digest of the code that draws and runs inputs, which a checkout can change within one version."""
-    folders = Path(__file__).parent, Path(ir.__file__).parent
-    files = sorted(path for folder in folders for path in folder.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
-
-
-def _remembered(runner: Runner, make: Callable[[], T], *parts: object) -> T:
-    if not runner.builds.on_disk:
-        return make()
-    if stored := cache.load(key := cache.key(_own_code(), *parts)):
-        return pickle.loads(zlib.decompress(stored))
-    value = make()
-    cache.save(key, zlib.compress(pickle.dumps(value), 1))
-    return value
 
 
 @dataclass(slots=True)
@@ -307,35 +285,3 @@ def computed_bytes(test: Test, inspection: Inspection) -> Masks:
     if len(computed) > 1 or resources:  # whether a pixel is discarded counts only if there is no other output
         computed = {name: mask for name, mask in computed.items() if name not in flags}
     return union(computed, resources)
-
-
-@dataclass(slots=True)
-class InputSearch:
-    """The suspect runs on each draw that is kept. The first that it fails, or else the best, is the test."""
-
-    runner: Runner
-    case: BareCase
-    compiler: Compiler
-    baseline: Compiler
-    device: DeviceSpec
-    reference: DeviceSpec
-    reading: Reading
-
-    def run(self) -> tuple[Test, float]:
-        draws, coverage, _ = drawn_inputs(
-            self.runner, self.case, self.baseline, self.reference, self.compiler, self.reading
-        )
-        passed, reference = [], replace(self.reference, step_limit=STEP_LIMITS[-1])
-        for draw in draws:
-            with suppress(Fault):
-                expected = expectations(
-                    self.runner, draw.test, self.baseline, self.device, reference, self.reading
-                )
-                if expected.compared > 0:
-                    passed.append(test := replace(draw.test, checks=expected.checks, from_baseline=True))
-                    trial = Trial(FixedCase(self.case.name, test), self.compiler, self.device)
-                    if self.runner.run(trial).verdict is not Verdict.PASS:
-                        return test, coverage
-        if not passed:
-            raise unsupported("on the inputs that were drawn, the baseline's build has no defined result")
-        return passed[0], coverage
