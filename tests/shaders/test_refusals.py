@@ -13,6 +13,11 @@ from shaderblame.oracle.refusals import BUG, INTENDED, MISSING, classify
     [
         ("", "clamp(x, 0, 1.5)", INTENDED, "ambiguous overload"),
         ("technique10 T { pass P {} }", "x", INTENDED, "Effects"),
+        ("uniform int unused;", "x", INTENDED, "the keyword uniform"),
+        ("shared int unused;", "x", INTENDED, "the keyword shared"),
+        ("interface I { int f(); };", "x", INTENDED, "the keyword interface"),
+        ("struct H { int a; int f() { return a; } }; static const H h = { 1 };", "h.f()", INTENDED, "const"),
+        ("int f(inout int2 v) { return 1; } static int a[2];", "f((int2)a)", INTENDED, "a cast as an out"),
         ("globallycoherent RWBuffer<uint> G;", "x", MISSING, "the keyword globallycoherent"),
         ("Texture3D<float> T;", "x", MISSING, "the type Texture3D"),
         ("static matrix m;", "x", MISSING, "matrix with no template arguments"),

@@ -88,7 +88,7 @@ def could_name(glob: str, file: str, text: str | None = None) -> bool:
         return False
     if text is None or "##" in text:  # a macro could make up any name
         return True
-    words = re.findall(r"[A-Za-z_]+", re.sub(r"\[.*|-[0-9a-f]{8}$", " ", glob))
+    words = re.findall(r"[A-Za-z_]\w*", re.sub(r"\[.*|-[0-9a-f]{8}$", " ", glob))
     return all(word in file or word in LIBRARY_NAME or word in text for word in words)
 
 

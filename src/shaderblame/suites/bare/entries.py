@@ -232,6 +232,8 @@ def entries_of(
     if not could_be_chosen(f"{source} {settings.defines} {given} {commands}"):
         return []
     pinned = read_flags(settings.flags)
+    if pinned.include_folders:
+        raise UsageError(f"{Path(name).name}.toml cannot name an include folder. Give it with -I.")
     pinned.profile = checked_profile(settings.profile or pinned.profile)
     pinned.entries += settings.entries
     entries: list[Entry] = []

@@ -1,0 +1,186 @@
+"""Shaders that Clang refuses: their causes, the patch, and stages that are only compiled."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import shaderblame
+
+from shaderblame import api, porting
+from shaderblame.compilers import find_compiler
+from shaderblame.devices import find_device
+from shaderblame.model import Target
+from shaderblame.model.porting import ONLY_COMPILED
+from shaderblame.porting import declarations
+from shaderblame.suites import load_cases
+
+INPUTS = Path(__file__).parents[1] / "inputs/porting"
+
+
+def kernel(body, declarations="", name="main"):
+    head = f"[numthreads(4, 1, 1)] void {name}(uint i : SV_DispatchThreadID)"
+    return f"{declarations}\nStructuredBuffer<float4> In; RWStructuredBuffer<float4> Out;\n{head} {{\n{body}\n}}\n"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def port(runner, path):
+    compilers = find_compiler("clang-23"), find_compiler("dxc")
+    result, cases = porting.port(load_cases([str(path)]), runner, *compilers, find_device("reference"))
+    return result, [case.name for case in cases]
+
+
+def added_lines(result):
+    lines = result.patch.decode().splitlines()
+    return [line[1:].strip() for line in lines if line.startswith("+") and not line.startswith("+++")]
+
+
+def test_every_cause_is_listed(runner):
+    result, ported = port(runner, INPUTS / "first-error.hlsl")
+    assert {refusal.cause: (refusal.line.line, refusal.patched) for refusal in result.refusals} == {
+        "ambiguous overload": (2, 1),
+        "the type Texture3D": (3, 0),
+        "the type min16float": (6, 1),
+        "the keyword precise": (7, 1),
+    }
+    assert not ported and "Volume" in result.examples["the type Texture3D"]
+
+
+def test_a_refusal_that_depends_on_other_code_is_a_bug_and_is_reduced(tmp_path):
+    report = api.triage(INPUTS / "texture-order.hlsl", "clang-23", out=tmp_path, jobs=1)
+    assert [refusal.kind for refusal in report.file.porting] == ["bug"]
+    (finding,) = report.findings
+    source = report.all_details[0].reproducer.source
+    assert finding.tests == ["texture-order.hlsl:main"] and source.count("Texture2D") == 2 and "*" not in source
+    assert {r.test: r.verdict for r in report.results}["texture-order.hlsl:main+patch"] == "pass"
+
+
+def test_a_bug_behind_another_error_gets_a_test_of_its_own(runner, tmp_path):
+    source = "Texture3D<float> Unused;\n" + (INPUTS / "texture-order.hlsl").read_text()
+    _, ported = port(runner, write(tmp_path, {"s.hlsl": source}))
+    assert ported == ["s.hlsl:main+patch", "s.hlsl:main+refusal1"]
+
+
+def test_graphics_shaders_are_found_refused_and_compared_once_ported(tmp_path):
+    done = shaderblame("triage", INPUTS / "graphics", "--compiler", "clang-23", "--out", tmp_path, "-j", "1")
+    assert done.returncode == 1 and "refuses 2 shaders, for 2 causes" in done.stdout
+    assert "it takes 1, and 2 more once they are ported. Compared: 3." in done.stdout
+    assert "return pow(c, 2);" in (tmp_path / "porting.md").read_text()
+    assert b"pow(c, (float4)2)" in (tmp_path / "port.patch").read_bytes()
+    assert "(float4)2" not in (tmp_path / "triage.json").read_text() and not list(tmp_path.glob("findings/*"))
+
+
+def test_run_takes_the_name_of_a_ported_shader():
+    (result,) = api.run(INPUTS / "graphics", "clang-23", names="tint.frag:main+patch", jobs=1)
+    assert (result.test, result.verdict) == ("tint.frag:main+patch", "pass")
+
+
+def test_a_mesh_shader_is_only_compiled():
+    (case,) = load_cases([str(INPUTS / "mesh.hlsl")])
+    results = api.run(INPUTS / "mesh.hlsl", "dxc", jobs=1)
+    assert case.shader.profile == "ms_6_5" and results.status == 0
+    assert results[0].verdict == "unsupported" and results[0].detail.startswith(ONLY_COMPILED)
+
+
+@pytest.mark.parametrize(
+    ("file", "compiler", "profile"),
+    [("snippet.hlsl", "clang-23", "lib_6_3"), ("not-compute.hlsl", "dxc", "lib_6_7")],
+)
+def test_a_crash_in_a_library_is_a_finding(file, compiler, profile):
+    report = api.triage(INPUTS / file, compiler, profile=profile, budget=0, jobs=1)
+    assert [finding.kind for finding in report.findings] == ["compiler-crash"]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_after_the_patch_clang_builds_the_users_files_and_dxc_gives_the_same_binaries(runner, tmp_path):
+    header = """#pragma once
+#define SQUARE(x) pow(x, 2)
+#define HALF 0.5
+#define LIMIT(x, top) \\
+    clamp(x, 0, top)
+static const matrix turn = 1;
+float4 unused(Texture3D<float4> volume) { return volume[uint3(0, 0, 0)]; }
+float4 also_unused(Texture3D<float4> volume) { return unused(volume); }
+"""
+    files = {
+        "lib/common.hlsli": header,
+        "a.hlsl": kernel("Out[i] = SQUARE(In[i]) + lerp(In[i], 1, HALF);", '#include "lib/common.hlsli"'),
+        "b.hlsl": kernel("precise float x = In[i].x; Out[i] = LIMIT(x, i + 1);", '#include "lib/common.hlsli"'),
+        "c.hlsl": kernel("Out[i] = unused(V);", '#include "lib/common.hlsli"\nTexture3D<float4> V;'),
+    }
+    before = load_cases([str(write(tmp_path, files))])
+    result, ported = port(runner, tmp_path)
+    assert ported == ["a.hlsl:main+patch", "b.hlsl:main+patch"]
+    assert all((tmp_path / name).read_text() == text for name, text in files.items())
+    causes = {refusal.cause: (len(refusal.tests), refusal.patched) for refusal in result.refusals}
+    assert causes["the type Texture3D"] == (3, 2) and causes["ambiguous overload"] == (2, 2)
+    assert causes["matrix with no template arguments"] == (3, 3) and causes["the keyword precise"] == (1, 1)
+
+    subprocess.run(["git", "apply"], input=result.patch, cwd=tmp_path, check=True)
+    after, dxc = load_cases([str(tmp_path)]), find_compiler("dxc")
+    for old, new in zip(before, after, strict=True):
+        assert runner.compile(dxc, old.shader, Target.DXIL) == runner.compile(dxc, new.shader, Target.DXIL)
+    for case in after[:2]:
+        runner.compile(find_compiler("clang-23"), case.shader, Target.DXIL)
+
+
+def test_the_cause_that_frees_most_comes_first(runner, tmp_path):
+    both = kernel("min16float x = 1; precise float y = x; Out[i] = y;")
+    files = {"a.hlsl": both, "b.hlsl": both, "c.hlsl": kernel("Out[i] = pow(In[i], 2);")}
+    refusals = port(runner, write(tmp_path, files))[0].refusals
+    assert [(len(r.tests), r.frees) for r in refusals] == [(1, 1), (2, 0), (2, 0)]
+
+
+@pytest.mark.parametrize(
+    ("body", "declarations", "line"),
+    [
+        ("uint2x2 m = (uint4)In[i];\nOut[i] = (uint4)(m << 2);", "", "Out[i] = (uint4)(port_shift_left_uint2x2(m, 2));"),
+        ("[loop] for (uint k = 0; k < i; k++);\nOut[i] = k;", "", "[loop] for (k = 0; k < i; k++);"),
+        ("for (int k = 0; k < 2; k++);\nfor (k = 0; k < 2; k++) Out[i][k] = k;", "", "for (int k = 0; k < 2; k++) Out[i][k] = k;"),
+        ("float s, c;\nsincos(In[i].x, s, c); Out[i] = float4(s, c, 0, 0);", "", "#ifdef __hlsl_clang // Clang lacks sincos"),
+        ("Out[i] = determinant(float2x2(In[i]));", "", "#define determinant port_determinant"),
+        ("float4 sample = In[i];\nOut[i] = sample;", "", "Out[i] = sample_;"),
+        ("Out[i] = table[In[i].x > 0 ? 1.0 : 0.0];", "static float table[2] = { 1, 2 };", "Out[i] = table[(uint)(In[i].x > 0 ? 1.0 : 0.0)];"),
+        ("Out[i] = k;", 'uniform float k < string UIName = "k"; >;\ntechnique11 T { pass P { } }', "#ifndef __hlsl_clang // Clang has no Effects syntax"),
+        ("Out[i] = h.get();", "struct H { float a; float get() { return a; } }; cbuffer C { H h; }", "Out[i] = ((H)h).get();"),
+    ],
+    ids=["matrix", "counter", "second loop", "sincos", "determinant", "name", "index", "effects", "const"],
+)  # fmt: skip
+def test_a_fix(runner, tmp_path, body, declarations, line):
+    result, ported = port(runner, write(tmp_path, {"s.hlsl": kernel(body, declarations)}))
+    assert ported == ["s.hlsl:main+patch"] and line in added_lines(result)
+
+
+def test_an_edit_that_changes_dxcs_outputs_is_taken_back(runner, tmp_path, monkeypatch):
+    monkeypatch.setitem(declarations.STAND_INS, "sincos", "sincos(x, s, c) ((s) = cos(x), (c) = sin(x))")
+    source = kernel("float s, c;\nsincos(In[i].x, s, c);\nOut[i] = pow(float4(s, c, 0, 0), 2);")
+    result, ported = port(runner, write(tmp_path, {"s.hlsl": source}))
+    assert not ported and added_lines(result) == ["Out[i] = pow(float4(s, c, 0, 0), (float4)2);"]
+
+
+def test_an_edit_that_suits_one_permutation_must_not_change_another(runner, tmp_path):
+    files = {
+        "f.hlsli": "T limit(T x, U top) { return min(x, top); }",
+        "a.hlsl": kernel("Out[i] = limit(In[i].x, i);", '#define T float\n#define U uint\n#include "f.hlsli"'),
+        "b.hlsl": kernel("Out[i] = limit(In[i], In[9]);", '#define T float4\n#define U T\n#include "f.hlsli"'),
+    }
+    result, ported = port(runner, write(tmp_path, files))
+    assert result.refused == {"a.hlsl:main"} and not ported and not result.patch
+
+
+def test_an_option_that_clang_lacks_is_left_out_if_dxc_does_not_need_it(runner, tmp_path):
+    files = {"s.hlsl": kernel("Out[i] = In[i];"), "s.hlsl.toml": "flags = '-Ges -Gfa'"}
+    result, ported = port(runner, write(tmp_path, files))
+    assert ported == ["s.hlsl:main+patch"] and {r.cause for r in result.refusals} == {"the option -Ges", "the option -Gfa"}
+
+
+def test_a_miscompile_behind_a_refusal_is_found(tmp_path):
+    source = kernel("Out[i] = flag ? pow(In[i], 2) : 77;", "cbuffer Constants { uint count; bool flag; }")
+    report = api.triage(write(tmp_path, {"s.hlsl": source}), "clang-23", budget=0, jobs=1)
+    assert [(finding.kind, finding.tests) for finding in report.findings] == [("miscompile", ["s.hlsl:main+patch"])]
