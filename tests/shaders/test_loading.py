@@ -65,13 +65,22 @@ def test_a_folder_as_windows_users_keep_it(tmp_path, capsys):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs links, and file names that are not UTF-8")
 def test_a_latin_1_name_and_a_link_to_itself_cost_only_their_files(tmp_path):
     folder = tmp_path / "in"
-    write(folder, {"good.hlsl": kernel(), os.fsdecode(b"caf\xe9.hlsl"): kernel(), os.fsdecode(b"\xe9.test"): ""})
+    write(
+        folder, {"good.hlsl": kernel(), os.fsdecode(b"caf\xe9.hlsl"): kernel(), os.fsdecode(b"\xe9.test"): ""}
+    )
     write(folder, {"sub/good.hlsl": kernel(), os.fsdecode(b"sub/caf\xe9.hlsl"): kernel()})
     (folder / "sub/loop.hlsl").symlink_to("loop.hlsl")
     (folder / "loop.test").symlink_to("loop.test")
     results = api.run(folder, "clang-23", jobs=1, json=tmp_path / "r.json", junit=tmp_path / "r.xml")
-    assert {r.test for r in results if r.verdict == "pass"} == {"sub/good.hlsl:main", "sub/caf\\xe9.hlsl:main"}
-    assert {r.test for r in results if r.signature == MALFORMED} == {"sub/loop.hlsl", "loop.test", "\\xe9.test"}
+    assert {r.test for r in results if r.verdict == "pass"} == {
+        "sub/good.hlsl:main",
+        "sub/caf\\xe9.hlsl:main",
+    }
+    assert {r.test for r in results if r.signature == MALFORMED} == {
+        "sub/loop.hlsl",
+        "loop.test",
+        "\\xe9.test",
+    }
 
 
 def test_a_script_beside_a_shader_is_never_run(tmp_path):
@@ -95,13 +104,16 @@ def test_a_script_beside_a_shader_is_never_run(tmp_path):
         ('[numthreads(1, 1, 1)] [outputtopology("line")] void a(out vertices V v[2]) { }', "a:ms"),
         ("[numthreads(1, 1, 1)] void a() { DispatchMesh(1, 1, 1, p); }", "a:as"),
         ("[maxvertexcount(3)] void a(point V v[1], inout PointStream<V> s) { }", "a:gs"),
-        ('struct F { float e : SV_TessFactor; }; F f() { } [domain("tri")] [patchconstantfunc("f")] V a() { }', "a:hs"),
+        (
+            'struct F { float e : SV_TessFactor; }; F f() { } [patchconstantfunc("f")] V a() { }',
+            "a:hs",
+        ),
         ('[domain("tri")] V a(F f) { }', "a:ds"),
         ('[shader("miss")] void a(inout P p) { } [shader("pixel")] void b() { }', "a:lib b:ps"),
         ("export float a(float x) { }", "a:lib"),
         ("cbuffer C : register(b0) { float x; } static int k[] = { 1 }; void helper() { }", ""),
     ],
-)  # fmt: skip
+)
 def test_the_stage_of_an_entry_point(code, expected):
     assert " ".join(f"{point.name}:{point.stage}" for point in entry_points(code, "s.hlsl")[0]) == expected
 
@@ -116,24 +128,35 @@ def test_entry_points_are_functions_of_any_text(words):
 def test_entry_points_that_macros_make_or_switch_on(tmp_path):
     source = "#define KERNEL(n) [numthreads(1, 1, 1)] void Do##n()\nKERNEL(It) {}\n"
     source += f"#if defined(FIRST)\n{kernel()}#elif MODE == 2 && defined(FAST)\n{kernel()}#endif\n"
-    source += "#if __SHADER_TARGET_STAGE == __SHADER_STAGE_PIXEL\n" + PIXEL.replace("main", "Shade") + "#endif\n"
+    source += (
+        "#if __SHADER_TARGET_STAGE == __SHADER_STAGE_PIXEL\n" + PIXEL.replace("main", "Shade") + "#endif\n"
+    )
     assert list(loaded(write(tmp_path, {"s.hlsl": source}))) == [
         "s.hlsl:Shade", "s.hlsl:DoIt", "s.hlsl:main[FIRST=1]", "s.hlsl:main[MODE=2,FAST=1]",
     ]  # fmt: skip
 
 
 def test_an_included_entry_point_belongs_to_a_file_that_has_none(tmp_path):
-    files = {"p.hlsli": PIXEL, "red.hlsl": '#include "p.hlsli"', "k.hlsl": '#include "p.hlsli"\n' + kernel(name="K")}
+    files = {
+        "p.hlsli": PIXEL,
+        "red.hlsl": '#include "p.hlsli"',
+        "k.hlsl": '#include "p.hlsli"\n' + kernel(name="K"),
+    }
     assert list(loaded(write(tmp_path, files))) == ["k.hlsl:K", "red.hlsl:main"]
     assert list(loaded(tmp_path, entries=("K",))) == ["k.hlsl:K"]
 
 
 def test_options_and_the_lowest_profile(tmp_path):
     second = kernel("Out[i] = (uint16_t)IsHelperLane() + pack_u8(X);", "", "B")
-    write(tmp_path, {"s.txt": "#include <h.h>\n" + kernel("Out[i] = X;", name="A") + second, "inc/h.h": "#define X Y"})
+    write(
+        tmp_path,
+        {"s.txt": "#include <h.h>\n" + kernel("Out[i] = X;", name="A") + second, "inc/h.h": "#define X Y"},
+    )
 
     def shaders(**options):
-        cases = loaded(tmp_path / "s.txt", include_folders=(tmp_path / "inc",), defines=("Y=uint4(1,2,3,4)",), **options)
+        cases = loaded(
+            tmp_path / "s.txt", include_folders=(tmp_path / "inc",), defines=("Y=uint4(1,2,3,4)",), **options
+        )
         return [case.shader for case in cases.values()]
 
     (shader,) = shaders(entries=("B",))
@@ -190,7 +213,9 @@ def test_run_lines_give_options_and_are_never_run(tmp_path):
         "not %dxc -T cs_6_0 %s",
         "%clang_cc1 -triple dxil-pc-shadermodel6.3-library -fnative-half-type -I %S/inc -emit-llvm -o - %s",
     ]
-    source = "".join(f"// RUN: {line}\n" for line in lines) + '#include "h.h"\n' + kernel() + kernel("", "", "Two")
+    source = (
+        "".join(f"// RUN: {line}\n" for line in lines) + '#include "h.h"\n' + kernel() + kernel("", "", "Two")
+    )
     cases = loaded(write(tmp_path, {"s.hlsl": source, "inc/h.h": ""}))
     assert [(name, case.given.profile, case.given.flags[0]) for name, case in cases.items()] == [
         ("s.hlsl:Two[K=1]", "cs_6_2", "-HV"),
@@ -201,10 +226,16 @@ def test_run_lines_give_options_and_are_never_run(tmp_path):
 
 
 def test_a_compile_database(tmp_path, capsys):
-    write(tmp_path, {"src/s.hlsl": '#include "h.h"\n' + kernel("Out[i] = K;"), "src/p.txt": PIXEL, "inc/h.h": ""})
+    write(
+        tmp_path,
+        {"src/s.hlsl": '#include "h.h"\n' + kernel("Out[i] = K;"), "src/p.txt": PIXEL, "inc/h.h": ""},
+    )
     build, touch = tmp_path / "build", f"$(touch {tmp_path.as_posix()}/ran)"
     records = [
-        {"file": "../src/s.hlsl", "command": r"C:\sdk\dxc.exe /T cs_6_2 -DK=1 -I ..\inc -Fo s.cso ..\src\s.hlsl"},
+        {
+            "file": "../src/s.hlsl",
+            "command": r"C:\sdk\dxc.exe /T cs_6_2 -DK=1 -I ..\inc -Fo s.cso ..\src\s.hlsl",
+        },
         {"file": "../src/s.hlsl", "arguments": ["dxc", "-Tcs_6_2", "-D", "K=2", "-I../inc", "-odd", touch]},
         {"file": "../src/p.txt", "command": "dxc -T ps_6_0 -E main ../src/p.txt"},
         {"file": "main.cpp", "command": "c++ -c main.cpp"},
@@ -223,7 +254,9 @@ def test_a_compile_database(tmp_path, capsys):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(("text", "words"), [("[{", "not a list"), ("{}", "got `object`"), ("[]", "no command")])
+@pytest.mark.parametrize(
+    ("text", "words"), [("[{", "not a list"), ("{}", "got `object`"), ("[]", "no command")]
+)
 def test_a_malformed_database_gets_its_cause(tmp_path, text, words):
     write(tmp_path, {"compile_commands.json": text})
     with pytest.raises(UsageError, match=words):
@@ -234,7 +267,9 @@ def test_a_malformed_database_gets_its_cause(tmp_path, text, words):
 def test_a_name_picks_before_the_folder_is_preprocessed(tmp_path, monkeypatch, glob):
     files = {f"b{n}.hlsl": kernel() for n in range(10)} | {"b7.hlsl": kernel() + kernel("", "", "Special")}
     seen, real = set(), entries.preprocess
-    monkeypatch.setattr(entries, "preprocess", lambda shader, target: seen.add(shader.name) or real(shader, target))
+    monkeypatch.setattr(
+        entries, "preprocess", lambda shader, target: seen.add(shader.name) or real(shader, target)
+    )
     assert loaded(write(tmp_path, files), [glob]) and seen == {"b7.hlsl"}
 
 
@@ -248,16 +283,18 @@ def test_the_early_choice_never_loses_a_test(file, data):
 
 
 def test_dxc_options_work_as_pasted():
-    words = "run s.hlsl /T cs_6_2 -HV 2021 -Fo out.cso -O3 --flag -Zpr /Zi -DK=1 --out /Data -j 1".split()
-    assert arguments_for(app, words, windows=False) == [
-        "run", "s.hlsl", "-T", "cs_6_2", "--flag=-HV 2021", "--flag=-Fo out.cso", "--flag=-O3", "--flag", "-Zpr",
-        "--flag=-Zi", "-DK=1", "--out", "/Data", "-j", "1",
+    line = "run s.hlsl /T cs_6_2 -HV 2021 -Fo out.cso -O3 --flag -Zpr /Zi -DK=1 --out /Data -j 1"
+    assert arguments_for(app, line.split(), windows=False) == [
+        "run", "s.hlsl", "-T", "cs_6_2", "--flag=-HV 2021", "--flag=-Fo out.cso", "--flag=-O3",
+        "--flag", "-Zpr", "--flag=-Zi", "-DK=1", "--out", "/Data", "-j", "1",
     ]  # fmt: skip
 
 
 def test_pasted_options_reach_the_compiler(tmp_path):
     write(tmp_path, {"s.hlsl": "#if __HLSL_VERSION == 2018\n" + kernel() + "#endif"})
-    done = shaderblame("list", "tests", tmp_path / "s.hlsl", "-nologo", "-HV", "2018", "-Fo", tmp_path / "out")
+    done = shaderblame(
+        "list", "tests", tmp_path / "s.hlsl", "-nologo", "-HV", "2018", "-Fo", tmp_path / "out"
+    )
     assert done.stdout.split() == ["s.hlsl:main"] and not (tmp_path / "out").exists()
 
 
@@ -274,7 +311,9 @@ def test_two_compilers_for_one_run_are_an_error():
         api.run("core", ["dxc", "clang-23"])
 
 
-@pytest.mark.parametrize("options", [{"jobs": -1}, {"jobs": "2"}, {"timeout": 0}, {"memory": -5}, {"count": 0}])
+@pytest.mark.parametrize(
+    "options", [{"jobs": -1}, {"jobs": "2"}, {"timeout": 0}, {"memory": -5}, {"count": 0}]
+)
 def test_a_number_out_of_range_is_a_usage_error(options):
     with pytest.raises(UsageError, match=f"{next(iter(options))} must be"):
         api.run("core", "dxc", **options)
@@ -282,4 +321,6 @@ def test_a_number_out_of_range_is_a_usage_error(options):
 
 def test_help_does_not_load_the_compilers():
     code = "import sys, shaderblame.cli.commands; print('shaderblame.compilers' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
+    )

@@ -39,7 +39,11 @@ def test_git_applies_the_patch_and_no_other_byte_changes(tmp_path, form, name):
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(strategies.lists(strategies.sampled_from([b"a", b"\r", b"\n", b"\xe9", b"\xc3\xa9", b"\x0c"])).map(b"".join))
+@given(
+    strategies.lists(strategies.sampled_from([b"a", b"\r", b"\n", b"\xe9", b"\xc3\xa9", b"\x0c"])).map(
+        b"".join
+    )
+)
 def test_a_file_without_edits_is_written_back_as_it_was(tmp_path_factory, data):
     (path := tmp_path_factory.getbasetemp() / "original").write_bytes(data)
     original = Original.read(path)
@@ -75,5 +79,16 @@ def test_items_and_what_they_need():
         namespace n { Texture2D < float4 > T : register ( t0 ) , U ; } float k < string N = "k" ; > = 1 ;
         float f ( ) { return s . x ; } [ numthreads ( 1 , 1 , 1 ) ] void main ( ) { f ( ) ; }"""
     items = Items(source.split())
-    assert [sorted(i.names) for i in items.all] == [["S"], ["C", "s", "v"], ["T", "U"], ["k"], ["f"], ["main"]]
-    assert items.needed_by(items.all[-1:]) == items.depending_on(items.all[:1]) == [items.all[i] for i in (0, 1, 4, 5)]
+    assert [sorted(i.names) for i in items.all] == [
+        ["S"],
+        ["C", "s", "v"],
+        ["T", "U"],
+        ["k"],
+        ["f"],
+        ["main"],
+    ]
+    assert (
+        items.needed_by(items.all[-1:])
+        == items.depending_on(items.all[:1])
+        == [items.all[i] for i in (0, 1, 4, 5)]
+    )

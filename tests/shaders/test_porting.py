@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from snapshot import clang_snapshot
 from support import shaderblame
 
 from shaderblame import api, porting
@@ -20,7 +21,8 @@ INPUTS = Path(__file__).parents[1] / "inputs/porting"
 
 def kernel(body, declarations="", name="main"):
     head = f"[numthreads(4, 1, 1)] void {name}(uint i : SV_DispatchThreadID)"
-    return f"{declarations}\nStructuredBuffer<float4> In; RWStructuredBuffer<float4> Out;\n{head} {{\n{body}\n}}\n"
+    buffers = "StructuredBuffer<float4> In; RWStructuredBuffer<float4> Out;"
+    return f"{declarations}\n{buffers}\n{head} {{\n{body}\n}}\n"
 
 
 def write(folder, files):
@@ -57,7 +59,9 @@ def test_a_refusal_that_depends_on_other_code_is_a_bug_and_is_reduced(tmp_path):
     assert [refusal.kind for refusal in report.file.porting] == ["bug"]
     (finding,) = report.findings
     source = report.all_details[0].reproducer.source
-    assert finding.tests == ["texture-order.hlsl:main"] and source.count("Texture2D") == 2 and "*" not in source
+    assert (
+        finding.tests == ["texture-order.hlsl:main"] and source.count("Texture2D") == 2 and "*" not in source
+    )
     assert {r.test: r.verdict for r in report.results}["texture-order.hlsl:main+patch"] == "pass"
 
 
@@ -111,7 +115,9 @@ float4 also_unused(Texture3D<float4> volume) { return unused(volume); }
     files = {
         "lib/common.hlsli": header,
         "a.hlsl": kernel("Out[i] = SQUARE(In[i]) + lerp(In[i], 1, HALF);", '#include "lib/common.hlsli"'),
-        "b.hlsl": kernel("precise float x = In[i].x; Out[i] = LIMIT(x, i + 1);", '#include "lib/common.hlsli"'),
+        "b.hlsl": kernel(
+            "precise float x = In[i].x; Out[i] = LIMIT(x, i + 1);", '#include "lib/common.hlsli"'
+        ),
         "c.hlsl": kernel("Out[i] = unused(V);", '#include "lib/common.hlsli"\nTexture3D<float4> V;'),
     }
     before = load_cases([str(write(tmp_path, files))])
@@ -140,18 +146,41 @@ def test_the_cause_that_frees_most_comes_first(runner, tmp_path):
 @pytest.mark.parametrize(
     ("body", "declarations", "line"),
     [
-        ("uint2x2 m = (uint4)In[i];\nOut[i] = (uint4)(m << 2);", "", "Out[i] = (uint4)(port_shift_left_uint2x2(m, 2));"),
+        (
+            "uint2x2 m = (uint4)In[i];\nOut[i] = (uint4)(m << 2);",
+            "",
+            "Out[i] = (uint4)(port_shift_left_uint2x2(m, 2));",
+        ),
         ("[loop] for (uint k = 0; k < i; k++);\nOut[i] = k;", "", "[loop] for (k = 0; k < i; k++);"),
-        ("for (int k = 0; k < 2; k++);\nfor (k = 0; k < 2; k++) Out[i][k] = k;", "", "for (int k = 0; k < 2; k++) Out[i][k] = k;"),
-        ("float s, c;\nsincos(In[i].x, s, c); Out[i] = float4(s, c, 0, 0);", "", "#ifdef __hlsl_clang // Clang lacks sincos"),
+        (
+            "for (int k = 0; k < 2; k++);\nfor (k = 0; k < 2; k++) Out[i][k] = k;",
+            "",
+            "for (int k = 0; k < 2; k++) Out[i][k] = k;",
+        ),
+        (
+            "float s, c;\nsincos(In[i].x, s, c); Out[i] = float4(s, c, 0, 0);",
+            "",
+            "#ifdef __hlsl_clang // Clang lacks sincos",
+        ),
         ("Out[i] = determinant(float2x2(In[i]));", "", "#define determinant port_determinant"),
-        ("float4 sample = In[i];\nOut[i] = sample;", "", "Out[i] = sample_;"),
-        ("Out[i] = table[In[i].x > 0 ? 1.0 : 0.0];", "static float table[2] = { 1, 2 };", "Out[i] = table[(uint)(In[i].x > 0 ? 1.0 : 0.0)];"),
-        ("Out[i] = k;", 'uniform float k < string UIName = "k"; >;\ntechnique11 T { pass P { } }', "#ifndef __hlsl_clang // Clang has no Effects syntax"),
-        ("Out[i] = h.get();", "struct H { float a; float get() { return a; } }; cbuffer C { H h; }", "Out[i] = ((H)h).get();"),
+        (
+            "Out[i] = table[In[i].x > 0 ? 1.0 : 0.0];",
+            "static float table[2] = { 1, 2 };",
+            "Out[i] = table[(uint)(In[i].x > 0 ? 1.0 : 0.0)];",
+        ),
+        (
+            "Out[i] = k;",
+            'uniform float k < string UIName = "k"; >;\ntechnique11 T { pass P { } }',
+            "#ifndef __hlsl_clang // Clang has no Effects syntax",
+        ),
+        (
+            "Out[i] = h.get();",
+            "struct H { float a; float get() { return a; } }; cbuffer C { H h; }",
+            "Out[i] = ((H)h).get();",
+        ),
     ],
-    ids=["matrix", "counter", "second loop", "sincos", "determinant", "name", "index", "effects", "const"],
-)  # fmt: skip
+    ids=["matrix", "counter", "second loop", "sincos", "determinant", "index", "effects", "const"],
+)
 def test_a_fix(runner, tmp_path, body, declarations, line):
     result, ported = port(runner, write(tmp_path, {"s.hlsl": kernel(body, declarations)}))
     assert ported == ["s.hlsl:main+patch"] and line in added_lines(result)
@@ -167,20 +196,45 @@ def test_an_edit_that_changes_dxcs_outputs_is_taken_back(runner, tmp_path, monke
 def test_an_edit_that_suits_one_permutation_must_not_change_another(runner, tmp_path):
     files = {
         "f.hlsli": "T limit(T x, U top) { return min(x, top); }",
-        "a.hlsl": kernel("Out[i] = limit(In[i].x, i);", '#define T float\n#define U uint\n#include "f.hlsli"'),
-        "b.hlsl": kernel("Out[i] = limit(In[i], In[9]);", '#define T float4\n#define U T\n#include "f.hlsli"'),
+        "a.hlsl": kernel(
+            "Out[i] = limit(In[i].x, i);", '#define T float\n#define U uint\n#include "f.hlsli"'
+        ),
+        "b.hlsl": kernel(
+            "Out[i] = limit(In[i], In[9]);", '#define T float4\n#define U T\n#include "f.hlsli"'
+        ),
     }
     result, ported = port(runner, write(tmp_path, files))
     assert result.refused == {"a.hlsl:main"} and not ported and not result.patch
 
 
 def test_an_option_that_clang_lacks_is_left_out_if_dxc_does_not_need_it(runner, tmp_path):
-    files = {"s.hlsl": kernel("Out[i] = In[i];"), "s.hlsl.toml": "flags = '-Ges -Gfa'"}
+    files = {"s.hlsl": kernel("Out[i] = In[i];"), "s.hlsl.toml": "flags = '-Ges -Gfp'"}
     result, ported = port(runner, write(tmp_path, files))
-    assert ported == ["s.hlsl:main+patch"] and {r.cause for r in result.refusals} == {"the option -Ges", "the option -Gfa"}
+    assert ported == ["s.hlsl:main+patch"] and {r.cause for r in result.refusals} == {
+        "the option -Ges",
+        "the option -Gfp",
+    }
 
 
 def test_a_miscompile_behind_a_refusal_is_found(tmp_path):
     source = kernel("Out[i] = flag ? pow(In[i], 2) : 77;", "cbuffer Constants { uint count; bool flag; }")
     report = api.triage(write(tmp_path, {"s.hlsl": source}), "clang-23", budget=0, jobs=1)
-    assert [(finding.kind, finding.tests) for finding in report.findings] == [("miscompile", ["s.hlsl:main+patch"])]
+    assert [(finding.kind, finding.tests) for finding in report.findings] == [
+        ("miscompile", ["s.hlsl:main+patch"])
+    ]
+
+
+def test_names_that_the_snapshot_reserves_are_changed(runner, tmp_path):
+    source = kernel(
+        "S s = { In[i] };\nfloat4 sample = s.sample; Out[i] = sample;", "struct S { float4 sample; };"
+    )
+    compilers = clang_snapshot(), find_compiler("dxc")
+    cases = load_cases([str(write(tmp_path, {"s.hlsl": source}))])
+    result, ported = porting.port(cases, runner, *compilers, find_device("reference"))
+    assert [case.name for case in ported] == [f"{name}+patch" for name in result.refused]
+
+
+def test_an_ambiguity_that_comes_from_a_mistyped_argument_is_not_called_intended(runner, tmp_path):
+    source = kernel("Out[i] = WaveActiveSum(-(In[i].x > 0));")
+    result, ported = port(runner, write(tmp_path, {"s.hlsl": source}))
+    assert ported and [refusal.kind for refusal in result.refusals] == ["possible bug"]

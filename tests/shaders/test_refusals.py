@@ -17,7 +17,12 @@ from shaderblame.oracle.refusals import BUG, INTENDED, MISSING, classify
         ("shared int unused;", "x", INTENDED, "the keyword shared"),
         ("interface I { int f(); };", "x", INTENDED, "the keyword interface"),
         ("struct H { int a; int f() { return a; } }; static const H h = { 1 };", "h.f()", INTENDED, "const"),
-        ("int f(inout int2 v) { return 1; } static int a[2];", "f((int2)a)", INTENDED, "a cast as an out"),
+        (
+            "struct A { int i; }; int f(inout A a) { return 1; } static A b;",
+            "f((A)b)",
+            INTENDED,
+            "a cast as an out",
+        ),
         ("globallycoherent RWBuffer<uint> G;", "x", MISSING, "the keyword globallycoherent"),
         ("Texture3D<float> T;", "x", MISSING, "the type Texture3D"),
         ("static matrix m;", "x", MISSING, "matrix with no template arguments"),

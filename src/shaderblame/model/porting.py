@@ -38,7 +38,7 @@ class Refusal(msgspec.Struct):
     tests: list[str]
     message: str
     line: SourceLine | None
-    """Both are of its first place."""
+    """Both are of its first place that no edit gets past, or else of its first place."""
     frees: int = 0
     """How many shaders have no other cause."""
     patched: int = 0

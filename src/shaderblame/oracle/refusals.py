@@ -1,11 +1,10 @@
 """Why Clang refuses a shader that DXC builds: an intended difference, a missing feature, or a bug."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from shaderblame.model import Result, Shader, SourceLine
-from shaderblame.model.porting import Refusal, RefusalKind
+from shaderblame.model import Shader, SourceLine
+from shaderblame.model.porting import RefusalKind
 
 INTENDED, MISSING, BUG = RefusalKind.INTENDED, RefusalKind.MISSING, RefusalKind.BUG
 WAIT = "Clang does not have it yet. Keep these shaders on DXC, or write them without it."
@@ -70,6 +69,12 @@ RESERVED_WORD = Rule(
     BUG,
     "an interpolation modifier, such as sample, as a name",
     "DXC takes these words as names too, and Clang does not. Choose another name.",
+)
+MISTYPED = Rule(
+    "",
+    BUG,
+    "an operand has another type than in DXC",
+    "A cast to the type that DXC gives it cures the error. Where there is no error, the values may differ.",
 )
 
 # The first that fits decides. A cause is intended only where the document that it cites says so.
@@ -174,14 +179,3 @@ def first_error(shader: Shader, messages: str) -> tuple[str, SourceLine | None]:
         return found[2], shader.line(int(found[1]))
     line = messages.partition("\n")[0]
     return line.partition("error: ")[2] or line, None
-
-
-def by_cause(refused: Iterable[tuple[Shader, Result]]) -> list[Refusal]:
-    """The commonest first."""
-    refusals: dict[tuple[RefusalKind, str], Refusal] = {}
-    for shader, result in refused:
-        kind, cause, advice = classify(result.detail, result.signature)
-        first = Refusal(kind, cause, advice, [], *first_error(shader, result.detail))
-        if result.test not in (tests := refusals.setdefault((kind, cause), first).tests):
-            tests.append(result.test)
-    return sorted(refusals.values(), key=lambda refusal: -len(refusal.tests))

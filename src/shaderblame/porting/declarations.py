@@ -113,7 +113,8 @@ def modifier_as_name(code: Code, token: int, message: str) -> Fix | None:
     def is_name(at: int) -> bool:
         return words[at] == word and not NAME.fullmatch(words[at + 1])
 
-    is_local = item.is_function and word not in item.names
+    is_member = any(words[at - 1] == "." for at in range(item.first, item.last) if is_name(at))
+    is_local = item.is_function and word not in item.names and not is_member
     places = range(item.first, item.last) if is_local else range(len(words) - 1)
     new = next(name for n in range(1, 9999) if (name := word + "_" * n) not in words)
     edits = together(code.replace(at, new) for at in places if is_name(at))

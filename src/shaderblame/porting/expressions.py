@@ -2,7 +2,7 @@
 
 import re
 
-from shaderblame.oracle.refusals import LOOP_SCOPE
+from shaderblame.oracle.refusals import LOOP_SCOPE, MISTYPED
 from shaderblame.porting.code import Code
 from shaderblame.porting.fix import Fix, Maker, file_of, once, together
 from shaderblame.porting.meaning import Node, Numeric
@@ -66,11 +66,12 @@ def conversions(code: Code, token: int, message: str) -> Fix | None:
     plain = [(written, new) for written, old, new in converted if str(old) != str(new)]
     # DXC fits a literal to what it meets. Clang's type for it is usually the same, so these come last.
     literals = [(written, new) for written, old, new in converted if old and old.is_literal]
-    # The compilers may also differ on an operand's own type.
     others = [(written, new) for written, _, new in converted if written.kind != "CStyleCastExpr"]
-    others = others if node and node.kind in NEED_BRACKETS else []
+    is_mistyped = not (plain or literals)  # then only a cast to an operand's own type can help
+    if is_mistyped and not (node and (node.kind in NEED_BRACKETS or " is ambiguous" in message)):
+        return None
     edits = together(cast(code, written, type) for written, type in plain or literals or others)
-    return Fix(edits) if edits else None
+    return Fix(edits, rule=MISTYPED if is_mistyped else None) if edits else None
 
 
 def by_rows(code: Code, token: int, message: str) -> Fix | None:

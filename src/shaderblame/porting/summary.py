@@ -106,9 +106,14 @@ def ranked(obstacles: Obstacles) -> list[Refusal]:
     counts = Counter(subject for places in obstacles.values() for subject in places)
     refusals = []
     for cause, places in obstacles.items():
-        first, tests = next(iter(places.values())), [subject.case.name for subject in places]
-        left = (s for s in places if not s.is_ported and any(o.cause.name == cause.name for o in s.left))
-        frees, patched = sum(counts[subject] == 1 for subject in places), len(places) - len(list(left))
+        stuck = [
+            next((o for o in s.left if o.cause.name == cause.name), None) for s in places if not s.is_ported
+        ]
+        first, tests = (
+            next(filter(None, (*stuck, *places.values()))),
+            [subject.case.name for subject in places],
+        )
+        frees, patched = sum(counts[subject] == 1 for subject in places), len(places) - sum(map(bool, stuck))
         refusals.append(Refusal(*cause, tests, first.error.message, first.line, frees, patched))
     return sorted(refusals, key=lambda refusal: (-refusal.frees, -len(refusal.tests), refusal.cause))
 

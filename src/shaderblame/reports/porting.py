@@ -187,11 +187,3 @@ def porting_files(run: TriageFile, porting: Porting) -> dict[str, str | bytes]:
     """By name, for the report's folder."""
     files: dict[str, str | bytes] = {PATCH_FILE: porting.patch} if porting.patch else {}
     return files | {PORTING_FILE: public(report_markdown(run, porting))} if porting.refusals else files
-
-
-def porting_lines(compiler: str, refusals: Sequence[Refusal]) -> Iterator[str]:
-    return iter([headline(compiler, refusals)] if refusals else [])
-
-
-def porting_markdown(compiler: str, refusals: Sequence[Refusal]) -> str:
-    return headline(compiler, refusals)
