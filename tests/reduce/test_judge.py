@@ -9,8 +9,9 @@ from support import chain_case, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.evidence import Build
 from shaderblame.model import Verdict
-from shaderblame.oracle.difference import Build, Oracle
+from shaderblame.oracle.difference import Oracle
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.reduction import first_candidate

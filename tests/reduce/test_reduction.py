@@ -8,9 +8,10 @@ from support import chain_case, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.evidence import Build
 from shaderblame.hlsl.source.tokens import tokens
 from shaderblame.model import FixedCase, Verdict
-from shaderblame.oracle.difference import Build, Oracle, differ
+from shaderblame.oracle.difference import Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Moves
 from shaderblame.reduce.constructs import construct

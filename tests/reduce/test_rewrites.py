@@ -108,6 +108,10 @@ def test_every_rewrite_keeps_the_outputs_of_random_programs(runner):
     assert check_every_rewrite(runner, [RandomCase(5, number, PLAIN) for number in range(12)]) > 30
 
 
+def test_every_rewrite_keeps_the_outputs_of_a_long_random_program(runner):
+    assert check_every_rewrite(runner, [RandomCase(5, number, is_long=True) for number in range(2)]) > 15
+
+
 def test_every_rewrite_keeps_the_outputs_of_operator_shaders(runner):
     assert check_every_rewrite(runner, random.Random(1).sample(list(built_in("core", 0)), 3)) > 20
 
@@ -189,6 +193,7 @@ def test_a_pattern_reads_back_from_its_text_and_fits_its_site():
     for site in sites(program):
         pattern = site.pattern
         assert Pattern.parse(str(pattern)) == pattern
+        assert not re.search("Pair|Wide|Held|grow", site.phrase + pattern.change), "titles are published"
         assert pattern.fits(site) and pattern.may_fit(program.source) and Pattern(site.rewrite).fits(site)
 
 

@@ -7,7 +7,8 @@ from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.symbols import Sort
 from shaderblame.hlsl.source.syntax import Node, arguments, bare, callee
 from shaderblame.oracle.difference import Difference
-from shaderblame.oracle.reasons.order import inexact_calls, unsequenced
+from shaderblame.oracle.reasons.order import unsequenced
+from shaderblame.oracle.reasons.overloads import inexact_calls
 
 
 def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shaderblame.compilers import Compiler
+from shaderblame.evidence import Build
 from shaderblame.model import Test, Verdict
-from shaderblame.oracle.difference import Build, Oracle
+from shaderblame.oracle.difference import Oracle
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from functools import cached_property
 from numpy.typing import NDArray
 
 from shaderblame.compilers.stack_dumps import crashing_pass, own_frames
+from shaderblame.evidence import Build
 from shaderblame.hlsl.source.syntax import Node
 from shaderblame.model import Buffers, Fault, Shader, Test, Verdict
 from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import wrong_bytes
 from shaderblame.oracle.acquittal import acquittal, partial_excuses
-from shaderblame.oracle.difference import Build, Difference, Oracle, differ
+from shaderblame.oracle.difference import Difference, Oracle, differ
 from shaderblame.oracle.literal import ROOM
 from shaderblame.oracle.probes import Prober
 from shaderblame.oracle.reasons import AT_EVERY_STEP

@@ -92,7 +92,8 @@ def hoist_arguments(program: Program) -> Iterator[Site]:
                 edits = ready(
                     *preceded(statement, f"{declared(type, '@')} = {node.text} ;"), node.becomes("@")
                 )
-                phrase = f"Passing `{spelled(type)}` to `{callee(call).text}`"
+                called = "a function" if program.callees(call) else f"`{callee(call).text}`"
+                phrase = f"Passing `{spelled(type)}` to {called}"
                 yield Site(node, "argument", phrase, edits, type, storage_of(program, node))
 
 

@@ -96,7 +96,10 @@ def output_arguments(program: Program) -> Iterator[Site]:
                 )
                 edits = ready(*wrapped([around]), argument.becomes("@"))
                 operation = "converted output" if wanted != given else "output"
-                phrase = f"Passing `{argument.text.replace(' ', '')}` as `{way} {wanted}`"
+                what = (
+                    f"`{given}`" if bare(argument).kind == "identifier" else f"a `{given}` element or member"
+                )
+                phrase = f"Passing {what} as `{way} {wanted}`"
                 yield Site(argument, operation, phrase, edits, given, storage, [statement])
 
 

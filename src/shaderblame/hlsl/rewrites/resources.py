@@ -15,7 +15,7 @@ from shaderblame.hlsl.rewrites.safety import (
     whole_path,
 )
 from shaderblame.hlsl.rewrites.sites import Site, ready, rewrite
-from shaderblame.hlsl.rewrites.text import built, paths, plain
+from shaderblame.hlsl.rewrites.text import built, paths, plain, spelled
 from shaderblame.hlsl.source.effects import effects_of
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.syntax import Node, arguments, bare, callee, receiver
@@ -50,7 +50,7 @@ def element_site(program: Program, node: Node, resource: Type, *edits: Edit) -> 
     kind, element = RESOURCES[resource.name], program.type_of(node)
     operation = "texture" if kind.axes else "typed buffer" if kind.typed else "structured buffer"
     way = "A subscript" if node.kind == "subscript_expression" else "`Load`"
-    return Site(node, operation, f"{way} of `{resource.name}<{resource.element}>`", ready(*edits), element)
+    return Site(node, operation, f"{way} of `{spelled(resource)}`", ready(*edits), element)
 
 
 def coordinates(program: Program, index: Node, count: int) -> str:

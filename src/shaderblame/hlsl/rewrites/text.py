@@ -20,8 +20,10 @@ def plain(type: Type) -> Type:
 
 
 def spelled(type: Type) -> str:
-    """A type for people to read, such as `int2[3]`."""
-    return f"{type}{''.join(f'[{length}]' for length in type.lengths)}"
+    """A type for a title, such as `int2[3]`. A struct's name is left out, since it may be private."""
+    name = "struct" if type.innermost.form == "struct" else str(type)
+    element = f"<{spelled(type.element)}>" if type.element else ""
+    return name + element + "".join(f"[{length}]" for length in type.lengths)
 
 
 def declared(type: Type, name: str) -> str:
