@@ -117,7 +117,12 @@ def needed_code(source: Source) -> Node | None:
         if not (inner := next((node for (node, edit), _ in candidates if compiles_after(edit)), None)):
             break
         path.append(inner)
-    # A constant in place of any operand can fold the faulty operation away, so a mere read comes last.
-    operations = [node for node in path[1:] if is_expression(node) and bare(node).kind not in READS]
-    operations = operations or [node for node in path[1:] if bare(node).kind != "identifier"]
-    return next(reversed(operations or path[1:]), None)
+    return max(reversed(path[1:]), key=lambda node: significance(source, bare(node)), default=None)
+
+
+def significance(source: Source, node: Node) -> int:
+    """A constant in place of any operand can fold the faulty operation away, so mere operands rank low."""
+    if node.kind in READS:
+        is_input = node.kind == "identifier" or source.program.type_of(node["argument"]).element
+        return 0 if is_input else 2
+    return 3 if is_expression(node) and node.operator != "=" else 1
