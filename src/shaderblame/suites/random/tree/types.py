@@ -24,7 +24,7 @@ class Struct(hlsl.Struct):
     """If set, it is a template's instance for this type."""
 
     def __post_init__(self) -> None:
-        require(self.own)
+        require(self.own and (self.base is None or self.base.form == "struct"))
 
 
 size = functools.lru_cache(4096)(hlsl.scalar_count)
