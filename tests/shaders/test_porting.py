@@ -178,8 +178,9 @@ def test_the_cause_that_frees_most_comes_first(runner, tmp_path):
             "struct H { float a; float get() { return a; } }; cbuffer C { H h; }",
             "Out[i] = ((H)h).get();",
         ),
+        ("float2x2 m = In[i];\nm++;\nOut[i] = m._m00;", "", "(m += (float) 1);"),
     ],
-    ids=["matrix", "counter", "second loop", "sincos", "determinant", "index", "effects", "const"],
+    ids=["matrix", "counter", "second loop", "sincos", "determinant", "index", "effects", "const", "rewrite"],
 )
 def test_a_fix(runner, tmp_path, body, declarations, line):
     result, ported = port(runner, write(tmp_path, {"s.hlsl": kernel(body, declarations)}))

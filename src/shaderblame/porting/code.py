@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shaderblame.model import Shader
+from shaderblame.model.shaders import Stage
 from shaderblame.oracle.refusals import MATRIX_CONDITION
 from shaderblame.porting.front_end import Error, FrontEnd
-from shaderblame.porting.items import Items
+from shaderblame.porting.items import Item, Items
 from shaderblame.porting.meaning import Meaning
 from shaderblame.porting.workspace import Edit, Line, Workspace
 from shaderblame.suites.bare.conditions import DIRECTIVE, without_comments
@@ -52,6 +53,15 @@ class Code:
     @cached_property
     def items(self) -> Items:
         return Items(self.words)
+
+    @cached_property
+    def used_items(self) -> set[Item]:
+        """Those that the entry point needs. If it is not found, all."""
+        if self.shader.stage is Stage.LIBRARY:
+            roots = [item for item in self.items.all if item.mentions & {"export", "shader"}]
+        else:
+            roots = [item for item in self.items.all if self.shader.entry in item.names]
+        return set(self.items.needed_by(roots) if roots else self.items.all)
 
     @cached_property
     def meaning(self) -> Meaning:

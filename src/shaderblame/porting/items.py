@@ -121,12 +121,15 @@ class Items:
                 names |= item.names
         return found
 
-    def words_of(self, kept: Iterable[Item]) -> list[str]:
-        """The file with only those items."""
-        words: list[str] = []
+    def indices_of(self, kept: Iterable[Item]) -> list[int]:
+        """The tokens of the file with only those items."""
+        indices: list[int] = []
         done, kept = 0, set(kept)
         for item in self.all:
             if item not in kept:
-                words += self.words[done : item.first]
+                indices += range(done, item.first)
                 done = item.last + 1
-        return [*words, *self.words[done:]]
+        return [*indices, *range(done, len(self.words))]
+
+    def words_of(self, kept: Iterable[Item]) -> list[str]:
+        return [self.words[index] for index in self.indices_of(kept)]

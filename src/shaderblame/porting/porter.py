@@ -11,10 +11,9 @@ from shaderblame.compilers import Compiler
 from shaderblame.compilers.clang_headers import BORROWED
 from shaderblame.devices import DeviceSpec
 from shaderblame.model import Fault, Shader, SourceLine, Verdict
-from shaderblame.model.shaders import Stage
 from shaderblame.oracle import refusals
 from shaderblame.own_bugs import contained
-from shaderblame.porting import declarations, expressions
+from shaderblame.porting import declarations, expressions, rewriting
 from shaderblame.porting.causes import (
     Obstacle,
     cause_of,
@@ -175,7 +174,7 @@ class Porter:
         code = self.code(subject)
         errors = [*code.errors, *code.misread]
         # An error in a declaration causes others, so expressions wait until there is no fix for one.
-        for makers in (declarations.FIXES, expressions.FIXES):
+        for makers in (declarations.FIXES, expressions.FIXES, rewriting.FIXES):
             if found := list(filter(None, (self.proposal(subject, code, e, makers) for e in errors))):
                 return found, []
         return [], [(code.line_at(error.token), error.message) for error in code.errors]
@@ -220,16 +219,9 @@ class Porter:
                 return []
             code = self.code(subject)
             subject.left = [self.obstacle(subject, code, error) for error in primary_errors(code)]
-            items, entry = code.items, subject.shader.entry
-            is_library = subject.shader.stage is Stage.LIBRARY
-            roots = [
-                i
-                for i in items.all
-                if (i.mentions & {"export", "shader"} if is_library else entry in i.names)
-            ]
-            broken = [items.at(error.token) for error in code.errors]
-            unused = items.depending_on(filter(None, broken))
-            if None in broken or not roots or set(unused) & set(items.needed_by(roots)):
+            broken = [code.items.at(error.token) for error in code.errors]
+            unused = code.items.depending_on(filter(None, broken))
+            if None in broken or code.used_items.intersection(unused):
                 return []
             each = ((item, hidden(code, item.first, item.last, "cannot compile this yet")) for item in unused)
             found = [
