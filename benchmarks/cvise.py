@@ -24,9 +24,10 @@ import psutil
 
 from shaderblame.compilers import clang_servers, find_compiler
 from shaderblame.devices import find_device
+from shaderblame.evidence import Build
 from shaderblame.hlsl.source.formatting import formatted
 from shaderblame.hlsl.source.tokens import tokens
-from shaderblame.oracle.difference import Build, Oracle
+from shaderblame.oracle.difference import Oracle
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.judge import Judge

@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from shaderblame.hlsl.rewrites import REWRITES, Pattern, apply, apply_all, edits
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.tokens import in_original, spaced, spliced
 from shaderblame.model import Binding, Dispatch, Fault, Kind, Shader, Target, Test, Verdict
+from shaderblame.runner import Trial
 from shaderblame.suites.operators import built_in
 from shaderblame.suites.random.case import RandomCase
 
@@ -55,8 +57,14 @@ def outputs(runner, test, shader=None, program=None, flags=()):
     )
 
 
-def passes(test, buffers):
-    return not any(check.mismatches(buffers) for check in test.checks)
+def passes(runner, test, shader, program):
+    """The new code may meet a bug in DXC's optimiser. An unsound rewrite fails without that too."""
+    for flags in ((), ("-Od",)):
+        with suppress(Fault):
+            buffers = outputs(runner, test, shader, program, flags)
+            if not any(check.mismatches(buffers) for check in test.checks):
+                return True
+    return False
 
 
 @pytest.mark.parametrize("name", REWRITES)
@@ -85,21 +93,15 @@ def test_rewrites_compose(runner, seed):
 
 
 def check_every_rewrite(runner, cases):
-    """Returns how many rewritten shaders were run."""
-    features, count = runner.features(find_compiler("dxc"), find_device("reference")), 0
-    for case in cases:
-        try:
-            test = case.build(features)
-        except Fault as fault:
-            assert fault.verdict is Verdict.SKIPPED
-            continue
+    """Returns how many rewritten shaders were run. A case that DXC gets wrong as it stands is left out."""
+    dxc, device, count = find_compiler("dxc"), find_device("reference"), 0
+    for case in (case for case in cases if runner.run(Trial(case, dxc, device)).verdict is Verdict.PASS):
+        test = case.build(runner.features(dxc, device))
         shader = max(test.shaders, key=lambda shader: len(shader.source))
         program = program_of(shader)
-        for name in REWRITES if passes(test, outputs(runner, test)) else ():
+        for name in REWRITES:
             if changed := apply_all(program, name):
-                # The new code may meet a bug in DXC's optimiser. An unsound rewrite fails without it too.
-                builds = (outputs(runner, test, shader, changed, each) for each in ((), ("-Od",)))
-                assert any(passes(test, buffers) for buffers in builds), (case.name, name)
+                assert passes(runner, test, shader, changed), (case.name, name)
                 count += 1
     return count
 
