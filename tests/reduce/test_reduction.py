@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from faults import Sabotaged
-from support import chain_case, map_shader
+from support import chain_case, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
@@ -14,7 +14,7 @@ from shaderblame.model import FixedCase, Verdict
 from shaderblame.oracle.difference import Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Moves
-from shaderblame.reduce.constructs import construct
+from shaderblame.reduce.constructs import called_intrinsics, construct
 from shaderblame.reduce.judge import Judge
 from shaderblame.reduce.passes import all_passes
 from shaderblame.reduce.reduction import first_candidate
@@ -154,3 +154,15 @@ def test_ctrl_c_keeps_the_best_so_far(runner):
     assert (reduction.finished, reduction.interrupted) == (False, True)
     size = len(tokens(source_of(runner, goal, reduction)))
     assert messages[0].startswith(f"{size} tokens")
+
+
+def test_a_disagreement_is_reduced_and_stays_one(runner):
+    """DXC has no SPIR-V for `AddUint64`, so no second witness can say which build is right."""
+    shader = map_shader("s", "AddUint64(uint2(x * 3, i), uint2(7, 1)).x + (x ^ i)")
+    case = chain_case("case", [shader], [1, 2, 3, 4], [11, 16, 17, 26])
+    case = replace(case, test=replace(case.test, from_baseline=True))
+    suspect = Sabotaged(find_compiler("dxc"), ("AddUint64", "min"))
+    (details,) = investigate(runner, suspect, [case], budget=PLENTY_OF_SECONDS).all_details
+    assert (details.finding.kind, details.finding.compiler) == ("disagreement", None)
+    assert called_intrinsics(details.reproducer.source) == ["AddUint64"]
+    assert "*" not in details.reproducer.source
