@@ -19,7 +19,6 @@ from shaderblame.suites import load_cases
 from shaderblame.toolchains.store import toolchain_root
 
 CHECKOUT = Path(__file__).parents[1]
-RELEASE = "cbd27e9"
 PROGRAMS = {"shaderblame": "shaderblame.cli", "shaderblame-offloader": "shaderblame.cli.offloader"}
 SECONDS_BETWEEN_SAMPLES = 0.5
 
@@ -47,11 +46,11 @@ class Version:
     """It holds `src`, and is where commands run."""
 
     @classmethod
-    def released(cls, folder):
+    def at(cls, revision, folder):
         folder.mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=CHECKOUT)
+        archive = subprocess.check_output(["git", "archive", revision, "src"], cwd=CHECKOUT)
         subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
-        return cls(RELEASE, folder).compiled()
+        return cls(revision, folder).compiled()
 
     @classmethod
     def current(cls, folder):

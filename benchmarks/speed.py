@@ -1,58 +1,37 @@
-"""Speed against the released version, as ratios within one run: python benchmarks/speed.py [ROW]..."""
+"""Speed and memory, as ratios within one run: python benchmarks/speed.py [ROW]... [--against REVISION]"""
 
 import argparse
 import json
-import re
 import sys
 import tempfile
-from collections import Counter
-from contextlib import closing
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-from measuring import Cost, Version, sample_of
+from measuring import CHECKOUT, Cost, Version, sample_of
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.isolation import Died, Limits
+from shaderblame.model import Fault, Target
 from shaderblame.runner import Runner, Trial
-from shaderblame.toolchains.pinned import CLANGS
+from shaderblame.suites import load_cases, shaders_of
+from shaderblame.suites.options import SuiteOptions
 
 SHORT_REPEATS = 11
-LARGE_ELEMENTS = 1_000_000  # in the input, and again in the expected output
-SOURCE = """StructuredBuffer<uint> In : register(t0);
-RWStructuredBuffer<uint> Out : register(u1);
-[numthreads(64, 1, 1)] void main(uint3 id : SV_DispatchThreadID) { Out[id.x] = In[id.x] + 1; }
+PLAIN_SAMPLE = 100
+FRONT_END_MISCOMPILES = 20
+HEAVY_LOOP = """cbuffer Settings {{ uint steps; float rate; }};
+StructuredBuffer<float> In; RWStructuredBuffer<float> Out;
+[numthreads(64, 1, 1)] void main(uint i : SV_DispatchThreadID) {{
+  float sum = In[i];
+  for (uint a = 0; a < {outer}; a++) for (uint b = 0; b < steps + 16; b++)
+    sum = sum * 0.5 + In[(a + b) & 63] * rate;
+  Out[i] = sum;
+}}
 """
-PIPELINE = """Shaders: [{{Stage: Compute, Entry: main}}]
-DispatchParameters: {{DispatchGroupCount: [{groups}, 1, 1]}}
-Buffers:
-  - {{Name: In, Format: UInt32, Stride: 4, Data: {data}}}
-  - {{Name: Out, Format: UInt32, Stride: 4, FillSize: {size}}}
-  - {{Name: Want, Format: UInt32, Stride: 4, Data: {expected}}}
-Results: [{{Result: Same, Rule: BufferExact, Actual: Out, Expected: Want}}]
-DescriptorSets:
-  - Resources:
-    - {{Name: In, Kind: StructuredBuffer,
-       DirectXBinding: {{Register: 0, Space: 0}}, VulkanBinding: {{Binding: 0}}}}
-    - {{Name: Out, Kind: RWStructuredBuffer,
-       DirectXBinding: {{Register: 1, Space: 0}}, VulkanBinding: {{Binding: 1}}}}
-"""
-SCRIPT = """#--- end
-# RUN: split-file %s %t
-# RUN: %dxc_target -T cs_6_0 -Fo %t.o %t/source.hlsl
-# RUN: %offloader %t/pipeline.yaml %t.o
-"""
-
-
-def write_test(path, elements):
-    data = np.random.default_rng(0).integers(1 << 20, size=elements)
-    pipeline = PIPELINE.format(
-        groups=elements // 64, data=data.tolist(), size=4 * elements, expected=(data + 1).tolist()
-    )
-    path.with_suffix(".yaml").write_text(pipeline)
-    path.write_text(f"#--- source.hlsl\n{SOURCE}#--- pipeline.yaml\n{pipeline}{SCRIPT}")
-    return path
 
 
 def read(version, name):
@@ -60,123 +39,158 @@ def read(version, name):
 
 
 class Rows:
-    """Each public method is a row."""
+    """Each public method is a row. It measures this checkout and, before it, any revision to compare with."""
 
-    def __init__(self, scratch, jobs, every):
-        self.scratch, self.jobs, self.every = scratch, jobs, every
-        self.old, self.new = Version.released(scratch / "old"), Version.current(scratch / "new")
+    def __init__(self, scratch, options):
+        self.scratch, self.options, self.jobs = scratch, options, ("--jobs", options.jobs)
+        self.new = Version.current(scratch / "new")
+        self.versions = [Version.at(options.against, scratch / "old")] if options.against else []
+        self.versions.append(self.new)
 
-    def _compare(self, *arguments, repeats=1, **how):
-        runs = [[version.run(*arguments, **how) for version in (self.old, self.new)] for _ in range(repeats)]
-        old, new = (Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*runs, strict=True))
-        print(f"  {self.old.name}: {old}\n  {self.new.name}: {new}\n  {new.against(old)}")
+    def _measure(self, *arguments, repeats=1, warm=None, **how):
+        """The cost for this checkout. Runs with the same `warm` name share a cache."""
 
-    def _compare_runs(self, *arguments, **how):
-        self._compare("run", *arguments, "--jobs", self.jobs, "--json", "run.json", **how)
-        old, new = (
-            {r["test"]: r["verdict"] for r in read(v, "run.json")["results"]} for v in (self.old, self.new)
+        def run(version):
+            return version.run(*arguments, cache=warm and version.folder / warm, **how)
+
+        runs = [list(map(run, self.versions)) for _ in range(repeats)]
+        costs = [Cost(*map(median, zip(*each, strict=True))) for each in zip(*runs, strict=True)]
+        for version, cost in zip(self.versions, costs, strict=True):
+            print(f"  {version.name}: {cost}")
+        if len(costs) > 1:
+            print(f"  {costs[1].against(costs[0])}")
+        return costs[-1]
+
+    def _plain_rate(self, name, cases):
+        """How many of these tests' shaders the plain command compiles in a second, and how many there are."""
+        compiler = find_compiler(name)
+        shaders = shaders_of(cases, Target.DXIL, compiler.features)
+        sample = shaders[:: max(len(shaders) // PLAIN_SAMPLE, 1)]
+
+        def build(shader):
+            with suppress(Fault, Died):
+                compiler.compile(shader, Target.DXIL, Limits())
+
+        build(sample[0])
+        started = time.perf_counter()
+        with ThreadPoolExecutor(self.options.jobs) as pool:
+            list(pool.map(build, sample))
+        return len(sample) / (time.perf_counter() - started), len(shaders)
+
+    def _against_plain(self, cost, name, cases):
+        rate, shaders = self._plain_rate(name, cases)
+        print(
+            f"  the plain command: {shaders / rate:.1f} s; we are {shaders / rate / cost.wall:.1f}x as fast"
         )
-        changes = Counter(f"{old[test]} to {new[test]}" for test in old if old[test] != new[test])
-        print(f"  {len(new)} tests; changed verdicts: {dict(changes) or 'none'}")
-
-    def _selection(self, suite):
-        return [suite, *(f"--name={case.name}" for case in sample_of(suite, self.every) if self.every > 1)]
 
     def triage(self):
-        self._compare("triage", *self._selection("core"), "--jobs", self.jobs, "--out", "report")
-        blamed = []
-        for version in (self.old, self.new):
-            findings = read(version, "report/triage.json")["findings"]
-            blamed.append({test for finding in findings for test in finding["tests"]})
-            print(f"  findings of {version.name}:")
-            for finding in findings:
-                size = "no reproducer"
-                if finding["reproducer"]:
-                    shader = (version.folder / "report" / finding["reproducer"]).with_name("shader.hlsl")
-                    size = str(len(re.findall(r"\w+|\S", re.sub("//.*", "", shader.read_text())))) + " tokens"
-                print(
-                    f"    {finding['kind']}, {len(finding['tests'])} tests, {size}: {finding['shaders'][0]}"
-                )
-        print(f"  tests that only {self.old.name} puts in a finding: {len(blamed[0] - blamed[1])}")
+        self._measure("triage", *self.jobs, "--out", "report")
+        for version in self.versions:
+            sizes = [len(finding["tests"]) for finding in read(version, "report/triage.json")["findings"]]
+            print(f"  {version.name} has findings of {sizes} tests")
 
     def operators(self):
-        self._compare_runs(*self._selection("operators"), "--compiler", "clang-23")
+        cost = self._measure("run", "operators", "--compiler", "clang-23", *self.jobs)
+        self._against_plain(cost, "clang-23", load_cases(["operators"]))
 
-    def exported(self):
-        self.old.run(
-            "export", *self._selection("core"), "--out", folder := self.scratch / "exported", statuses=[0]
+    def snapshot(self):
+        print(f"  {(cost := self.new.run('run', 'operators', '--compiler', 'clang-snapshot', *self.jobs))}")
+        self._against_plain(cost, "clang-snapshot", load_cases(["operators"]))
+
+    def since(self):
+        """A copy of Clang 23 with one more byte stands for a new build with the same output."""
+        cache, clang = self.scratch / "since", find_compiler("clang-23")
+        patched = self.scratch / "patched" / "bin" / "clang"
+        patched.parent.mkdir(parents=True)
+        (self.scratch / "patched" / "lib").symlink_to(clang.path.parents[1] / "lib")
+        patched.write_bytes(clang.path.read_bytes() + b"\0")
+        patched.chmod(0o755)
+        job = "operators", *self.jobs, "--compiler"
+        self.new.run("run", *job, "clang-23", cache=cache)
+        cost = self.new.run("triage", *job, patched, "--since", "clang-23", cache=cache, statuses=[0])
+        built = self.new.run("compile", *job, patched, "--target", "dxil", "--out", "built")
+        print(f"  triage --since: {cost}\n  compile: {built}")
+        print(f"  {cost.wall / built.wall:.2f}x the time to compile")
+
+    def heavy_loops(self):
+        (folder := self.scratch / "loops").mkdir()
+        for number in range(10):
+            (folder / f"loop{number}.hlsl").write_text(HEAVY_LOOP.format(outer=40 + 9 * number))
+        for state in ("cold", "again"):
+            print(f"  {state}")
+            self._measure("run", folder, "--compiler", "clang-23", *self.jobs, warm="loops", statuses=[0])
+
+    def fuzz(self):
+        """With Clang 23: the time to its first miscompiles, and then a run that knows all that it found."""
+        hunt = "fuzz", "--compiler", "clang-23", *self.jobs, "--out", "hunt"
+        for version in self.versions:
+            cache = version.folder / "fuzz"
+            first = version.run(
+                *hunt, "--minutes", self.options.minutes, "--seed", self.options.seed, cache=cache
+            )
+            findings = read(version, "hunt/triage.json")["findings"]
+            times = sorted(
+                f["found_after"] for f in findings if (f["kind"], f["compiler"]) == ("miscompile", "clang-23")
+            )
+            print(f"  {version.name}: {first}; miscompiles after {times[:FRONT_END_MISCOMPILES]} s")
+            version.run("accept", "--all", "--from", "hunt", statuses=[0])
+            known = *hunt, "--known", "known-bugs.yaml", "--seed", self.options.seed + 1, "--minutes"
+            starts = [version.run(*known, 1e-6, cache=cache, statuses=[0, 1, 2]).wall for _ in range(2)]
+            print(f"  with {len(findings)} known, it starts in {starts[0]:.1f} s, then in {starts[1]:.1f} s")
+            version.run(*known, 2, cache=cache)
+            record = read(version, "hunt/triage.json")["fuzz"]
+            print(f"  and runs {record['programs'] / record['seconds']:.1f} programs a second")
+        rate, _ = self._plain_rate(
+            "clang-23", load_cases(["random"], options=SuiteOptions(count=PLAIN_SAMPLE))
         )
-        self._compare_runs(folder, "--compiler", "dxc", "--device", "lavapipe", statuses=[0])
-
-    def large_file(self):
-        test = write_test(self.scratch / "large.test", LARGE_ELEMENTS)
-        self._compare_runs(test, "--compiler", "dxc", "--timeout", 600, statuses=[0])
-
-    def offloader(self):
-        test = write_test(self.scratch / "small.test", 64)
-        for target, suffix in ("spirv", ".spv"), ("dxil", ".dxil"):
-            self.new.run(
-                "compile", test, "--compiler", "dxc", "--target", target, "--out", self.scratch / "built"
-            )
-            print(f"  {target}, the median of {SHORT_REPEATS} calls")
-            files = test.with_suffix(".yaml"), self.scratch / f"built/small{suffix}"
-            self._compare(
-                *files, program="shaderblame-offloader", repeats=SHORT_REPEATS, statuses=[0], memory=False
-            )
+        print(f"  the plain command compiles {rate:.1f} short programs a second")
 
     def start_up(self):
-        test = write_test(self.scratch / "small.test", 64)
+        test = CHECKOUT / "docs" / "gallery" / "bool-sum.test"
         for arguments in (
             ["--help"],
             ["run", test, "--compiler", "dxc"],
-            ["run", test, "--compiler", "clang-23"],
+            ["triage", test, "--compiler", "clang-23"],
         ):
             print(" ", *(getattr(word, "name", word) for word in arguments))
-            self._compare(*arguments, repeats=SHORT_REPEATS, statuses=[0], memory=False)
+            self._measure(*arguments, repeats=SHORT_REPEATS, memory=False)
 
     def scaling(self):
-        job = "run", *self._selection("operators"), "--compiler", "clang-23", "--jobs"
-        tenth, whole = (self.new.run(*job, self.jobs, "--shard", shard) for shard in ("1/10", "1/1"))
+        job = "run", "operators", "--compiler", "clang-23", "--jobs"
+        tenth, whole = (self.new.run(*job, self.options.jobs, "--shard", shard) for shard in ("1/10", "1/1"))
         alone = self.new.run(*job, 1, "--shard", "1/10")
         print(f"  a tenth: {tenth}\n  all: {whole}\n  a tenth with one job: {alone}")
-        time, memory = whole.wall / tenth.wall, whole.peak_mib / tenth.peak_mib
-        print(f"  ten times the tests: {time:.1f}x the time, {memory:.2f}x the memory")
-        print(f"  {self.jobs} jobs against one: {alone.wall / tenth.wall:.2f}x")
+        slower, larger = whole.wall / tenth.wall, whole.peak_mib / tenth.peak_mib
+        print(f"  ten times the tests: {slower:.1f}x the time, {larger:.2f}x the memory")
+        print(f"  {self.options.jobs} jobs against one: {alone.wall / tenth.wall:.2f}x")
 
     def verdicts(self):
-        """Those of the quick way to compile, against those of the plain command."""
-        cases, device, differing = sample_of("operators", self.every), find_device("reference"), []
-        for name in CLANGS:
-            compiler = find_compiler(name)
-            with closing(Runner(self.jobs, on_disk=False)) as runner:
-                trials = [Trial(case, compiler, device) for case in cases]
+        """Those of the quick way to compile, against those of the plain command, on every tenth shader."""
+        cases, device = sample_of("operators", 10), find_device("reference")
+        for name in ("clang-21", "clang-22", "clang-23", "clang-snapshot"):
+            with closing(Runner(self.options.jobs, on_disk=False)) as runner:
+                trials = [Trial(case, find_compiler(name), device) for case in cases]
                 quick, plain = (
                     {r.test: r.verdict for _, r in one.run_all(trials)} for one in (runner, runner.afresh())
                 )
-            own = [
-                f"{name}: {test} is {quick[test]}, not {plain[test]}"
-                for test in plain
-                if quick[test] != plain[test]
-            ]
-            print(f"  {name}: {len(plain) - len(own)} of {len(plain)} verdicts are equal")
-            differing += own
-        assert not differing, "\n".join(differing)
+            assert quick == plain, [test for test in plain if quick[test] != plain[test]]
+            print(f"  {name}: all {len(plain)} verdicts are equal")
 
 
 def main():
     names = [name.replace("_", "-") for name in vars(Rows) if not name.startswith("_")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(names)}; by default, all")
+    parser.add_argument("--against", metavar="REVISION", help="also measure this commit")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument(
-        "--every", type=int, default=1, metavar="N", help="use every Nth shader, for a quick look"
-    )
+    parser.add_argument("--minutes", type=float, default=5, help="for the first run of the row `fuzz`")
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if unknown := set(options.rows) - set(names):
         parser.error(f"there is no row {min(unknown)}")
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as scratch:
-        rows = Rows(Path(scratch), options.jobs, options.every)
+        rows = Rows(Path(scratch), options)
         for name in options.rows or names:
             print(name)
             getattr(rows, name.replace("-", "_"))()

@@ -7,6 +7,8 @@ from hypothesis import settings
 from shaderblame.runner import Runner
 from shaderblame.toolchains.store import toolchain_root
 
+pytest_plugins = ["windows.skips"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 # A background job inherits an ignored SIGINT, and would pass that on to the commands under test.

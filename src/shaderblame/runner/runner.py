@@ -31,7 +31,7 @@ from shaderblame.model import (
 from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import Generated
 from shaderblame.runner import execution
-from shaderblame.runner.builds import Builds, first_words
+from shaderblame.runner.builds import Builds
 
 if TYPE_CHECKING:
     from shaderblame.ir.reading import Inspection, Reading
@@ -99,10 +99,9 @@ class Runner(DeviceWorkers):
         return fresh
 
     def for_search(self, compile_seconds: float) -> Self:
-        """The same workers, for a search that cannot wait for each hang, nor confirm each error."""
+        """The same workers, for a search that cannot wait for each hang."""
         quick = copy.copy(self)
         quick.builds = self.new_builds(replace(self.limits, seconds=compile_seconds), on_disk=False)
-        quick.builds.cause = first_words
         return quick
 
     def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:
