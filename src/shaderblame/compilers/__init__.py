@@ -1,16 +1,16 @@
 """Shader to binary: DXC, Clang, or a folder of prebuilt binaries."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from shaderblame.compilers.base import Borrowing, Compiler, Configurable
 from shaderblame.compilers.staged import Staged
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import UsageError
-from shaderblame.toolchains import installed, pinned, snapshot
+from shaderblame.toolchains import dxcompiler, installed, pinned, snapshot
 
 __all__ = [
-    "DEFAULT_CLANG",
     "PINNED",
     "Borrowing",
     "Compiler",
@@ -19,11 +19,11 @@ __all__ = [
     "fetched_clangs",
     "find_compiler",
     "is_known_name",
+    "offer_dxc_libraries",
 ]
 
 PINNED = tuple(name for name in ("dxc", *pinned.CLANGS) if pinned.folder_name(name))
 """The names of the pinned compilers that exist for this platform."""
-DEFAULT_CLANG = next((name for name in PINNED if name in pinned.CLANGS), "clang")
 
 
 def is_known_name(name: str) -> bool:
@@ -41,17 +41,29 @@ def find_compiler(name: str) -> Compiler:
         return pinned_dxc()
     if is_known_name(name):
         return pinned_clang(name) if name in pinned.CLANGS else snapshot_clang(name)
-    path = Path(name).expanduser().absolute()
-    if path.is_dir():
-        program = installed.compiler_in(path)
-        return own_compiler(name, program) if program else prebuilt(name, path)
-    if program := installed.built_program(path) or installed.find_program(name):
+    if program := program_named(name):
         return own_compiler(name, program)
+    if (path := Path(name).expanduser().absolute()).is_dir():
+        return prebuilt(name, path)
     names = ", ".join([*PINNED, *([snapshot.NAME] if snapshot.can_be_fetched() else []), ""])
     raise UsageError(
         f"unknown compiler {name!r}. Give {names}the path of a clang or dxc or of its build folder, "
         "or a folder of prebuilt binaries."
     )
+
+
+def program_named(name: str) -> Path | None:
+    path = Path(name).expanduser().absolute()
+    if path.is_dir():
+        return installed.compiler_in(path)
+    return installed.built_program(path) or installed.find_program(name)
+
+
+def offer_dxc_libraries(names: Iterable[str]) -> None:
+    """Loading a suite may need DXC's library, which can then be the one beside a `dxc` among these."""
+    for name in names:
+        if not is_known_name(name) and (program := program_named(name)):
+            dxcompiler.offer_library_of(program)
 
 
 def fetched_clangs() -> list[Compiler]:

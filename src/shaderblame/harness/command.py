@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from contextlib import suppress
@@ -12,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from shaderblame.formats.taef_log import LogReader
-from shaderblame.isolation import Died, Ending, Limits, command_line, run_program
+from shaderblame.isolation import Died, Ending, Limits, command_line, run_program, split_command_line
 from shaderblame.model import UsageError, Verdict
 
 PLACEHOLDER = "{test}"
@@ -27,7 +26,7 @@ class Run(msgspec.Struct, frozen=True):
     read_shaders: bool = False
     """Whether the file system has seen the harness read an installed shader, in this run or before."""
     harness_files: dict[str, tuple[int, int, int] | None] = {}
-    """Their stamps, but for those that changed during the run, which are the harness's output."""
+    """Their stamps, except for those that changed during the run, which are the harness's output."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,12 +88,8 @@ def judge(status: int, output: str) -> Verdict:
 def parse_command(text: str, number: int) -> Harness:
     """`[DEVICE=]PROGRAM ARGUMENT...`, split as a shell would, and never given to one."""
     label = re.match(r"([\w.-]+)=", text)
-    lexer = shlex.shlex(text[label.end() if label else 0 :], posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    if os.name == "nt":
-        lexer.escape = ""
     try:
-        words = tuple(lexer)
+        words = tuple(split_command_line(text[label.end() if label else 0 :]))
     except ValueError as error:
         raise UsageError(f"--command {text!r}: {str(error).lower()}") from None
     if not any(PLACEHOLDER in word for word in words[1:]):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shaderblame.model import UsageError
-from shaderblame.toolchains import installed, pinned
+from shaderblame.toolchains import installed, pinned, store
 
 COMPILER = "73e22d93-e6ce-47f3-b5bf-f0664f39c1b0", "228b4687-5a6a-4730-900c-9702b2203f54"
 UTILS = "6245d6af-66e0-48fd-80b4-4d271796748c", "4605c4cb-2019-492a-ada4-65f20bb7d67f"
@@ -135,8 +135,13 @@ def reader_path() -> Path:
     return pinned_or_unpinned()
 
 
-@functools.cache
 def pinned_or_unpinned() -> Path:
+    return _pinned_or_unpinned(store.toolchain_root())
+
+
+@functools.cache
+def _pinned_or_unpinned(toolchains: Path) -> Path:
+    """A fetch that fails is slow, so it is tried once for each folder of toolchains."""
     try:
         return pinned.dxc_library()
     except UsageError:

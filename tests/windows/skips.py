@@ -1,0 +1,36 @@
+"""A pytest plugin that, on Windows, skips the tests which need what Windows cannot have."""
+
+import os
+
+import pytest
+import support
+
+ONLY_ON_LINUX = "can be fetched for Linux on x86-64 only"
+
+
+def reason_in(text):
+    line = next((line for line in text.splitlines() if ONLY_ON_LINUX in line), "")
+    return line.partition(ONLY_ON_LINUX)[0].split()[-1] + " is not pinned for Windows" if line else ""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow_under_wine: not in the short selection of .ci/windows")
+    if os.name != "nt":
+        return
+    run = support.shaderblame
+
+    def shaderblame(*arguments, **options):
+        done = run(*arguments, **options)
+        if done.returncode in (2, 255) and (reason := reason_in(done.stderr)):
+            pytest.skip(reason)
+        return done
+
+    support.shaderblame = shaderblame
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if os.name == "nt" and report.failed and (reason := reason_in(str(call.excinfo.value))):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, reason)
+    return report
