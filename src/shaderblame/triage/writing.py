@@ -19,7 +19,6 @@ from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.causes import Cause
-from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.line import place
 from shaderblame.triage.locate.location import Location, breaks_verifier, exhausts_a_limit, runs_wrongly
 from shaderblame.triage.locate.run_time_inputs import run_time_form
@@ -169,16 +168,8 @@ class Example:
         return None
 
     def unfolded(self) -> RunTimeForm | None:
-        """Only where the guilty stage's IR has nothing but a store of a constant to show."""
-        instruction = Instruction(self.place.instruction)
-        is_folded = not instruction.text or (instruction.is_store and instruction.shape.count("%") <= 1)
         with contained("the form with run-time inputs"):
-            if (
-                self.is_worth_study
-                and is_folded
-                and runs_wrongly(self.failure)
-                and not self.location.in_back_end
-            ):
+            if self.is_worth_study and self.place.is_folded and not self.location.in_back_end:
                 return run_time_form(self.setup, self.failure, self.location)
         return None
 

@@ -26,6 +26,8 @@ CONVERGENT = re.compile(
     re.IGNORECASE,
 )
 """Operations whose result depends on which other threads execute them. DXIL's 83 to 86 are derivatives."""
+INDEXED = {"bytes": r"(?:\[\d+ x )?i8\b", "array": r"\[", "struct": r"struct|%|<?\{", "vector": "<"}
+"""What a `getelementptr` steps over, by how its type starts."""
 NO_WORK = re.compile(
     r"\balloca |^br |^ret void|@llvm\.(?:lifetime|dbg|experimental\.convergence)|handlefrom|Handle\w*\("
 )
@@ -94,16 +96,24 @@ class Instruction(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """What it does, in words that hold no name, constant, scalar type or kind of resource."""
+        """What it does, in words that hold no name, constant or kind of resource, and only unusual types."""
         opcode = self.shape.partition(" ")[0]
         if opcode == "call":
             name = self.callee.removeprefix("llvm.")
             name = re.sub(r"(\.resource\.(?:load|store))\..*", r"\1", name)
             opcode = f"call {name}" if self.callee.startswith(("llvm.", "dx.op.")) else "call"
+        if opcode == "getelementptr":
+            steps = (
+                word for word, start in INDEXED.items() if re.match(rf"getelementptr {start}", self.shape)
+            )
+            return f"getelementptr {next(steps, 'scalar')}"
         if self.placement or self.work < 2:
             return opcode
         types = re.sub(r"target\([^)]*\)", "", self.text)
-        return f"{opcode} {'vector' if re.search(r'<[0-9]+ x ', types) else 'scalar'}"
+        words = [opcode, "vector" if re.search(r"<\d+ x ", types) else "scalar"]
+        if self.computes and not self.callee:
+            words += sorted(set(re.findall(r"\bi\d+\b", types)) - {"i1", "i32"})
+        return " ".join(words)
 
 
 def without_attachments(text: str) -> str:

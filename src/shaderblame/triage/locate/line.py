@@ -218,4 +218,6 @@ class PlaceSearch:
         if culprit and culprit.lines and source.location.is_pass and not culprit.is_store:
             return source.place(culprit.lines[0], instruction=text)
         inside = (token for token in (culprit.lines if culprit else ()) if token in self.span)
-        return source.place(next(inside, 0 if self.node else self.span[0]), self.node, text)
+        found = source.place(next(inside, 0 if self.node else self.span[0]), self.node, text)
+        stores_a_constant = culprit and culprit.is_store and culprit.shape.count("%") <= 1
+        return found._replace(is_folded=bool(not culprit or not self.covers(culprit) or stores_a_constant))

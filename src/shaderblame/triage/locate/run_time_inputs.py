@@ -64,6 +64,9 @@ def run_time_form(setup: Setup, failure: Failure, location: Location) -> RunTime
         for test, input in sorted(variants(failure.test), key=lambda pair: -work(pair[0]))[:MOST_RUNS]:
             variant = failure.with_test(test)
             if work(test) > least and fails_at(setup, variant, location) and variant.trusted_passes(setup):
-                instruction = place(setup, variant, location).instruction
-                return RunTimeForm(test.dispatches[0].shader.source, input, instruction, module_of(test))
+                found = place(setup, variant, location)
+                if found.instruction and not found.is_folded:
+                    return RunTimeForm(
+                        test.dispatches[0].shader.source, input, found.instruction, module_of(test)
+                    )
     return None

@@ -18,6 +18,7 @@ from shaderblame.triage.locate.phrases import describe
 from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, around_pass, text_of
 
 ACCESS = re.compile(r"\.resource\.|@dx\.op|@_ZNK?4hlsl|\bload ")
+PATHS = ("subscript_expression", "field_expression")
 STATEMENTS = ("expression_statement", "declaration", "return_statement")
 
 
@@ -30,6 +31,8 @@ class Place(NamedTuple):
     """The code at that line in words, which hold no name of the author's: "a cast of `int2x2` to `int4`"."""
     action: str = ""
     """What the guilty stage does to a convergent operation there: "moves {} into a branch"."""
+    is_folded: bool = False
+    """Whether the compiler folded the faulty code to a constant, so that no instruction shows it."""
 
 
 def with_lines(compiler: Compiler) -> Compiler:
@@ -82,9 +85,7 @@ class Source:
         """The expression, or else the statement. A compiler puts all of `a.b[i]` at its first token."""
         node = self.smallest_at(token, self.program.expressions)
         while (
-            node
-            and node.role == "argument"
-            and node.parent.kind in ("subscript_expression", "field_expression")
+            node and node.role == "argument" and node.kind != "call_expression" and node.parent.kind in PATHS
         ):
             node = node.parent.parent if node.parent.role == "function" else node.parent
         return node or self.statement_at(token)
