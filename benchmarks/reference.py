@@ -1,6 +1,8 @@
 """The reference device's speed beside lavapipe's, and how it scales. Needs Linux.
 
-python benchmarks/reference.py [--only core|scaling]
+python benchmarks/reference.py [--only core|scaling|drawing] [--against SOURCE_FOLDER]
+
+`drawing` runs bare shaders with heavy loops. With `--against`, it gives ratios to another checkout's `src`.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -109,12 +112,77 @@ def scaling() -> None:
     print(f"10x the turns: {seconds[2] / seconds[0]:.1f}x the time")
 
 
+HEAVY = """cbuffer C : register(b0) {{ uint mask; uint pick; float scale; }};
+StructuredBuffer<float4> In : register(t0);
+RWStructuredBuffer<float> Out : register(u0);
+groupshared float sums[256];
+[numthreads(256, 1, 1)]
+void main(uint t : SV_GroupIndex) {{
+  float4 s = 0;
+  [loop] for (uint k = 0; k < {turns}; ++k) {{ {step} }}
+  sums[t] = dot(s, 1.0.xxxx);
+  GroupMemoryBarrierWithGroupSync();
+  if (pick != 0xffffffff) Out[t] = sums[pick % 256];
+}}
+"""
+HEAVY_STEPS = (
+    "s += In[(t + k) | mask];",
+    "s = max(s, In[t * 3 + k] * scale);",
+    "s += In[t + k] * In[k];",
+    "float4 d = In[k] - In[t]; s += d * rsqrt(dot(d, d) + 1.0f);",
+)
+
+
+def cpu_seconds(command: list[str], environment: dict[str, str]) -> tuple[float, str]:
+    """For a command and its workers, with its last verdicts."""
+    before = os.times()
+    output = subprocess.run(command, env=environment, capture_output=True, text=True)
+    after = os.times()
+    verdicts = [line for line in output.stdout.splitlines() if line.startswith("clang-23 on")]
+    return sum(after[2:4]) - sum(before[2:4]), verdicts[-1] if verdicts else output.stderr
+
+
+def drawing_costs(source: Path) -> list[float]:
+    """CPU seconds a shader, cold and then again. What a run of one trivial shader costs is left out."""
+    with tempfile.TemporaryDirectory() as scratch:
+        heavy, trivial = Path(scratch, "heavy"), Path(scratch, "trivial.hlsl")
+        heavy.mkdir()
+        shaders = [HEAVY.format(turns=turns, step=step) for turns in (200, 256) for step in HEAVY_STEPS]
+        for number, shader in enumerate(shaders):
+            (heavy / f"{number}.hlsl").write_text(shader)
+        environment = os.environ | {
+            "PYTHONPATH": str(source),
+            "SHADERBLAME_CACHE": str(Path(scratch, "cache")),
+            "SHADERBLAME_TOOLCHAINS": str(toolchain_root()),
+        }
+        run = [sys.executable, "-m", "shaderblame", "run", "--compiler", "clang-23", "--jobs", "1"]
+        for turns in (1, 2):  # the first also fills the compiler's caches
+            trivial.write_text(HEAVY.format(turns=turns, step=HEAVY_STEPS[0]))
+            fixed = [cpu_seconds([*run, str(trivial)], environment)[0] for _ in range(2)]
+        costs = []
+        for label, start in zip(("cold", "again"), fixed, strict=True):
+            seconds, verdicts = cpu_seconds([*run, str(heavy)], environment)
+            costs.append(max(seconds - start, 0.01) / len(shaders))
+            print(
+                f"{source}, {label}: {costs[-1]:.3f} CPU s a shader, after {start:.1f} s to start. {verdicts}"
+            )
+        return costs
+
+
+def drawing(against: Path | None) -> None:
+    ours = drawing_costs(Path(__file__).parents[1] / "src")
+    if against:
+        cold, again = (old / new for old, new in zip(drawing_costs(against), ours, strict=True))
+        print(f"heavy loops: {cold:.1f}x as fast cold, and {again:.1f}x when run again")
+
+
 def main() -> None:
-    parts = {"core": core, "scaling": scaling}
+    parts = {"core": core, "scaling": scaling, "drawing": lambda: drawing(arguments.against)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    for name in [only] if only else parts:
+    parser.add_argument("--against", type=Path)
+    arguments = parser.parse_args()
+    for name in [arguments.only] if arguments.only else parts:
         parts[name]()
 
 
