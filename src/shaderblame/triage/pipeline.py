@@ -15,7 +15,6 @@ from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.progress import quietly, track
 from shaderblame.runner import Trial
 from shaderblame.triage.blame.accusing import Accusations, accuse
-from shaderblame.triage.blame.judging import acquittal_of
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.grouping import Grouping
@@ -119,22 +118,21 @@ class Investigation:
                 ids[test].append(cause.id)
         return ids
 
+    def needs_shrinking(self, failure: Failure) -> bool:
+        case = failure.case.case
+        is_whole = isinstance(case, Generated) and not case.is_shrunk
+        return is_whole and bool(self.reducer.seconds) and not self.recognised(failure)
+
     def accusations(self, failing: Sequence[tuple[Trial, Result]]) -> dict[tuple[str, str], Accusations]:
         """By test and device, in the order given."""
         runner, results = self.setup.runner, {(result.test, result.device): result for _, result in failing}
 
         def judged(trial: Trial) -> Accusations:
             found = accuse(self.setup, trial, results[trial.case.name, trial.device.name])
-            failures, found.failures = found.failures, []
-            for failure in failures:
-                setup, case = self.setup.against(failure), failure.case.case
-                # A test that its suite vouches for is judged only if it is to stand for a cause.
-                if not (failure.well_defined and failure.builds) and (excuse := acquittal_of(setup, failure)):
-                    found.excuse = found.excuse or excuse
-                elif isinstance(case, Generated) and not case.is_shrunk and not self.recognised(failure):
-                    found.failures.append(self.reducer.shrunk(setup, failure))
-                else:
-                    found.failures.append(failure)
+            found.failures = [
+                self.reducer.shrunk(self.setup.against(each), each) if self.needs_shrinking(each) else each
+                for each in found.failures
+            ]
             return found
 
         batches = runner.map(
@@ -152,7 +150,7 @@ class Investigation:
             compiler=None if failure.is_disagreement else details.finding.compiler,
             aliases=list(cause.aliases),
             cause=msgspec.structs.replace(cause.description, crash_address=""),
-            testimony=list(failure.testimony or failure.first.testimony),
+            testimony=list(failure.testimony),
         )
         return replace(details, finding=finding)
 

@@ -15,13 +15,12 @@ from shaderblame.model.details import Reproducer
 from shaderblame.model.findings import FindingKind
 from shaderblame.model.tests import Generated
 from shaderblame.oracle.difference import differ
-from shaderblame.oracle.witnesses import passes, witnesses
 from shaderblame.own_bugs import contained
 from shaderblame.progress import activity, say
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.runner import Trial
 from shaderblame.suites import offload
-from shaderblame.triage.blame.judging import accused_steps, doubt_of_values, first_words
+from shaderblame.triage.blame.judging import accused_steps, first_words, still_accused
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.messages import message_of
 from shaderblame.triage.locate.location import Location
@@ -52,10 +51,8 @@ class Reducer:
 
     def shrunk(self, setup: Setup, failure: Failure) -> Failure:
         """A generated program shrinks on its own tree, much faster than its text would."""
-        case = failure.case.case
-        if not (isinstance(case, Generated) and not case.is_shrunk and self.seconds):
-            return failure
-        started = time.monotonic()
+        case, started = failure.case.case, time.monotonic()
+        assert isinstance(case, Generated)
 
         def run(smaller: Case) -> Result:
             return setup.runner.run(Trial(smaller, setup.suspect, failure.device))
@@ -121,7 +118,7 @@ class Reducer:
             return not also or also(candidate)
 
         def is_still_accused(test: Test) -> bool:
-            return has_same_fault(test) and not doubt_of_values(setup, failure, test)
+            return has_same_fault(test) and still_accused(setup, failure, test)
 
         is_shrunk = isinstance(case := failure.case.case, Generated) and case.is_shrunk
         is_small_enough = is_shrunk and bool(message_of(failure))  # its message already identifies the bug
@@ -130,15 +127,13 @@ class Reducer:
         if goal := first_goal(setup, failure, has_same_fault):
             with activity(f"Reducing {failure.shaders[0].name}") as update:
                 reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
-                if reduction and doubt_of_values(setup, failure, reduction.test):  # it slipped to another bug
+                if reduction and not still_accused(setup, failure, reduction.test):  # it has slipped
                     goal = replace(goal, also=is_still_accused)
                     reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
             if reduction and reduction.interrupted:
                 self.stop.set()
-            if reduction and is_confirmed(setup, failure, goal.test, reduction.test):
-                return reduction.test, reduction.finished or is_small_enough
             if reduction:
-                reasons.append("no second build confirms its values")
+                return reduction.test, reduction.finished or is_small_enough
         if is_shrunk:
             return failure.test, True
         raise Fault(Verdict.UNSUPPORTED, reasons[-1])
@@ -156,23 +151,6 @@ def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> 
             continue
         return Goal(oracle, step, accused, trusted, verdict, signature, setup.others, also)
     return None
-
-
-def is_confirmed(setup: Setup, original: Failure, before: Test, after: Test) -> bool:
-    """A witness that stands in for the baseline has bugs too, and a reduction could slip to one of them.
-
-    So a second must be right both before and after. Two versions of one compiler share too many bugs.
-    """
-    oracle, trusted, baseline = setup.oracle, original.trusted, original.build(setup.baseline)
-    if not (original.builds and trusted) or (trusted == baseline and not original.of_baseline):
-        return True
-    return any(
-        build != trusted
-        and (build.compiler is oracle.dxc or build.compiler.vendor != trusted.compiler.vendor)
-        and passes(oracle, before, build)
-        and passes(oracle, after, build)
-        for build in (baseline, *witnesses(oracle, original.device, setup.others))
-    )
 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:

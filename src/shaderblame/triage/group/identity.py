@@ -14,14 +14,14 @@ from shaderblame.triage.locate.location import FRONT_END
 ID_LENGTH = 10
 CHANGED_CALL = re.compile(r"^[^+]*call (?!\S*(?i:load|store|handle|thread|lifetime|convergence))(\S+)")
 """A call that a pass removes, changes or moves, other than those that almost every shader has."""
-MEMORY = {
+DATA = {
     "typed resource": re.compile(r"(?:RW)?(?:Buffer|Texture\w+) of"),
     "raw buffer": re.compile(r"\w*ByteAddressBuffer"),
-    "structured buffer": re.compile(r"\w*StructuredBuffer"),
     "constant buffer": re.compile(r"cbuffer|ConstantBuffer"),
     "groupshared": re.compile(r"groupshared"),
+    "struct": re.compile(r"member"),
 }
-"""The kinds of memory among a shader's features. A pass has separate code for each, and separate bugs."""
+"""Kinds of data, by the features that show them. A pass has separate code for each, and separate bugs."""
 BROKEN_BUILDS = {FindingKind.COMPILER_CRASH, FindingKind.INVALID, FindingKind.TIMEOUT}
 """One fault can end in any of these, depending on which code trips over it."""
 SAME_FACTS = {
@@ -29,7 +29,7 @@ SAME_FACTS = {
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
     "changed calls": "reduced separately, it comes from the pass changing the same calls",
-    "changes": "reduced separately, it has the same cures, and the pass makes the same changes",
+    "changes": "reduced separately, it has the pass make the same changes on the same kinds of data",
     "calls": "reduced separately, it needs the same intrinsics",
     "features": "reduced separately, it needs the same language features",
     "source": "the source is the same, apart from the values of macros",
@@ -84,12 +84,14 @@ def defining_facts(cause: Description) -> tuple[str, ...]:
         return "changed calls", *calls
     if cause.calls:
         return "calls", *cause.calls
-    rewrites = sorted({pattern.rewrite for pattern in patterns(cause)})
     if cause.changes:
-        memory = [kind for kind, feature in MEMORY.items() if any(map(feature.match, cause.features))]
-        return "changes", *cause.changes, *rewrites, *memory
+        # The arithmetic that a pass adds depends on which operands are constants.
+        changes = [each for each in cause.changes if not each.startswith("+") or each.startswith("+call")]
+        narrow = sorted({each.rewrite for each in patterns(cause) if REWRITES[each.rewrite].narrow})
+        data = [kind for kind, feature in DATA.items() if any(map(feature.match, cause.features))]
+        return "changes", *(changes or cause.changes), *narrow, *data
     if cause.features:
-        return "features", *cause.features, *rewrites
+        return "features", *cause.features
     return "source", cause.source
 
 

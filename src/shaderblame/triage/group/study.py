@@ -21,7 +21,7 @@ from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.own_bugs import contained
 from shaderblame.reduce.constructs import called_intrinsics, construct
 from shaderblame.runner import Trial
-from shaderblame.triage.blame.judging import acquittal_of, fails_afresh
+from shaderblame.triage.blame.judging import acquittal_of, fails_afresh, judged
 from shaderblame.triage.failures import Configured, Failure, Setup
 from shaderblame.triage.group import identity
 from shaderblame.triage.group.causes import Cause, KnownCause
@@ -93,7 +93,14 @@ class Laboratory:
 
     def culprits_among(self, left: Sequence[Failure]) -> list[Culprit]:
         """What still fails after a rewrite is a further failure only if the oracle agrees."""
-        return self.located([each for each in left if not acquittal_of(self.setup.against(each), each)])
+        rulings = ((each, judged(self.setup.against(each), replace(each, testimony=()))) for each in left)
+        return self.located(
+            [
+                ruled
+                for each, ruled in rulings
+                if isinstance(ruled, Failure) and (ruled.of_baseline, ruled.kind) == (each.of_baseline, each.kind)
+            ]
+        )
 
     def located(self, failures: Sequence[Failure]) -> list[Culprit]:
         return locate_culprits(self.setup, failures)
