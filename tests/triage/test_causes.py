@@ -10,6 +10,7 @@ from faults import Sabotaged
 from oracle import edges
 from support import INPUTS, chain_case, findings_of, investigate, map_shader
 
+from shaderblame import api
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.signatures import crash, crash_address
 from shaderblame.devices import find_device
@@ -114,3 +115,15 @@ def test_a_pass_that_relies_on_the_front_ends_broken_promise_is_not_blamed(runne
     )
     found = investigate(runner, find_compiler("clang-23"), [case])
     assert [finding.stage for finding in findings_of(found)] == ["frontend"]
+
+
+def test_two_intrinsics_that_one_pass_moves_get_an_id_each_which_their_reproducers_keep(tmp_path):
+    files = sorted((INPUTS / "stages").glob("sunk-*.test"))
+    first = api.triage(files, "clang-23", out=tmp_path / "first", jobs=1)
+    ids = {finding.id for finding in first.findings if finding.stage == "instcombine"}
+    assert len(ids) == 2 and all(finding.reproducer for finding in first.findings)
+
+    known = tmp_path / "known.yaml"
+    api.accept(report=tmp_path / "first", known=known)
+    again = api.triage(files, "clang-23", known=known, budget=0, jobs=1)
+    assert again.status == 0 and {f.id for f in again.findings} == {f.id for f in first.findings}

@@ -89,11 +89,13 @@ class Simulation:
         found = self.explanation(cause.description, cause.first.clearest, cause.location)
         return found and found._replace(reason="")
 
-    def explanation(self, cause, failure, location, most=None):
+    def explanation(self, cause, failure, location, is_permutation=False):
         own, *others = failure.case.bugs
         has_needs = set(identity.needed_calls(cause)) <= set(own.calls)
         has_needs &= set(identity.needed_features(cause)) <= set(own.features)
-        if not (cause.cures and has_needs and set(cause.cures[:most]) <= set(own.cures)):
+        if identity.are_moves(cause.changes):
+            return Explanation("the same moves") if own.changes == cause.changes else None
+        if not (cause.cures and has_needs and set(cause.cures) <= set(own.cures)):
             return None
         left = replace(failure, case=MadeUp(failure.case.name, tuple(others))) if others else None
         return Explanation("its cures help", left)
@@ -188,6 +190,19 @@ def test_a_wider_cause_takes_in_earlier_ones_whose_ids_still_match():
     (cause,) = grouped(*map(culprit, "abc", [*narrow, wide]))
     assert (cause.id, cause.first.name) == (identity.id_of(wide), "c")
     assert set(cause.aliases) == set(map(identity.id_of, narrow))
+
+
+def test_two_bugs_in_a_pass_stay_apart_by_their_data_or_by_their_narrow_cures():
+    def in_pass(*cures, features):
+        return bug(*cures, stage="dxil-legalize", changes=("~getelementptr",), features=features)
+
+    same = [
+        in_pass(BROAD, features=("member scalar", "static")),
+        in_pass(PRODUCT, features=("member array",)),
+    ]
+    others = [in_pass(features=("groupshared",)), in_pass(CONVERSION, features=("member vector",))]
+    causes = grouped(*map(culprit, "abcd", [*reversed(same), *others]))
+    assert names(causes) == ["ab", "c", "d"] and len({cause.id for cause in causes}) == 3
 
 
 def test_a_failure_that_two_causes_explain_does_not_join_them():

@@ -129,7 +129,7 @@ class Rewriting:
             mismatches=cell.mismatches,
         )
         rewritten = self.failure.with_test(self.table.test.with_shaders(rewrite.shaders))
-        return replace(rewritten, result=result, builds=True, origin=self.failure.first)
+        return replace(rewritten, result=result, builds=True, testimony=(), origin=self.failure.first)
 
     def cured_by(self, pattern: Pattern, exactly: bool = True) -> Cell | None:
         """The experiment in which this rewrite cures the failure, if it does."""

@@ -118,7 +118,7 @@ class Grouping:
             symptom, is_accused = culprit.symptom, culprit.clearest.of_baseline == candidate.of_baseline
             if not (is_accused and identity.is_same_place(cause, symptom)):
                 found.unexplained.append(culprit)
-            elif identity.is_worth_trying_cures(cause, symptom):
+            elif identity.needs_experiment(cause, symptom):
                 to_try.append(culprit)
             elif cause.message and identity.has_same_message(cause, symptom):
                 found.members.append((culprit, message_reason(culprit)))
@@ -141,8 +141,10 @@ class Grouping:
         cause, proven = candidate.description, self.registry.templates(candidate.id) if culprits else set()
 
         def explanations(culprit: Culprit) -> list[Explanation | None]:
-            most = 1 if culprit.template in proven else None
-            found = [self.lab.explanation(cause, each, culprit.location, most) for each in culprit.failures]
+            is_repeat = culprit.template in proven
+            found = [
+                self.lab.explanation(cause, each, culprit.location, is_repeat) for each in culprit.failures
+            ]
             if any(found):
                 proven.add(culprit.template)
             return found
@@ -187,7 +189,12 @@ class Grouping:
         message, causes = message_of(failure), (each.description for each in self.registry.candidates())
         return any(
             identity.is_alike(cause.kind, failure.kind)
-            and (cause.cures or cause.kind is FindingKind.INVALID or (message and cause.message == message))
+            and (
+                cause.cures
+                or cause.changes
+                or cause.kind is FindingKind.INVALID
+                or (message and cause.message == message)
+            )
             for cause in causes
         )
 

@@ -47,8 +47,12 @@ def is_named_by_message(cause: Description) -> bool:
     return bool(cause.message) and not cause.message.startswith(VERIFIER)
 
 
+def narrow_rewrites(cause: Description) -> set[str]:
+    return {pattern.rewrite for pattern in patterns(cause) if REWRITES[pattern.rewrite].narrow}
+
+
 def has_narrow_cure(cause: Description) -> bool:
-    return any(REWRITES[pattern.rewrite].narrow for pattern in patterns(cause))
+    return bool(narrow_rewrites(cause))
 
 
 def is_named_by_cures(cause: Description) -> bool:
@@ -87,9 +91,8 @@ def defining_facts(cause: Description) -> tuple[str, ...]:
     if cause.changes:
         # The arithmetic that a pass adds depends on which operands are constants.
         changes = [each for each in cause.changes if not each.startswith("+") or each.startswith("+call")]
-        narrow = sorted({each.rewrite for each in patterns(cause) if REWRITES[each.rewrite].narrow})
         data = [kind for kind, feature in DATA.items() if any(map(feature.match, cause.features))]
-        return "changes", *(changes or cause.changes), *narrow, *data
+        return "changes", *(changes or cause.changes), *data
     if cause.features:
         return "features", *cause.features
     return "source", cause.source
@@ -115,10 +118,15 @@ def has_same_message(a: Description, b: Description) -> bool:
     return is_same_place(a, b) and facts[0] == facts[1]
 
 
-def is_worth_trying_cures(cause: Description, symptom: Description) -> bool:
-    """Whether the cures, and not the message, decide if a failure with that symptom has the cause."""
+def are_moves(changes: tuple[str, ...]) -> bool:
+    """Whether a pass only moves calls. That stands out in a long shader too, unlike other changes."""
+    return bool(changes) and all(each.startswith("moved call ") for each in changes)
+
+
+def needs_experiment(cause: Description, symptom: Description) -> bool:
+    """Whether an experiment, and not the message, decides if a failure with that symptom has the cause."""
     is_decided_by_cures = is_named_by_cures(cause) or (bool(cause.cures) and not cause.message)
-    return is_decided_by_cures and not is_named_by_message(symptom)
+    return (is_decided_by_cures or are_moves(cause.changes)) and not is_named_by_message(symptom)
 
 
 def covers(wide: Pattern, narrow: Pattern) -> bool:
@@ -141,6 +149,12 @@ def includes(a: Description, b: Description) -> bool:
         and set(needed_calls(a)) <= set(b.calls)
         and all(any(covers(pattern, other) for other in others) for pattern in own)
     )
+
+
+def contradict(a: Description, b: Description) -> bool:
+    """Whether two bugs in a pass each need a construct that the other does not, whatever the pass changes."""
+    own, others = narrow_rewrites(a), narrow_rewrites(b)
+    return defining_facts(a)[0] == "changes" and bool(own and others) and own.isdisjoint(others)
 
 
 def reason_to_merge(a: Description, b: Description) -> str | None:

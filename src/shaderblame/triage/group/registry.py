@@ -84,7 +84,8 @@ class Registry:
         """
         found: list[tuple[Cause | KnownCause, str]] = []
         for entry in self.snapshot():
-            for each in entry.descriptions if entry.of_baseline == cause.of_baseline else ():
+            is_other = any(identity.contradict(each, cause.description) for each in entry.descriptions)
+            for each in () if is_other or entry.of_baseline != cause.of_baseline else entry.descriptions:
                 reason = identity.reason_to_merge(each, cause.description)
                 if reason and (not found or identity.includes(cause.description, each)):
                     found.append((entry, reason))
@@ -111,7 +112,7 @@ class Registry:
             return cause.id
 
     def free_id(self, cause: Cause, merging: Sequence[str]) -> str:
-        """Ids clash only for the two compilers of one vendor, and for crashes that differ only in address."""
+        """If another cause has the same defining facts, the id takes in further ones."""
         others = (entry for entry in self.entries.values() if entry.id not in merging)
         taken = {id for entry in others for id in (entry.id, *entry.aliases)}
         description = cause.description

@@ -15,12 +15,13 @@ from shaderblame.compilers import Borrowing
 from shaderblame.evidence import Build
 from shaderblame.hlsl.rewrites import REWRITES
 from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.model import Fault, Result
+from shaderblame.model import Fault, Result, Verdict
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.own_bugs import contained
 from shaderblame.reduce.constructs import called_intrinsics, construct
 from shaderblame.runner import Trial
+from shaderblame.triage.blame.accusing import accuse
 from shaderblame.triage.blame.judging import acquittal_of, fails_afresh, judged
 from shaderblame.triage.failures import Configured, Failure, Setup
 from shaderblame.triage.group import identity
@@ -57,7 +58,8 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     if is_minimal:
         facts["features"] = tuple(sorted(construct(sources)))
         facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
-        facts["changes"] = pass_change(setup, shown, location) if shown.builds else ()
+    changes = pass_change(setup, shown, location) if shown.builds else ()
+    facts["changes"] = changes if is_minimal or identity.are_moves(changes) else ()
     cures, experiments = list[Cure](), list[str]()
     can_rewrite = setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown)
     if with_cures and can_rewrite and (is_minimal or not identity.is_named_by_message(first.symptom)):
@@ -93,14 +95,13 @@ class Laboratory:
 
     def culprits_among(self, left: Sequence[Failure]) -> list[Culprit]:
         """What still fails after a rewrite is a further failure only if the oracle agrees."""
-        rulings = ((each, judged(self.setup.against(each), replace(each, testimony=()))) for each in left)
-        return self.located(
-            [
-                ruled
-                for each, ruled in rulings
-                if isinstance(ruled, Failure) and (ruled.of_baseline, ruled.kind) == (each.of_baseline, each.kind)
-            ]
-        )
+        further = []
+        for each in left:
+            ruled = judged(self.setup.against(each), each)
+            # A rewrite can run into a bug of the baseline, which the user's shader does not have.
+            if isinstance(ruled, Failure) and ruled.of_baseline == each.of_baseline:
+                further += [ruled] if each.is_disagreement or not ruled.is_disagreement else []
+        return self.located(further)
 
     def located(self, failures: Sequence[Failure]) -> list[Culprit]:
         return locate_culprits(self.setup, failures)
@@ -147,11 +148,20 @@ class Laboratory:
         return best
 
     def explanation(
-        self, cause: Description, failure: Failure, location: Location, most: int | None = None
+        self, cause: Description, failure: Failure, location: Location, is_permutation: bool = False
     ) -> Explanation | None:
-        """None unless the shader has what the cause needs, and each of the first `most` cures helps it."""
+        """None unless the shader has what the cause needs, and each of the cause's cures helps it.
+
+        For a permutation of a source that is known to have the cause, one cure is enough.
+        """
         rewriting = Rewriting(self.setup.against(failure), failure, location)
-        tried, outcomes = identity.patterns(cause)[:most], []
+        if identity.are_moves(cause.changes):
+            if is_permutation and failure.result.verdict is Verdict.UNDEFINED:
+                return Explanation("it is a permutation, to which the same pass gives undefined behaviour")
+            own = locate(rewriting.setup, failure, location)
+            is_same = pass_change(rewriting.setup, failure, own) == cause.changes
+            return Explanation("the pass moves the same calls") if is_same else None
+        tried, outcomes = identity.patterns(cause)[: 1 if is_permutation else None], []
         if not (tried and rewriting.setup.suspect.from_source and has_needs(rewriting, cause)):
             return None
         if not all(rewriting.rewrite(pattern) for pattern in tried):
@@ -161,7 +171,7 @@ class Laboratory:
             if outcomes[-1][0] < Effect.LESSENS:
                 return None
         # One cure alone is weak evidence, as a bug in a construct around it would have that cure too.
-        if len(cause.cures) == 1 and not most and rewriting.has_more_specific_cure(tried[0]):
+        if len(cause.cures) == 1 and not is_permutation and rewriting.has_more_specific_cure(tried[0]):
             return None
         changes = ", and also after ".join(pattern.change for pattern in tried)
         if all(effect is Effect.CURES for effect, _ in outcomes):
@@ -205,8 +215,13 @@ class Laboratory:
 
     def study_known(self, known: KnownCause) -> Cause:
         """Its reproducer needs no reduction."""
-        (first,), reduced = locate_culprits(self.setup, [self.known_failure(known)]), None
-        setup = self.setup.against(first.clearest)
+        failure, reduced = self.known_failure(known), None
+        setup = self.setup.against(failure)
+        # The oracle finds the build that gives the expected values, which may not be the other compiler's.
+        accused = accuse(setup, known.trial, known.result).failures
+        if own := next((each for each in accused if each.kind is known.kind and not each.of_baseline), None):
+            failure = replace(own, of_baseline=known.of_baseline)
+        (first,) = self.located([failure])
         with suppress(Fault):
             reduced = written_out(setup, first.clearest, first.clearest.test, finished=True)
         cause = described(setup, first, reduced)
