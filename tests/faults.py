@@ -2,9 +2,10 @@
 
 import ctypes
 import os
+import re
 import signal
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from shaderblame import cache
@@ -95,3 +96,21 @@ def without_int64():
     device = find_device("lavapipe").open()
     device.context.flags.remove("shaderInt64")
     return device
+
+
+@dataclass(frozen=True)
+class EditedOutput(Clang):
+    """A Clang whose optimised IR gets one edit: a regular expression and its replacement."""
+
+    edit: tuple[str, str] = ("", "")
+
+    def verified(self, shader, target, limits, quickly):
+        binary = Clang.verified(self, shader, target, limits, quickly)
+        if "-disable-llvm-passes" in self.options or self.stop or self.pass_limit == 0:
+            return binary
+        return replace(binary, code=re.sub(*self.edit, binary.code.decode()).encode())
+
+
+def with_edited_output(clang, pattern, replacement):
+    given = {field.name: getattr(clang, field.name) for field in fields(clang)}
+    return EditedOutput(**given | {"build": cache.key(pattern, replacement)}, edit=(pattern, replacement))

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from shaderblame.evidence import Build
 from shaderblame.ir.reading import Reading
 from shaderblame.model import Binding, Dispatch, FixedCase, Kind, Shader, Test
 from shaderblame.model.compare import ExpectedTensor
-from shaderblame.oracle.difference import Build
 
 INTEGERS = {"ZERO": 0, "ONE": 1, "MINUS": -1, "SEVEN": 7, "MAX": 2**31 - 1, "MIN": -(2**31)}
 FLOATS = {"ZERO": 0, "ONE": 1, "MINUS": -1, "HALF": 0.5, "TENTH": 0.1, "MINUS_ZERO": -0.0}

@@ -7,10 +7,11 @@ from support import INPUTS, chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.evidence import Build
 from shaderblame.model import Binding, Dispatch, FixedCase, Kind, Shader, Test
 from shaderblame.model.compare import ExpectedTensor
 from shaderblame.oracle.acquittal import acquittal
-from shaderblame.oracle.difference import Build, Oracle, differ
+from shaderblame.oracle.difference import Oracle, differ
 from shaderblame.suites import load_cases
 
 PLENTY_OF_SECONDS = 3600

@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -188,8 +186,3 @@ def merged(spread: Spread) -> Iterator[tuple[Scalars, NDArray]]:
         for scalars, radius in own:
             radii[scalars.starts // dtype.itemsize] = radius
         yield Scalars(name, dtype, np.arange(0, size, dtype.itemsize)), radii
-
-
-def expectations(runner: Any, test: Test, baseline: Any, device: Any, reference: Any, reading: Any) -> Any:
-    checks = Expectations(Oracle(runner, None, reference), test, Build(baseline, device)).checked().checks
-    return SimpleNamespace(checks=checks, compared=1)

@@ -21,6 +21,7 @@ Change = Callable[[NDArray], NDArray]
 LARGEST = {2: 64, 4: 2.0**24, 8: 2.0**24}
 """By the bytes in a float, the largest ordinary magnitude. Its reciprocal is the smallest."""
 LARGEST_INTEGER = 1 << 10
+INFINITY = re.compile(r"(?i)0x[7f]f80000|asfloat16\(\s*0x[7f]c00|#INF|/\s*0\.0*f?(?![\w.])")
 EXTREME_LITERALS = {
     r"(?i)\b0x7f(?:80000+|7fffff)(?=u?\b)": "0x5D000000",  # infinity and FLT_MAX become 2^59
     r"(?i)\b0xff(?:80000+|7fffff)(?=u?\b)": "0xDD000000",

@@ -22,7 +22,6 @@ from shaderblame.model import (
     Features,
     FixedCase,
     Plan,
-    Result,
     Shader,
     Target,
     Test,
@@ -40,7 +39,7 @@ from shaderblame.progress import track
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase, Unusable
 from shaderblame.suites.bare.entries import placed_error
-from shaderblame.suites.bare.interface import built, interface_of
+from shaderblame.suites.bare.interface import built
 from shaderblame.suites.bare.search import Draws, computed_bytes, drawn_inputs
 from shaderblame.suites.offload import OffloadCase
 
@@ -242,12 +241,6 @@ def written_bytes(expected: Expectations) -> Masks:
     return computed_bytes(expected.test, expected.inspection)
 
 
-def with_spare_channel(shader: Shader) -> frozenset[str]:
-    """The buffers of three-channel views. On Vulkan, a store may leave anything in their fourth channel."""
-    slots = interface_of(shader).slots
-    return frozenset(name for slot in slots if slot.has_spare_channel for name in slot.binding.buffers)
-
-
 def fourth_channels(test: Test, name: str) -> np.ndarray:
     (binding,) = (binding for binding in test.dispatches[0].bindings if name in binding.buffers)
     return np.arange(len(test.buffers[name])) // np.dtype(binding.format).itemsize % 4 == 3
@@ -333,14 +326,14 @@ class Preparer:
             is_bug = verdict.failed and verdict is not Verdict.COMPILE_ERROR
             reason = f"{NOT_BUILT}: {placed_error(shader, fault)}"
             return Prepared(features, idle_test(shader) if is_bug else None, reason=reason)
-        if verdict is Verdict.COMPILE_ERROR:
+        if verdict in (Verdict.COMPILE_ERROR, Verdict.UNSUPPORTED):
             return Prepared(features, idle_test(shader))
         draws = None
         try:
             draws, is_ordinary = comparer.draws(case)
             inputs = [(draw.test, draw.inspection if is_ordinary else None) for draw in draws.draws]
             is_vulkan = self.runner.info(device).target is Target.SPIRV
-            outcome = comparer.outcome(inputs, with_spare_channel(shader) if is_vulkan else frozenset())
+            outcome = comparer.outcome(inputs, draws.spare_channel if is_vulkan else frozenset())
             if not verdict.failed:
                 self.confirm(outcome, comparer)
             return Prepared(features, outcome.test, draws.coverage, outcome.compared)
@@ -415,12 +408,3 @@ def prepared(
     done = track("Running the baseline", runner.map(preparer.prepare, wanting), len(wanting))
     ready = {case.name: result for case, result in done}
     return [ready.get(case.name, case) for case in cases]
-
-
-def refused_shader(runner: Runner, baseline: Compiler, trial: Trial, result: Result) -> Shader | None:
-    """The bare shader that only the suspect refuses. That is for the porting report, and is no finding."""
-    if isinstance(trial.case, DrawnCase) and result.verdict is Verdict.COMPILE_ERROR:
-        with suppress(Fault):
-            runner.binary_for(trial.device, baseline, trial.case.shader)
-            return trial.case.shader
-    return None

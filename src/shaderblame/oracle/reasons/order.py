@@ -14,7 +14,6 @@ from shaderblame.model.tests import Masks, common, without
 from shaderblame.oracle.difference import Difference, Excuse, differ
 from shaderblame.oracle.literal import with_shader
 from shaderblame.oracle.reasons.headings import LEFT_OPEN
-from shaderblame.oracle.reasons.overloads import inexact_calls as inexact_calls
 from shaderblame.oracle.reasons.rewriting import reached_from
 
 
@@ -94,8 +93,10 @@ def is_unsequenced(parsed: ParsedDispatch, node: Node) -> bool:
             if other.kind == "identifier" and part.kind != "call_expression":
                 return bool(written & used)
             used = {s for step in access_path(other)[:-1] for s in effects.mentions(step["indices"])}
-        uses_outside = any(program.declared_type(symbol).name.startswith(tuple(RESOURCES)) for symbol in used)
-        return bool(written & used) or (OUTSIDE in written and uses_outside)
+        # To name a resource, as in `list[list.IncrementCounter()]`, is not yet to read it.
+        shared = effects.mentions(part) & used if other.kind != "identifier" else set()
+        kinds = (RESOURCES.get(program.declared_type(symbol).name) for symbol in shared)
+        return bool(written & used) or (OUTSIDE in written and any(kind and kind.writable for kind in kinds))
 
     writing = [part for part in parts if part.find(*WRITERS)] if parts[1:] else []
     return any(clash(part, other) for part in writing for other in parts if other is not part)

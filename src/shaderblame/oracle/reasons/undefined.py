@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from shaderblame.compilers import Staged
+from shaderblame.compilers import Staged, fetched_clangs
 from shaderblame.hlsl.intrinsics import OUTSIDE_DOMAIN
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort
@@ -31,7 +31,7 @@ from shaderblame.oracle.reasons.rewriting import (
     first_deciding,
     reached_from,
 )
-from shaderblame.oracle.taming import with_finite_literals
+from shaderblame.oracle.taming import INFINITY, with_finite_literals
 from shaderblame.oracle.witnesses import passes
 
 LEFT_OPEN_KINDS = (Open.NOT_FINITE, Open.BEYOND)
@@ -69,25 +69,40 @@ def open_results(difference: Difference) -> Iterator[Excuse]:
         found = list(literal.reach(undefined_only(difference)))
         if found and not is_dxcs_own(difference):
             for cause, masks in found:
-                if cause.kind != Open.NOT_FINITE or not is_harmless_infinity(difference):
-                    yield excuse_for(difference, cause, masks)
+                if cause.kind == Open.NOT_FINITE and (harmless := beyond_infinities(difference)):
+                    masks = without(difference.wrong if masks is None else masks, harmless)
+                yield excuse_for(difference, cause, masks)
 
 
-def is_harmless_infinity(difference: Difference) -> bool:
-    """Many shaders start a maximum at -infinity. A compiler that has sources is tried again without it.
+def beyond_infinities(difference: Difference) -> Masks:
+    """For a prebuilt binary, the bytes whose difference no infinity can explain.
 
-    A prebuilt binary cannot be. It has no excuse if it still computes with the infinity, and so has not
-    exploited it, and if DXC gives the same outputs with a finite number in its place.
+    Many shaders start a maximum at -infinity or -FLT_MAX. Other compilers are tried again with an ordinary
+    number there. A binary cannot be, so it has no excuse where that number leaves DXC's outputs as they
+    were. If an infinity of the source is gone from the binary, the optimiser has relied on there being
+    none. Then a Clang at hand must also show that to do so does no harm here.
     """
     ours, theirs = difference.accused_subject, difference.trusted_subject
-    if difference.accused.compiler.from_source or difference.verdict is not Verdict.WRONG:
-        return False
-    finite = theirs and replace(theirs, test=with_finite_literals(theirs.test))
-    kept, tame = (subject.finished(difference.strict) if subject else None for subject in (ours, finite))
-    if not (kept and tame):
-        return False
-    has_infinity = [any(kind is Open.NOT_FINITE for kind, _ in seen.raised) for seen in (kept, tame)]
-    return has_infinity == [True, False] and not difference.moved(tame.buffers, difference.expected)
+    if difference.accused.compiler.from_source or not (difference.actual and ours and theirs):
+        return {}
+    if not (kept := ours.finished(difference.strict)):
+        return {}
+    harmless = difference.wrong
+    if INFINITY.search(difference.shader.source) and all(
+        kind is not Open.NOT_FINITE for kind, _ in kept.raised
+    ):
+        builds = [Build(clang, difference.accused.device) for clang in fetched_clangs()[-1:]]
+        harmless = union(
+            *(difference.sides_with_trusted(difference.table[build].outputs) for build in builds)
+        )
+    tame = replace(theirs, test=with_finite_literals(theirs.test))
+    if not (outputs := tame.outputs(difference.strict)):
+        return {}
+    reached = [masks for cause, masks in tame.reach(difference.strict) if cause.kind == Open.NOT_FINITE]
+    if tame.test == theirs.test or any(masks is None for masks in reached):
+        return {}
+    unchanged = common(harmless, difference.spread.agreeing(outputs, difference.expected))
+    return without(unchanged, union(*filter(None, reached)))
 
 
 def is_dxcs_own(difference: Difference) -> bool:
