@@ -20,7 +20,7 @@ from shaderblame.api.options import (
     check_ranges,
     listed,
 )
-from shaderblame.compilers import Compiler, find_compiler, is_known_name
+from shaderblame.compilers import Compiler, find_compiler, is_known_name, offer_dxc_libraries
 from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.files import without_home
 from shaderblame.formats.results import CompilerRecord, DeviceRecord, SuiteRecord
@@ -181,6 +181,7 @@ def open_runner(options: Options, on_disk: bool = True) -> tuple[Runner, list[De
 def prepare(
     suites: Names, compilers: Names, baseline: Name, options: Options, on_disk: bool = True
 ) -> Iterator[Job]:
+    offer_dxc_libraries([*listed(compilers), str(baseline)])  # reading a suite needs one
     cases = select(suites, options)
     runner, devices = open_runner(options, on_disk)
     with closing(runner):
