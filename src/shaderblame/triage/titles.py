@@ -99,7 +99,9 @@ class Facts:
         is_pointed_at = self.location.is_pass or self.place.action or self.result.form is None
         if self.place.construct and (is_pointed_at or not self.cures):
             return self.place.construct
-        first, *others = [cure[:1].lower() + cure[1:] for cure in self.cures] or [""]
+        first, *others = [cure[:1].lower() + cure[1:] for cure in self.cures] or [
+            "a shader" if self.flags else ""
+        ]
         return f"{first}, together with {others[0]}," if others else first
 
     @property

@@ -19,6 +19,7 @@ from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.own_bugs import contained
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.causes import Cause
+from shaderblame.triage.group.identity import is_named_by_cures
 from shaderblame.triage.locate.line import place
 from shaderblame.triage.locate.location import Location, breaks_verifier, exhausts_a_limit, runs_wrongly
 from shaderblame.triage.locate.run_time_inputs import run_time_form
@@ -130,6 +131,9 @@ class Example:
 
     def needed_constructs(self) -> list[str]:
         """The first cure's, and that of any narrow rewrite of another area. The others say the same again."""
+        phrases = [cure.site.phrase for cure in self.cause.cures]
+        if not is_named_by_cures(self.cause.description):  # any rewrite may keep a pass from firing
+            return [] if self.place.construct else [*map(code, self.cause.description.calls), *phrases][:1]
         rewrites = [(REWRITES[cure.site.rewrite], cure.site.phrase) for cure in self.cause.cures]
         further = (phrase for each, phrase in rewrites if each.narrow and each.area != rewrites[0][0].area)
         return [rewrites[0][1], *further] if rewrites else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shaderblame.compilers.base import SOURCE
-from shaderblame.hlsl.source.effects import Effects, access_path
+from shaderblame.hlsl.source.effects import Effects
 from shaderblame.hlsl.source.syntax import Node, bare, is_expression
 from shaderblame.hlsl.source.tokens import Edit, edited
 from shaderblame.model import Fault, Verdict
@@ -93,12 +93,6 @@ def removals(source: Source, places: set[Node], node: Node) -> Iterator[tuple[No
             yield from removals(source, places, child)
 
 
-def is_output(source: Source, node: Node) -> bool:
-    """Whether it is a statement that only assigns to an element of a resource."""
-    target = node.children[0]["left"] if node.kind == "expression_statement" and node.children else None
-    return bool(target and source.program.type_of(access_path(target)[-1]).element)
-
-
 def needed_code(source: Source) -> Node | None:
     """The innermost statement or expression without which the shader compiles."""
     setup, failure = source.setup, source.failure
@@ -112,7 +106,7 @@ def needed_code(source: Source) -> Node | None:
     path = [source.program.root]
     while True:
         # Without its last output, the whole shader is dead code. So other statements are tried first.
-        ordered = sorted(removals(source, places, path[-1]), key=lambda pair: is_output(source, pair[0]))
+        ordered = sorted(removals(source, places, path[-1]), key=lambda pair: source.is_output(pair[0]))
         candidates = zip(ordered, budget, strict=False)
         if not (inner := next((node for (node, edit), _ in candidates if compiles_after(edit)), None)):
             break

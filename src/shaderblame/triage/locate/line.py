@@ -219,5 +219,7 @@ class PlaceSearch:
             return source.place(culprit.lines[0], instruction=text)
         inside = (token for token in (culprit.lines if culprit else ()) if token in self.span)
         found = source.place(next(inside, 0 if self.node else self.span[0]), self.node, text)
+        if source.only_stores_a_scalar(self.span[0]):  # that shows the bug, and is not its trigger
+            found = found._replace(construct="")
         stores_a_constant = culprit and culprit.is_store and culprit.shape.count("%") <= 1
         return found._replace(is_folded=bool(not culprit or not self.covers(culprit) or stores_a_constant))

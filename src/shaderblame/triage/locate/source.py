@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shaderblame.compilers import Compiler, Configurable, Staged
 from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.hlsl.source.effects import access_path
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.syntax import Node, operands
 from shaderblame.hlsl.source.tokens import TokenLines, spaced
@@ -89,6 +90,21 @@ class Source:
         ):
             node = node.parent.parent if node.parent.role == "function" else node.parent
         return node or self.statement_at(token)
+
+    def only_stores_a_scalar(self, token: int) -> bool:
+        """Whether its statement assigns a local scalar or a number to an element of a resource."""
+        statement = self.statement_at(token)
+        if not statement or not self.is_output(statement) or statement.children[0].operator != "=":
+            return False
+        value = statement.children[0]["right"]
+        symbol, type = self.program.symbols.meaning(value), self.program.type_of(value)
+        is_plain = value.kind == "number_literal" or (symbol and not symbol.declaration.enclosing("cbuffer"))
+        return bool(is_plain) and type.numeric and not type.shape
+
+    def is_output(self, node: Node) -> bool:
+        """Whether it is a statement that assigns to an element of a resource."""
+        target = node.children[0]["left"] if node.kind == "expression_statement" and node.children else None
+        return bool(target and self.program.type_of(access_path(target)[-1]).element)
 
     def twin(self, node: Node) -> Node | None:
         """The same code in this source, given a node of another parse of it. The nearest match wins."""
