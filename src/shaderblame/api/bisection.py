@@ -19,6 +19,7 @@ from shaderblame.model import UsageError, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.progress import say
 from shaderblame.search.boundary import boundary
+from shaderblame.toolchains import installed
 from shaderblame.triage.bisect.git import Repository, own_checkout, run_build
 from shaderblame.triage.bisect.judge import (
     BisectStatus,
@@ -143,7 +144,7 @@ def short(revision: str) -> str:
 
 
 def built_compiler(path: Path, name: str) -> Compiler | str:
-    found = next((each for each in (path, Path(f"{path}.exe")) if each.exists()), None)
+    found = path if path.is_dir() else installed.built_program(path)
     try:
         return replace(find_compiler(str(found)), name=name) if found else f"the build left no {path}"  # type: ignore[type-var]
     except UsageError as error:

@@ -1,5 +1,6 @@
 """Build and bisect commits in a checkout of our own, which only reads the user's repository."""
 
+import functools
 import math
 import os
 import re
@@ -24,11 +25,15 @@ LOG_LINES = 15
 COMMIT = r"[0-9a-f]{40,64}"
 
 
+@functools.cache
+def repository_variables() -> set[str]:
+    local = subprocess.run(["git", "rev-parse", "--local-env-vars"], capture_output=True, text=True).stdout
+    return set(local.split()) - {"GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"}
+
+
 def environment() -> dict[str, str]:
     """Under a hook or `git bisect run`, git's variables would point every command at the user's checkout."""
-    local = subprocess.run(["git", "rev-parse", "--local-env-vars"], capture_output=True, text=True).stdout
-    names = set(local.split()) - {"GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"}
-    return {name: value for name, value in os.environ.items() if name not in names}
+    return {name: value for name, value in os.environ.items() if name not in repository_variables()}
 
 
 def try_git(folder: Path, *words: str) -> subprocess.CompletedProcess[str]:
