@@ -136,3 +136,11 @@ def test_an_intrinsic_that_the_back_end_lacks_has_one_signature_for_all_its_type
         ).signature
 
     assert signature("fshl.i32") == signature("fshl.v4i16") != signature("umul.with.overflow.i32")
+
+
+def test_a_crash_after_an_error_of_the_back_end_is_that_error():
+    error = 'error: Load of "" is not a global resource handle\n'
+    later = crash(
+        f"{error}PLEASE submit a bug report\nStack dump:\n3.\tRunning pass 'Later' on module 'm'.", "died"
+    )
+    assert later.args == back_end_failure(compile_failure(1, error)).args

@@ -112,8 +112,11 @@ def without_spirv_options(flags: Sequence[str]) -> list[str]:
 
 def pinned_dxc() -> Dxc:
     """Where the pinned library cannot be had, one that the user has stands in, and the version says so."""
-    library = dxcompiler.pinned_or_unpinned()
-    if library.is_relative_to(store.toolchain_root()):
+    return dxc_in(dxcompiler.pinned_or_unpinned())
+
+
+def dxc_in(library: Path) -> Dxc:
+    if library == store.toolchain_root() / pinned.folder_name("dxc") / pinned.DXC.file:
         return Dxc("dxc", f"DXC {pinned.DXC.version}", pinned.DXC.wheel.sha256, library, is_library=True)
     files = BuildFiles(str(library), [library])
     version = f"DXC (an installed {library.name}, SHA-256 {files.digests[0][:12]})"

@@ -135,6 +135,14 @@ def crash(messages: str, ending: str) -> Fault:
         complaint = next(iter(messages[: broken.start()].strip().splitlines()), "")
         detail = "\n".join([*messages[: broken.start()].splitlines()[:DETAIL_LINES], broken[0]])
         return Fault(Verdict.INVALID, detail, f"{VERIFIER}{generalise(complaint)}")
+    before, _, dump = messages.partition("Stack dump:")
+    if (
+        crashing_pass(dump)
+        and may_be_from_back_end(before, has_places=False)
+        and not CRASH_REASON.search(before)
+    ):
+        # The back end goes on after an error, and a later pass may crash on what the failed one has left.
+        return back_end_failure(Fault(Verdict.COMPILE_ERROR, abridge(before)))
     detail = abridge(messages) or f"the compiler {ending}"
     signature = "out of memory" if SHORT_OF_MEMORY.search(messages) else crash_signature(messages, ending)
     return Fault(Verdict.COMPILER_CRASH, detail, signature)

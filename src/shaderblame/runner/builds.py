@@ -29,6 +29,11 @@ class Outcome(msgspec.Struct):
     fault: tuple[Verdict, str, str] | None = None
 
     @property
+    def cause(self) -> tuple[str, ...]:
+        """The verdict and the signature."""
+        return self.fault[::2] if self.fault else ()
+
+    @property
     def is_lasting(self) -> bool:
         """A binary or a diagnosis. Any other failure may be due to this machine or this moment."""
         if not self.fault:
@@ -41,13 +46,12 @@ class Builds:
     def __init__(self, limits: Limits, on_disk: bool = True, plainly: bool = False) -> None:
         """With `plainly`, every build is by the command that an issue shows."""
         self.limits, self.on_disk, self.plainly = limits, on_disk, plainly
-        self.cause = cause
         self.locks: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
         self.lock = threading.Lock()
         self.binaries: OrderedDict[str, Outcome] = OrderedDict()
         self.faults: OrderedDict[str, Outcome] = OrderedDict()
-        self.plain_faults: set[tuple[str, ...]] = set()
-        """Those that the plain command has given, by compiler."""
+        self.plain_faults: set[tuple[str, tuple[str, ...]]] = set()
+        """The causes that the plain command has given, each with its compiler's identity."""
 
     def binary(self, compiler: Compiler, shader: Shader, target: Target) -> Binary:
         """It may have a flaw. Raises a `Fault`."""
@@ -77,11 +81,11 @@ class Builds:
         if not self.plainly and isinstance(compiler, Quick):
             outcome = attempt(lambda: compiler.compile_quickly(shader, target, self.limits))
             # A crash on the fast path may be due to an earlier shader, until the plain command has it too.
-            if not outcome.fault or outcome.is_lasting or (compiler.identity, *self.cause(outcome.fault)) in self.plain_faults:
+            if outcome.is_lasting or (compiler.identity, outcome.cause) in self.plain_faults:
                 return outcome
         outcome = attempt(lambda: compiler.compile(shader, target, self.limits))
         if outcome.fault:
-            self.plain_faults.add((compiler.identity, *self.cause(outcome.fault)))
+            self.plain_faults.add((compiler.identity, outcome.cause))
         return outcome
 
     def once(self, key: str, make: Callable[[], Outcome]) -> Binary:
@@ -107,16 +111,6 @@ class Builds:
     def recall(self, key: str) -> Outcome | None:
         stored = cache.load(key) if self.on_disk else None
         return None if stored is None else msgspec.msgpack.decode(stored, type=Outcome)
-
-
-def cause(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
-    verdict, _, signature = fault
-    return verdict, signature
-
-
-def first_words(fault: tuple[Verdict, str, str]) -> tuple[str, ...]:
-    """Enough of a cause for a search whose result is confirmed."""
-    return fault[0], *fault[2].split()[:3]
 
 
 def attempt(build: Callable[[], Binary], retry: bool = True) -> Outcome:
