@@ -53,6 +53,7 @@ GRAPHICS = """
 struct Vertex {
     float4 at : SV_Position; nointerpolation uint id : ID; sample centroid float2 uv[2] : TEXCOORD1;
 };
+struct [raypayload] Path { float t : read(caller) : write(miss, closesthit); };
 struct Bits { uint low : 3; };
 Texture2D Plain; Texture2D<int2> Ints; SamplerState Linear; matrix World;
 [outputtopology("triangle")] [numthreads(1, 1, 1)]

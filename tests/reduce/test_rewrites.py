@@ -13,9 +13,8 @@ from support import PLAIN
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import find_device
-from shaderblame.hlsl.rewrites import REWRITES, Pattern, apply, apply_all, edits_of, sites
+from shaderblame.hlsl.rewrites import REWRITES, Pattern, apply, apply_all, sites
 from shaderblame.hlsl.source.program import Program
-from shaderblame.hlsl.source.tokens import in_original, spaced, spliced
 from shaderblame.model import Binding, Dispatch, Fault, Kind, Shader, Target, Test, Verdict
 from shaderblame.runner import Trial
 from shaderblame.suites.operators import built_in
@@ -179,15 +178,6 @@ def test_a_rewrite_declines_where_it_could_change_the_meaning(name, body):
 def test_no_rewrite_applies_where_a_name_may_be_misread(source, flags):
     assert not list(sites(Program.of(source, flags), "hoist-argument"))
     assert list(sites(Program.of(source + " int g(int n) { return abs(n + 1); }", flags), "hoist-argument"))
-
-
-def test_edits_carry_over_to_the_text_as_the_user_wrote_it():
-    text = (HERE / "constructs.hlsl").read_text().replace(";\n", "; // note\n")
-    program = Program.of(text)
-    for site in {site.rewrite: site for site in sites(program)}.values():
-        patched = spliced(text, in_original(text, edits_of(program, [site])))
-        assert spaced(patched) == apply(program, [site]).source
-        assert patched.startswith("// Every rewrite")
 
 
 def test_a_pattern_reads_back_from_its_text_and_fits_its_site():

@@ -19,7 +19,6 @@ FLOATING = names(
 DERIVATIVES = names("ddx ddx_coarse ddx_fine ddy ddy_coarse ddy_fine fwidth")
 OF_COMMON_TYPE = names("abs clamp mad max min reversebits dot mul dst")
 TO_SCALAR = names("dot length distance determinant")
-INEXACT = (FLOATING | TO_SCALAR | {"mad", "mul"}) - names("ceil floor round trunc step saturate")
 OF_WHOLE_VECTORS = TO_SCALAR | names("cross dst faceforward mul normalize reflect refract transpose")
 BIT_CASTS = {
     "asfloat": "float",

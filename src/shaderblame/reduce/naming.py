@@ -7,10 +7,11 @@ from dataclasses import replace
 from itertools import chain, count
 from string import ascii_uppercase, digits
 
+from shaderblame.hlsl.source.disguise import semantics
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
 from shaderblame.hlsl.source.symbols import Sort, Symbol
-from shaderblame.hlsl.source.syntax import Node, semantics
+from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import WORD, Edit, edited, spliced
 from shaderblame.hlsl.types import UNKNOWN
 from shaderblame.model import Binding, Kind

@@ -24,7 +24,7 @@ from shaderblame.hlsl.rewrites import (
     resources,
     storage,
 )
-from shaderblame.hlsl.rewrites.safety import misread_code
+from shaderblame.hlsl.rewrites.misreading import misread_code
 from shaderblame.hlsl.rewrites.sites import ANY_INTRINSIC, REGISTERED, Pattern, Rewrite, Site
 from shaderblame.hlsl.rewrites.text import NEW_NAME
 from shaderblame.hlsl.source.program import Program

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from shaderblame.hlsl.source.disguise import ATTRIBUTE
 from shaderblame.hlsl.source.program import Program
-from shaderblame.hlsl.source.syntax import ATTRIBUTE, Node
+from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import Leaf, Type, leaves, parts_of, scalar_count
 

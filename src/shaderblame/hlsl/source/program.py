@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.packing import ROW
+from shaderblame.hlsl.source.disguise import ATTRIBUTE
 from shaderblame.hlsl.source.symbols import Sort, Symbol, Symbols, declared_by
 from shaderblame.hlsl.source.syntax import (
-    ATTRIBUTE,
     LITERALS,
     Node,
     arguments,

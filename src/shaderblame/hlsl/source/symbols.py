@@ -8,7 +8,6 @@ from enum import Enum, auto
 
 from shaderblame.hlsl.source.syntax import NAMES, Node
 
-PARAMETERS = ("parameter_declaration", "optional_parameter_declaration")
 SCOPES = (
     "translation_unit",
     "namespace_definition",

@@ -4,7 +4,7 @@ A `spaced` source has no comments and one space between tokens, so equal program
 """
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
@@ -79,27 +79,6 @@ def spliced(source: str, edits: Iterable[Edit], gap: str = "") -> str:
 def edited(source: str, edits: Iterable[Edit]) -> str:
     """The `spaced` source after the edits."""
     return spaced(spliced(source, edits, " "))
-
-
-def in_original(source: str, edits: Iterable[Edit]) -> list[Edit]:
-    """Translate edits of `spaced(source)` into edits of the source itself, for `spliced`.
-
-    Comments and layout outside the replaced tokens are kept.
-    """
-    found = [match for match in TOKEN.finditer(source) if match[1]]
-    starts, translated = TokenLines(source).starts, []
-    for start, end, text in applicable(edits):
-        first, after = bisect_left(starts, start), bisect_left(starts, end)
-        if first < after:
-            start, end = found[first].start(), found[after - 1].end()
-        elif first < len(found) and starts[first] == start:
-            start = end = found[first].start()
-        else:
-            start = end = found[first - 1].end() if first else 0
-        before = "" if source[start - 1 : start].strip() in "([" else " "
-        after_text = "" if source[end : end + 1].strip() in ")];," else " "
-        translated.append(Edit(start, end, before + text + after_text))
-    return translated
 
 
 def unused_name(source: str, stem: str) -> str:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from shaderblame.hlsl.source.disguise import ATTRIBUTE
 from shaderblame.hlsl.source.program import NUMTHREADS, Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
 from shaderblame.hlsl.source.symbols import Sort, Symbol, declared_by
-from shaderblame.hlsl.source.syntax import ATTRIBUTE, Node, arguments, callee
+from shaderblame.hlsl.source.syntax import Node, arguments, callee
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.reduce.candidate import Candidate, Change
 from shaderblame.reduce.passes.inlining import assignments_to, calls_to

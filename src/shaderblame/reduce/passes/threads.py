@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from shaderblame.hlsl.source.disguise import SEMANTIC
 from shaderblame.hlsl.source.program import NUMTHREADS
-from shaderblame.hlsl.source.syntax import SEMANTIC
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.hlsl.types import written
 from shaderblame.reduce.candidate import Candidate, Change
