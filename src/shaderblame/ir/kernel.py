@@ -18,10 +18,8 @@ class Site(str):
 
     lines: tuple[int, ...] = ()
     """Its line in the shader's source, then the lines of the calls that led to it."""
-
-    @property
-    def line(self) -> int:
-        return self.lines[0] if self.lines else 0
+    line = 0
+    """The first of `lines`, if there are any."""
 
 
 NOWHERE = Site()

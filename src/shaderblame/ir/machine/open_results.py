@@ -67,17 +67,17 @@ class Rounding(Watch):
         if not reading.rounding:
             return batch.opened(result, error != 0, Open.ROUNDING)
         is_float = data.dtype.kind == "f"
-        has_zeros = is_float and not every(data)
-        is_open = (error > 0) | (data == 0) if has_zeros else error > 0
+        has_zeros = is_float and some(is_zero := data == 0)
+        is_open = (error > 0) | is_zero if has_zeros else error > 0
         if not some(is_open if batch.lanes.everyone else batch.lanes.mask & is_open):
             return result
         batch.run.inspection.raised.add((Open.ROUNDING, batch.site.line))
         direction = batch.directions()
         if not is_float:
             return _with_data(result, (data + np.sign(direction) * error).clip(0).astype(data.dtype))
-        moved = (data + direction * error).astype(data.dtype)
+        moved = (data + direction * error).astype(data.dtype, copy=False)
         if has_zeros:  # fast math may give either zero
-            moved = np.where((moved == 0) & (data == 0), np.where(direction < 0, -data, data), moved)
+            moved = np.where((moved == 0) & is_zero, np.where(direction < 0, -data, data), moved)
         return _with_data(
             result, moved if every(finite := np.isfinite(moved)) else np.where(finite, moved, data)
         )

@@ -22,7 +22,8 @@ TABLE_STARTS, TABLE_STRIDE = 1 << 14, 10_127
 def _direction_table(seed: int) -> Data:
     """Numbers with a magnitude from 0.5 to 1. Each rounded result takes its own slice of them."""
     draws = np.random.default_rng(abs(seed)).uniform(-0.5, 0.5, TABLE_STARTS + BATCH_LANES)
-    return np.sign(seed) * (draws + np.copysign(0.5, draws) if abs(seed) > 1 else np.ones_like(draws))
+    directions = draws + np.copysign(0.5, draws) if abs(seed) > 1 else np.ones_like(draws)
+    return (np.sign(seed) * directions).astype(np.float32)
 
 
 @dataclass

@@ -127,7 +127,9 @@ def _extreme(ufunc: Function, merge_signs: Function) -> Function:
     """NumPy's choice between the two zeros depends on the processor. Here -0 is less than +0."""
 
     def extreme(a: Data, b: Data) -> Data:
-        return np.where(a == b, merge_signs(unsigned(a), unsigned(b)).view(a.dtype), ufunc(a, b))
+        if not some(equal := a == b):
+            return ufunc(a, b)
+        return np.where(equal, merge_signs(unsigned(a), unsigned(b)).view(a.dtype), ufunc(a, b))
 
     return extreme
 

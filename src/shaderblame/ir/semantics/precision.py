@@ -34,6 +34,8 @@ def ulps(data: Data, count: float = ULPS) -> Data:
     count = min(count, HALF_ULPS) if data.itemsize == 2 else count
     power = (unsigned(data) & EXPONENT_BITS[data.itemsize]).view(data.dtype)
     limits = LIMITS[data.itemsize]
+    if data.itemsize == 4:  # such denormals are flushed, and staying in this type is twice as fast
+        return power * (count * float(limits.eps))
     return np.maximum(power, limits.tiny, dtype=np.float64) * (count * float(limits.eps))
 
 

@@ -45,11 +45,16 @@ class Tainted:
 
 
 def some(data: Data) -> bool:
-    return bool(np.count_nonzero(data) if data.ndim else data)
+    """Like `any`, which takes ten times as long on small arrays."""
+    if not data.ndim:
+        return bool(data)
+    return 1 in data.tobytes() if data.dtype is BOOL else bool(np.count_nonzero(data))
 
 
 def every(data: Data) -> bool:
-    return bool(np.count_nonzero(data) == data.size if data.ndim else data)
+    if not data.ndim:
+        return bool(data)
+    return 0 not in data.tobytes() if data.dtype is BOOL else bool(np.count_nonzero(data) == data.size)
 
 
 def largest(data: Data) -> int:

@@ -32,7 +32,8 @@ INTEGER_ARITHMETIC: dict[str, Operation | Function] = {
     **integers.WRAPPING,
     **{name: getattr(integers, name) for name in ("udiv", "urem", "sdiv", "srem")},
 }
-COMPARISONS = frozenset(floats.COMPARISONS.values())
+NEVER_DENORMAL = {*floats.COMPARISONS.values(), floats.min_number, floats.max_number, floats.saturate}
+"""These give no denormal if their operands hold none."""
 NEGATE = Operation(operator.neg, move_bits)
 REGION_SPACING = 1 << 20
 
@@ -79,7 +80,7 @@ def float_operation(builder: Builder, function: Function, *operands: Typed) -> R
     flushes = not builder.rules.keeps_denormals and operands[0].scalar == Float(32)
     inputs = [Typed(x.type, _flushed(builder, x.registers)) for x in operands] if flushes else operands
     results = unflushed = builder.each(function, *inputs)
-    if flushes and function not in COMPARISONS:
+    if flushes and function not in NEVER_DENORMAL:
         results = _flushed(builder, results)
     if not builder.rules.inspected or not isinstance(operands[0].scalar, Float):
         return results

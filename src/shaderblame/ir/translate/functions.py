@@ -187,6 +187,7 @@ class _Frame:
         site = Site(instruction.text)
         if self.builder.rules.inspected:
             site.lines = self.shared.module.lines(instruction.text) + self.callers
+            site.line = site.lines[0] if site.lines else 0
         return site
 
     def is_marked(self, instruction: Instruction) -> bool:
