@@ -303,7 +303,7 @@ def simplify_structs(program: RandomProgram) -> Iterator[Change]:
 
 
 def shorten_arrays(program: RandomProgram) -> Iterator[Change]:
-    """Shorten arrays to two elements, and bring the given indices into range."""
+    """Shorten arrays, and bring the given indices into range."""
 
     def shortening(old: tuple[int, ...], most: int) -> Change:
         indices = {
@@ -317,7 +317,7 @@ def shorten_arrays(program: RandomProgram) -> Iterator[Change]:
         return lambda program: retype(rewritten(program, indices.get))
 
     for lengths in sorted({type.lengths for type in types_in(program) if max(type.lengths, default=0) > 2}):
-        yield shortening(lengths, 2)
+        yield from (shortening(lengths, most) for most in (2, 3, 4) if most < max(lengths))
 
 
 def simplify_numbers(program: RandomProgram) -> Iterator[Change]:

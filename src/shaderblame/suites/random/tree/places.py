@@ -199,6 +199,8 @@ class Index(Part):
             yield f"{'constant' if is_constant(self.index) else 'run-time'} index of a part"
         if (variable := root(self)) and not is_constant(self.index):
             yield f"run-time index in {variable.storage or 'local'}"
+            if isinstance(variable.type, Struct):
+                yield f"run-time index in a struct in {variable.storage or 'local'}"
 
     def simpler(self) -> Iterator[Expression]:
         if not is_constant(self.index):

@@ -50,7 +50,9 @@ class Given(Expression):
         require(not self.varying or "thread" in printer.context.names)
         columns = zip(*map(self.of_thread, range(printer.threads if self.varying else 1)), strict=True)
         text = ", ".join(
-            literal(numbers[0], leaf.scalar) if self.constant else printer.input(leaf.scalar, list(numbers))
+            self.literal(numbers[0], leaf.scalar)
+            if self.constant
+            else printer.input(leaf.scalar, list(numbers))
             for leaf, numbers in zip(leaves(self.of), columns, strict=True)
         )
         if self.braced:
@@ -60,6 +62,11 @@ class Given(Expression):
             named = self.constant and number in range(ENUMERATORS)
             return f"{name}::{name}_{number}" if named else f"(({name}){text})"
         return f"{printer.type(self.of)}({text})" if self.of.shape else text
+
+    def literal(self, number: Any, scalar: str) -> str:
+        """In a list each number is converted to its element's type, so a plain `int` needs no cast."""
+        is_plain = self.braced and scalar == "int" and abs(number) < 1 << 31
+        return str(number) if is_plain else literal(number, scalar)
 
     def features(self) -> Iterator[str]:
         yield from applied("constant", self.of) if self.constant else ()
