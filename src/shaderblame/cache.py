@@ -45,7 +45,7 @@ def save(key: str, value: bytes) -> None:
 
 
 def prune() -> None:
-    """Once a day, drop what has gone unused: a nightly compiler never reads yesterday's entries."""
+    """Once a day, drop the entries that have gone unused, such as those of earlier nightly builds."""
     stamp = folder() / "pruned"
     with suppress(OSError):
         if stamp.exists() and time.time() - stamp.stat().st_mtime < DAY:

@@ -7,6 +7,7 @@ from shaderblame.compilers.signatures import (
     compile_failure,
     crash,
     crash_address,
+    invalid,
     may_be_from_back_end,
 )
 from shaderblame.isolation import Ending
@@ -144,3 +145,11 @@ def test_a_crash_after_an_error_of_the_back_end_is_that_error():
         f"{error}PLEASE submit a bug report\nStack dump:\n3.\tRunning pass 'Later' on module 'm'.", "died"
     )
     assert later.args == back_end_failure(compile_failure(1, error)).args
+
+
+def test_invalid_bitcode_is_known_by_the_verifiers_complaint():
+    heading = "error: Module bitcode is invalid.\n"
+    assert (
+        invalid(f"{heading}error: PHI nodes not grouped!\n  %30 = phi").signature == "PHI nodes not grouped!"
+    )
+    assert invalid(heading).signature == "Module bitcode is invalid."

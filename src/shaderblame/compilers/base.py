@@ -100,7 +100,7 @@ def environment(scratch: Path) -> dict[str, str]:
 
 
 def run_in_scratch(command: Sequence[str], source: str, limits: Limits) -> tuple[int, bytes | None, str]:
-    """The exit status, the output file and the messages. The folder takes whatever a crash leaves behind."""
+    """The exit status, the output file and the messages. It runs in a temporary folder, for crash files."""
     with tempfile.TemporaryDirectory(prefix="shaderblame-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         (folder / SOURCE).write_bytes(sealed(source).encode())

@@ -19,7 +19,7 @@ MANIFEST = "shaderblame.json"
 
 
 class BuildRecord(msgspec.Struct, omit_defaults=True):
-    """What `shaderblame compile` knew: with it, a run needs no validator and sees a failed compile."""
+    """What `shaderblame compile` recorded of one shader. A run then needs no validator for it."""
 
     source: str
     sha256: str = ""
@@ -52,7 +52,7 @@ class Prebuilt:
     name: str
     version: str
     identity: str
-    """That of the compiler which built them, where that is known."""
+    """The identity of the compiler that built them, where that is known."""
     features: Features
     folder: Path
     entries: dict[Target, dict[str, BuildRecord]]

@@ -22,7 +22,7 @@ PREDEFINED_MACRO = re.compile(r"\b__[A-Za-z]")
 def preprocess(shader: Shader, target: Target, compiler: Compiler | None = None) -> Shader:
     """The same shader with no macros, comments or defines. Every line keeps its number. Raises a `Fault`.
 
-    DXC's preprocessor is the quickest, and serves unless the source could ask which compiler it meets.
+    DXC's preprocessor is the quickest. It is used unless the source may test which compiler reads it.
     """
     shader = replace(shader, source=OWN_MARKER.sub("", shader.source))
     try:
@@ -42,7 +42,7 @@ def preprocess(shader: Shader, target: Target, compiler: Compiler | None = None)
 
 
 def renumbered(text: str) -> str:
-    """With blank lines in place of the line markers."""
+    """The text with each line at the number that the line markers give it."""
     lines: dict[int, list[str]] = {}
     number = 1
     for line in text.split("\n"):

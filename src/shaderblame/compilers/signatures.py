@@ -56,20 +56,22 @@ DRIVER_WARNING = re.compile(r"(?m)^[\w.+-]+: warning: .*\n")
 SHORT_OF_MEMORY = re.compile(r"(?i)out of memory|bad_alloc|cannot allocate memory|allocation failed")
 KILLED = re.compile(r"(?m)\bKilled\b|\bTerminated$")
 KILLED_STATUSES = (128 + 9, 128 + 15)
-"""What a shell script gives where its compiler got SIGKILL or SIGTERM."""
+"""The exit statuses of a shell script whose compiler got SIGKILL or SIGTERM."""
 INVALID = re.compile(r"generated SPIR-V is invalid|validation errors")
 
 
 def generalise(message: str) -> str:
-    """Without the names, numbers and registers that differ between shaders with one cause."""
+    """The message without the names, numbers and registers that differ between shaders with one cause."""
     message = re.sub(r"""'[^']*'|"[^"]*"|%[\w.]+(?::\w+)?|\[%[^\]]*\]""", "_", message)
     message = re.sub(r"(?<![\w.-])-?(?:0x[0-9a-fA-F]+|\d+)\b(?!\.\d)", "N", message)
     return " ".join(message.split())[:200]
 
 
 def first_error(messages: str) -> str:
-    found = re.search(r"error: *(?:line \d+: *)?(?!validation errors)(\S.*)", messages)
-    return found[1] if found else next(iter(messages.strip().splitlines()), "no message")
+    """The first that says what is wrong. DXC's validator starts with a heading that many causes share."""
+    errors = re.findall(r"error: *(?:line \d+: *)?(?!validation errors)(\S.*)", messages)
+    specific = [error for error in errors if not error.startswith("Module bitcode is invalid")]
+    return next(iter(specific or errors or messages.strip().splitlines()), "no message")
 
 
 def crash_address(messages: str) -> str:
@@ -117,7 +119,7 @@ def back_end_failure(error: Fault) -> Fault:
 
 
 def abridge(messages: str) -> str:
-    """From the first error on, without the lines that hold this machine's paths."""
+    """The messages from the first error on, without the lines that hold this machine's paths."""
     lines = [
         line[: 2000 if "Assertion" in line else 300]
         for line in messages.splitlines()

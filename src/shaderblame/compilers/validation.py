@@ -1,4 +1,4 @@
-"""Validators stand between a compiler and a driver."""
+"""Validate each binary before a driver gets it: SPIR-V with `spirv-val`, and DXIL with DXC's library."""
 
 import functools
 import re
@@ -13,7 +13,7 @@ from shaderblame.model import Binary, Fault, Form, Verdict
 from shaderblame.toolchains import dxcompiler, pinned
 
 DXC_WORKERS = Workers()
-# What an older validator says of a newer compiler's container is not the compiler's fault.
+# An older validator makes these complaints about a newer compiler's container, which is not at fault.
 TOO_NEW = re.compile(
     r"(?i)validator version|unknown shader model|dxil version|PSVRuntimeInfo|Pipeline State Validation"
 )
@@ -26,7 +26,7 @@ def validator_identity(form: Form) -> str:
 
 
 def validated(binary: Binary, limits: Limits, is_library: bool = False) -> Binary:
-    """With its flaw, if it has one."""
+    """The same binary, marked as checked, and with the validator's complaint if it is invalid."""
     if binary.checked or binary.form is Form.LLVM_IR:
         return binary
     try:

@@ -1,4 +1,4 @@
-"""The little that a device must know of a valid SPIR-V module."""
+"""Read and edit the parts of a valid SPIR-V module that a device needs."""
 
 from array import array
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ TYPE_ARRAY, TYPE_RUNTIME_ARRAY, TYPE_POINTER, VARIABLE = 28, 29, 32, 59
 NAME, TYPE_SAMPLER, TYPE_SAMPLED_IMAGE = 5, 26, 27
 LOCAL_SIZE = 17
 BUFFER_DIMENSION = 5
-# Where the instructions that can use a variable have it: loads, stores, copies, calls and access chains.
+# The operands that can name a variable, in loads, stores, copies, calls and access chains.
 POINTER_OPERANDS = {
     **dict.fromkeys((60, 61, 65, 66, 67, 68, 70, 83, 124), slice(2, 3)),
     **dict.fromkeys((62, 63), slice(0, 2)),
@@ -35,7 +35,7 @@ FLOAT_CONTROLS = {
 BINDING, DESCRIPTOR_SET = 33, 34
 IMAGE_FORMAT_OPERAND = 7
 UNLINKED = 1 << 16
-"""Bindings from here on are of variables that `linked` had no place for."""
+"""`linked` gives bindings from this number on to the variables that the test does not bind."""
 READ_WITHOUT_FORMAT, WRITE_WITHOUT_FORMAT = 55, 56
 ARITHMETIC_CAPABILITY, PARTITIONED_CAPABILITY = 63, 5297
 PARTITION, GROUP_ARITHMETIC, FIRST_PARTITIONED_OPERATION = 5296, range(349, 365), 6

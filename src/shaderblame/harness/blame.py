@@ -35,7 +35,7 @@ class Blame:
     installation: Installation
     journal: Journal[Run]
     shaders: Sequence[str]
-    """Those whose two builds differ."""
+    """The shaders whose good and suspect builds differ."""
     uses: Mapping[str, Sequence[str]]
     seconds: float
     runs: Counter[str] = field(default_factory=Counter)
@@ -43,10 +43,10 @@ class Blame:
     results: list[Result] = field(default_factory=list)
     unblamed: list[Unblamed] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
-    """Why the passes show less than they seem to."""
+    """Reasons why a passing test may not have run the suspect shaders."""
     harness_files: set[Path] = field(default_factory=set)
     readers: set[Harness] = field(default_factory=set)
-    """Those that the file system saw read an installed shader."""
+    """The harnesses that have read an installed shader, according to its access time."""
 
     def resume(self) -> None:
         """Drop the runs of a harness that has changed since."""
@@ -72,7 +72,7 @@ class Blame:
         return self.journal.earlier[key]
 
     def run_undisturbed(self, harness: Harness, test: str, suspects: Shaders | Spoilt) -> Run:
-        """A run during which someone rewrote a shader says nothing about ours."""
+        """Run the test again if someone else rebuilt an installed shader meanwhile."""
         for _ in range(ATTEMPTS):
             self.installation.install(suspects)
             if watching := harness not in self.readers:
@@ -152,7 +152,7 @@ class Blame:
         return attribution.excuse
 
     def all_details(self) -> list[FindingDetails]:
-        """One a cause: with no source to look at, nothing shows that two shaders share a bug."""
+        """One finding for each cause. Without their source, nothing shows that two shaders share a bug."""
         return [self.details(*item) for item in sorted(self.proofs.items(), key=lambda item: -len(item[1]))]
 
     def details(self, cause: Shaders, proofs: Sequence[Proof]) -> FindingDetails:
@@ -169,7 +169,7 @@ class Blame:
             passes_on=list(
                 dict.fromkeys(r.device for r in own if r.verdict is Verdict.PASS and r.device not in failing)
             ),
-            together=[shaders] if shaders[1:] else [],
+            together=[shaders] if len(shaders) > 1 else [],
         )
         return FindingDetails(
             finding,

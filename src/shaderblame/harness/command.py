@@ -41,7 +41,7 @@ class Harness:
         return command_line(self.arguments(test))
 
     def files(self, install: Path) -> set[Path]:
-        """Those that the command names, and the programs and libraries that it may load."""
+        """The files that the command names, and the programs and libraries that it may load."""
         pieces = {piece for word in self.words[1:] for piece in (word, *re.split(r"[\s;&|'\"=:]+", word))}
         named = {Path(piece).absolute() for piece in pieces if os.path.isfile(piece)}  # noqa: PTH113 (no error)
         named.add(Path(shutil.which(self.words[0]) or self.words[0]).absolute())

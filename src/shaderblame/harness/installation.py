@@ -24,7 +24,7 @@ Stamp = tuple[int, int, int] | None
 
 
 class Spoilt(Enum):
-    """In place of any build, to see whether a harness notices."""
+    """What is installed in place of a build, to see whether the harness loads it at all."""
 
     REMOVED = auto()
     EMPTIED = auto()
@@ -90,7 +90,9 @@ class Installation:
         parents = {parent for name in self.paths for parent in Path(name).parents}
         new = sorted((str(parent) for parent in parents if not (self.folder / parent).exists()), reverse=True)
         record = Record({swap.name: swap.digests for swap in swaps}, new)
-        write_atomically(self.backup / RECORD, msgspec.json.encode(record))  # nothing has changed before this
+        write_atomically(
+            self.backup / RECORD, msgspec.json.encode(record)
+        )  # no shader is swapped before this
 
     def keep_if_rebuilt(self, name: str) -> bool:
         """A file that someone else has written becomes the original. Also true of one that was removed."""
@@ -107,7 +109,7 @@ class Installation:
         return [name for name in self.paths if self.keep_if_rebuilt(name)]
 
     def were_read(self) -> bool:
-        """Since `forget_reads`. Some file systems never tell, and on Windows a virus scanner reads all."""
+        """Since `forget_reads`. Access times may not be kept, and Windows' virus scanner sets them."""
         return os.name == "posix" and any(path.stat().st_atime_ns for path in self.present())
 
     def forget_reads(self) -> None:

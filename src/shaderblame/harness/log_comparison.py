@@ -20,7 +20,7 @@ class FailingTest(msgspec.Struct):
     test: str
     consistent: bool
     verdicts: dict[str, Verdict | None]
-    """By log. None where the log does not name the test, which at `/logOutput:low` may mean a pass."""
+    """One for each log. None if it does not name the test, which at `/logOutput:low` may mean a pass."""
 
 
 class Brief(msgspec.Struct):
@@ -82,7 +82,7 @@ class Logs:
 
 
 def gaps(reader: LogReader, counts: Counter[Verdict], unnamed: int) -> Iterator[str]:
-    """What keeps a log from showing that the tests which it does not name as failures passed."""
+    """Reasons why a test that this log does not name as a failure may still not have passed."""
     totals = reader.totals
     unrun = totals.get("Total", 0) - sum(totals.get(word, 0) for word in (*SUMMED.values(), "Failed"))
     if unnamed:

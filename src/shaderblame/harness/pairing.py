@@ -27,7 +27,7 @@ class Swap:
 
 
 def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Through links to folders too."""
+    """It follows links to folders."""
     for path in folder.iterdir():
         if not path.is_dir():
             yield path
@@ -44,7 +44,7 @@ def files_by_stem(folder: Path) -> dict[str, list[Path]]:
 
 
 def pair_up(good: Path, suspect: Path) -> dict[str, list[Swap]]:
-    """By shader. One that the suspect compiler did not build stays good throughout."""
+    """The swaps of each shader. One that the suspect did not build keeps its good build throughout."""
     goods, suspects = files_by_stem(good), files_by_stem(suspect)
     if not goods.keys() & suspects.keys():
         raise UsageError(f"{good} and {suspect} have no shader's name in common")

@@ -27,7 +27,7 @@ def serve(parent: int) -> None:
         try:
             outcome = None, function(*arguments)
         except Exception as error:
-            if not type(error).__module__.startswith("shaderblame"):  # ours say enough, and are frequent
+            if not type(error).__module__.startswith("shaderblame"):  # our own need no traceback
                 error.add_note(traceback.format_exc())
             outcome = error, None
         replies.write(pickle.dumps(outcome))

@@ -14,7 +14,7 @@ class ThreadPool(ThreadPoolExecutor):
         super().__init__(count, initializer=lambda: self.own.add(threading.get_ident()))
 
     def abandon(self, running: Iterable[Future], interrupt: Callable[[], None] | None = None) -> None:
-        """Unless told otherwise, it spares other threads, which would take that for Ctrl-C."""
+        """End the children that this pool's threads wait for. Other threads' children are left alone."""
         self.shutdown(wait=False, cancel_futures=True)
         while not all(future.done() for future in running):
             interrupt() if interrupt else interrupt_all(self.own)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.1
 UNMEASURED_SECONDS = 0.25
-"""Measuring a process costs more than most calls, which end by then."""
+"""Memory is not measured before this, since measuring costs more than most calls."""
 OUTPUT_KEPT = 64 << 20
 SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "Ctrl-C")
 WINDOWS_EXCEPTIONS = {
@@ -46,7 +46,7 @@ class Ending(Enum):
     TIMEOUT = auto()
     MEMORY = auto()
     KILLED = auto()
-    """By someone else, which says nothing about what the process was running."""
+    """It was killed by another program or the user, which says nothing about what it was running."""
 
 
 class Died(Exception):
@@ -83,8 +83,8 @@ class Watch:
     error: BaseException | None = None
 
     def for_each_process(self, action: "Callable[[psutil.Process], int | None]") -> int:
-        """The sum of its answers, over the process and its descendants."""
-        import psutil  # most calls end before anyone looks at them
+        """Apply the action to the process and its descendants, and add up the results."""
+        import psutil  # it is slow to import, and most calls end before they are measured
 
         total = 0
         with suppress(psutil.Error):
