@@ -16,7 +16,7 @@ DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 
 def open_text(path: Path) -> TextIO:
-    """UTF-8 or, as PowerShell writes, UTF-16 with a byte-order mark. Any line ending reads as `\\n`."""
+    """Open UTF-8, or the UTF-16 with a byte-order mark that PowerShell writes, with any line ending."""
     file = path.open("rb")
     wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", errors="replace")
@@ -28,7 +28,7 @@ def read_text(path: Path) -> str:
 
 
 def without_home(text: str) -> str:
-    """`~` for the home folder, in plain text or JSON: result files are published, and it names the user."""
+    """Write `~` for the home folder in text or JSON. Result files are published, and it names the user."""
     home = Path.home()
     forms = "|".join(map(re.escape, {str(home), home.as_posix(), str(home).replace("\\", "\\\\")}))
     start = r"(?:(?<![\w.~-])|(?<=\W-[A-Za-z])|(?<=\\[nt]))"  # also after -I, and after an escape of JSON
@@ -60,12 +60,12 @@ def write_atomically(path: Path, content: Content) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A FIFO, a device, or an open descriptor such as `/dev/stdout`."""
+    """Whether it is a FIFO, a device, or an open descriptor such as `/dev/stdout`."""
     return path.exists() and not path.is_dir() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS)
 
 
 def write_output(path: Path, content: Content) -> None:
-    """To a file that the user named: through a link or a stream, which stays what it is."""
+    """Write a file that the user named. A link or a stream is written through, and not replaced."""
     if is_stream(path):
         with path.open("ab") as file:
             file.writelines(chunks(content))

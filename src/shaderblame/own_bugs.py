@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class OwnBug(RuntimeWarning):
-    """The tests make it an error."""
+    """The warning for a bug in shaderblame itself. The tests turn it into an error."""
 
 
 @contextmanager

@@ -35,7 +35,7 @@ from shaderblame.suites.bare.exporting import exportable
 class Artifacts:
     files: list[Path]
     faults: dict[str, Fault]
-    """By the name of the shader or test that gave no file."""
+    """Why a shader or a test gave no file, by its name."""
 
     @property
     def status(self) -> Status:

@@ -69,7 +69,7 @@ class BisectionJob:
 
     def __post_init__(self) -> None:
         self.job.only_case()
-        if self.job.devices[1:]:
+        if len(self.job.devices) > 1:
             raise UsageError("bisect takes one device")
 
     def setup(self, compiler: Compiler) -> Setup:
@@ -94,7 +94,7 @@ class BisectionJob:
         return judgement.status
 
     def find_bug(self, revisions: Sequence[str]) -> Bug:
-        """That of the first which fails."""
+        """Take the failure of the first of these revisions that fails as the bug to look for."""
         seen = []
         for revision in revisions:
             if isinstance(compiler := self.provide(revision), str):
@@ -133,7 +133,7 @@ class BisectionJob:
             bug=describe(self.bug.failure.result),
             stage=self.bug.location.stage,
             change="broke" if self.status(new) is BisectStatus.BAD else "fixed",
-            first_bad=None if candidates[1:] else candidates[0],
+            first_bad=candidates[0] if len(candidates) == 1 else None,
             candidates=candidates,
             steps=list(self.steps.values()),
         )
@@ -152,7 +152,7 @@ def built_compiler(path: Path, name: str) -> Compiler | str:
 
 
 def kind_of(verdict: str | None) -> FindingKind | None:
-    known = [each for each in Verdict if each.failed and each is not Verdict.FLAKY]
+    known = [each for each in Verdict if each.accuses]
     if verdict and verdict not in known:
         raise UsageError(f"--verdict {verdict}: give one of {', '.join(known)}")
     return FindingKind.of(Verdict(verdict)) if verdict else None
@@ -173,7 +173,7 @@ def bisect(
     json: Name | None = None,
     **options: Unpack[Options],
 ) -> Bisection:
-    """Over a repository's commits or, without one, over compilers that exist, the oldest first."""
+    """Find the commit that broke or fixed a test. Without `repo`, search the compilers, oldest first."""
     names, kind = listed(compilers), kind_of(verdict)
     for_git = {"--repo": repo, "--good": good, "--bad": bad, "--build": build}
     if any((*for_git.values(), checkout)):
@@ -203,7 +203,7 @@ def bisect(
 
 def over_builds(search: BisectionJob, names: Sequence[str]) -> Bisection:
     search.find_bug([names[-1], names[0]])
-    while names[2:] and BisectStatus.SKIP in (search.status(names[0]), search.status(names[-1])):
+    while len(names) > 2 and BisectStatus.SKIP in (search.status(names[0]), search.status(names[-1])):
         names = names[1:] if search.status(names[0]) is BisectStatus.SKIP else names[:-1]
     search.check_ends(names[0], names[-1])
 
@@ -269,7 +269,7 @@ def check_is_rebuilt(checkout: Path, program: Path, before: tuple[int, int] | No
 def range_with_the_change(
     search: BisectionJob, repository: Repository, good: str, bad: str
 ) -> tuple[str, str]:
-    """An older and a newer commit. Where the ends are on two branches, their fork shows which one changed."""
+    """The older and the newer commit to search between. The merge base shows which branch changed."""
     forks = repository.common_ancestors(good, bad, FORKS_TRIED)
     if not (fork := next((each for each in forks if search.status(each) is not BisectStatus.SKIP), None)):
         raise UsageError(f"{short(good)} and {short(bad)} have no common ancestor that can be judged")
@@ -295,7 +295,7 @@ def bisect_step(
     baseline: Name = DEFAULT_BASELINE,
     **options: Unpack[Options],
 ) -> Judgement:
-    """Of one compiler, for a `git bisect run` of the user's own. `build` runs in the current folder."""
+    """Judge one compiler, as a step of a `git bisect run`. `build` runs in the current folder."""
     kind = kind_of(verdict or stated_verdict(Path(listed(test)[0]))) or FindingKind.MISCOMPILE
     with prepare(test, baseline, baseline, options) as job, tempfile.TemporaryDirectory() as scratch:
         search = BisectionJob(job, find_compiler, kind, signature)

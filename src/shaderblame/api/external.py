@@ -1,4 +1,4 @@
-"""`blame` and `logs`."""
+"""The jobs `blame` and `logs`, which work with a test program of the user's own."""
 
 import tempfile
 from collections import Counter
@@ -99,7 +99,7 @@ def blame(
 @dataclass(frozen=True, slots=True)
 class LogComparison:
     counts: dict[str, Counter[Verdict]]
-    """By log."""
+    """The number of each verdict, for each log."""
     failures: list[FailingTest]
     descriptions: dict[str, str]
     """By failing test, a few words on its first failure."""

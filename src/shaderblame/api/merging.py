@@ -1,4 +1,4 @@
-"""`merge`."""
+"""The job `merge`: combine the result files of shards and machines."""
 
 from collections import Counter
 from pathlib import Path
@@ -39,7 +39,7 @@ def check_is_no_part(target: Path, parts: list[ResultFile]) -> None:
     is_their_sum = Counter((r.test, r.verdict) for r in earlier.results) == Counter(
         (result.test, result.verdict) for part in parts for result in part.under_test()
     )
-    if same_run and not earlier.merged and not (is_their_sum and parts[1:]):
+    if same_run and not earlier.merged and not (is_their_sum and len(parts) > 1):
         raise UsageError(
             f"--json would overwrite {target}, which is a part of this run. "
             "Name the file to write right after --json."

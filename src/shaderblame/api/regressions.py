@@ -29,7 +29,7 @@ class Since:
 
     @classmethod
     def of(cls, since: Name | None, repo: Name | None) -> Self | None:
-        """Call this before the work."""
+        """Check the options, so that a mistake is reported before any work is done."""
         if since is None:
             if repo is not None:
                 raise UsageError("--repo needs --since, the older build to bisect from")
@@ -63,7 +63,7 @@ def revision_of(compiler: Compiler, repository: Repository) -> str | None:
 def only_regressions(
     all_details: Sequence[FindingDetails], suspect: str, record: SinceRecord
 ) -> list[FindingDetails]:
-    """A test that has become worse also shows its old bugs, and may show bugs of the baseline."""
+    """Drop the findings that a worsened test also shows: the older build's bugs, and the baseline's."""
     passed = {change.test for change in record.regressions if change.before is Verdict.PASS}
 
     def is_new(details: FindingDetails) -> bool:

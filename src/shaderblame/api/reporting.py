@@ -56,7 +56,7 @@ class Report:
 
 
 def report_folder(out: Name | None, inputs: Iterable[Path] = ()) -> Path | None:
-    """Call this before the work."""
+    """Choose the report's folder and check that it can be written, before any work is done."""
     if out is None:
         return None
     folder = folder_for_report(Path(out), inputs)

@@ -17,7 +17,7 @@ from shaderblame.reports.known import Known
 
 @dataclass(frozen=True)
 class Results(Sequence[Result]):
-    """Those of the compiler under test: one for each test and device."""
+    """The results of the compiler under test: one for each test and device."""
 
     file: ResultFile
     known: Known = field(default_factory=Known)
@@ -54,7 +54,7 @@ class Results(Sequence[Result]):
 
     @property
     def why_nothing_ran(self) -> str:
-        """Empty if a test ran, or if none was to: a shard may be empty."""
+        """The reason if there were tests and none of them ran, or else an empty string."""
         if not self or any(result.ran or result.detail.startswith(ONLY_COMPILED) for result in self):
             return ""
         example = (self.malformed or self.results)[0]

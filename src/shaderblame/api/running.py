@@ -1,4 +1,4 @@
-"""`run`."""
+"""The job `run`: compile, run and compare, with no triage."""
 
 import re
 from collections.abc import Sequence
@@ -76,7 +76,7 @@ def run(
 
 
 def take_shard(cases: Sequence[Case], shard: str) -> list[Case]:
-    """Neighbours share shaders, so shards are dealt in blocks."""
+    """The tests of shard `I/N`. Tests with adjacent names share shaders, so they are dealt out in blocks."""
     parts = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise UsageError(f"--shard {shard!r} is not I/N with 1 <= I <= N")

@@ -23,7 +23,7 @@ UNREPEATABLE = Verdict.TIMEOUT, Verdict.UNSUPPORTED
 def run_tests(
     job: Job, trials: Sequence[Trial], journal: Journal[Result] | None, older: Compiler | None = None
 ) -> tuple[list[Result], SinceRecord | None]:
-    """The results are in the order of the trials."""
+    """The suspect's results in the order of the trials, and how they differ from the older build's."""
     title = f"Running {job.compiler.name}"
     if not older:
         results = survey(job.runner, title, trials, journal)
@@ -42,7 +42,7 @@ def run_tests(
 
 
 def results_of_older(job: Job, trials: Sequence[Trial]) -> list[Result]:
-    """Those that an earlier command has kept are not run again."""
+    """The older build's results. Those that an earlier command has cached are not run again."""
     if not trials:
         return []
     name = trials[0].compiler.name
@@ -71,7 +71,7 @@ def check_builds_anything(job: Job, trial: Trial, result: Result) -> None:
 
 
 def key_of_results(job: Job, trials: Sequence[Trial]) -> str | None:
-    """None where results depend on more than the key: a driver, or values that another compiler supplies."""
+    """The cache key. There is none where results also depend on a driver or on another compiler."""
     if not trials or job.inputs or trials[0].baseline or not all(d.is_reference for d in job.devices):
         return None
     tests = [trial.case.name for trial in trials]
@@ -79,7 +79,7 @@ def key_of_results(job: Job, trials: Sequence[Trial]) -> str | None:
 
 
 def keep_results(job: Job, trials: Sequence[Trial], results: Sequence[Result]) -> None:
-    """Today's suspect is tomorrow's older build."""
+    """Cache the results, since a later command may name this build with `--since`."""
     if key := key_of_results(job, trials):
         lasting = [None if result.verdict in UNREPEATABLE else result for result in results]
         cache.save(key, msgspec.msgpack.encode(lasting))

@@ -52,7 +52,10 @@ def triage(
     on_finding: OnFinding = ignore,
     **options: Unpack[Options],
 ) -> Report:
-    """From tests to one finding a bug. Further compilers are tried on each. A budget of 0 reduces nothing."""
+    """Run the tests, and report each bug once. Further compilers are tried on each finding.
+
+    With a budget of 0, nothing is reduced.
+    """
     check_targets({JUNIT: junit}, listed(suites))
     known_state, older = read_known(known), Since.of(since, repo)
     with prepare(suites, compiler, baseline, options) as job:

@@ -36,7 +36,7 @@ TARGETS = {"dx": Target.DXIL, "vk": Target.SPIRV}
 
 
 def device_names(devices: DeviceWorkers, target: Target) -> Iterator[str]:
-    """The best first."""
+    """The devices that could run the binary, in order of preference."""
     if target is Target.DXIL:
         yield "reference"
         return
@@ -97,7 +97,7 @@ def write_output(pipeline: Pipeline, options: Namespace) -> None:
 
 
 def offload(words: Sequence[str]) -> str:
-    """What goes to stderr: nothing after a success."""
+    """Run the pipeline, and return the text for stderr, which is empty after a success."""
     try:
         options = parse_arguments(words)
         if len(options.files) < 2:

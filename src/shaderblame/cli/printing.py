@@ -149,7 +149,7 @@ def device_specific(results: Sequence[Result]) -> list[str]:
 
 
 def print_finding(details: FindingDetails) -> None:
-    """As soon as it is known."""
+    """Announce a finding while the job is still running."""
     say(f"Found: {details.finding.title}")
 
 

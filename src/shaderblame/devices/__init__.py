@@ -47,7 +47,7 @@ class DeviceSpec:
 
 
 def find_device(name: str) -> DeviceSpec:
-    """Also fetches what the device needs."""
+    """The device of this name. It fetches the toolchains that the device needs."""
     kind, _, detail = name.partition(":")
     if kind == "reference":
         wave = re.fullmatch(r"wave=(\d+)", detail)
@@ -90,7 +90,7 @@ def direct3d_device(name: str, name_part: str) -> DeviceSpec:
 
 
 def names_from_worker(function: Callable[[], list[str]]) -> list[str]:
-    """There are none where the drivers cannot be loaded."""
+    """Ask a worker for device names. If it cannot load the drivers, there are none."""
     with closing(Workers()) as workers, suppress(UsageError, Died):
         return workers.call(Limits(), function)
     return []

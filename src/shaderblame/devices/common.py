@@ -33,12 +33,12 @@ class Pipelines(Generic[P]):
 
 
 def round_up(size: int, multiple: int) -> int:
-    """At least one multiple, as no API has empty resources."""
+    """Round a size up to a multiple. Zero is rounded up too, since no API has empty resources."""
     return max(-(-size // multiple), 1) * multiple
 
 
 def require(amount: int, name: str, limit: int) -> None:
-    """Past a limit, a driver's behaviour may look like a miscompile."""
+    """Refuse a test that exceeds a device's limit, where a driver's behaviour may look like a miscompile."""
     if amount > limit:
         raise Fault(Verdict.UNSUPPORTED, f"the device's {name} is {limit}, and the test needs {amount}")
 

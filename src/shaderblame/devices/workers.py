@@ -58,7 +58,7 @@ class DeviceWorkers:
             workers.close()
 
     def workers_of(self, device: DeviceSpec) -> Workers:
-        """One process can be the reference device with any settings."""
+        """The device's pool of workers. Reference devices with different settings share one pool."""
         if (key := device.opener if device.is_reference else device) not in self.workers:
             self.workers.setdefault(key, Workers(device.launcher))
         return self.workers[key]

@@ -67,7 +67,7 @@ class TriageFile(ResultFile, kw_only=True):
     test_runs: int = 0
     """How often `blame` ran the harness."""
     gaps: list[str] = []
-    """What `blame` could not put to the test."""
+    """What `blame` was unable to test."""
 
 
 class Header(msgspec.Struct):
@@ -85,7 +85,7 @@ def write_json(path: Path, document: object) -> None:
 
 
 def fields_of(path: Path) -> set[str]:
-    """Of a JSON object. Any other file has none."""
+    """The names of the fields of the JSON object in a file. Any other file has none."""
     with open_text(path) as file, suppress(msgspec.DecodeError, RecursionError):
         if (start := file.read(100)).lstrip().startswith("{"):
             return set(msgspec.json.decode(start + file.read(), type=dict[str, msgspec.Raw]))

@@ -104,7 +104,8 @@ def add_message(entry: Entry, text: str) -> None:
         measure = maximum[1].lower()
         tensor().maxima[measure], tensor().tolerances[measure] = number(maximum[2]), number(maximum[3])
     elif not (fact := TENSOR_FACT.match(text)):
-        entry.messages += [text] * (len(entry.messages) < MESSAGES_KEPT)
+        if len(entry.messages) < MESSAGES_KEPT:
+            entry.messages.append(text)
     elif fact[1]:
         entry.tensors.append(Tensor(int(fact[1])))
     elif fact[2]:

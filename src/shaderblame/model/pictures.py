@@ -14,7 +14,7 @@ RIGHT, WRONG = (32, 32, 32), (255, 64, 48)
 
 
 def encode_png(pixels: NDArray) -> bytes:
-    """From big-endian integers by row, column and channel."""
+    """A PNG file of big-endian integers that are indexed by row, column and channel."""
 
     def chunk(name: bytes, data: bytes) -> bytes:
         return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
@@ -29,7 +29,7 @@ def encode_png(pixels: NDArray) -> bytes:
 def pictures(
     expected: NDArray, actual: NDArray, bad: NDArray, shape: tuple[int, int, int]
 ) -> tuple[str, ...]:
-    """Of the first image with a wrong texel. Both are scaled to the range of the expected values."""
+    """Pictures of the first image with a wrong texel, scaled to the range of the expected values."""
     size, step = math.prod(shape), -(-max(shape[:2]) // LONGEST_SIDE)
     start = int(bad.argmax()) // size * size
     if start + size > bad.size:

@@ -69,7 +69,7 @@ def spreads(before: Mismatch | None, now: Mismatch) -> bool:
 
 
 def has_new_wrong_elements(before: Result, now: Result) -> bool:
-    """Of two failures of one test on the same inputs."""
+    """Whether the second run of a test, on the same inputs, is wrong where the first was right."""
     earlier = {mismatch.buffer: mismatch for mismatch in before.mismatches}
     return bool(earlier) and any(spreads(earlier.get(m.buffer), m) for m in now.mismatches)
 

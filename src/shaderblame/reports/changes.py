@@ -27,7 +27,7 @@ def worsening(before: Result, now: Result, same_inputs: bool, same_tool: bool) -
 
 
 def same_values(before: Result, now: Result) -> bool:
-    """Of the elements that both logs list."""
+    """Whether the elements that both logs list have the same actual values."""
     old, new = (
         {(m.buffer, index): value for m in result.mismatches for index, value in ACTUAL_VALUE.findall(m.log)}
         for result in (before, now)
@@ -38,7 +38,7 @@ def same_values(before: Result, now: Result) -> bool:
 @dataclass
 class Changes:
     compared: bool = False
-    """Whether anything was known."""
+    """Whether `--known` was given."""
     new: dict[Result, str] = field(default_factory=dict)
     """The results that fail the job, each with what sets it apart from the known state."""
     new_findings: list[Finding] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Changes:
         return bool(self.new or self.new_findings or self.lost)
 
     def lists(self) -> dict[str, list[str]]:
-        """By heading. What fails the job comes last."""
+        """The changes for people to read, under their headings. Those that fail the job come last."""
 
         def bugs(bugs: list[KnownBug]) -> list[str]:
             return [" ".join(filter(None, (bug.id, bug.title or bug.note, bug.url))) for bug in bugs]

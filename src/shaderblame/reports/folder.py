@@ -70,7 +70,7 @@ def folder_for_report(folder: Path, inputs: Iterable[Path]) -> Path:
 
 
 def keep_earlier_report(folder: Path, report: Mapping[str, str], coming: Iterable[str]) -> None:
-    """Copy it, unless all that its findings hold is in the coming report, or has been kept before."""
+    """Copy the report that is about to be replaced, unless its findings' files survive elsewhere."""
     lost = {found for name, found in report.items() if "/" in name}.difference(coming)
     for kept in (folder / EARLIER).glob("*/") if lost else ():
         lost.difference_update(unedited(kept, read_ledger(kept)).values())

@@ -90,7 +90,7 @@ def check_complete(
 
 
 def reconcile(a: Result, b: Result) -> Result:
-    """Two runs of one test on one kind of device."""
+    """One result for two runs of a test on the same kind of device. If only one passed, it is flaky."""
     failure = a if a.verdict.failed else b
     verdicts = {a.verdict, b.verdict}
     if failure.verdict.failed and Verdict.PASS in verdicts:

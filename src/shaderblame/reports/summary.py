@@ -45,7 +45,7 @@ def facts(finding: Finding, suspect: str) -> Iterator[str]:
 
 
 def summary(out: Path, run: TriageFile, known_bugs: Path | None = None) -> Iterator[str]:
-    """`known_bugs` is the file of them, if the run was given one."""
+    """The lines to print. `known_bugs` is the file of known bugs, if the run was given one."""
     yield from unblamed(run)
     new = [finding for finding in run.findings if not finding.known]
     known = len(run.findings) - len(new)

@@ -119,7 +119,7 @@ class ClusterRunner(Runner):
             return self.compiling[compiler.identity]
 
     def portable(self, case: Case, features: Features) -> Case:
-        """A worker does not have the user's own families."""
+        """Build the test here, since a worker does not have the user's own operator families."""
         return FixedCase(case.name, case.build(features))
 
     def workers_with(self, device: str | None) -> list[str]:

@@ -46,7 +46,7 @@ def run_whole(runner: Runner, device: DeviceSpec, compilers: Sequence[Compiler],
 def call_on_worker(
     device: DeviceSpec, limits: Limits, task: Callable, arguments: tuple
 ) -> tuple[Exception | None, Any]:
-    """A fault is an answer, and not a failed task for Dask to log."""
+    """Return any error as a value, so that Dask does not log a failing test as a failed task."""
     try:
         return None, task(worker_runner(limits), worker_device(device), *arguments)
     except Exception as error:
@@ -96,7 +96,7 @@ class CompileTask(NamedTuple):
 
 
 def compile_on_worker(task: CompileTask) -> Outcome | None:
-    """None if this worker lacks that very build."""
+    """Compile the shader. The outcome is None if this worker does not have the same build."""
     with suppress(UsageError, OSError):
         compiler = replace(worker_compiler(task.name), **task.settings)  # type: ignore[type-var]
         if compiler.identity == task.identity:

@@ -29,7 +29,7 @@ class Journal(Generic[T]):
                 file.write(b"\n" + msgspec.json.encode((key, value)))
 
     def replace(self, key: str, value: T) -> None:
-        """As the only entry."""
+        """Replace the whole journal with this one entry."""
         with suppress(OSError):
             write_atomically(self.path, msgspec.json.encode((key, value)))
 
@@ -39,5 +39,5 @@ class Journal(Generic[T]):
 
 
 def journal_for(value_type: type[T], *job: object) -> Journal[T]:
-    """`job` is all that the results depend on."""
+    """The journal of a job. `job` must hold everything that its results depend on."""
     return Journal(cache.folder() / __version__ / "journals" / cache.key(*job), value_type)

@@ -60,7 +60,7 @@ def usable_cores() -> int:
 
 
 class Runner(DeviceWorkers):
-    """Any thread may call any method."""
+    """Compiles shaders, runs them on devices and compares their outputs. It is thread-safe."""
 
     def __init__(self, jobs: int | None = None, limits: Limits | None = None, on_disk: bool = True) -> None:
         super().__init__(limits)
@@ -105,7 +105,7 @@ class Runner(DeviceWorkers):
         return quick
 
     def compile(self, compiler: Compiler, shader: Shader, target: Target, lenient: bool = False) -> Binary:
-        """Cached, and valid unless `lenient`. Raises a `Fault`."""
+        """Compile through the cache. Raises a `Fault`, also for an invalid binary unless `lenient`."""
         try:
             binary = self.builds.binary(compiler, shader, target)
             if binary.flaw and not lenient:
@@ -121,7 +121,7 @@ class Runner(DeviceWorkers):
         )
 
     def outputs(self, test: Test, compiler: Compiler, device: DeviceSpec) -> Buffers:
-        """Every buffer after the last dispatch, unjudged. Raises a `Fault`."""
+        """Every buffer after the last dispatch, with no check applied. Raises a `Fault`."""
         shaders = {dispatch.shader for dispatch in test.dispatches}
         binaries = {shader.name: self.binary_for(device, compiler, shader) for shader in shaders}
         checks = test.checks if ignored_bytes(test.checks, test.buffers) else ()
@@ -130,7 +130,7 @@ class Runner(DeviceWorkers):
     def inspect(
         self, test: Test, compiler: Compiler, reference: DeviceSpec, readings: Sequence["Reading"]
     ) -> list["Inspection"]:
-        """Of a test with one dispatch. Raises a `Fault`."""
+        """Run a test of one dispatch on the reference device, once for each reading. Raises a `Fault`."""
         binary = self.binary_for(reference, compiler, test.dispatches[0].shader)
         return self.on_device(reference, execution.inspect, replace(test, checks=()), binary, readings)
 
@@ -158,7 +158,7 @@ class Runner(DeviceWorkers):
         return replace(result, verdict=Verdict.WRONG, mismatches=mismatches) if mismatches else result
 
     def run_steadily(self, trial: Trial) -> Result:
-        """A failure on a real device stands only if it repeats."""
+        """Run a trial. On a driver, repeat a failure, and call it flaky if it then passes."""
         result = self.run(trial)
         if result.verdict in (Verdict.WRONG, Verdict.DEVICE_ERROR) and not trial.device.is_reference:
             for _ in range(REPEATS):

@@ -23,7 +23,7 @@ def load_binding() -> None:
 
 
 def system_device_names() -> list[str]:
-    """GPUs come first."""
+    """The names of the system's Vulkan devices, with GPUs first."""
     load_binding()
     from shaderblame.devices.vulkan.context import create_instance, physical_devices
 
@@ -31,7 +31,7 @@ def system_device_names() -> list[str]:
 
 
 def device_names_in_order() -> list[str]:
-    """In the loader's order, by which vkd3d numbers them."""
+    """The names of the Vulkan devices in the loader's order, which is how vkd3d numbers them."""
     load_binding()
     import vulkan as vk
 

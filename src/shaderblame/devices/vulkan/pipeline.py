@@ -38,7 +38,7 @@ class Recipe(NamedTuple):
 
 
 def require_bound(needs: spirv.Needs, slots: tuple[Slot, ...]) -> None:
-    """Lavapipe may run a shader that does not match its layout. A GPU may be lost."""
+    """Refuse a shader that does not match the layout. Lavapipe may run it anyway, and a GPU may be lost."""
     types = {(slot.set, slot.binding): slot.type for slot in slots}
     for number, binding, wanted in needs.descriptors:
         if binding >= spirv.UNLINKED:

@@ -27,7 +27,7 @@ LARGEST_IR_FILE = 64 << 10
 
 
 def whose(shown: Presentation) -> str:
-    """Empty for a finding against the compiler under test."""
+    """A label for a finding that is not against the compiler under test, or else an empty string."""
     if shown.finding.compiler is None:
         return "disagreement"
     return f"in {shown.finding.compiler}" if shown.of_baseline else ""
@@ -39,7 +39,7 @@ def menu_label(number: int, shown: Presentation) -> str:
 
 
 def pictures_of(tests: Iterable[str], pictured: Mapping[str, Sequence[str]]) -> dict[str, Any] | None:
-    """Of the first of these tests that writes a wrong texture."""
+    """The pictures of the first of these tests that writes a wrong texture."""
     return next(({"test": published(t), "images": pictured[t]} for t in tests if t in pictured), None)
 
 
@@ -94,7 +94,7 @@ def page_data(
     sets: dict[str, dict[str, Any]] = {}
 
     def add_set(key: str, label: str, tests: Iterable[str]) -> str:
-        """Tests that the matrix can be narrowed to."""
+        """Add a set of tests to the Cause menu, and return its key."""
         key += "+" * sum(other.rstrip("+") == key for other in sets)
         sets[key] = {
             "label": label[:LONGEST_LABEL],
@@ -172,7 +172,7 @@ def page_data(
 def page(
     run: TriageFile, findings: Sequence[tuple[Presentation, Mapping[str, str]]], changes: Changes
 ) -> str:
-    """Each finding comes with its files."""
+    """The page's HTML. Each finding is given with the files of its folder."""
 
     def asset(name: str) -> str:
         return (files(__name__) / name).read_text(encoding="utf-8")

@@ -19,7 +19,7 @@ Line = list[tuple[str, str]]
 
 
 def highlight(text: str, language: str) -> list[Line]:
-    """A diff is one of IR."""
+    """Each line as (token class, text) pairs. The language `diff` means a diff of LLVM IR."""
     if not language or len(text) > LONGEST_HIGHLIGHTED:
         return [[("", line)] for line in text.split("\n")]
     lexer = get_lexer_by_name("llvm" if language == "diff" else language)

@@ -58,7 +58,7 @@ def git(folder: Path, *words: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Repository:
-    """The user's."""
+    """The user's repository, which is only read."""
 
     folder: Path
 
@@ -101,7 +101,7 @@ class Repository:
 
 @dataclass(frozen=True, slots=True)
 class Checkout:
-    """It is kept, and git touches only the files that change, so builds stay incremental."""
+    """Our own checkout. It is kept, and git touches only the files that change, so builds are incremental."""
 
     folder: Path
     source: Repository
@@ -123,7 +123,7 @@ class Checkout:
         return self.folder
 
     def build(self, commit: str, command: str) -> str:
-        """Why it failed, or nothing."""
+        """Check out and build a commit, and return why that failed, or an empty string."""
         return check_out(self.intact_folder(), self.source, commit) or run_build(
             command, self.folder, self.log
         )
@@ -189,7 +189,7 @@ def tethered(process: subprocess.Popen) -> Iterator[None]:
 
 
 def run_build(command: str, folder: Path, log: Path) -> str:
-    """Why it failed, or nothing. Ctrl-C ends all that it started."""
+    """Run the build command, and return why it failed, or an empty string. It ends when we do."""
     with (
         log.open("wb") as output,
         Child(

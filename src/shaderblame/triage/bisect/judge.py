@@ -39,7 +39,7 @@ def describe(result: Result) -> str:
 
 
 def failure_of(setup: Setup, case: Case, device: DeviceSpec) -> Failure:
-    """The suspect's, with one shader if one is enough. Its result may be any, even `pass`."""
+    """Run the suspect, and narrow a failure to one shader if possible. The result may also be `pass`."""
     runner, suspect = setup.runner, setup.suspect
     configured, target = Configured(case, runner.features(suspect, device)), runner.info(device).target
     whole = Failure(
@@ -53,7 +53,7 @@ def failure_of(setup: Setup, case: Case, device: DeviceSpec) -> Failure:
             runner.compile(suspect, shader, target)
         except Fault:
             return replace(whole, shaders=(shader,), builds=False)
-    for shader in shaders if shaders[1:] else ():
+    for shader in shaders if len(shaders) > 1 else ():
         alone = replace(whole, shaders=(shader,))
         if (result := setup.retry(alone, suspect)).verdict is whole.result.verdict:
             return replace(alone, result=result)
@@ -69,7 +69,7 @@ def at_guilty_stage(setup: Setup, failure: Failure, location: Location) -> Resul
 
 
 def cause_of(signature: str) -> str:
-    """A function's caller changes with inlining, and from one commit to the next."""
+    """A crash's signature without the caller, which changes with inlining and from commit to commit."""
     return re.sub(r"(crash in \S+) from \S+$", r"\1", signature)
 
 
@@ -85,12 +85,12 @@ def are_alike(these: Mismatch, those: Mismatch) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Bug:
-    """All that is asked of the compiler that showed it, which the next build may overwrite."""
+    """What identifies a bug. It is gathered at once, since the next build may overwrite the compiler."""
 
     failure: Failure
     location: Location
     symptom: Result
-    """At the guilty stage."""
+    """The result when the compiler is stopped at the guilty stage."""
     line: SourceLine | None
 
     @classmethod
@@ -100,10 +100,12 @@ class Bug:
         return cls(failure, location, symptom, place(setup, failure, location)[0])
 
     def __str__(self) -> str:
-        return describe(self.failure.result) + f", at stage {self.location.stage}" * bool(self.location.stage)
+        return describe(self.failure.result) + (
+            f", at stage {self.location.stage}" if self.location.stage else ""
+        )
 
     def judge(self, setup: Setup) -> Judgement:
-        """The suspect. Only this bug is bad, and any other failure says nothing."""
+        """Judge the suspect. It is bad only if it has this bug, and is skipped if it fails in another way."""
         failure, compiler = self.failure, setup.suspect
         verdict = verdict_of(setup, failure, self.location, compiler)
         if verdict is Verdict.PASS:
@@ -117,7 +119,7 @@ class Bug:
                 BisectStatus.SKIP, "it has no such back end" if lacks_stage else describe(result)
             )
         kind = FindingKind.of(failure.result.verdict)
-        if result.verdict is Verdict.FLAKY or FindingKind.of(verdict) is not kind:
+        if result.verdict is Verdict.FLAKY or not verdict.accuses or FindingKind.of(verdict) is not kind:
             return Judgement(BisectStatus.SKIP, f"another failure ({describe(result)})")
         if kind is FindingKind.MISCOMPILE:
             return self.judge_wrong_code(setup, result)
@@ -140,7 +142,7 @@ class Bug:
             line = place(setup, replace(failure, result=result), location)[0]
             if line and line != self.line:
                 return Judgement(BisectStatus.SKIP, f"another failure ({describe(result)}, at {line})")
-        hidden = f", at stage {location.stage}" * (whole.verdict not in wrong)
+        hidden = "" if whole.verdict in wrong else f", at stage {location.stage}"
         return Judgement(BisectStatus.BAD, describe(result) + hidden)
 
 
@@ -164,6 +166,6 @@ def judge_alone(setup: Setup, failure: Failure, kind: FindingKind, signature: st
 
 
 def is_of_kind(result: Result, kind: FindingKind | None, signature: str) -> bool:
-    if not result.verdict.failed or result.verdict is Verdict.FLAKY:
+    if not result.verdict.accuses:
         return False
     return kind in (None, FindingKind.of(result.verdict)) and signature in result.signature
