@@ -6,10 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from faults import Sabotaged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reports.made_up import SHADER, TEST, details, explorer_session, finding, function, run_of, wrong
+from support import chain_case, investigate, map_shader
 
+from shaderblame.compilers import find_compiler
 from shaderblame.model import Verdict
 from shaderblame.model.details import RegressionTest, Reproducer
 from shaderblame.model.findings import FindingKind
@@ -157,3 +160,14 @@ def test_the_terminal_gives_each_bug_two_lines_and_says_what_to_do(known):
     assert lines[place + 1] == f"    stage frontend, 1 test, id 0123456789: {Path('out', found.issue)}"
     assert (place == 2) is not known
     assert ("shaderblame accept 0123456789 --from out" in lines[-1]) is not known
+
+
+def test_a_real_disagreement_has_no_stage_and_no_culprit(runner, monkeypatch):
+    monkeypatch.setattr("shaderblame.oracle.witnesses.lavapipe", lambda: None)
+    suspect = Sabotaged(find_compiler("clang-23"), ("x * 3", "x * 4"))
+    case = chain_case("a", [map_shader("a", "x * 3")], [1, 2, 3, 4], [3, 6, 9, 12])
+    case = replace(case, test=replace(case.test, from_baseline=True))
+    (found,) = investigate(runner, suspect, [case]).all_details
+    text = issue(present(found, run_of([wrong("a")], [found.finding])))
+    assert found.finding.stage is None and "disagree" in found.finding.title
+    assert "No experiment shows which build is wrong" in text and "Has the bug" not in text

@@ -1,8 +1,9 @@
 """Run the experiments on a cause's example whose results its issue shows."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from shaderblame.model import Fault, Result, Shader, Target, Verdict
 from shaderblame.model.details import FindingDetails, RegressionTest, RunTimeForm
 from shaderblame.model.findings import Finding, FindingKind
 from shaderblame.own_bugs import contained
+from shaderblame.progress import activity
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.causes import Cause
 from shaderblame.triage.group.identity import is_named_by_cures
@@ -34,6 +36,8 @@ from shaderblame.triage.titles import FORMATS, Facts, title
 from shaderblame.wording import join
 
 MOST_SECONDS_FOR_IR = 5
+MOST_SECONDS = 60
+"""After this long on one example, the remaining versions and options are not tried."""
 
 
 @dataclass(slots=True)
@@ -48,7 +52,9 @@ class FindingWriter:
         """The experiments on the example run once. The lists of tests and shaders are as they stand now."""
         if id(cause.shown) not in self.written:
             example = Example(cause, min(self.reducer.seconds, MOST_SECONDS_FOR_IR))
-            self.written[id(cause.shown)] = cause.shown, example.details()
+            # A shader that was not reduced can take seconds for each of the many compiles.
+            with nullcontext() if cause.reproducer else activity(f"Writing up {cause.first.name}"):
+                self.written[id(cause.shown)] = cause.shown, example.details()
         details = self.written[id(cause.shown)][1]
         failures = [failure.first for member in cause.members for failure in member.failures]
         failed_tests, failing_devices = {f.case.name for f in failures}, {f.device.name for f in failures}
@@ -85,6 +91,11 @@ class Example:
     cause: Cause
     seconds: float
     """For the reduction of IR."""
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self.started + MOST_SECONDS
 
     @property
     def setup(self) -> Setup:
@@ -180,7 +191,11 @@ class Example:
     def warnings(self) -> str:
         """Those about a shader that runs wrongly may point at its cause."""
         with suppress(Fault, Died):
-            if isinstance(suspect := self.setup.suspect, Staged) and runs_wrongly(self.failure):
+            if (
+                isinstance(suspect := self.setup.suspect, Staged)
+                and runs_wrongly(self.failure)
+                and self.has_time
+            ):
                 return suspect.warnings(self.shader, self.failure.target, self.setup.runner.limits)
         return ""
 
@@ -220,13 +235,16 @@ class Example:
     def details(self) -> FindingDetails:
         cause, setup, failure, location = self.cause, self.setup, self.failure, self.location
         suspect, names = setup.suspect, declared_names(self.shader.source)
-        flags = needed_flags(setup, failure)
+        found = self.place
+        tried = (each for each in self.others if self.has_time)
+        compilers = {suspect.name: failure.result.verdict} | verdicts(setup, failure, location, tried)
+        flags = needed_flags(setup, failure) if self.has_time else []
         facts = Facts(
             cause.first.kind,
             failure.result,
             failure.target,
             location,
-            self.place,
+            found,
             (
                 suspect.vendor.name,
                 (failure.trusted.compiler if failure.trusted else setup.baseline).vendor.name,
@@ -245,11 +263,10 @@ class Example:
             devices=[],
             passes_on=[],
             stage=location.stage,
-            line=self.place.line,
-            instruction=self.place.instruction,
+            line=found.line,
+            instruction=found.instruction,
             signature=cause.first.signature,
-            compilers={suspect.name: failure.result.verdict}
-            | verdicts(setup, failure, location, self.others),
+            compilers=compilers,
         )
         compiler = (
             suspect.verifying() if isinstance(suspect, Staged) and breaks_verifier(failure) else suspect
@@ -271,7 +288,9 @@ class Example:
             regression_test=self.regression(),
             expected_from=self.expected_from(finding.compilers),
             needed_flags=flags,
-            fail_otherwise=frozenset(c.name for c in self.others if fails_otherwise(setup, failure, c)),
+            fail_otherwise=frozenset(
+                c.name for c in self.others if c.name in compilers and fails_otherwise(setup, failure, c)
+            ),
             run_time_form=self.unfolded(),
             private_names=None if self.is_public else names | declared_names(failure.shaders[0].source),
         )

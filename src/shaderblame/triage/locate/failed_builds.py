@@ -1,8 +1,10 @@
 """The line and the instruction that make a compiler crash, refuse a shader or give invalid output."""
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from shaderblame.compilers.base import SOURCE
 from shaderblame.hlsl.source.effects import Effects
@@ -18,7 +20,7 @@ from shaderblame.triage.locate.stage_ir import BEFORE, ReducedIR
 
 DIAGNOSED = re.compile(rf"{SOURCE}:(\d+):\d+: (?:fatal )?error")
 QUOTED_INSTRUCTION = re.compile(r"(?m)^ +((?:%\S+ = |store |(?:tail )?call ).*)")
-MOST_COMPILES = 60
+MOST_COMPILES, MOST_SECONDS = 60, 20
 READS = ("identifier", "subscript_expression", "field_expression")
 
 
@@ -97,7 +99,8 @@ def needed_code(source: Source) -> Node | None:
     """The innermost statement or expression without which the shader compiles."""
     setup, failure = source.setup, source.failure
     build = guilty_build(setup, failure, source.location) or setup.suspect
-    places, budget = Effects(source.program).places, iter(range(MOST_COMPILES))
+    places, deadline = Effects(source.program).places, time.monotonic() + MOST_SECONDS
+    budget = takewhile(lambda _: time.monotonic() < deadline, range(MOST_COMPILES))
 
     def compiles_after(edit: Edit) -> bool:
         shader = replace(source.expanded, source=edited(source.program.source, [edit]))

@@ -37,14 +37,12 @@ def place(
 ) -> Place:
     """`reduced` tells a pass's faulty change from its innocent ones. Rewriting `cured` cures the failure."""
     with suppress(Fault), contained("the search for the line"):
+        source, found = Source(setup, failure, location, failure.shaders[0]), Place()
         if not runs_wrongly(failure):
-            source = Source(setup, failure, location, failure.shaders[0])
             found = place_of_failed_build(source, reduced)
-            return (
-                found if found.line or not cured else source.place(0, source.twin(cured), found.instruction)
-            )
-        if search := find_place(setup, failure, location, reduced):
-            return replace(search, cured=cured).place if cured and search.is_symptom(cured) else search.place
+        elif search := find_place(setup, failure, location, reduced):
+            found = replace(search, cured=cured).place if cured and search.is_symptom(cured) else search.place
+        return found if found.line or not cured else source.place(0, source.twin(cured), found.instruction)
     return Place()
 
 

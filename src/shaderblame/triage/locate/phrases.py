@@ -124,14 +124,14 @@ def phrase(program: Program, node: Node) -> str:
             return of_call(program, node)
         case "cast_expression":
             return f"a cast of {type_of('value')} to {type_name(program.type_of(node))}"
-        case "binary_expression":
-            return f"`{node.operator}` on {join(dict.fromkeys((type_of('left'), type_of('right'))))}"
+        case "binary_expression" | "assignment_expression" if node.operator != "=":
+            sides = [program.type_of(node[role]) for role in ("left", "right")]
+            typed = [type for type in sides if not type.literal] or sides[:1]
+            return f"`{node.operator}` on {join(dict.fromkeys(map(type_name, typed)))}"
         case "unary_expression" | "update_expression":
             return f"`{node.operator}` on {type_of('argument')}"
         case "conditional_expression":
             return f"`?:` on {type_name(program.type_of(node))}"
-        case "assignment_expression" if node.operator != "=":
-            return f"`{node.operator}` on {join(dict.fromkeys((type_of('left'), type_of('right'))))}"
         case "assignment_expression":
             return f"assigning {type_of('right')} to {location_name(program, node['left'])}"
         case "identifier" | "subscript_expression" | "field_expression":
