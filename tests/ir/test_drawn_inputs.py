@@ -67,12 +67,22 @@ def test_a_masked_outcome_is_not_counted(runner):
         buffers = {**test.buffers, "In": np.array(numbers, "i4").tobytes()}
         arguments = find_compiler("dxc"), find_device("reference"), [Reading(notes_outcomes=True)]
         (found,) = runner.inspect(replace(test, buffers=buffers), *arguments)
-        assert len(found.decisions) == 3
+        assert len(found.possible) == 6
         return sorted(way for _, way in found.outcomes)
 
     assert outcomes(0, 0, 0, 0, 0, 0, 0, 0) == [False]  # each comparison masks the other
     assert outcomes(1, 1, 1, 1, 0, 0, 0, 0) == [False, False]
     assert outcomes(1, 1, 0, 0, 2, 0, 2, 0) == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_comparison_meets_equal_operands_and_a_shift_a_negative_one(runner, seed):
+    prelude = BUFFERS + "StructuredBuffer<float> F : register(t1); float edge;"
+    draws = drawn(
+        runner, compute("Out[i] = (F[i] > edge) + Out[In[i] * 1000 + 8] + (limit >> 3);", prelude), seed=seed
+    )
+    assert any((values(draw, "F", 4, "f4") == values(draw, "Globals", 1, "f4")).any() for draw in draws)
+    assert any(values(draw, "C", 1) < 0 for draw in draws)
 
 
 def test_a_float_threshold_is_met_from_both_sides(runner):

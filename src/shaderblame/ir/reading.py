@@ -3,8 +3,9 @@
 A `Reading` picks one of the behaviours that the language allows, or marks where it allows several.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum, auto
+from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any
 
 from shaderblame.ir.semantics.values import Indeterminacy
@@ -36,6 +37,18 @@ class Branches(Enum):
     NOT_TAKEN = auto()
 
 
+class Way(IntEnum):
+    """A way that a decision can go."""
+
+    FALSE, TRUE = 0, 1
+    EQUAL = 2
+    """The operands of an ordering comparison are equal."""
+    NEGATIVE = 3
+    """An operand of a signed operation is negative."""
+
+
+Outcome = tuple[int, Way]
+"""The register that receives a decision's result, and the way that it went."""
 Event = tuple[Open, int]
 """An open result and the source line on which it arose."""
 
@@ -62,7 +75,7 @@ class Reading:
     notes_loads: bool = False
     """Whether to fill in `Inspection.loaded_types`."""
     notes_outcomes: bool = False
-    """Whether to fill in the `decisions`, `outcomes` and `operands` of the inspection."""
+    """Whether to fill in `Inspection.possible` and `Inspection.outcomes`."""
 
 
 @dataclass(slots=True)
@@ -91,11 +104,9 @@ class Inspection:
     """Whether the shader read or wrote beyond the end of a buffer."""
     blocks_run: set[int] = field(default_factory=set)
     blocks: int = 0
-    decisions: set[int] = field(default_factory=set)
-    """The comparisons, selects and other operations on bools that ran, each by its register's number."""
-    outcomes: set[tuple[int, bool]] = field(default_factory=set)
-    """Each decision with the values that it had where it affected an output."""
-    operands: dict[int, list[tuple[Any, Any]]] = field(default_factory=dict)
-    """For each comparison, arrays of an operand that is not constant, and of what it was compared with."""
+    possible: dict[Outcome, list[tuple[Any, Any]]] = field(default_factory=dict)
+    """The outcomes of the code that ran. Each has arrays of an operand's values, and of values to aim for."""
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    """Those that occurred and affected an output, each with the number of threads in which it did."""
     steps: float = 0
     """The steps that the longest batch took."""

@@ -1,9 +1,12 @@
-"""Records which ways each decision went where that made a difference to an output.
+"""Records which outcomes each decision had where that made a difference to an output.
 
-A decision is a `select`, or any operation that gives a bool. After a block has run, its values are followed
-backwards from its stores, its branch and whatever it hands to other blocks. An operand has no effect in a
-lane where a `select` does not choose it, or where the other operand of an `and`, an `or` or a product masks
-it. A value that does not decide a branch must also belong to a thread that stores something.
+A `select`, and any operation that gives a bool, can be true or false. The operands of `<` and the like can
+also be equal, and those of a signed operation can be negative.
+
+After a block has run, its values are followed backwards from its stores, its branch and whatever it hands to
+other blocks. An operand has no effect in a lane where a `select` does not choose it, or where the other
+operand of an `and`, an `or` or a product masks it. A value that does not decide a branch must also belong to
+a thread that stores something.
 """
 
 import operator
@@ -15,13 +18,34 @@ import numpy as np
 from shaderblame.ir.kernel import Block, Kernel, Op, Register
 from shaderblame.ir.machine.open_results import Watch
 from shaderblame.ir.machine.state import Lockstep
-from shaderblame.ir.semantics.values import SELECT, Data, Operation, Value, data_of, some
+from shaderblame.ir.reading import Way
+from shaderblame.ir.semantics import floats, integers
+from shaderblame.ir.semantics.values import (
+    FLOATS,
+    SELECT,
+    UNSIGNED,
+    Data,
+    Operation,
+    Value,
+    data_of,
+    signed,
+    some,
+)
 
 ATTEMPTS = 8
 """How often an outcome is followed, so that a long loop does not pay for it on every iteration."""
 NOTED_LANES = 32
-
-Outcome = tuple[Register, bool]
+ORDERINGS = {
+    function
+    for name, function in (*integers.COMPARISONS.items(), *floats.COMPARISONS.items())
+    if name[1:] in ("lt", "le", "gt", "ge")
+}
+SIGNED_OPERATIONS = {
+    *(integers.ASHR.function, integers.sdiv, integers.srem, integers.smin, integers.smax),
+    *(function for name, function in integers.COMPARISONS.items() if name.startswith("s")),
+    *(floats.convert_signed(dtype) for dtype in FLOATS.values()),
+    *(integers.sign_extend(UNSIGNED[size], bits).function for size, bits in ((4, 16), (8, 16), (8, 32))),
+}
 
 
 def shared_registers(kernel: Kernel) -> set[Register]:
@@ -35,54 +59,66 @@ def shared_registers(kernel: Kernel) -> set[Register]:
     return shared
 
 
+def _ways_of(op: Op, result: Value) -> Iterator[Way]:
+    if isinstance(op.function, Operation):
+        if op.function is SELECT or data_of(result).dtype == bool:
+            yield from (Way.FALSE, Way.TRUE)
+        if op.function.function in ORDERINGS:
+            yield Way.EQUAL
+        if op.function.function in SIGNED_OPERATIONS:
+            yield Way.NEGATIVE
+
+
+def _lanes_going(op: Op, way: Way, registers: list[Value]) -> Data:
+    first, last = data_of(registers[op.inputs[0]]), data_of(registers[op.inputs[-1]])
+    if way is Way.EQUAL:
+        return first == last
+    if way is Way.NEGATIVE:
+        return signed(first | last) < 0
+    condition = first if op.function is SELECT else data_of(registers[op.output])
+    return condition if way is Way.TRUE else ~condition
+
+
 class BlockOutcomes:
     """The outcomes of one block in one batch."""
 
     def __init__(self, block: Block, shared: set[Register], registers: list[Value], batch: Lockstep) -> None:
         self.block, self.shared = block, shared
-        self.conditions: dict[Register, Register] = {}
-        """By each decision's result, the register that holds its bool."""
+        self.wanted = Counter[tuple[Op, Way]]()
+        """The outcomes that are still followed, each with the attempts that it has left."""
         self.ops: list[Op] = []
         """The decisions and all that depends on them, last first."""
         dependent: set[Register] = set()
         for op in block.ops:
-            if op.function is SELECT:
-                self.conditions[op.output] = op.inputs[0]
-            elif isinstance(op.function, Operation) and data_of(registers[op.output]).dtype == bool:
-                self.conditions[op.output] = op.output
-                _note_operands(op, registers, batch)
-            if op.output in self.conditions or not dependent.isdisjoint(op.inputs):
+            ways = list(_ways_of(op, registers[op.output]))
+            for way in ways:
+                self.wanted[op, way] = ATTEMPTS
+                batch.run.inspection.possible[op.output, way] = _aims(op, way, registers, batch)
+            if ways or not dependent.isdisjoint(op.inputs):
                 dependent.add(op.output)
                 self.ops.append(op)
         self.ops.reverse()
         self.steering = {block.selector}
+        """The registers on which the block's branch depends."""
         for op in self.ops:
             self.steering.update(op.inputs if op.output in self.steering else ())
-        self.wanted = Counter(
-            {(result, way): ATTEMPTS for result in self.conditions for way in (False, True)}
-        )
-        self.lanes: dict[Outcome, Data] = {}
+        self.lanes: dict[tuple[Register, Way], Data] = {}
         """For each outcome, the lanes in which it has had an effect."""
 
     def visit(self, registers: list[Value], mask: Data) -> None:
-        def going(result: Register, way: bool) -> Data:
-            condition = data_of(registers[self.conditions[result]])
-            return condition if way else ~condition
+        effective = None
+        for op, way in list(self.wanted):
+            if not some(going := _lanes_going(op, way, registers)) or not some(mask & going):
+                continue
+            effective = effective or dict(self.effective_lanes(registers, mask))
+            lanes = effective.get(op, np.False_) & going
+            self.lanes[op.output, way] = self.lanes.get((op.output, way), np.False_) | lanes
+            self.wanted[op, way] -= 1
+            if not self.wanted[op, way] or np.count_nonzero(lanes) > NOTED_LANES:
+                del self.wanted[op, way]
 
-        occurring = [
-            outcome for outcome in self.wanted if some(ways := going(*outcome)) and some(mask & ways)
-        ]
-        if not occurring:
-            return
-        effective = dict(self.effective_lanes(registers, mask))
-        for outcome in occurring:
-            lanes = effective.get(outcome[0], np.False_) & going(*outcome)
-            self.lanes[outcome] = self.lanes.get(outcome, np.False_) | lanes
-            self.wanted[outcome] -= ATTEMPTS if outcome[0] in self.steering and some(lanes) else 1
-        self.wanted = +self.wanted
-
-    def effective_lanes(self, registers: list[Value], mask: Data) -> Iterator[tuple[Register, Data]]:
-        """Each decision, with the lanes in which another outcome would have changed something."""
+    def effective_lanes(self, registers: list[Value], mask: Data) -> Iterator[tuple[Op, Data]]:
+        """Each op, with the lanes in which another outcome would have changed something."""
         effects: dict[Register | None, Data] = {self.block.selector: mask}
         for op in self.ops:
             is_kept = op.essential or op.writes is not None or op.output in self.shared
@@ -91,23 +127,23 @@ class BlockOutcomes:
             passing = _passing_lanes(op, registers, lanes)
             for register, passed in zip(op.inputs, passing, strict=False):
                 effects[register] = effects[register] | passed if register in effects else passed
-            if op.output in self.conditions:
-                yield op.output, passing[0] if op.function is SELECT else lanes
+            yield op, passing[0] if op.function is SELECT else lanes
 
     def report(self, batch: Lockstep) -> None:
-        inspection = batch.run.inspection
-        inspection.decisions.update(self.conditions)
         for outcome, lanes in self.lanes.items():
-            if some(lanes if outcome[0] in self.steering else lanes & batch.has_stored):
-                inspection.outcomes.add(outcome)
+            if count := np.count_nonzero(lanes if outcome[0] in self.steering else lanes & batch.has_stored):
+                batch.run.inspection.outcomes[outcome] += int(count)
 
 
-def _note_operands(op: Op, registers: list[Value], batch: Lockstep) -> None:
-    if len(op.inputs) == 2 and data_of(registers[op.inputs[0]]).dtype != bool:
-        a, b = (batch.lanes.pick(data_of(registers[register]))[:NOTED_LANES] for register in op.inputs)
-        pairs = zip(op.inputs, ((a, b), (b, a)), strict=True)
-        constants = batch.run.kernel.registers
-        batch.run.inspection.operands[op.output] = [pair for own, pair in pairs if constants[own] is None]
+def _aims(op: Op, way: Way, registers: list[Value], batch: Lockstep) -> list[tuple[Data, Data]]:
+    """See `Inspection.possible`."""
+    operands = [batch.lanes.pick(data_of(registers[register]))[:NOTED_LANES] for register in op.inputs]
+    if way is Way.NEGATIVE:
+        return [(operands[0], ~np.zeros_like(operands[0]))]
+    if len(operands) != 2 or operands[0].dtype == bool:
+        return []
+    pairs = zip(op.inputs, (operands, operands[::-1]), strict=True)
+    return [(own, other) for register, (own, other) in pairs if batch.run.kernel.registers[register] is None]
 
 
 def _passing_lanes(op: Op, registers: list[Value], lanes: Data) -> list[Data]:

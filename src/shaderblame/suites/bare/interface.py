@@ -16,8 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderblame.compilers.dxc import Dxc
-from shaderblame.compilers.identity import file_digest
+from shaderblame.compilers.dxc import Dxc, dxc_in
 from shaderblame.compilers.validation import DXC_WORKERS
 from shaderblame.formats.offload.errors import unsupported
 from shaderblame.formats.offload.roots import from_container
@@ -30,7 +29,7 @@ from shaderblame.model.resources import DISCARDED, HELPER, QUAD, SIGNATURE_FIELD
 from shaderblame.model.shaders import Stage
 from shaderblame.runner.builds import Builds
 from shaderblame.suites.bare.settings import LONGEST_ARRAY
-from shaderblame.toolchains import dxcompiler, pinned
+from shaderblame.toolchains import dxcompiler
 from shaderblame.toolchains.reflection import UNBOUNDED, Input, Member, ReflectedResource, Reflection, reflect
 
 VARYING_LENGTH = 16
@@ -112,9 +111,7 @@ class Interface:
 @functools.cache
 def reader() -> tuple[Dxc, Builds]:
     """The DXC whose reflection is read. Where it is the baseline too, the cache saves a compile."""
-    path = dxcompiler.reader_path()
-    identity = pinned.DXC_WHEEL[1] if path.parent.name == pinned.folder_name("dxc") else file_digest(path)
-    return Dxc("dxc", "", identity, path, is_library=True), Builds(Limits())
+    return dxc_in(dxcompiler.reader_path()), Builds(Limits())
 
 
 def built(shader: Shader) -> Binary:

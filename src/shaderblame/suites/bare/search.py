@@ -7,7 +7,7 @@ affects an output. Nothing here runs the suspect, which only says what else must
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field, replace
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.evidence.remembering import remembered
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.ir.reading import Inspection, Open, Reading
+from shaderblame.ir.reading import Inspection, Open, Outcome, Reading
 from shaderblame.model import Binary, Fault, Kind, Shader, Test, Verdict
 from shaderblame.model.resources import DISCARDED, HELPER
 from shaderblame.model.shaders import Stage
@@ -33,6 +33,8 @@ from shaderblame.suites.bare.interface import Interface, interface_of
 
 FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 64
 MOST_AIMED = 4
+WORTH = (0, 12, 15, 17, 18)
+"""An outcome's score, by the number of threads that had it. Later code may mask it in any one of them."""
 PATIENCE = 2 * (len(STYLES) - FEWEST_DRAWS)
 """The search ends when so many draws in a row have found nothing new. By then each style has been tried."""
 STEP_LIMITS = (40_000, 300_000, 2_000_000)
@@ -50,10 +52,6 @@ class Draw(NamedTuple):
     """The number of written bytes for which the language allows only one value, rounding apart."""
     is_exact: bool
     """Whether its floats are all small multiples of a power of two."""
-
-    @property
-    def features(self) -> set[Hashable]:
-        return {*self.inspection.blocks_run, *self.inspection.outcomes}
 
     @property
     def is_sound(self) -> bool:
@@ -161,11 +159,10 @@ class _Search:
         if not self.kept:
             return self.obstacles.most_common(1)[0][0]
         draws = self.selection()
-        reached = set[int]().union(*(draw.inspection.blocks_run for draw in draws))
         spare = (
             name for slot in self.interface.slots if slot.has_spare_channel for name in slot.binding.buffers
         )
-        return Draws(tuple(draws), len(reached) / draws[0].inspection.blocks, frozenset(spare))
+        return Draws(tuple(draws), len(blocks_of(draws)) / draws[0].inspection.blocks, frozenset(spare))
 
     def attempt(self, number: int) -> Draw | None:
         """After the first two, every other draw aims at outcomes that are missing.
@@ -191,11 +188,9 @@ class _Search:
         return self.inspected(drawing.test(), drawing.is_exact)
 
     def undecided(self, draw: Draw) -> list[list[tuple[NDArray, NDArray]]]:
-        """The operands of each of the draw's comparisons that has not yet gone both ways."""
-        seen = features_of([draw, *self.kept])
-        return [
-            pairs for key, pairs in draw.inspection.operands.items() if {(key, False), (key, True)} - seen
-        ]
+        """What to aim for, for each outcome that too few threads have had."""
+        seen, possible = outcomes_of(self.kept or [draw]), draw.inspection.possible
+        return [aims for outcome, aims in possible.items() if aims and seen[outcome] < len(WORTH) - 1]
 
     def inspected(self, test: Test, is_exact: bool) -> Draw | None:
         try:
@@ -225,7 +220,7 @@ class _Search:
     def keep(self, draw: Draw) -> bool:
         """Keeps the draw if it is of use, and says whether it has found something new."""
         rivals = self.sound if draw.is_sound else self.kept
-        is_new = not draw.features <= features_of(rivals)
+        is_new = worth_of([*rivals, draw]) > worth_of(rivals)
         is_first_exact = draw.is_exact and not any(rival.is_exact for rival in rivals)
         is_fuller = draw.defined > 2 * max((rival.defined for rival in rivals), default=0)
         if is_new or is_first_exact or is_fuller or len(rivals) < FEWEST_DRAWS:
@@ -233,8 +228,8 @@ class _Search:
         return is_new
 
     def is_complete(self) -> bool:
-        decisions = set[int]().union(*(draw.inspection.decisions for draw in self.sound))
-        return len(features_of(self.sound)) == self.sound[0].inspection.blocks + 2 * len(decisions)
+        possible = {outcome for draw in self.sound for outcome in draw.inspection.possible}
+        return worth_of(self.sound) == WORTH[-1] * (self.sound[0].inspection.blocks + len(possible))
 
     def is_done(self, attempts: int, idle: int) -> bool:
         if len(self.sound) >= FEWEST_DRAWS:
@@ -251,9 +246,8 @@ class _Search:
         for group in (self.sound, self.doubtful):
             left = list(group)
             while left and len(chosen) < MOST_KEPT:
-                covered = features_of(chosen)
-                gains = [(len(draw.features - covered), draw.defined) for draw in left]
-                if max(gains)[0] == 0:
+                gains = [(worth_of([*chosen, draw]), draw.defined) for draw in left]
+                if max(gains)[0] == worth_of(chosen):
                     break
                 chosen.append(left.pop(gains.index(max(gains))))
         # The first two differ in their bool constants, which only a wrong build may tell apart.
@@ -265,8 +259,21 @@ class _Search:
         return list({id(draw): draw for draw in chosen + extra}.values())
 
 
-def features_of(draws: Sequence[Draw]) -> set[Hashable]:
-    return set[Hashable]().union(*(draw.features for draw in draws))
+def outcomes_of(draws: Sequence[Draw]) -> Counter[Outcome]:
+    total = Counter[Outcome]()
+    for draw in draws:
+        total.update(draw.inspection.outcomes)
+    return total
+
+
+def blocks_of(draws: Sequence[Draw]) -> set[int]:
+    return set[int]().union(*(draw.inspection.blocks_run for draw in draws))
+
+
+def worth_of(draws: Sequence[Draw]) -> int:
+    """A score for what the draws exercise together."""
+    counts = outcomes_of(draws).values()
+    return WORTH[-1] * len(blocks_of(draws)) + sum(WORTH[min(count, len(WORTH) - 1)] for count in counts)
 
 
 def computed_bytes(test: Test, inspection: Inspection) -> Masks:
