@@ -1,6 +1,7 @@
 """Experiments with rewrites: which constructs a bug needs, and what a rewrite does to another failure."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import FRONT_END, Location, guilty_build, stage_device
 
 MOST_PATTERNS = 40
+MOST_SECONDS = 60
+"""For trying them, which matters only for a large shader that could not be reduced."""
 OTHER_INTRINSICS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: ("mad", "lerp", "clamp")}
 """By the number of arguments, intrinsics that can take the place of any other."""
 OTHER_TYPES = {"int": "", "float": "floating", "int64_t": "64-bit"}
@@ -170,7 +173,12 @@ class Rewriting:
         return list(cures.values()), evidence
 
     def curing(self, patterns: Sequence[Pattern]) -> dict[Pattern, Cell]:
-        cells = dict(self.setup.runner.map(self.cured_by, patterns[:MOST_PATTERNS]))
+        deadline = time.monotonic() + MOST_SECONDS
+
+        def cell_in_time(pattern: Pattern) -> Cell | None:
+            return self.cured_by(pattern) if time.monotonic() < deadline else None
+
+        cells = dict(self.setup.runner.map(cell_in_time, patterns[:MOST_PATTERNS]))
         return {pattern: cell for pattern in patterns if (cell := cells.get(pattern))}
 
     def minimal(self, curing: Sequence[Pattern]) -> list[Pattern]:

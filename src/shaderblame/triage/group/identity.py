@@ -43,8 +43,12 @@ def patterns(cause: Description) -> list[Pattern]:
 
 
 def is_named_by_message(cause: Description) -> bool:
-    """What the IR verifier says depends on how the faulty value is used, so cures say more than it does."""
-    return bool(cause.message) and not cause.message.startswith(VERIFIER)
+    """What is said of invalid IR depends on how the faulty value is used later, so cures say more."""
+    is_invalid_ir = cause.message.startswith(VERIFIER) or (cause.kind, cause.stage) == (
+        FindingKind.INVALID,
+        FRONT_END,
+    )
+    return bool(cause.message) and not is_invalid_ir
 
 
 def narrow_rewrites(cause: Description) -> set[str]:
@@ -163,7 +167,7 @@ def reason_to_merge(a: Description, b: Description) -> str | None:
         return None
     if includes(a, b) or includes(b, a):
         return "reduced separately, it is cured by the same rewrites"
-    if a.kind in BROKEN_BUILDS and has_narrow_cure(a) and (a.cures, a.calls) == (b.cures, b.calls):
+    if (a.message or b.message) and has_narrow_cure(a) and (a.cures, a.calls) == (b.cures, b.calls):
         return "reduced separately, it has another message and exactly the same cures"
     if (facts := defining_facts(a)) != defining_facts(b):
         return None

@@ -11,7 +11,7 @@ from shaderblame.triage.failures import Failure
 
 NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
 FIRST_WORD = re.compile(r"(the type|the intrinsic) (?:RW)?([A-Z][a-z]+)[A-Z\d]\w+")
-ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)")
+ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)| \[with .*")
 UNINFORMATIVE = re.compile(r"(?:^|: )(?:was ended by|exited with status|the compiler hangs|out of memory$)")
 """A signature that says only that the compiler stopped."""
 
@@ -63,4 +63,4 @@ def without_types(signature: str, source: str) -> str:
         return "_" if is_own or NUMERIC_TYPE.fullmatch(quoted[1]) else quoted[0]
 
     signature = re.sub(r"\b(?:in|de)crement\b", "increment or decrement", ASIDE.sub("", signature))
-    return re.sub(r"'([^']*)'", blank, signature)
+    return re.sub(r"'([^']*)'", blank, re.sub(r"\ban [lr]value\b", "a value", signature))
