@@ -172,6 +172,12 @@ def test_incidental_constructs_change_neither_the_finding_nor_the_id(one, other)
     assert names(grouped(culprit("a", one), culprit("b", other))) == ["ab"]
 
 
+@pytest.mark.parametrize(("operation", "ids"), [("getelementptr array", 1), ("call dx.op.store", 2), ("", 2)])
+def test_invalid_output_is_known_by_the_instruction_rather_than_by_the_rule(operation, ids):
+    causes = [bug(stage="gvn", kind=FindingKind.INVALID, message=rule, operation=operation) for rule in "ab"]
+    assert len(set(map(identity.id_of, causes))) == ids
+
+
 def test_the_recipe_for_an_id_is_the_documented_one():
     # printf 'Clang\nmiscompile\nfrontend\ncure\nscalarise-operation(comparison, vector)' | sha256sum
     assert identity.id_of(bug(COMPARISON, CONVERSION)) == "fa0b8be8b8"

@@ -57,7 +57,7 @@ class Cause:
 
     @property
     def construct(self) -> frozenset[str]:
-        """The language features in the reduced shader. Empty unless its reduction finished."""
+        """The language features in the reduced shader."""
         return frozenset(self.description.features)
 
     @property

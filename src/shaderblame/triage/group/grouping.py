@@ -213,4 +213,6 @@ class Grouping:
 def message_reason(culprit: Culprit) -> str:
     if missing := missing_feature(culprit.clearest):
         return f"the compiler lacks {code(missing)}"
+    if identity.message_facts(culprit.symptom)[0] == "operation":
+        return f"the same stage makes an invalid {code(culprit.symptom.operation)}"
     return f"the message is {code(culprit.symptom.message)}"

@@ -26,6 +26,7 @@ BROKEN_BUILDS = {FindingKind.COMPILER_CRASH, FindingKind.INVALID, FindingKind.TI
 """One fault can end in any of these, depending on which code trips over it."""
 SAME_FACTS = {
     "message": "the message is the same",
+    "operation": "the same kind of instruction is invalid",
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
     "changed calls": "reduced separately, it comes from the pass changing the same calls",
@@ -78,16 +79,23 @@ def needed_features(cause: Description) -> tuple[str, ...]:
     return () if has_narrow_cure(cause) and not cause.changes else cause.features
 
 
+def message_facts(cause: Description) -> tuple[str, ...]:
+    """One bad instruction breaks various rules of a validator. But a call has many ways to be wrong."""
+    if cause.operation and not cause.operation.startswith("call"):
+        return "operation", cause.operation
+    return "message", cause.message, cause.operation
+
+
 def defining_facts(cause: Description) -> tuple[str, ...]:
     """The strongest evidence that there is. The weaker kinds vary more between shaders with one bug."""
     if is_named_by_message(cause):
-        return "message", cause.message, cause.operation
+        return message_facts(cause)
     if is_named_by_cures(cause) and has_narrow_cure(cause):
         return "cure", cause.cures[0], *needed_calls(cause)
     if is_named_by_cures(cause):
         return "cures", *cause.cures
     if cause.message:
-        return "message", cause.message, cause.operation
+        return message_facts(cause)
     if calls := sorted({found[1] for change in cause.changes if (found := CHANGED_CALL.search(change))}):
         return "changed calls", *calls
     if cause.calls:
@@ -118,7 +126,7 @@ def is_same_place(a: Description, b: Description) -> bool:
 
 
 def has_same_message(a: Description, b: Description) -> bool:
-    facts = [(each.kind, each.message, each.operation, each.crash_address) for each in (a, b)]
+    facts = [(each.kind, message_facts(each), each.crash_address) for each in (a, b)]
     return is_same_place(a, b) and facts[0] == facts[1]
 
 

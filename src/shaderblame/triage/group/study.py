@@ -55,11 +55,13 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     sources = "\n".join(spaced(shader.source) for shader in shown.shaders)
     facts: dict[str, object] = {"source": hashlib.sha256(sources.encode()).hexdigest()[:16]}
     is_minimal = bool(reproducer and reproducer.finished)
-    if is_minimal:
-        facts["features"] = tuple(sorted(construct(sources)))
-        facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
     changes = pass_change(setup, shown, location) if shown.builds else ()
-    facts["changes"] = changes if is_minimal or identity.are_moves(changes) else ()
+    if reproducer or identity.are_moves(changes):  # in a long shader, most changes are innocent
+        facts["changes"] = changes
+    if is_minimal or (reproducer and changes):
+        facts["features"] = tuple(sorted(construct(sources)))
+    if is_minimal:
+        facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
     cures, experiments = list[Cure](), list[str]()
     can_rewrite = setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown)
     if with_cures and can_rewrite and (is_minimal or not identity.is_named_by_message(first.symptom)):
