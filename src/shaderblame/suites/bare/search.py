@@ -20,7 +20,7 @@ from shaderblame.compilers import Compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.evidence.remembering import remembered
 from shaderblame.formats.offload.errors import unsupported
-from shaderblame.ir.reading import Inspection, Open, Outcome, Reading
+from shaderblame.ir.reading import Inspection, Open, Outcome, Reading, Way
 from shaderblame.model import Binary, Fault, Kind, Shader, Test, Verdict
 from shaderblame.model.resources import DISCARDED, HELPER
 from shaderblame.model.shaders import Stage
@@ -31,7 +31,7 @@ from shaderblame.suites.bare.cases import BareCase
 from shaderblame.suites.bare.inputs import BOOLS, STYLES, Drawing
 from shaderblame.suites.bare.interface import Interface, interface_of
 
-FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 64
+FEWEST_DRAWS, MOST_KEPT, MOST_DRAWS = 2, 8, 96
 MOST_AIMED = 4
 WORTH = (0, 12, 15, 17, 18)
 """An outcome's score, by the number of threads that had it. Later code may mask it in any one of them."""
@@ -189,8 +189,15 @@ class _Search:
 
     def undecided(self, draw: Draw) -> list[list[tuple[NDArray, NDArray]]]:
         """What to aim for, for each outcome that too few threads have had."""
-        seen, possible = outcomes_of(self.kept or [draw]), draw.inspection.possible
-        return [aims for outcome, aims in possible.items() if aims and seen[outcome] < len(WORTH) - 1]
+        seen = outcomes_of(self.kept or [draw])
+        wanted = {key: aims for key, aims in draw.inspection.possible.items() if seen[key] < len(WORTH) - 1}
+        if not self.kept:  # only a branch that goes the other way can lead to a store
+            wanted = {
+                (at, way): aims
+                for (at, way), aims in wanted.items()
+                if way <= Way.TRUE and not seen[at, way] and seen[at, Way(1 - way)]
+            }
+        return [aims for aims in wanted.values() if aims]
 
     def inspected(self, test: Test, is_exact: bool) -> Draw | None:
         try:
