@@ -1,5 +1,6 @@
 """The quality of results, with real compilers."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.evidence import Build
 from shaderblame.hlsl.source.tokens import tokens
-from shaderblame.model import FixedCase, Verdict
+from shaderblame.model import FixedCase, Shader, Verdict
 from shaderblame.oracle.difference import Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Moves
@@ -22,6 +23,7 @@ from shaderblame.runner import Trial
 from shaderblame.runner.splitting import single_dispatches
 from shaderblame.search import Shrinker
 from shaderblame.suites import load_cases
+from shaderblame.suites.preparation import idle_test
 
 SAMPLES = str(Path(__file__).parent / "samples")
 PLENTY_OF_SECONDS = 3600
@@ -166,3 +168,23 @@ def test_a_disagreement_is_reduced_and_stays_one(runner):
     assert (details.finding.kind, details.finding.compiler) == ("disagreement", None)
     assert called_intrinsics(details.reproducer.source) == ["AddUint64"]
     assert "*" not in details.reproducer.source
+
+
+def test_a_racing_shader_that_fails_to_compile_gets_a_reproducer_that_runs(runner):
+    source = """RWStructuredBuffer<uint> O; StructuredBuffer<uint> I;
+    [numthreads(8, 1, 1)] void main(uint t : SV_GroupIndex) { O[0] = t + countbits(I[t]); }"""
+    dxc, device = find_compiler("dxc"), find_device("reference")
+    accused, signature = (
+        Build(Sabotaged(dxc, ("countbits", "nope")), device),
+        "use of undeclared identifier 'nope'",
+    )
+    test = idle_test(Shader("racing", source))
+    goal = Goal(
+        Oracle(runner, dxc, device), test, accused, Build(dxc, device), Verdict.COMPILE_ERROR, signature
+    )
+    goal = replace(
+        goal, also=lambda test: bool(re.search(r"\] = .*countbits\(\w+\[", test.shaders[0].source))
+    )
+    reduction, _ = reduced(runner, goal)
+    (dispatch,) = reduction.test.dispatches
+    assert dispatch.groups == (1, 1, 1) and len(dispatch.bindings) == 2 and reduction.test.checks

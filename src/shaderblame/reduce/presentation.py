@@ -2,13 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
+import numpy as np
+
+from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.formatting import formatted
-from shaderblame.model import Kind
+from shaderblame.hlsl.source.slots import with_explicit_slots
+from shaderblame.model import Fault, Kind
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.naming import with_first_slots, with_plain_names
 from shaderblame.reduce.passes.values import Observer
 from shaderblame.search import minimal_set
+from shaderblame.suites.bare.inputs import Drawing, Style
+from shaderblame.suites.bare.interface import interface_of
+from shaderblame.suites.bare.settings import Settings
+
+FEW_ELEMENTS = 4
+TAME_STYLES = Style((1,), range(2), "powers", "powers", 1), Style((0,), range(1), "powers", "powers", 1)
+"""Inputs that are likely to be valid as indices and as bounds of loops."""
 
 
 def options_of(flags: Sequence[str]) -> list[tuple[str, ...]]:
@@ -45,8 +58,27 @@ def with_needed_options(observer: Observer, current: Candidate) -> Candidate:
     return keeping(minimal_set(spare, lambda chosen: observer.still_fails(keeping(chosen), current)))
 
 
+def with_inputs(current: Candidate) -> Iterator[Candidate]:
+    """Versions of a shader that was only compiled which run one group, so that a fix can be tested too."""
+    shader = current.dispatch.shader
+    with suppress(Fault):
+        interface = interface_of(replace(shader, flags=(*shader.flags, "-Od")))  # it drops fewer resources
+        sizes = {
+            slot.binding.variable: (FEW_ELEMENTS,) * max(slot.binding.kind.axes, 1)
+            for slot in interface.slots
+        }
+        settings = Settings(groups=(1,), sizes=dict(sizes))
+        for style in TAME_STYLES:
+            test = Drawing(shader, interface, settings, [style], [1], np.random.default_rng(0)).test()
+            dispatch = with_explicit_slots(ParsedDispatch(test.dispatches[0], test.buffers))
+            if len((drawn := Candidate(dispatch, test.buffers)).bound) == len(drawn.resources):
+                yield drawn
+
+
 def presentations(observer: Observer, current: Candidate) -> Iterator[Candidate]:
-    """Formatted versions of the candidate, the most readable first."""
-    named = with_plain_names(with_needed_options(observer, current))
+    """Formatted versions of the candidate, the most useful first."""
+    runnable = () if all(current.dispatch.groups) else with_inputs(current)
+    best = next((each for each in runnable if observer.still_fails(each, current)), current)
+    named = with_plain_names(with_needed_options(observer, best))
     for version in (with_first_slots(named), named, with_plain_names(current), current):
         yield version.with_source(formatted(version.source))
