@@ -246,6 +246,12 @@ def test_an_excused_failure_stands_for_no_cause_but_may_have_one():
     assert (cause.first.name, names([cause])) == ("b", ["ab"])
 
 
+def test_permutations_of_a_failure_that_is_not_the_compilers_are_reduced_once():
+    lab = Simulation()
+    lab.doubt = lambda cause: Acquittal("borrowed headers")
+    assert not grouped(permutations(*[bug(calls=("lerp",))] * 3), lab=lab) and lab.reduced == ["a"]
+
+
 def test_a_cause_that_a_thread_is_reading_does_not_change():
     announced = []
     grouping = Grouping(Simulation(), announced.append, lambda failure, excuse: None)

@@ -73,19 +73,23 @@ class Grouping:
         while pending:
             announce()
             first, *pending = sorted(pending, key=lambda culprit: culprit.urgency)
-            clearest, others = replace(first, failures=first.failures[:1]), first.failures[1:]
-            if excuse := self.lab.excuse(first.clearest) or self.lab.doubt(cause := self.lab.study(first)):
-                excused[clearest] = excuse
+            if excuse := self.lab.excuse(first.clearest):
+                excused[replace(first, failures=first.failures[:1])] = excuse
+                pending += other_failures(first)
+            elif doubt := self.lab.doubt(cause := self.lab.study(first)):
+                family = [first, *(each for each in pending if each.template == first.template)]
+                excused |= {replace(c, failures=(each,)): doubt for c in family for each in c.failures}
+                pending = [each for each in pending if each.template != first.template]
             else:
                 explanation = self.lab.explanation_of_first(cause)
-                if explanation and explanation.left:
-                    left.append(explanation.left)
-                if not (explanation and identity.is_named_by_cures(cause.description)):
-                    clearest, others = first, ()
-                id = self.registry.settle(cause.joined_by([(clearest, "")]))
-                if clearest is first and not identity.is_named_by_message(cause.description):
-                    pending = self.join_permutations(id, cause, pending)
-            pending += [replace(first, failures=others)] if others else []
+                left += [explanation.left] if explanation and explanation.left else []
+                if explanation and identity.is_named_by_cures(cause.description):
+                    self.registry.settle(cause.joined_by([(replace(first, failures=first.failures[:1]), "")]))
+                    pending += other_failures(first)  # the cures are tried on these, as on any others
+                else:
+                    id = self.registry.settle(cause.joined_by([(first, "")]))
+                    if not cause.description.message:
+                        pending = self.join_permutations(id, cause, pending)
             pending, more = self.join_causes(pending, tried)
             left += more
         # A failure that cannot stand for a cause may still be cured like a clearer one.
@@ -131,7 +135,10 @@ class Grouping:
                 found.left.extend([explanation.left] if explanation and explanation.left else [])
             for reason, failures in by_reason.items():
                 part = culprit if len(by_reason) == 1 else replace(culprit, failures=tuple(failures))
-                found.members.append((part, reason)) if reason else found.unexplained.append(part)
+                if reason:
+                    found.members.append((part, reason))
+                else:
+                    found.unexplained.append(part)
         return found
 
     def tried_on(
@@ -188,14 +195,12 @@ class Grouping:
         """False if no cause at hand could explain it, which saves the search for its stage."""
         message, causes = message_of(failure), (each.description for each in self.registry.candidates())
         return any(
-            identity.is_alike(cause.kind, failure.kind)
-            and (
-                cause.cures
-                or cause.changes
-                or cause.kind is FindingKind.INVALID
-                or (message and cause.message == message)
-            )
+            cause.cures
+            or cause.changes
+            or cause.kind is FindingKind.INVALID
+            or (message and cause.message == message)
             for cause in causes
+            if identity.is_alike(cause.kind, failure.kind)
         )
 
     def recognise(self, culprit: Culprit) -> list[str]:
@@ -208,6 +213,11 @@ class Grouping:
                 if not (culprits := unexplained + self.lab.located(left)):
                     return ids
         return []
+
+
+def other_failures(culprit: Culprit) -> list[Culprit]:
+    """The culprit without its clearest failure, if it has any other."""
+    return [replace(culprit, failures=culprit.failures[1:])] if len(culprit.failures) > 1 else []
 
 
 def message_reason(culprit: Culprit) -> str:

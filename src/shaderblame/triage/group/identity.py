@@ -29,8 +29,8 @@ SAME_FACTS = {
     "operation": "the same kind of instruction is invalid",
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
-    "changed calls": "reduced separately, it comes from the pass changing the same calls",
-    "changes": "reduced separately, it has the pass make the same changes on the same kinds of data",
+    "changed calls": "reduced separately, the pass changes the same calls in it",
+    "changes": "reduced separately, the pass makes the same changes in it, to the same kinds of data",
     "calls": "reduced separately, it needs the same intrinsics",
     "features": "reduced separately, it needs the same language features",
     "source": "the source is the same, apart from the values of macros",
@@ -45,11 +45,8 @@ def patterns(cause: Description) -> list[Pattern]:
 
 def is_named_by_message(cause: Description) -> bool:
     """What is said of invalid IR depends on how the faulty value is used later, so cures say more."""
-    is_invalid_ir = cause.message.startswith(VERIFIER) or (cause.kind, cause.stage) == (
-        FindingKind.INVALID,
-        FRONT_END,
-    )
-    return bool(cause.message) and not is_invalid_ir
+    is_from_front_end = cause.kind is FindingKind.INVALID and cause.stage == FRONT_END
+    return bool(cause.message) and not (is_from_front_end or cause.message.startswith(VERIFIER))
 
 
 def narrow_rewrites(cause: Description) -> set[str]:
@@ -173,13 +170,12 @@ def reason_to_merge(a: Description, b: Description) -> str | None:
     """A sentence that says why the two are one cause, or None if they are not."""
     if not is_same_place(a, b):
         return None
-    if includes(a, b) or includes(b, a):
-        return "reduced separately, it is cured by the same rewrites"
-    if (a.message or b.message) and has_narrow_cure(a) and (a.cures, a.calls) == (b.cures, b.calls):
-        return "reduced separately, it has another message and exactly the same cures"
-    if (facts := defining_facts(a)) != defining_facts(b):
-        return None
-    if a.crash_address != b.crash_address:
-        is_same_code = bool(a.features) and a.features == b.features
-        return SAME_FACTS["features"] if is_same_code else None
-    return SAME_FACTS[facts[0]]
+    facts = defining_facts(a)
+    if facts == defining_facts(b) and a.crash_address == b.crash_address:
+        return SAME_FACTS[facts[0]]
+    if facts == defining_facts(b) and a.features and a.features == b.features:
+        return SAME_FACTS["features"]
+    has_same_cures = has_narrow_cure(a) and (a.cures, a.calls) == (b.cures, b.calls)
+    if includes(a, b) or includes(b, a) or (has_same_cures and (a.message or b.message)):
+        return SAME_FACTS["cures"]
+    return None
