@@ -10,7 +10,7 @@ import numpy as np
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.formatting import formatted
 from shaderblame.hlsl.source.slots import with_explicit_slots
-from shaderblame.model import Fault, Kind
+from shaderblame.model import Binding, Fault, Kind
 from shaderblame.reduce.candidate import Candidate
 from shaderblame.reduce.naming import with_first_slots, with_plain_names
 from shaderblame.reduce.passes.values import Observer
@@ -58,11 +58,26 @@ def with_needed_options(observer: Observer, current: Candidate) -> Candidate:
     return keeping(minimal_set(spare, lambda chosen: observer.still_fails(keeping(chosen), current)))
 
 
+def with_unused_buffers(parsed: ParsedDispatch) -> ParsedDispatch:
+    """Bind zeros to the buffers that DXC has optimised away. Another compiler may still read them."""
+    bindings, buffers = list(parsed.dispatch.bindings), dict(parsed.buffers)
+    for resource in (each for each in parsed.resources if each not in parsed.bound.values()):
+        layout, kind = resource.layout(parsed.program, parsed.dispatch.shader.flags), resource.kind
+        if layout and not (kind.typed or resource.type.lengths):
+            slot = max(
+                (max(b.register or 0, b.vulkan_binding or 0) + len(b.buffers) for b in bindings), default=0
+            )
+            stride, name = layout.size if kind.structured else 0, resource.name
+            bindings.append(Binding(kind, (name,), slot, vulkan_binding=slot, stride=stride, variable=name))
+            buffers[name] = bytes(FEW_ELEMENTS * layout.size)
+    return ParsedDispatch(replace(parsed.dispatch, bindings=tuple(bindings)), buffers)
+
+
 def with_inputs(current: Candidate) -> Iterator[Candidate]:
     """Versions of a shader that was only compiled which run one group, so that a fix can be tested too."""
     shader = current.dispatch.shader
     with suppress(Fault):
-        interface = interface_of(replace(shader, flags=(*shader.flags, "-Od")))  # it drops fewer resources
+        interface = interface_of(shader)
         sizes = {
             slot.binding.variable: (FEW_ELEMENTS,) * max(slot.binding.kind.axes, 1)
             for slot in interface.slots
@@ -70,9 +85,9 @@ def with_inputs(current: Candidate) -> Iterator[Candidate]:
         settings = Settings(groups=(1,), sizes=dict(sizes))
         for style in TAME_STYLES:
             test = Drawing(shader, interface, settings, [style], [1], np.random.default_rng(0)).test()
-            dispatch = with_explicit_slots(ParsedDispatch(test.dispatches[0], test.buffers))
-            if len((drawn := Candidate(dispatch, test.buffers)).bound) == len(drawn.resources):
-                yield drawn
+            parsed = with_unused_buffers(ParsedDispatch(test.dispatches[0], test.buffers))
+            if len(parsed.bound) == len(parsed.resources):
+                yield Candidate(with_explicit_slots(parsed), parsed.buffers)
 
 
 def presentations(observer: Observer, current: Candidate) -> Iterator[Candidate]:
