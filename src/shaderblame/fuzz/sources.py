@@ -26,6 +26,8 @@ ALWAYS_SAMPLED, THEN_ONE_IN = 5 * RECENT_PASSES, 16
 """Features are counted for the first programs, then for one in so many: a cluster generates the rest."""
 RECOGNITIONS_TO_SHRINK = 3
 """A known bug that comes back so often is shrunk once more, to learn which features it needs this time."""
+COUNTS_TO_SHRINK = {False: {2**n for n in range(1, 20)}, True: {8**n for n in range(1, 7)}}
+"""Which repeats of a message are shrunk, by whether the program has the features of a cause with it."""
 NO_DETOUR = Detour()
 COMPARED = (Verdict.PASS, *WRONG_VALUES)
 
@@ -37,8 +39,6 @@ class Message:
     count: int = 0
     needs: list[Features] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
-    is_known: bool = False
-    """Whether a file of known bugs explains it."""
     cure_failures: int = 0
 
 
@@ -220,16 +220,20 @@ class LongPrograms(RandomPrograms):
                     hunt.progress.passes_sampled += 1
 
     def study(self, case: RandomCase, result: Result, device: DeviceSpec, message: Message) -> None:
-        """Shrink the first failure with a message, and later ones that seem to have another cause."""
+        """Shrink the first failure with a new message, and later ones that seem to have another cause."""
         message.count += 1
         if message.count == 1:
-            message.findings = self.queue.investigation.recognise(self.hunt.trial(case, device), result)
-            message.is_known = bool(message.findings)
-        has_known_features = any(needs <= case.uses for needs in message.needs)
-        is_due = not has_known_features or message.count.bit_count() == 1
-        if message.count == 1 and not message.is_known:
-            self.follow(case, result, device, message=message)
-        elif is_due and message.needs and self.has_time_for_repeats:
+            message.findings = self.queue.findings_with(result.signature)
+            message.needs = [
+                frozenset(each) - {SHORT, LONG}
+                for id in message.findings
+                for each in self.queue.avoided.get(id, [])
+            ]
+            if not message.findings:
+                self.follow(case, result, device, message=message)
+            return
+        is_explained = any(needs <= case.uses for needs in message.needs)
+        if message.count in COUNTS_TO_SHRINK[is_explained] and self.has_time_for_repeats:
             started = self.hunt.seconds
             self.follow(case, result, device, message=message)
             self.seconds_on_repeats += self.hunt.seconds - started

@@ -91,6 +91,11 @@ class TriageQueue:
         trials = [Trial(case, setup.suspect, device) for device in self.devices]
         return [(trial, setup.runner.run_steadily(trial)) for trial in trials]
 
+    def findings_with(self, signature: str) -> list[str]:
+        """The ids of the causes, known or found, that have this message."""
+        descriptions = self.investigation.descriptions()
+        return [id for id, cause in descriptions.items() if signature and cause.message == signature]
+
     def cure_of(self, ids: Iterable[str]) -> str:
         """The pattern of a rewrite that cures one of those findings, if there is one."""
         descriptions = self.investigation.descriptions()
