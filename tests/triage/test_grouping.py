@@ -206,7 +206,7 @@ def test_two_bugs_in_a_pass_stay_apart_by_their_data_or_by_their_narrow_cures():
         in_pass(BROAD, features=("member scalar", "static")),
         in_pass(PRODUCT, features=("member array",)),
     ]
-    others = [in_pass(features=("groupshared",)), in_pass(CONVERSION, features=("member vector",))]
+    others = [in_pass(features=("cbuffer scalar",)), in_pass(CONVERSION, features=("member vector",))]
     causes = grouped(*map(culprit, "abcd", [*reversed(same), *others]))
     assert names(causes) == ["ab", "c", "d"] and len({cause.id for cause in causes}) == 3
 

@@ -18,7 +18,6 @@ DATA = {
     "typed resource": re.compile(r"(?:RW)?(?:Buffer|Texture\w+) of"),
     "raw buffer": re.compile(r"\w*ByteAddressBuffer"),
     "constant buffer": re.compile(r"cbuffer|ConstantBuffer"),
-    "groupshared": re.compile(r"groupshared"),
     "struct": re.compile(r"member"),
 }
 """Kinds of data, by the features that show them. A pass has separate code for each, and separate bugs."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shaderblame.model.findings import Description
+from shaderblame.progress import quietly
 from shaderblame.triage.group import identity
 from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.culprits import Culprit
@@ -62,7 +63,8 @@ class Registry:
             self.entries.setdefault(known.id, known)
 
     def study_known(self, known: KnownCause) -> None:
-        cause = self.lab.study_known(known)
+        with quietly():
+            cause = self.lab.study_known(known)
         with self.lock:
             if self.entries.get(known.id) is known:
                 self.entries[known.id] = cause
