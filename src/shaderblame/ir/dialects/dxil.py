@@ -10,7 +10,7 @@ from shaderblame.ir.dialects.common import across_lanes, elementwise, float_arit
 from shaderblame.ir.dialects.dxil_opcodes import NAMES
 from shaderblame.ir.dialects.dxil_resources import DxilResources, tagged
 from shaderblame.ir.dialects.llvm import INTRINSICS, call_intrinsic
-from shaderblame.ir.errors import MalformedIR, Unsupported
+from shaderblame.ir.errors import NO_BODY, MalformedIR, UndefinedBehaviour, Unsupported
 from shaderblame.ir.kernel import Action, EntryPoint, Op
 from shaderblame.ir.machine import waves
 from shaderblame.ir.semantics import floats, integers
@@ -63,6 +63,8 @@ class DxilDialect:
         return {}
 
     def call(self, call: Call) -> Registers:
+        if call.name.startswith(clang.MANGLED):
+            raise UndefinedBehaviour(NO_BODY, f"`{call.builder.site}`")
         if not call.name.startswith("dx.op."):
             # If the back end cannot lower one of Clang's intrinsics, it stays among the DXIL.
             return call_intrinsic(clang.INTRINSICS, call)
