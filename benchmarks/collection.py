@@ -6,8 +6,9 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
-from shaderblame import api
+from shaderblame.api.job import prepare
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.base import run_in_scratch
 from shaderblame.devices import find_device
@@ -22,19 +23,27 @@ from shaderblame.toolchains.store import toolchain_root
 
 
 def funnel(cases, options):
-    """A cold `triage` with one job and no reductions, against the plain command for each entry point."""
-    names, clang = [case.name for case in cases], find_compiler(options.compiler)
+    """Port and run, cold and with one job, against the plain command for each entry point."""
     started = time.monotonic()
-    report = api.triage(options.folder, options.compiler, names=names, budget=0, jobs=1, out=options.out)
+    chosen = {"names": [case.name for case in cases], "jobs": 1}
+    with prepare(options.folder, options.compiler, "dxc", chosen) as job:
+        trials = [Trial(case, job.compiler, job.devices[0]) for case in job.ready(job.cases, port=True)]
+        results = [job.runner.run(trial) for trial in trials]
     ours = time.monotonic() - started
     shaders = [case.shader for case in cases]
     started = time.monotonic()
     for shader in shaders:
-        run_in_scratch(clang.driver_job(shader, Target.DXIL), shader.source, Limits())
+        run_in_scratch(job.compiler.driver_job(shader, Target.DXIL), shader.source, Limits())
     plain = time.monotonic() - started
-    print(*funnel_section(report.file, report.porting), sep="\n\n")
-    for finding in report.findings:
-        print(f"{finding.kind}, in {len(finding.tests)}, such as {finding.tests[0]}: {finding.title}")
+    print(*funnel_section(results, job.porting), sep="\n\n")
+    for refusal in job.porting.refusals:
+        if stuck := len(refusal.tests) - refusal.patched:
+            print(f"blocks {stuck}: {refusal.kind}: {refusal.cause}, as at {refusal.line}")
+    for result in results:
+        if result.verdict.failed and not job.porting.explains(result):
+            print(f"{result.verdict}: {result.test}: {result.signature or result.detail[:200]}")
+    if options.patch:
+        options.patch.write_bytes(job.porting.patch)
     print(f"{ours:.1f} s against {plain:.1f} s: {ours / plain:.1f}x")
 
 
@@ -57,7 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("--compiler", default="clang-snapshot")
     parser.add_argument("--every", type=int, default=1, help="take a sample: every Nth entry point")
     parser.add_argument("--start", type=int, default=0, help="the sample's first entry point")
-    parser.add_argument("--out", help="a folder for the report")
+    parser.add_argument("--patch", type=Path, help="a file for the patch")
     parser.add_argument("--lavapipe", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:

@@ -179,8 +179,37 @@ def test_the_cause_that_frees_most_comes_first(runner, tmp_path):
             "Out[i] = ((H)h).get();",
         ),
         ("float2x2 m = In[i];\nm++;\nOut[i] = m._m00;", "", "(m += (float) 1);"),
+        (
+            "if (!i) g[1] = 0;\nGroupMemoryBarrierWithGroupSync();\nInterlockedAdd(g[1].y, i);\n"
+            "GroupMemoryBarrierWithGroupSync();\nOut[i] = g[1].xyxy;",
+            "groupshared uint2 g[2];",
+            "groupshared port_uint2 g[2];",
+        ),
+        (
+            "int2 size;\nT.GetDimensions(size.x, size.y);\nOut[i] = size.xyxy;",
+            "Texture2D T;",
+            "port_dimensions_Texture2D_2(T, size.x, size.y);",
+        ),
+        (
+            "g[i].x = i; Out[i] = g[i].x;",
+            "groupshared struct { float x; } g[4];",
+            "groupshared struct g_type { float x; } g[4];",
+        ),
     ],
-    ids=["matrix", "counter", "second loop", "sincos", "determinant", "index", "effects", "const", "rewrite"],
+    ids=[
+        "matrix",
+        "counter",
+        "second loop",
+        "sincos",
+        "determinant",
+        "index",
+        "effects",
+        "const",
+        "rewrite",
+        "atomic",
+        "size",
+        "unnamed",
+    ],
 )
 def test_a_fix(runner, tmp_path, body, declarations, line):
     result, ported = port(runner, write(tmp_path, {"s.hlsl": kernel(body, declarations)}))

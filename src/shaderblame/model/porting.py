@@ -53,6 +53,8 @@ class Porting:
     """The cause that frees most shaders comes first."""
     examples: dict[str, str] = field(default_factory=dict)
     """By cause, a minimal use."""
+    unconfirmed: set[str] = field(default_factory=set)
+    """The causes with an edit that was taken back."""
     refused: set[str] = field(default_factory=set)
     """The tests whose failure the refusals explain, and which need no investigation."""
     stages: dict[str, str] = field(default_factory=dict)

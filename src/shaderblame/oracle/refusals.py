@@ -154,6 +154,11 @@ RULES = (
     ),
     Rule(r"expected .*\n.*1\.#INF", MISSING, "the literal 1.#INF", "Write asfloat(0x7F800000)."),
     Rule(r"semantic 'SV_\w+' must be", MISSING, "a system value of another type than uint", UNSIGNED),
+    Rule(
+        r"semantic annotations must be present",
+        MISSING,
+        "parameters with no semantic, as ray, mesh and geometry shaders have",
+    ),
     Rule(r"unknown HLSL semantic '(\w+)'", MISSING, r"the semantic \1"),
     Rule(r"(?:unknown argument|unsupported option):? '([^']+)'", MISSING, r"the option \1"),
     Rule(r"(.*(?:not (?:yet )?(?:supported|implemented)|unsupported|unimplemented).*)", MISSING, r"\1"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shaderblame.compilers.signatures import generalise
+from shaderblame.hlsl.source.tokens import tokens
 from shaderblame.model import Shader, SourceLine
 from shaderblame.model.porting import RefusalKind
 from shaderblame.oracle.refusals import Rule, classify
@@ -20,24 +21,9 @@ BORROWED_ADVICE = (
 )
 PROVEN_ADVICE = "Clang takes the same code on its own, so this is a bug. It is among the findings."
 STATEMENT_ENDS = (";", "{", "}")
-EMPTY_ENTRY = [
-    "[",
-    "numthreads",
-    "(",
-    "1",
-    ",",
-    "1",
-    ",",
-    "1",
-    ")",
-    "]",
-    "void",
-    "port_main",
-    "(",
-    ")",
-    "{",
-    "}",
-]
+ENDLESS_BODY = tokens("{ for (;;) { } }")
+"""It suits any result type."""
+EMPTY_ENTRY = tokens("[numthreads(1, 1, 1)] void port_main() { }")
 
 
 class Cause(NamedTuple):
@@ -117,13 +103,27 @@ def primary_errors(code: Code) -> Iterator[Error]:
 
 
 def minimal_uses(obstacle: Obstacle, front_end: FrontEnd) -> Iterator[list[str]]:
-    """The statement in a function of its own, and then the whole declaration. Each has what it needs."""
-    items, token = Items(obstacle.words), obstacle.error.token
+    """The smallest function that has the error's place, and then its whole declaration.
+
+    Each comes with what it needs. Some errors show only in the signature of the entry point.
+    """
+    words, token = obstacle.words, obstacle.error.token
+    items = Items(words)
     if token is None or not (item := items.at(token)):
         return
+
+    def with_needs(place: Item, function: Sequence[str]) -> tuple[bool, list[str]]:
+        inner = Items([*items.words_of(other for other in items.all if other.first < place.first), *function])
+        needed = inner.needed_by(inner.all[-1:])
+        return any(other.names == item.names for other in needed), inner.words_of(needed)
+
     if function := statement_alone(obstacle, item, token, front_end):
-        inner = Items([*items.words_of(other for other in items.all if other.first < item.first), *function])
-        yield inner.words_of(inner.needed_by(inner.all[-1:]))
+        yield with_needs(item, function)[1]
+    entries = (other for other in items.all if other.is_function and obstacle.shader.entry in other.names)
+    if (owner := item if item.is_function else next(entries, None)) and token < owner.outside[-1]:
+        has_place, stub = with_needs(owner, [*words[owner.first : owner.outside[-1]], *ENDLESS_BODY])
+        if has_place:
+            yield stub
     yield items.words_of(items.needed_by([item]))
 
 
@@ -151,7 +151,7 @@ def statement_alone(obstacle: Obstacle, item: Item, token: int, front_end: Front
         if local.address in used and local.first < outermost.first
     ]
     result = path[-1].type_name.partition(" (")[0] if outermost.kind == "ReturnStmt" else "void"
-    head = re.findall(r"\w+|::|\S", f"{result} minimal_use({', '.join(parameters)}) {{")
+    head = tokens(f"{result} minimal_use({', '.join(parameters)}) {{")
     body = list(words[outermost.first : outermost.last + 1])
     return [*head, *body, *([] if body[-1] == ";" else [";"]), "}"]
 

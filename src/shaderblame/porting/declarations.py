@@ -164,6 +164,13 @@ def instance_order(code: Code, token: int, message: str) -> Fix | None:
     return fix._replace(word="") if fix else None
 
 
+def unnamed_struct(code: Code, token: int, message: str) -> Fix | None:
+    item = code.items.at(token) if "its type does not have linkage" in message else None
+    starts = (at for at in (item.outside if item else ()) if code.words[at : at + 2] == ["struct", "{"])
+    edits = together(code.replace(at, f"struct {code.words[token]}_type") for at in starts)
+    return Fix(edits) if edits else None
+
+
 FIXES: tuple[Maker, ...] = (
     effects_syntax,
     unknown_name,
@@ -173,4 +180,5 @@ FIXES: tuple[Maker, ...] = (
     signed_system_value,
     vulkan_locations,
     instance_order,
+    unnamed_struct,
 )

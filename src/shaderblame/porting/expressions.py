@@ -161,4 +161,61 @@ def method_on_copy(code: Code, token: int, message: str) -> Fix | None:
     return Fix(edits) if edits else None
 
 
-FIXES: tuple[Maker, ...] = (loop_variable, method_on_copy, by_rows, conversions)
+def dimensions(code: Code, token: int, message: str) -> Fix | None:
+    """Clang's `GetDimensions` converts no output. A function of ours takes the call, and its outputs do."""
+    if "member function for call to 'GetDimensions'" not in message or not (
+        call := operation_at(code, token)
+    ):
+        return None
+    if call.kind != "CXXMemberCallExpr" or not (owners := call.children[0].children):
+        return None
+    if all(str(operand.numeric) == "uint" for operand in operands(call)):  # the overload itself is missing
+        return None
+    resource = owners[0].written.type_name.removeprefix("const ")
+    parameters = [f"{'out ' if ' lvalue' in operand.rest else ''}uint" for operand in operands(call)]
+    name = re.sub(r"\W+", "_", f"port_dimensions_{resource}_{len(parameters)}")
+    letters = "abcde"[: len(parameters)]
+    declared = ", ".join(f"{type} {letter}" for type, letter in zip(parameters, letters, strict=False))
+    helper = f"void {name}({resource} r, {declared}) {{ r.GetDimensions({', '.join(letters)}); }}"
+    parts = code.wrap(call.first, call.last, f"{name}("), code.replace(token - 1, ", ")
+    edits = together([*parts, code.replace(token, ""), code.replace(token + 1, "")])
+    return Fix(edits, (edits[0].path, once(name, helper) + "\n")) if edits else None
+
+
+def atomic_on_component(code: Code, token: int, message: str) -> Fix | None:
+    """A groupshared vector becomes a struct with members x, y, z and w, which an atomic can take."""
+    words = code.words
+    inner = code.meaning.at(token) if "cannot bind to vector element" in message else None
+    items = (
+        item for item in code.items.all if words[item.first] == "groupshared" and item.names == {words[token]}
+    )
+    if not (
+        inner and (item := next(items, None)) and re.fullmatch(r"u?int[234]", vector := words[item.first + 1])
+    ):
+        return None
+    name = f"port_{vector}"
+    parts = [code.replace(item.first + 1, name)]
+    for at in (at for at in range(item.last, len(words)) if words[at] == words[token]):
+        use = code.meaning.at(at)
+        while use and use.parent and not use.numeric:  # up to the element of the array
+            use = use.parent
+        if not (use and (parent := use.parent)):
+            return None
+        if parent.kind == "BinaryOperator" and parent.operator == "=" and parent.children[0] is use:
+            value = parent.children[1]
+            parts.append(code.wrap(value.first, value.last, f"({name})({vector})(", ")"))
+        elif words[use.last + 1] != "." or words[use.last + 2] not in ("x", "y", "z", "w"):
+            parts.append(code.wrap(use.first, use.last, f"(({vector})", ")"))
+    struct = f"struct {name} {{ {vector[:-1]} {', '.join('xyzw'[: int(vector[-1])])}; }};"
+    edits = together(parts)
+    return Fix(edits, (edits[0].path, once(name, struct) + "\n")) if edits else None
+
+
+FIXES: tuple[Maker, ...] = (
+    loop_variable,
+    method_on_copy,
+    dimensions,
+    atomic_on_component,
+    by_rows,
+    conversions,
+)

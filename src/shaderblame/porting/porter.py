@@ -97,6 +97,8 @@ class Porter:
         self.runner = equivalence.runner
         self.untouched = self.workspace = Workspace[Purpose]()
         self.given_up: set[Attempt] = set()
+        self.unconfirmed: set[str] = set()
+        """The causes of the edits that did harm."""
         self.outcomes: dict[tuple[Subject, int], Outcome] = {}
 
     def each(self, function: Callable[[Subject], T], subjects: Sequence[Subject]) -> list[T]:
@@ -269,7 +271,9 @@ class Porter:
         changes, after = self.workspace.changes, self.workspace.with_changes
         count = bisect_left(range(len(changes)), True, key=lambda n: harm(subject, after(changes[:n])))
         if count:
-            self.give_up([changes[count - 1].purpose.attempt])
+            attempt, obstacle, *_ = changes[count - 1].purpose
+            self.give_up([attempt])
+            self.unconfirmed.update([obstacle.cause.name] if obstacle else ())
         return bool(count)
 
     def confirm(self) -> bool:

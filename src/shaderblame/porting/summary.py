@@ -61,6 +61,7 @@ def port(
     porter = Porter(subjects, suspect, front_end, Equivalence(runner, dxc, device))
     porter.run()
     write_patch(porter, porting)
+    porting.unconfirmed = porter.unconfirmed
     obstacles = by_cause({s: [*porter.fixed_for(s), *s.left] for s in subjects if s.refusal})
     obstacles = with_minimal_uses(obstacles, porter, porting)
     porting.refusals = ranked(obstacles)

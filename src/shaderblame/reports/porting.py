@@ -32,14 +32,14 @@ def refused(refusals: Sequence[Refusal]) -> set[str]:
     return {test for refusal in refusals for test in refusal.tests}
 
 
-def last_results(run: TriageFile, porting: Porting) -> dict[str, Result]:
+def last_results(run: Sequence[Result], porting: Porting) -> dict[str, Result]:
     """By shader, the result on the first device: that of the patched shader, if there is one."""
-    results = {result.test: result for result in reversed(run.under_test())}
+    results = {result.test: result for result in reversed(run)}
     last = {name: results.get(name + PATCHED) or results.get(name) for name in porting.stages}
     return {name: result for name, result in last.items() if result}
 
 
-def funnel(run: TriageFile, porting: Porting, stage: str | None = None) -> Funnel:
+def funnel(run: Sequence[Result], porting: Porting, stage: str | None = None) -> Funnel:
     results = {n: r for n, r in last_results(run, porting).items() if stage in (None, porting.stages[n])}
     return Funnel(
         built=len(results),
@@ -49,7 +49,7 @@ def funnel(run: TriageFile, porting: Porting, stage: str | None = None) -> Funne
     )
 
 
-def not_compared(run: TriageFile, porting: Porting) -> Counter[str]:
+def not_compared(run: Sequence[Result], porting: Porting) -> Counter[str]:
     reasons, blocked = Counter[str](), refused(porting.refusals)
     for result in last_results(run, porting).values():
         if result.test in blocked:
@@ -59,7 +59,7 @@ def not_compared(run: TriageFile, porting: Porting) -> Counter[str]:
         elif result.verdict is Verdict.UNSUPPORTED:
             reasons[result.detail.removeprefix(NOT_COMPARED).partition("\n")[0][:150]] += 1
         elif result.verdict not in COMPARED:
-            reasons[f"{result.verdict}: see the findings"] += 1
+            reasons[f"{result.verdict}, which is investigated"] += 1
     return reasons
 
 
@@ -69,7 +69,7 @@ def headline(compiler: str, refusals: Sequence[Refusal]) -> str:
     )
 
 
-def progress(run: TriageFile, porting: Porting) -> str:
+def progress(run: Sequence[Result], porting: Porting) -> str:
     built, accepted, patched, compared = funnel(run, porting)
     more = f", and {patched} more once they are ported" if patched else ""
     taken = f"Of {count(built, 'shader')} that the baseline builds, it takes {accepted}{more}."
@@ -91,7 +91,7 @@ def porting_summary(run: TriageFile, porting: Porting) -> Iterator[str]:
         yield f"{counts}  {refusal.kind:<19}  {refusal.cause}, first at {place(refusal)}"
     if rest := refusals[CAUSES_SHOWN:]:
         yield f"and {count(len(rest), 'other cause')}: see {PORTING_FILE}"
-    yield progress(run, porting)
+    yield progress(run.under_test(), porting)
 
 
 def table(*rows: Iterable[object]) -> str:
@@ -104,7 +104,7 @@ def some(names: Sequence[str]) -> str:
     return ", ".join(map(code, names[:NAMES_SHOWN])) + rest
 
 
-def funnel_section(run: TriageFile, porting: Porting) -> Iterator[str]:
+def funnel_section(run: Sequence[Result], porting: Porting) -> Iterator[str]:
     yield "## How far the shaders get"
     stages = [stage for stage, _ in Counter(porting.stages.values()).most_common()]
     yield table(
@@ -153,6 +153,8 @@ def causes_section(porting: Porting) -> Iterator[str]:
         yield f"{refusal.kind.capitalize()}. {refusal.advice}".replace("<", "&lt;")
         if stuck := len(refusal.tests) - refusal.patched:
             yield f"No edit gets past it in {count(stuck, 'shader')}."
+            if refusal.cause in porting.unconfirmed:
+                yield "One was tried and taken back, since it may change the results of a shader."
         yield f"First at {code(place(refusal))}:"
         yield block("\n".join([*([refusal.line.text] if refusal.line else []), f"error: {refusal.message}"]))
         if example := porting.examples.get(refusal.cause):
@@ -160,7 +162,7 @@ def causes_section(porting: Porting) -> Iterator[str]:
             yield block(example, "hlsl")
 
 
-def shaders_section(run: TriageFile, porting: Porting) -> Iterator[str]:
+def shaders_section(run: Sequence[Result], porting: Porting) -> Iterator[str]:
     yield "## Shaders"
     causes: dict[str, list[str]] = {}
     for refusal in porting.refusals:
@@ -172,13 +174,14 @@ def shaders_section(run: TriageFile, porting: Porting) -> Iterator[str]:
 
 
 def report_markdown(run: TriageFile, porting: Porting) -> str:
+    results = run.under_test()
     parts = [
         "# Porting report",
-        f"{headline(code(run.compilers[0].name), porting.refusals)}. {progress(run, porting)}",
-        *funnel_section(run, porting),
+        f"{headline(code(run.compilers[0].name), porting.refusals)}. {progress(results, porting)}",
+        *funnel_section(results, porting),
         *(patch_section(porting) if porting.patch else ()),
         *causes_section(porting),
-        *shaders_section(run, porting),
+        *shaders_section(results, porting),
     ]
     return "\n\n".join(parts) + "\n"
 
