@@ -10,6 +10,7 @@ from shaderblame.compilers.signatures import VERIFIER
 from shaderblame.hlsl.rewrites import ANY_INTRINSIC, REWRITES, Pattern
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.triage.locate.location import FRONT_END
+from shaderblame.triage.locate.stage import BITCODE_WRITER
 
 ID_LENGTH = 10
 CHANGED_CALL = re.compile(r"^[^+]*call (?!\S*(?i:load|store|handle|thread|lifetime|convergence))(\S+)")
@@ -43,9 +44,9 @@ def patterns(cause: Description) -> list[Pattern]:
 
 
 def is_named_by_message(cause: Description) -> bool:
-    """What is said of invalid IR depends on how the faulty value is used later, so cures say more."""
-    is_from_front_end = cause.kind is FindingKind.INVALID and cause.stage == FRONT_END
-    return bool(cause.message) and not (is_from_front_end or cause.message.startswith(VERIFIER))
+    """A complaint about invalid IR or bitcode depends on the code around the fault, so cures say more."""
+    is_noticed_late = cause.kind is FindingKind.INVALID and cause.stage in (FRONT_END, BITCODE_WRITER)
+    return bool(cause.message) and not (is_noticed_late or cause.message.startswith(VERIFIER))
 
 
 def narrow_rewrites(cause: Description) -> set[str]:
