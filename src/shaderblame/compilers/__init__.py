@@ -47,7 +47,7 @@ def find_compiler(name: str) -> Compiler:
         return prebuilt(name, path)
     names = ", ".join([*PINNED, *([snapshot.NAME] if snapshot.can_be_fetched() else []), ""])
     raise UsageError(
-        f"unknown compiler {name!r}. Give {names}the path of a clang or dxc or of its build folder, "
+        f"unknown compiler '{name}'. Give {names}the path of a clang or dxc or of its build folder, "
         "or a folder of prebuilt binaries."
     )
 
