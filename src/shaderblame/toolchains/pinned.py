@@ -66,7 +66,6 @@ WINDOWS_CLANG = FilePin(
     "zig.exe",
 )
 DXC = WINDOWS_DXC if this_platform() == WINDOWS else LINUX_DXC
-DXC_WHEEL = DXC.wheel
 HEADERS = "hlsl-headers"
 LAVAPIPE_VERSION = "26.2.3"
 SPIRV_TOOLS_VERSION = "2026.4"
