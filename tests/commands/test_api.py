@@ -1,6 +1,5 @@
 """The jobs as functions."""
 
-import shlex
 import subprocess
 import sys
 
@@ -9,6 +8,7 @@ from support import shaderblame, write_test_file
 
 from shaderblame import api
 from shaderblame.api.job import prepare
+from shaderblame.isolation import split_command_line
 
 
 def test_run_returns_results_and_prints_nothing(tmp_path, capsys):
@@ -22,7 +22,9 @@ def test_run_returns_results_and_prints_nothing(tmp_path, capsys):
 def test_triage_tells_of_each_finding_and_writes_only_where_it_is_asked_to(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     heard = []
-    report = api.triage(names="OperatorTests::RoiAlign#1?", budget=0, jobs=1, on_finding=heard.append)
+    report = api.triage(
+        compiler="clang-21", names="OperatorTests::RoiAlign#1?", budget=0, jobs=1, on_finding=heard.append
+    )
     assert {details.finding.id for details in heard} == {finding.id for finding in report.findings} != set()
     assert report.status == 1 and report.file.date and not any(tmp_path.iterdir())
 
@@ -46,7 +48,7 @@ def test_a_repeated_command_carries_the_suite_options(tmp_path):
     }
     options |= {"profile": "cs_6_2", "flags": "-HV 2018", "names": "OperatorTests::RoiAlign#0", "jobs": 1}
     with prepare("core", "dxc", "dxc", options) as job:
-        words = shlex.split(job.command(job.cases[0].name, "reference"))
+        words = split_command_line(job.command(job.cases[0].name, "reference"))
     assert words[words.index("--seed") :] == [
         *("--seed", "3", "--count", "7", "-I", str(tmp_path), "-D", "A=1 2", "-D", "B"),
         *("-E", "Blur", "-T", "cs_6_2", "--flag", "-HV 2018"),

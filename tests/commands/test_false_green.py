@@ -10,7 +10,7 @@ from support import posix_only, shaderblame, verdicts, write_test_file
 
 from shaderblame.toolchains import pinned
 
-RELEASED = Path(__file__).parents[1] / "compatibility/released"
+RELEASED = Path(__file__).parents[1] / "compatibility/released/cbd27e9"
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import posix_only, shaderblame, verdicts, write_test_file
 
-RELEASED = Path(__file__).parents[1] / "compatibility/released"
+RELEASED = Path(__file__).parents[1] / "compatibility/released/cbd27e9"
 REPRODUCER = "shaderblame-out/findings/01-miscompile/reproducer.test"
 RUN = "run", "suite/right.test", "--compiler", "dxc"
 LOG = "StartGroup: a\nEndGroup: a [Failed]\n"
