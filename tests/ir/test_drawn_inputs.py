@@ -25,8 +25,8 @@ def compute(body, prelude=BUFFERS):
     return f"{prelude}\n[numthreads(4, 1, 1)] void main(uint i : SV_GroupIndex) {{ {body} }}"
 
 
-def drawn(runner, source, suspect=None, profile="cs_6_0", seed=0):
-    case = BareCase("drawn", Shader("drawn", source, profile=profile), Settings(), seed, None)
+def drawn(runner, source, suspect=None, profile="cs_6_0", seed=0, **settings):
+    case = BareCase("drawn", Shader("drawn", source, profile=profile), Settings(**settings), seed, None)
     suspect = find_compiler(suspect) if isinstance(suspect, str) else suspect
     return drawn_inputs(runner, case, find_compiler("dxc"), find_device("reference"), suspect, STRICT).draws
 
@@ -83,6 +83,11 @@ def test_a_comparison_meets_equal_operands_and_a_shift_a_negative_one(runner, se
     )
     assert any((values(draw, "F", 4, "f4") == values(draw, "Globals", 1, "f4")).any() for draw in draws)
     assert any(values(draw, "C", 1) < 0 for draw in draws)
+
+
+def test_aiming_leaves_a_pinned_constant_alone(runner):
+    draws = drawn(runner, compute("Out[i] = In[i] + (limit > 50 ? 1 : 9);"), constants={"limit": 3})
+    assert {int(values(draw, "C", 1)[0]) for draw in draws} == {3}
 
 
 def test_a_float_threshold_is_met_from_both_sides(runner):

@@ -164,9 +164,9 @@ class Drawing:
         """
         (dispatch,), buffers = parent.dispatches, dict(parent.buffers)
         for slot in self.interface.slots:
-            fields = [
-                f for f in slot.fields or self.raw_fields(slot) if not f.is_bool and self.pinned(f) is None
-            ]
+            fields = [field for field in slot.fields or self.raw_fields(slot) if not field.is_bool]
+            if slot.binding.kind is Kind.CONSTANT:
+                fields = [field for field in fields if self.pinned(field) is None]
             is_fixed = slot.binding.semantic.startswith(("SV_", "$")) or slot.is_flat
             for name in slot.binding.buffers if fields and not is_fixed else ():
                 data = np.frombuffer(buffers[name], np.uint8).reshape(-1, slot.element_size).copy()

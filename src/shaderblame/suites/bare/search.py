@@ -1,7 +1,7 @@
 """Search for inputs on which the baseline's build is defined and exercises as much of the shader as it can.
 
 A draw is kept if it reaches a new block, or if it gives a comparison, a `select` or a bool a new outcome that
-affects an output. Nothing here runs the suspect, which only says what else must be bound.
+affects an output. Nothing here runs the suspect: its module only says what else must be bound.
 """
 
 import hashlib
@@ -40,6 +40,8 @@ PATIENCE = 2 * (len(STYLES) - FEWEST_DRAWS)
 STEP_LIMITS = (40_000, 300_000, 2_000_000)
 """The next one applies once `ATTEMPTS` draws have run into a limit, and none was usable."""
 STEP_BUDGET, ATTEMPTS = 80_000, 3
+BYTES_PER_STEP = 4096
+"""Large resources count against the budget too, since they take time to draw and memory to keep."""
 TOO_LONG, NOTHING = "runs too long", "writes nothing"
 
 
@@ -208,6 +210,7 @@ class _Search:
             self.obstacles[TOO_LONG] += 1
             return None
         self.steps += found.steps or (self.reference.step_limit or 0) / 4
+        self.steps += sum(map(len, test.buffers.values())) / BYTES_PER_STEP
         undefined = [(cause, masks) for cause, masks in found.undefined if cause.kind not in list(Open)]
         usable = without(computed_bytes(test, found), union(*(masks for _, masks in undefined)))
         if usable and not found.ended_by:
@@ -259,11 +262,10 @@ class _Search:
                 chosen.append(left.pop(gains.index(max(gains))))
         # The first two differ in their bool constants, which only a wrong build may tell apart.
         best = self.sound or self.doubtful
-        extra = [max(best, key=lambda draw: draw.defined), *best[:FEWEST_DRAWS]]
-        extra += [draw for draw in self.kept if draw.is_exact][
-            : not any(draw.is_exact for draw in chosen + extra)
-        ]
-        return list({id(draw): draw for draw in chosen + extra}.values())
+        chosen += [max(best, key=lambda draw: draw.defined), *best[:FEWEST_DRAWS]]
+        if not any(draw.is_exact for draw in chosen):
+            chosen += [draw for draw in self.kept if draw.is_exact][:1]
+        return list({id(draw): draw for draw in chosen}.values())
 
 
 def outcomes_of(draws: Sequence[Draw]) -> Counter[Outcome]:
