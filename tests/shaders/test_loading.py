@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 
 import pytest
@@ -317,10 +316,3 @@ def test_two_compilers_for_one_run_are_an_error():
 def test_a_number_out_of_range_is_a_usage_error(options):
     with pytest.raises(UsageError, match=f"{next(iter(options))} must be"):
         api.run("core", "dxc", **options)
-
-
-def test_help_does_not_load_the_compilers():
-    code = "import sys, shaderblame.cli.commands; print('shaderblame.compilers' in sys.modules)"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
-    )

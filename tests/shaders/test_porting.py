@@ -14,6 +14,7 @@ from shaderblame.devices import find_device
 from shaderblame.model import Target
 from shaderblame.model.porting import ONLY_COMPILED
 from shaderblame.porting import declarations
+from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
 
 INPUTS = Path(__file__).parents[1] / "inputs/porting"
@@ -268,3 +269,15 @@ def test_an_ambiguity_that_comes_from_a_mistyped_argument_is_not_called_intended
     source = kernel("Out[i] = WaveActiveSum(-(In[i].x > 0));")
     result, ported = port(runner, write(tmp_path, {"s.hlsl": source}))
     assert ported and [refusal.kind for refusal in result.refusals] == ["possible bug"]
+
+
+def test_a_sample_that_moves_into_a_branch_is_found():
+    report = api.triage(INPUTS / "pixel-sample-one-branch.hlsl", "clang-23", budget=0, jobs=1)
+    (finding,) = (finding for finding in report.findings if finding.compiler == "clang-23")
+    assert finding.stage == "instcombine" and "`Sample`" in finding.title and "into a branch" in finding.title
+
+
+def test_a_second_run_reuses_the_draws_and_the_baselines_outputs(monkeypatch):
+    assert api.run(INPUTS / "slow-draw.hlsl", "clang-23", jobs=1)[0].verdict == "pass"
+    monkeypatch.setattr(Runner, "inspect", lambda *arguments: pytest.fail("the baseline ran again"))
+    assert api.run(INPUTS / "slow-draw.hlsl", "clang-23", jobs=1)[0].verdict == "pass"

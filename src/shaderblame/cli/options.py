@@ -13,7 +13,6 @@ from typer import Argument, Option, Typer
 
 from shaderblame.api.options import DEFAULT_COMPILER, DEFAULT_MEMORY, DEFAULT_TIMEOUT
 from shaderblame.model.verdicts import UsageError
-from shaderblame.suites.options import INTERPRETED, value_count, with_dash
 
 TAKE_TEXT = ("--name", "--only", "--flag", "--command", "--note", "--url", "--device", "-D", "-E", "-T")
 """The word after one of these is neither a file nor an option."""
@@ -150,7 +149,7 @@ def arguments_for(app: Typer, words: Sequence[str], windows: bool = os.name == "
     for option in (option for name, option in ONE_COMPILER.items() if name in parameters):
         if len(values := values_of(option, words)) > 1:
             raise UsageError(f"`{words[0]}` takes one {option}, not {len(values)}: {', '.join(values)}")
-    words = list(with_dxc_options(words)) if "flags" in parameters else words
+    words = list(with_dxc_options(words)) if "flags" in parameters and "--help" not in words else words
     return list(with_wildcards_expanded(words) if windows else words)
 
 
@@ -168,6 +167,8 @@ def values_of(option: str, words: Sequence[str]) -> list[str]:
 
 def with_dxc_options(words: Sequence[str]) -> Iterator[str]:
     """DXC's options as they were pasted, such as `-HV 2021` and `/Zi`, become values of `--flag`."""
+    from shaderblame.suites.options import INTERPRETED, value_count, with_dash
+
     rest, previous = iter(words), ""
     for word in rest:
         could_be_path = word.startswith("/") and (previous.startswith(("--", "-I")) or Path(word).exists())
