@@ -64,7 +64,7 @@ def oriented(difference: Difference) -> Difference:
 
 def examine(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Examination:
     """It stops as soon as every wrong byte is explained. An undecided excuse is the last resort."""
-    found, undecided = Examination(oriented(difference), difference.wrong), []
+    found, undecided = Examination(oriented(difference.hurried()), difference.wrong), []
     for excuse in (excuse for reason in reasons for excuse in reason(found.difference)):
         if excuse.basis is Basis.UNDECIDED:
             undecided.append(excuse)

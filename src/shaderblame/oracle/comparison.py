@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
+from functools import partial
 from typing import NamedTuple
 
 from shaderblame.evidence import Build
@@ -21,7 +22,7 @@ from shaderblame.oracle.expectations import Expectations
 from shaderblame.oracle.literal import changed_bytes
 from shaderblame.oracle.reasons import FREEDOMS
 from shaderblame.oracle.reasons.atomics import rearranged
-from shaderblame.oracle.reasons.headings import INTENDED
+from shaderblame.oracle.reasons.headings import INTENDED, OUR_LIMIT
 from shaderblame.oracle.spread import stored_bytes
 from shaderblame.oracle.taming import exact_floats, ordinary_floats, small_integers, tamed
 
@@ -83,7 +84,7 @@ def compare(expected: Expectations, accused: Build) -> Comparison:
         )
 
     found = examine(difference(wrong), FREEDOMS)
-    unsettled = tuple(excuse for excuse in found.excuses if excuse.basis is not Basis.SHOWN)
+    unsettled = tuple(excuse for excuse in found.excuses if excuse.basis is not Basis.SHOWN or not actual)
     if not found.is_excused:
         return Comparison(expected, Standing.DIFFER, wrong, unsettled, difference(found.left), actual)
     if intended := union(*(e.decides or {} for e in found.excuses if e.reason.startswith(INTENDED))):
@@ -119,8 +120,8 @@ class Outcome(NamedTuple):
     """Of two builds on all the inputs that were tried."""
 
     standing: Standing
-    test: Test
-    """With checks that the trusted build passes, and on which the accused build gets that standing."""
+    make_test: Callable[[], Test]
+    """Its checks pass with the trusted build, and give the accused that standing. They cost several runs."""
     compared: float
     """The share of the written bytes that were compared."""
     failing: Difference | None = None
@@ -143,7 +144,10 @@ def compare_all(
         done.append(first)
         own = written_by(expected)
         written, compared = overlaid(written, own), overlaid(compared, without(own, first.uncompared))
-        for again in second_looks(expected, accused) if first.standing is Standing.INCONCLUSIVE else ():
+        is_worth_more = first.standing is Standing.INCONCLUSIVE and not any(
+            e.reason.startswith(OUR_LIMIT) for e in first.unsettled
+        )
+        for again in second_looks(expected, accused) if is_worth_more else ():
             compared = overlaid(compared, without(common(own, written_by(again.expected)), again.uncompared))
             if again.failing:
                 done.append(again)
@@ -154,8 +158,9 @@ def compare_all(
     if not done:
         raise faults[0]
     share = count(compared) / max(count(written), 1)
-    if (worst := max(done, key=lambda each: each.standing)).failing:
-        return Outcome(worst.standing, worst.failing.test, share, worst.failing)
+    worst = max(done, key=lambda each: each.standing)
+    if failing := worst.failing:
+        return Outcome(worst.standing, lambda: failing.test, share, failing)
     for comparison in done:
         for excuse in comparison.unsettled:
             reached = (excuse.decides or {}) if comparison.actual else written_by(comparison.expected)
@@ -163,11 +168,11 @@ def compare_all(
             if excuse.basis is Basis.UNDECIDED or count(
                 overlaid(compared, common(reached, written_by(comparison.expected)))
             ) > count(compared):
-                return Outcome(Standing.INCONCLUSIVE, undecided_test(comparison, excuse), share)
+                return Outcome(Standing.INCONCLUSIVE, partial(undecided_test, comparison, excuse), share)
     best = next((each for each in done if each.actual), None)
     if not (best and compared):
         raise Fault(Verdict.UNSUPPORTED, "no output has a defined value")
-    return Outcome(Standing.AGREE, best.expected.checked(ignored=best.differing), share)
+    return Outcome(Standing.AGREE, partial(best.expected.checked, ignored=best.differing), share)
 
 
 def overlaid(these: Masks, those: Masks) -> Masks:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderblame import ir
 from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.devices import WAVE_SIZES, DeviceSpec
@@ -23,7 +24,7 @@ from shaderblame.ir.reading import Inspection, Reading
 from shaderblame.model import Buffers, Fault, FixedCase, Shader, Target, Test, Verdict
 from shaderblame.model.compare import in_expected_order
 from shaderblame.model.tests import Masks, common, union, without, wrong_bytes
-from shaderblame.oracle.literal import LITERAL_FLAGS, Subject, changed_bytes, strict, with_shader
+from shaderblame.oracle.literal import LITERAL_FLAGS, ROOM, Subject, changed_bytes, strict, with_shader
 from shaderblame.oracle.spread import Scalars, Spread, scalars_of
 from shaderblame.runner import Runner
 
@@ -31,6 +32,8 @@ NEAR = 1e-3
 """A third build's float sides with one of two values if it is within this share of the gap between them."""
 ONE_WITNESS = threading.Lock()
 """A driver's worker is large, so only one thread at a time uses a driver as a witness."""
+HEADROOM = 16
+"""No build that ends takes this many times the steps of DXC's unoptimised one."""
 OLD_LANGUAGES = ("2016", "2017", "2018")
 
 
@@ -130,6 +133,21 @@ class Difference:
     @property
     def is_on_reference(self) -> bool:
         return self.accused.device.is_reference and self.trusted.device.is_reference
+
+    def hurried(self) -> "Difference":
+        """For a build that does not end, with a step limit that is ample for this test and no larger."""
+        device, reference = self.accused.device, self.oracle.reference
+        seen = self.as_written if self.verdict is Verdict.TIMEOUT and device.is_reference else None
+        if not (seen and reference) or seen.ended_by:
+            return self
+        limit = 2 * HEADROOM * int(seen.steps) + 1000
+        if limit >= (device.step_limit or ir.DEFAULT_STEP_LIMIT):
+            return self
+        # An inspection is allowed `ROOM` times its device's limit.
+        oracle = replace(self.oracle, reference=replace(reference, step_limit=limit // ROOM))
+        return replace(
+            self, oracle=oracle, accused=self.accused._replace(device=replace(device, step_limit=limit))
+        )
 
     def from_other_side(self) -> "Difference":
         """With the two builds' places changed. Both must have run to their ends."""

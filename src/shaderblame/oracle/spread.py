@@ -161,6 +161,10 @@ class Spread:
             these, lambda s, radius: s.distance(these, those) <= np.minimum(radius, s.slight(these))
         )
 
+    def near(self, these: Buffers, those: Buffers) -> Masks:
+        """The scalars that are only slightly apart, whether or not rounding explains it."""
+        return self.where(these, lambda s, _: s.distance(these, those) <= s.slight(these))
+
     def wide(self, outputs: Buffers) -> Masks:
         """The scalars that rounding can move more than slightly."""
         return self.where(outputs, lambda s, radius: radius > s.slight(outputs))

@@ -40,6 +40,7 @@ def ruling(difference: Difference, doubts_trusted: bool = True) -> Ruling:
 
     `doubts_trusted` is false where the trusted build was chosen because it confirms a test's own values.
     """
+    difference = difference.hurried()
     accused, trusted = difference.accused, difference.trusted
     if found := first_confirming(difference, stages(difference, accused)):
         return contradiction(Side.ACCUSED, accused, [found])
@@ -96,11 +97,11 @@ def confirmed_bytes(difference: Difference, cell: Cell) -> Masks:
     """The wrong bytes for which the cell has the trusted build's values."""
     if not (outputs := cell.outputs):
         return {}
-    expected, spread = difference.expected, difference.spread
     if has_values(difference):
         return without(difference.sides_with_trusted(outputs), cell.undefined)
-    near = spread.where(expected, lambda s, _: s.distance(expected, outputs) <= s.slight(expected))
-    return without(common(difference.wrong, near), cell.undefined)
+    return without(
+        common(difference.wrong, difference.spread.near(difference.expected, outputs)), cell.undefined
+    )
 
 
 def confirms(difference: Difference, cell: Cell) -> bool:
@@ -156,7 +157,13 @@ def stages(difference: Difference, build: Build) -> Iterator[Experiment]:
 
 
 def other_target(difference: Difference, build: Build) -> Iterator[Experiment]:
-    if difference.shader.profile.startswith("cs") and (other := on_other_target(difference.oracle, build)):
+    # A driver has no step limit, so a build that never ends would cost it a whole time limit.
+    may_hang = difference.verdict is Verdict.TIMEOUT and build.compiler == difference.accused.compiler
+    if (
+        difference.shader.profile.startswith("cs")
+        and not may_hang
+        and (other := on_other_target(difference.oracle, build))
+    ):
         yield Experiment(other)
 
 

@@ -259,7 +259,7 @@ def better_defined(optimised: Expectations, unoptimised: Expectations) -> Expect
 
 
 def idle_test(shader: Shader) -> Test:
-    """It only compiles. A crash, an error or an invalid binary needs no inputs."""
+    """It only compiles the shader, which is all that a crash, an error or an invalid binary needs."""
     return Test({}, (Dispatch(shader, (), (0, 0, 0)),), ())
 
 
@@ -270,6 +270,7 @@ class Preparer:
     find_baseline: Callable[[], Compiler]
     """Most runs need none, and must not fetch one."""
     devices: Sequence[DeviceSpec]
+    for_suspect_alone: bool = False
 
     def checks_nothing(self, case: Case) -> bool:
         for device in self.devices if isinstance(case, OffloadCase) else ():
@@ -311,6 +312,7 @@ class Preparer:
             self.runner,
             lambda: self.drawn(case, comparer),
             "comparison",
+            self.for_suspect_alone,
             *parts,
             [compiler.identity for compiler in compilers],
             is_lasting=lambda prepared: prepared.compared is not None,
@@ -336,7 +338,10 @@ class Preparer:
             outcome = comparer.outcome(inputs, draws.spare_channel if is_vulkan else frozenset())
             if not verdict.failed:
                 self.confirm(outcome, comparer)
-            return Prepared(features, outcome.test, draws.coverage, outcome.compared)
+            # The reference device repeats exactly, so to run the agreeing inputs again would show nothing.
+            is_settled = self.for_suspect_alone and device.is_reference and outcome.standing is Standing.AGREE
+            test = idle_test(shader) if is_settled else outcome.make_test()
+            return Prepared(features, test, draws.coverage, outcome.compared)
         except Fault as fault:
             if verdict.failed:
                 return Prepared(features, self.usual_test(draws, comparer) or idle_test(shader))
@@ -355,7 +360,7 @@ class Preparer:
         """A build must pass the checks that were made from it. If it does not, the gap is ours."""
         if (
             outcome.failing
-            and not (cell := comparer.oracle.table(outcome.test)[outcome.failing.trusted]).passes
+            and not (cell := comparer.oracle.table(outcome.failing.test)[outcome.failing.trusted]).passes
         ):
             raise Fault(Verdict.UNSUPPORTED, f"the expected values do not repeat: {cell}")
 
@@ -379,7 +384,7 @@ class Preparer:
             if test.shaders == own.shaders and len(test.dispatches) == 1:
                 with suppress(Fault):
                     self.confirm(outcome := comparer.outcome([(test, None)]), comparer)
-                    return Prepared(features, outcome.test, None, outcome.compared)
+                    return Prepared(features, outcome.make_test(), None, outcome.compared)
             # The dispatches of a file that checks nothing share no buffer.
             runs = (replace(test, dispatches=(dispatch,)) for dispatch in test.dispatches)
             found = (Expectations(comparer.oracle, run, Build(comparer.baseline, device)) for run in runs)
@@ -401,9 +406,14 @@ def prepared(
     find_baseline: Callable[[], Compiler],
     devices: Sequence[DeviceSpec],
     add_checks: bool = False,
+    for_suspect_alone: bool = False,
 ) -> list[Case]:
-    """The cases, ready to run. With `add_checks`, files that check nothing get the baseline's outputs."""
-    preparer = Preparer(runner, compiler, find_baseline, devices)
+    """The cases, ready to run. With `add_checks`, files that check nothing get the baseline's outputs.
+
+    `for_suspect_alone` promises that no other compiler will run a case that this one passes. Such a case then
+    keeps its verdict and not its inputs, which saves working out tolerances and running it again.
+    """
+    preparer = Preparer(runner, compiler, find_baseline, devices, for_suspect_alone)
     wanting = [c for c in cases if isinstance(c, BareCase) or (add_checks and preparer.checks_nothing(c))]
     done = track("Running the baseline", runner.map(preparer.prepare, wanting), len(wanting))
     ready = {case.name: result for case, result in done}

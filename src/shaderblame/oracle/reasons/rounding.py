@@ -44,12 +44,9 @@ def add_roundings(
 
 def slight_rounding(difference: Difference) -> Iterator[Excuse]:
     """The same as `rounding`, but it runs nothing unless every wrong value is nearly right."""
-    if actual := difference.actual:
-        expected = difference.expected
-        near = difference.spread.where(
-            actual, lambda s, _: s.distance(expected, actual) <= s.slight(expected)
-        )
-        yield from () if without(difference.wrong, near) else rounding(difference)
+    actual = difference.actual
+    if actual and not without(difference.wrong, difference.spread.near(difference.expected, actual)):
+        yield from rounding(difference)
 
 
 def rounding(difference: Difference) -> Iterator[Excuse]:

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 
 from shaderblame import ir
 from shaderblame.model import Verdict
-from shaderblame.oracle.difference import Difference, Excuse
+from shaderblame.oracle.difference import HEADROOM, Difference, Excuse
 from shaderblame.oracle.reasons.headings import OUR_LIMIT
-
-HEADROOM = 16
-"""No build that ends takes this many times the steps of DXC's unoptimised one."""
 
 
 def long_run(difference: Difference) -> Iterator[Excuse]:

@@ -82,27 +82,25 @@ def beyond_infinities(difference: Difference) -> Masks:
     were. If an infinity of the source is gone from the binary, the optimiser has relied on there being
     none. Then a Clang at hand must also show that to do so does no harm here.
     """
-    ours, theirs = difference.accused_subject, difference.trusted_subject
-    if difference.accused.compiler.from_source or not (difference.actual and ours and theirs):
+    ours, theirs, expected = difference.accused_subject, difference.trusted_subject, difference.expected
+    if difference.accused.compiler.from_source or not (ours and theirs):
         return {}
-    if not (kept := ours.finished(difference.strict)):
-        return {}
-    harmless = difference.wrong
-    if INFINITY.search(difference.shader.source) and all(
-        kind is not Open.NOT_FINITE for kind, _ in kept.raised
-    ):
-        builds = [Build(clang, difference.accused.device) for clang in fetched_clangs()[-1:]]
-        harmless = union(
-            *(difference.sides_with_trusted(difference.table[build].outputs) for build in builds)
-        )
     tame = replace(theirs, test=with_finite_literals(theirs.test))
-    if not (outputs := tame.outputs(difference.strict)):
+    if tame.test == theirs.test or not (outputs := tame.outputs(difference.strict)):
         return {}
-    reached = [masks for cause, masks in tame.reach(difference.strict) if cause.kind == Open.NOT_FINITE]
-    if tame.test == theirs.test or any(masks is None for masks in reached):
-        return {}
-    unchanged = common(harmless, difference.spread.agreeing(outputs, difference.expected))
-    return without(unchanged, union(*filter(None, reached)))
+    harmless = difference.spread.agreeing(outputs, expected)
+    for cause, masks in tame.reach(difference.strict):
+        if cause.kind == Open.NOT_FINITE:
+            harmless = {} if masks is None else without(harmless, masks)
+    is_kept = any(
+        kind is Open.NOT_FINITE for seen in ours.inspect(difference.strict) for kind, _ in seen.raised
+    )
+    if is_kept or not INFINITY.search(difference.shader.source):
+        return harmless
+    for clang in fetched_clangs()[-1:]:
+        if outputs := difference.table[Build(clang, difference.accused.device)].outputs:
+            return common(harmless, difference.spread.near(expected, outputs))
+    return {}
 
 
 def is_dxcs_own(difference: Difference) -> bool:

@@ -134,10 +134,6 @@ def still_accused(setup: Setup, failure: Failure, test: Test) -> bool:
     return not (difference and is_trusted_doubtful(difference, by_rewrites_alone=not is_baseline))
 
 
-def doubt_of_values(setup: Setup, failure: Failure, test: Test) -> bool:
-    return not still_accused(setup, failure, test)
-
-
 def first_words(reason: Exception) -> str:
     return str(reason).partition("\n")[0][:200]
 
