@@ -48,6 +48,8 @@ class _Parser:
         self.lines: Iterator[str] = (line.strip() for line in text.split("\n"))
         self.definitions = {name: body.strip() for name, body in DEFINITION.findall(text)}
         self.types: dict[str, Type] = {}
+        self.debug_fields = functools.cache(self.read_debug_fields)
+        self.lines_of = functools.cache(self.read_lines)
 
     def reader(self, text: str) -> Reader:
         return Reader(text, self.named_type)
@@ -70,16 +72,15 @@ class _Parser:
             raise MalformedIR("malformed IR", "it defines no function")
         return module
 
-    def lines_of(self, location: str) -> tuple[int, ...]:
+    def read_debug_fields(self, node: str) -> dict[str, str]:
+        return dict(DEBUG_FIELD.findall(self.definitions.get(node, "")))
+
+    def read_lines(self, location: str) -> tuple[int, ...]:
         """The source lines of a debug location, without those in the compiler's own headers."""
-
-        def fields(node: str) -> dict[str, str]:
-            return dict(DEBUG_FIELD.findall(self.definitions.get(node, "")))
-
-        place = fields(location)
+        place, fields = self.debug_fields(location), self.debug_fields
         file = fields(fields(place.get("scope", "")).get("file", "")).get("filename", "")
-        line = int(place.get("line", 0)) if file.endswith('.hlsl"') else 0
-        return (line,) * bool(line) + (self.lines_of(place["inlinedAt"]) if "inlinedAt" in place else ())
+        own = (int(place["line"]),) if file.endswith('.hlsl"') and int(place.get("line", 0)) else ()
+        return own + (self.lines_of(place["inlinedAt"]) if "inlinedAt" in place else ())
 
     def named_type(self, name: str) -> Type:
         if name not in self.types:
