@@ -1,6 +1,6 @@
 """The `fuzz` command."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -8,7 +8,9 @@ from shaderblame import api
 from shaderblame.api import options as defaults
 from shaderblame.cli import options as o
 from shaderblame.cli import printing
-from shaderblame.model.fuzzing import FuzzRecord
+
+if TYPE_CHECKING:  # `--help` must not load the work
+    from shaderblame.model.fuzzing import FuzzRecord
 
 MOST_LISTED = 8
 
@@ -62,7 +64,7 @@ def fuzz(
     raise Exit(printing.print_report(report))
 
 
-def print_record(record: FuzzRecord) -> None:
+def print_record(record: "FuzzRecord") -> None:
     if not record.pairs_possible:
         print(f"Ran {record.programs:,} rewritten tests in {record.seconds:.0f} s.")
     else:

@@ -175,20 +175,28 @@ class LongPrograms(RandomPrograms):
     OFTEN_SAMPLED, SAMPLED_AT_FIRST, SAMPLED_LATER = 800, 10, 80
     """Which passes change the IR is measured for one program in so many."""
     MOST_CURE_FAILURES = 2
+    MOST_BRIEF = 0.85
 
     def __init__(self, hunt: Hunt, has_back_end: bool) -> None:
         super().__init__(hunt)
         self.promise = self.PROMISE_WITH_BACK_END if has_back_end else self.PROMISE_WITHOUT
+        self.failure_rate = 0.0
+        """The share of recent programs of full length that failed, scaled to at most `MOST_BRIEF`."""
         self.steering = Steering(hunt.progress.passes)
         self.messages: dict[tuple[str, str], Message] = defaultdict(Message)
 
     def try_batch(self, number: int, device: DeviceSpec) -> None:
         hunt, avoidance = self.hunt, self.queue.avoidance[device.name]
-        favoured = self.steering.favoured(Random(f"{hunt.seed} steering {number}"))
-        case = RandomCase(hunt.seed, number, avoidance.sets[LONG], is_long=True, favoured=favoured)
+        random = Random(f"{hunt.seed} steering {number}")
+        # While most programs fail, brief ones get further past the known bugs.
+        steps = 1 if random.random() < self.failure_rate else MOST_STEPS
+        favoured = self.steering.favoured(random)
+        case = RandomCase(hunt.seed, number, avoidance.sets[LONG], steps, is_long=True, favoured=favoured)
         result = hunt.runner.run(hunt.trial(case, device))
         if result.verdict is Verdict.SKIPPED:
             return
+        if steps == MOST_STEPS:
+            self.failure_rate += (self.MOST_BRIEF * result.verdict.failed - self.failure_rate) / 5
         hunt.count(self, case, result)
         if number % (self.SAMPLED_AT_FIRST if number < self.OFTEN_SAMPLED else self.SAMPLED_LATER) == 0:
             self.sample_passes(case, device)

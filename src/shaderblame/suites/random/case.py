@@ -54,7 +54,7 @@ class RandomCase(Generated):
     number: int
     avoided: AvoidedSets = frozenset()
     most_steps: int = MOST_STEPS
-    """The most statements that a short program gets."""
+    """The most statements that a short program gets. With fewer than the default, a long one is brief."""
     smaller: RandomProgram | None = field(default=None, repr=False)
     """What is left of it after shrinking."""
     is_long: bool = False
@@ -70,7 +70,9 @@ class RandomCase(Generated):
         if self.smaller:
             return self.smaller
         if self.is_long:
-            return generated_long(self.seed, self.number, self.avoided, self.favoured)
+            return generated_long(
+                self.seed, self.number, self.avoided, self.favoured, self.most_steps < MOST_STEPS
+            )
         return generated(self.seed, self.number, self.avoided, self.most_steps)
 
     @property

@@ -13,7 +13,16 @@ from shaderblame.suites.random.tree.groups import WAVE_OPERATIONS, Barrier, Wave
 from shaderblame.suites.random.tree.nodes import Invalid, require
 from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Name, Variable
-from shaderblame.suites.random.tree.statements import Arm, Evaluate, If, Jump, Loop, Switch
+from shaderblame.suites.random.tree.statements import (
+    BIT_STEPS,
+    Arm,
+    BitLoop,
+    Evaluate,
+    If,
+    Jump,
+    Loop,
+    Switch,
+)
 from shaderblame.suites.random.tree.syntax import Expression, Statement
 from shaderblame.suites.random.tree.values import ThreadIndex, constant
 
@@ -63,10 +72,20 @@ def loop(build: LongBuilder) -> None:
     build.add(Loop(counter, bound, body, word, attribute, 2 if word == "for" and build.chance(0.15) else 1))
 
 
+@makes("bit loop")
+def bit_loop(build: LongBuilder) -> None:
+    build.claim("loop")
+    count, rest = (Variable(build.name("v"), UINT) for _ in range(2))
+    build.add(BitLoop(count, rest, value(build, UINT, 1), build.one_of(list(BIT_STEPS))), count)
+    mix_in(build, Name(count))
+
+
 def selector(build: LongBuilder, count: int) -> tuple[Expression, list[int]]:
     """An expression with so many values, and those values."""
     step, start = build.one_of((1, 1, 1, 2, 8, 1000)), build.one_of((0, 0, 0, 3, 250))
     made = places.below(build, count)
+    if step == 1 and not start and build.chance(0.2):  # InstCombine narrows such a switch to `i8`
+        made = with_constant(with_constant(places.word(build), ">>", build.one_of((0, 29))), "&", 255)
     made = with_constant(made, "*", step) if step > 1 else made
     made = with_constant(made, "+", start) if start else made
     scalar = build.one_of(build.enabled(("uint", "uint", "int", "uint16_t")))

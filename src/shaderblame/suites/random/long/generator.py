@@ -20,25 +20,30 @@ from shaderblame.suites.random.tree.values import Given
 THREADS = 4
 """Each has its own inputs. So few threads are one wave on every device."""
 MEMORY_ATTEMPTS = 8
-FEWEST_STATEMENTS, MOST_STATEMENTS = 20, 55
+STATEMENTS, BRIEF_STATEMENTS = (20, 55), (4, 12)
+"""The fewest and the most. A brief program is less likely to meet a bug that is already known."""
 
 
 def generate_long(
-    seed: int, number: int, avoided: Avoided = (), favoured: policy.Policy = frozenset()
+    seed: int,
+    number: int,
+    avoided: Avoided = (),
+    favoured: policy.Policy = frozenset(),
+    is_brief: bool = False,
 ) -> RandomProgram:
     """A few attempts are undefined all the same, such as one that stores a float zero beside integers."""
     chosen = policy.drawn_policy(Random(f"{seed} policy {number}"), favoured)
     for attempt in count():
         with suppress(Undefined):
             program = attempted(
-                Random(f"{seed} long {number} {attempt}"), chosen, [*avoided, *ALWAYS_AVOIDED]
+                Random(f"{seed} long {number} {attempt}"), chosen, [*avoided, *ALWAYS_AVOIDED], is_brief
             )
             program.run()
             return program
     raise AssertionError
 
 
-def attempted(random: Random, chosen: policy.Policy, avoided: Avoided) -> RandomProgram:
+def attempted(random: Random, chosen: policy.Policy, avoided: Avoided, is_brief: bool) -> RandomProgram:
     options = drawn_options(random, policy.LEVELS, policy.OPTIONS, avoided)
     if chosen & SIXTEEN_BITS:
         options = tuple(option for option in options if option != NO_16_BITS)
@@ -48,12 +53,12 @@ def attempted(random: Random, chosen: policy.Policy, avoided: Avoided) -> Random
             memory.declare(
                 build, Given(UINT, tuple(random.getrandbits(32) for _ in range(THREADS)), varying=True)
             )
-    wanted = len(build.scope.variables) + random.randint(2, 4)
+    wanted = len(build.scope.variables) + random.randint(*((1, 2) if is_brief else (2, 4)))
     for _ in range(MEMORY_ATTEMPTS):
         if len(build.scope.variables + build.globals) < wanted:
             with suppress(Invalid):
                 build.make(build.enabled(policy.STORAGE))
-    build.statements_left = random.randint(FEWEST_STATEMENTS, MOST_STATEMENTS)
+    build.statements_left = random.randint(*(BRIEF_STATEMENTS if is_brief else STATEMENTS))
     while build.statements_left > 0:
         with suppress(Invalid):
             build.statement()

@@ -8,13 +8,14 @@ from shaderblame.suites.random.long.places import assignment, with_constant
 from shaderblame.suites.random.long.values import WORDS, condition, operand, value
 from shaderblame.suites.random.makers.memory import inner_types
 from shaderblame.suites.random.tree.groups import ATOMICS, Atomic, Barrier
+from shaderblame.suites.random.tree.nodes import require
 from shaderblame.suites.random.tree.operators import Assign
 from shaderblame.suites.random.tree.places import Index, Name, Variable
 from shaderblame.suites.random.tree.resources import ARRAY_ROUTES, ResourceVariable
 from shaderblame.suites.random.tree.statements import Declare, Evaluate, If, Loop
 from shaderblame.suites.random.tree.syntax import Expression
 from shaderblame.suites.random.tree.types import Member, Struct, array, is_aggregate, size
-from shaderblame.suites.random.tree.values import Cast, InitialiserList, ThreadIndex, constant
+from shaderblame.suites.random.tree.values import Cast, Given, InitialiserList, ThreadIndex, constant
 
 MOST_SCALARS = 24
 
@@ -29,7 +30,7 @@ def shape(build: LongBuilder, room: int, must_divide: bool = False) -> Type:
         return Type(scalar(build))
     match build.pick(build.enabled(policy.SHAPES)):
         case "array":
-            length = build.one_of([length for length in (2, 2, 3, 3, 4, 4, 5, 8) if length <= room])
+            length = build.one_of([length for length in (2, 2, 3, 3, 4, 4, 5, 8, 8, 16) if length <= room])
             return array(shape(build, room // length), length)
         case "struct":
             count = min(build.random.randint(2, 4), room)
@@ -61,12 +62,43 @@ def initialiser(build: LongBuilder, type: Type) -> Expression:
     if not is_aggregate(type):
         return value(build, type, 1)
     if build.chance(0.3):
-        return build.given(type, constant=True)
+        return constants(build, type)
     if build.chance(0.2):
         return Cast(
             type, constant(UINT, 0) if build.chance(0.7) else with_constant(places.word(build), "&", 7)
         )
-    return InitialiserList(type, tuple(operand(build, Type(leaf.scalar), 0) for leaf in leaves(type)))
+    parts = [operand(build, Type(leaf.scalar), 0) for leaf in leaves(type)]
+    if build.chance(0.3):
+        number = repeated_bytes(build)
+        for place in some_run(build, len(parts)):
+            parts[place] = filler(parts[place].type, number)
+    return InitialiserList(type, tuple(parts))
+
+
+def repeated_bytes(build: LongBuilder) -> int:
+    """A number that a `memset` can write."""
+    return build.one_of((0, 0, -1, 0x0101_0101_0101_0101))
+
+
+def filler(type: Type, number: int) -> Given:
+    return constant(type, 0 if type.floating else number)
+
+
+def some_run(build: LongBuilder, count: int) -> range:
+    """Consecutive places among so many. Often it reaches the first or the last."""
+    start = build.one_of((0, build.random.randrange((count + 1) // 2)))
+    return range(start, build.one_of((count, build.random.randint(count // 2, count))))
+
+
+def constants(build: LongBuilder, type: Type) -> Given:
+    """Clang splits an initialiser that ends in many zeros, and makes a uniform one a `memset`."""
+    made = build.given(type, constant=True)
+    if build.chance(0.6):
+        return made
+    numbers, number = list(made.numbers), repeated_bytes(build)
+    for place in some_run(build, len(numbers)):
+        numbers[place] = 0.0 if isinstance(numbers[place], float) else number
+    return constant(type, *numbers)
 
 
 def declare(build: LongBuilder, initial: Expression) -> Variable:
@@ -94,7 +126,7 @@ def local(build: LongBuilder) -> None:
 @makes("static", "static const")
 def static(build: LongBuilder, storage: str) -> None:
     type = shared_type(build)
-    initial = build.given(type, constant=True) if "const" in storage or build.chance(0.7) else None
+    initial = constants(build, type) if "const" in storage or build.chance(0.7) else None
     add_global(build, Variable(build.name("g"), type, storage, initial))
 
 
@@ -212,9 +244,22 @@ def array_loop(build: LongBuilder) -> None:
     if build.chance(0.5) or not element.type.numeric:
         source: Expression = Index(source_for(build, target), Name(counter))
     else:
-        source = constant(element.type, 0) if build.chance(0.4) else value(build, element.type, 0)
+        source = (
+            filler(element.type, repeated_bytes(build))
+            if build.chance(0.5)
+            else value(build, element.type, 0)
+        )
     attribute = build.one_of(("", "", "[loop]"))
     build.add(Loop(counter, bound, (assignment(element, source),), attribute=attribute))
+
+
+@makes("fill")
+def fill(build: LongBuilder) -> None:
+    """Stores of one value to neighbouring elements, which MemCpyOpt merges."""
+    target, number = places.some_place(build, True, "array"), repeated_bytes(build)
+    require(target.type.indexed().numeric)
+    for place in some_run(build, target.type.lengths[0]):
+        build.add(assignment(Index(target, constant(UINT, place)), filler(target.type.indexed(), number)))
 
 
 @makes("atomic")

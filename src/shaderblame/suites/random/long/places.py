@@ -88,7 +88,9 @@ def part_of(build: LongBuilder, outer: Expression, wanted: Type | None = None) -
         members = [member for member in type.members if not wanted or holds(member.type, wanted)]
         return Field(outer, build.one_of(members).name)
     if type.lengths or type.is_matrix or build.chance(0.35):
-        return Index(outer, index(build, (type.lengths or type.shape)[0]))
+        length = (type.lengths or type.shape)[0]
+        is_diagonal = isinstance(outer, Index) and outer.length <= length and build.chance(0.2)
+        return Index(outer, outer.index if is_diagonal else index(build, length))  # type: ignore[attr-defined]
     return Swizzle(outer, tuple(build.random.sample(range(size(type)), build.one_of((1, 1, 2)))))
 
 

@@ -201,6 +201,18 @@ def packed_fields(build: LongBuilder, type: Type, depth: int) -> Expression:
     )
 
 
+@makes("narrow arithmetic")
+def narrow_arithmetic(build: LongBuilder, type: Type, depth: int) -> Expression:
+    """Its operands have so few bits that range analysis does it in `i8` or `i16`."""
+    mask = build.one_of((15, 255, 255, 255, 65535))
+    left = with_constant(value(build, type, depth), "&", mask)
+    right = with_constant(with_constant(value(build, type, 0), "&", mask), "|", 1)
+    if build.chance(0.5):
+        right = constant(type, build.random.randint(3, 15))
+    symbol = build.one_of(("/", "/", "%", "%", ">>", "-", "<", "=="))
+    return with_constant(cast(BinaryOperation(symbol, left, right), type.name), "&", mask)
+
+
 @makes(*policy.IDIOMS)
 def idiom(build: LongBuilder, type: Type, depth: int, name: str) -> Expression:
     """Code that InstCombine replaces with an LLVM intrinsic, which the back end must then expand."""

@@ -1,6 +1,6 @@
 """Declarations, control flow and output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -266,6 +266,39 @@ class LongLoop(Statement):
         yield from applied("long loop", self.variable.type)
         if self.counter.type.floating:
             yield "float counter"
+
+
+BIT_STEPS: dict[str, Callable[[int], int]] = {
+    "{0} >>= 1u": int.bit_length,
+    "{0} &= {0} - 1u": int.bit_count,
+    "{0} <<= 1u": lambda number: 33 - (number & -number).bit_length() if number else 0,
+}
+"""Each statement, with how often it must run to make a number zero."""
+
+
+@dataclass(eq=False)
+class BitLoop(Statement):
+    """Declares a variable, and counts bits into it. Loop idiom recognition makes that one intrinsic."""
+
+    variable: Variable
+    rest: Variable
+    operand: Expression
+    statement: str
+
+    def __post_init__(self) -> None:
+        require(self.variable.type == self.rest.type == self.operand.type == UINT)
+
+    def step(self, thread: Thread) -> None:
+        thread.memory[self.variable.name] = [BIT_STEPS[self.statement](self.operand.value(thread)[0])]
+
+    def lines(self, printer: Printer) -> list[str]:
+        count, rest, start = self.variable.name, self.rest.name, bare(self.operand, printer)
+        printer.context.names.add(count)
+        head = f"for (uint {rest} = {start}; {rest} != 0u; {self.statement.format(rest)}) {{"
+        return [f"uint {count} = 0;", head, f"  ++{count};", "}"]
+
+    def features(self) -> Iterator[str]:
+        yield from ("loop", "bit loop")
 
 
 @dataclass(eq=False)
