@@ -127,52 +127,68 @@ class Outcome(NamedTuple):
     failing: Difference | None = None
 
 
+@dataclass(slots=True)
+class Tally:
+    """The comparisons of two builds on several sets of inputs. An element counts if any compares it."""
+
+    accused: Build
+    written_by: Callable[[Expectations], Masks]
+    comparisons: list[Comparison] = field(default_factory=list)
+    written: Masks = field(default_factory=dict)
+    compared: Masks = field(default_factory=dict)
+
+    def add(self, expected: Expectations) -> None:
+        own = self.written_by(expected)
+        self.written = overlaid(self.written, own)
+        self.comparisons.append(first := compare(expected, self.accused))
+        self.compared = overlaid(self.compared, without(own, first.uncompared))
+        if first.standing is not Standing.INCONCLUSIVE or first.unsettled[0].reason.startswith(OUR_LIMIT):
+            return
+        for again in second_looks(expected, self.accused):
+            settled = without(common(own, self.written_by(again.expected)), again.uncompared)
+            self.compared = overlaid(self.compared, settled)
+            if again.failing:
+                self.comparisons.append(again)
+            if again.standing is not Standing.INCONCLUSIVE:
+                break
+
+    def is_settled(self, comparison: Comparison, excuse: Excuse) -> bool:
+        """Where any value is allowed on some inputs, the same elements must have been compared on others."""
+        own = self.written_by(comparison.expected)
+        reached = common(excuse.decides or {}, own) if comparison.actual else own
+        is_covered = count(overlaid(self.compared, reached)) == count(self.compared)
+        return is_covered and excuse.basis is not Basis.UNDECIDED
+
+    def outcome(self) -> Outcome:
+        share = count(self.compared) / max(count(self.written), 1)
+        worst = max(self.comparisons, key=lambda each: each.standing)
+        if failing := worst.failing:
+            return Outcome(worst.standing, lambda: failing.test, share, failing)
+        for comparison in self.comparisons:
+            for excuse in comparison.unsettled:
+                if not self.is_settled(comparison, excuse):
+                    return Outcome(Standing.INCONCLUSIVE, partial(undecided_test, comparison, excuse), share)
+        best = next((each for each in self.comparisons if each.actual), None)
+        if not (best and count(self.compared)):
+            raise Fault(Verdict.UNSUPPORTED, "no output has a defined value")
+        return Outcome(Standing.AGREE, partial(best.expected.checked, ignored=best.differing), share)
+
+
 def compare_all(
     draws: Iterable[Expectations], accused: Build, written_by: Callable[[Expectations], Masks]
 ) -> Outcome:
-    """It stops at the first difference that has no excuse. Raises a `Fault` if nothing can be compared.
-
-    An element counts as compared if it is on any of the inputs.
-    """
-    done, faults, written, compared = list[Comparison](), list[Fault](), Masks(), Masks()
+    """It stops at the first difference that has no excuse. Raises a `Fault` if nothing can be compared."""
+    tally, faults = Tally(accused, written_by), []
     for expected in draws:
         try:
-            first = compare(expected, accused)
+            tally.add(expected)
         except Fault as fault:
             faults.append(fault)
-            continue
-        done.append(first)
-        own = written_by(expected)
-        written, compared = overlaid(written, own), overlaid(compared, without(own, first.uncompared))
-        is_worth_more = first.standing is Standing.INCONCLUSIVE and not any(
-            e.reason.startswith(OUR_LIMIT) for e in first.unsettled
-        )
-        for again in second_looks(expected, accused) if is_worth_more else ():
-            compared = overlaid(compared, without(common(own, written_by(again.expected)), again.uncompared))
-            if again.failing:
-                done.append(again)
-            if again.standing is not Standing.INCONCLUSIVE:
-                break
-        if done[-1].standing is Standing.DIFFER:
+        if any(each.standing is Standing.DIFFER for each in tally.comparisons):
             break
-    if not done:
+    if not tally.comparisons:
         raise faults[0]
-    share = count(compared) / max(count(written), 1)
-    worst = max(done, key=lambda each: each.standing)
-    if failing := worst.failing:
-        return Outcome(worst.standing, lambda: failing.test, share, failing)
-    for comparison in done:
-        for excuse in comparison.unsettled:
-            reached = (excuse.decides or {}) if comparison.actual else written_by(comparison.expected)
-            # Any value is allowed there on these inputs, so other inputs must speak for it.
-            if excuse.basis is Basis.UNDECIDED or count(
-                overlaid(compared, common(reached, written_by(comparison.expected)))
-            ) > count(compared):
-                return Outcome(Standing.INCONCLUSIVE, partial(undecided_test, comparison, excuse), share)
-    best = next((each for each in done if each.actual), None)
-    if not (best and compared):
-        raise Fault(Verdict.UNSUPPORTED, "no output has a defined value")
-    return Outcome(Standing.AGREE, partial(best.expected.checked, ignored=best.differing), share)
+    return tally.outcome()
 
 
 def overlaid(these: Masks, those: Masks) -> Masks:

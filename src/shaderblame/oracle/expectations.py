@@ -18,7 +18,6 @@ from shaderblame.oracle.difference import Oracle, subject_of
 from shaderblame.oracle.literal import Subject, strict
 from shaderblame.oracle.reasons.atomics import REVERSED, record_sizes, same_records
 from shaderblame.oracle.spread import Scalars, Spread, roundings, scalars_of
-from shaderblame.oracle.spread import stored_bytes as stored_bytes
 
 PAIRS = 3
 
