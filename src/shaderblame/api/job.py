@@ -74,10 +74,17 @@ class Job:
             Result, self.suite_record, self.compiler.identity, self.device_records, self.runner.limits, *more
         )
 
-    def ready(self, cases: Sequence[Case], add_checks: bool = False, port: bool = False) -> list[Case]:
+    def ready(
+        self,
+        cases: Sequence[Case],
+        add_checks: bool = False,
+        port: bool = False,
+        for_suspect_alone: bool = False,
+    ) -> list[Case]:
         """Bare shaders get inputs and checks. With `add_checks`, files that check nothing get checks.
 
         With `port`, or where `--name` asks for them, there are also tests of the ported shaders.
+        `for_suspect_alone` promises that no other compiler will run a test that the suspect passes.
         """
         if not self.inputs:
             return list(cases)
@@ -98,7 +105,15 @@ class Job:
             if ported and asked_for and len(asked_for) == len(self.globs):
                 cases = []
             cases = [*cases, *ported]
-        return prepared(cases, self.runner, self.compiler, lambda: self.baseline, self.devices, add_checks)
+        return prepared(
+            cases,
+            self.runner,
+            self.compiler,
+            lambda: self.baseline,
+            self.devices,
+            add_checks,
+            for_suspect_alone,
+        )
 
     def only_case(self) -> Case:
         if len(self.cases) != 1:

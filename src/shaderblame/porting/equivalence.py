@@ -78,7 +78,9 @@ class Equivalence:
             return Outcome.DIFFERENT
         substitute = Substitute(self.dxc, edited)
         with quietly():
-            (ready,) = prepared([case], self.runner, substitute, lambda: self.dxc, [self.device])
+            (ready,) = prepared(
+                [case], self.runner, substitute, lambda: self.dxc, [self.device], for_suspect_alone=True
+            )
         verdict = self.runner.run(Trial(ready, substitute, self.device)).verdict
         if verdict in (Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE, Verdict.TIMEOUT):
             return Outcome.UNKNOWN
