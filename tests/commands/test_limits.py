@@ -1,6 +1,5 @@
 """What a result depends on reaches the cache's key, a Dask worker, and a verdict."""
 
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -10,9 +9,9 @@ from support import map_shader
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import DeviceSpec
 from shaderblame.harness.command import Harness
-from shaderblame.isolation import Limits, run_program
+from shaderblame.isolation import Child, Limits, run_program
 from shaderblame.model import Target, Verdict
-from shaderblame.runner import builds, cluster
+from shaderblame.runner import builds, cluster, dask_tasks
 
 
 def test_another_validator_judges_a_cached_binary_again(monkeypatch):
@@ -23,7 +22,7 @@ def test_another_validator_judges_a_cached_binary_again(monkeypatch):
 
     assert flaw() is None
     monkeypatch.setattr(
-        builds, "validated", lambda binary, _: replace(binary, checked=True, flaw=("no", "no"))
+        builds, "validated", lambda binary, *_: replace(binary, checked=True, flaw=("no", "no"))
     )
     assert flaw() is None
     monkeypatch.setattr(builds, "validator_identity", lambda form: "a stricter one")
@@ -32,19 +31,19 @@ def test_another_validator_judges_a_cached_binary_again(monkeypatch):
 
 def test_a_dask_worker_keeps_the_step_limit():
     remote = DeviceSpec("reference", cluster.REMOTE, is_reference=True, step_limit=1234)
-    error, limit = cluster.call_on_worker(remote, Limits(), lambda runner, device: device.step_limit, ())
+    error, limit = dask_tasks.call_on_worker(remote, Limits(), lambda runner, device: device.step_limit, ())
     assert (error, limit) == (None, 1234)
 
 
 @pytest.mark.parametrize(("status", "verdict"), [(0xC0000005, Verdict.DEVICE_ERROR), (3, Verdict.WRONG)])
 def test_an_exception_code_of_windows_is_a_crash(monkeypatch, status, verdict):
-    class OnWindows(subprocess.Popen):
+    class OnWindows(Child):
         def wait(self, timeout=None):
             super().wait(timeout)
             self.returncode = status
             return status
 
-    monkeypatch.setattr(subprocess, "Popen", OnWindows)
+    monkeypatch.setattr("shaderblame.isolation.watchdog.Child", OnWindows)
     assert Harness("gpu", (sys.executable, "-c", "", "{test}")).run("a", 60).verdict is verdict
 
 

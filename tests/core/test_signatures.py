@@ -112,6 +112,7 @@ def test_an_hresult_is_an_exit_status_and_an_exception_is_not():
     [
         (0x80AA001D, "error: an internal error in new words", Verdict.COMPILER_CRASH),
         (29, "error: cast<X>() argument of incompatible type!", Verdict.COMPILER_CRASH),
+        (0x80004005, "error: llvm::cast<X>() argument of incompatible type!", Verdict.COMPILER_CRASH),
         (5, "fatal error: failed to legalize SPIR-V: bad id", Verdict.COMPILER_CRASH),
         (0x80004005, "shader.hlsl:1:2: error: cannot cast<X>() argument of mine", Verdict.COMPILE_ERROR),
     ],

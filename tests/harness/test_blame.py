@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import tracemalloc
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -119,7 +120,7 @@ def test_an_interrupted_search_restores_and_resumes(tmp_path, name):
     runner = Runner(tmp_path, 64, "abc", **rules, stall_at=12)
     interrupted = start(*runner.arguments(), cwd=tmp_path)
     wait_until((tmp_path / "stalled").exists)
-    (harness,) = psutil.Process(interrupted.pid).children()
+    (harness,) = (child for child in psutil.Process(interrupted.pid).children() if child.name() != "sh")
     interrupted.send_signal(getattr(signal, name))
     assert "Traceback" not in interrupted.communicate()[1] and interrupted.returncode not in (0, 1)
     assert name == "SIGKILL" or (runner.restored and not harness.is_running())
@@ -150,7 +151,8 @@ def killed_midway(runner):
     process = start(*runner.arguments(), cwd=runner.folder)
     wait_until((runner.folder / "stalled").exists)
     for each in (*psutil.Process(process.pid).children(), process)[::-1]:
-        each.kill()
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
     process.communicate()
 
 

@@ -10,11 +10,28 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import SHADERBLAME, map_shader, shaderblame, start, verdicts, wait_until, write_test_file
+from support import (
+    SHADERBLAME,
+    map_shader,
+    posix_only,
+    shaderblame,
+    start,
+    verdicts,
+    wait_until,
+    write_test_file,
+)
 from windows.programs import write_dxc, write_program
 
 from shaderblame.compilers import clang_driver, find_compiler
-from shaderblame.isolation import Died, Ending, Limits, command_line, run_program, split_command_line
+from shaderblame.isolation import (
+    Died,
+    Ending,
+    Limits,
+    command_line,
+    processes,
+    run_program,
+    split_command_line,
+)
 from shaderblame.model import Target
 from shaderblame.toolchains import pinned
 
@@ -68,7 +85,6 @@ def hanging_run(tmp_path):
     return "run", str(test), "--compiler", str(dxc), "--timeout=1000", "--json", str(tmp_path / "run.json")
 
 
-@windows_only
 def test_a_compiler_ends_with_a_killed_run(hanging_run, tmp_path):
     with start(*hanging_run) as run:
         compiler = pid_in(tmp_path / "pid")
@@ -172,3 +188,13 @@ def test_bisect_builds_with_cmd_and_finds_the_commit(tmp_path):
         "bisect", test, "--repo", repo, *ends, "--build", build, "--compiler", r"build\bin\dxc"
     )
     assert commits[2][:10] in done.stdout and "Change 2" in done.stdout, done.stdout + done.stderr
+
+
+@posix_only
+def test_the_guard_kills_only_the_groups_that_have_not_ended():
+    sleepers = [subprocess.Popen(["sleep", "1000"], start_new_session=True) for _ in range(3)]
+    events = [f"started {sleeper.pid}" for sleeper in sleepers] + [f"ended {sleepers[1].pid}"] * 2
+    subprocess.run(["sh", "-c", processes.GUARD], input="\n".join([*events, ""]), text=True, check=True)
+    assert [sleepers[0].wait(), sleepers[2].wait(), sleepers[1].poll()] == [-9, -9, None]
+    sleepers[1].kill()
+    sleepers[1].wait()

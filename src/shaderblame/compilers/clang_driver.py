@@ -78,8 +78,9 @@ class ClangDriver:
     def unoptimised(self) -> Self:
         return self.with_options(*self.vendor.unoptimised_flags)
 
-    def form(self, target: Target) -> Form:
-        return Form.LLVM_IR if self.ir_target or target not in self.back_ends else Form(target)
+    def form(self, target: Target, shader: Shader | None = None) -> Form:
+        stops = self.ir_target or (shader and shader.stops_at_ir and target is Target.DXIL)
+        return Form.LLVM_IR if stops or target not in self.back_ends else Form(target)
 
     @property
     def pass_options(self) -> list[str]:
@@ -90,7 +91,7 @@ class ClangDriver:
         options = [*shader_options(shader, self.ir_target or target), *self.options, *self.pass_options]
         if (self.ir_target or target) is Target.SPIRV and self.major >= FIRST_WITH_EXTENSION_OPTION:
             options.append("-fspv-extension=DXC")  # else it uses extensions that drivers lack
-        output = ["-Xclang", "-emit-llvm", "-Fc"] if self.form(target) is Form.LLVM_IR else ["-Fo"]
+        output = ["-Xclang", "-emit-llvm", "-Fc"] if self.form(target, shader) is Form.LLVM_IR else ["-Fo"]
         return [*options, SOURCE, *output, OUTPUT]
 
     def command(self, shader: Shader, target: Target) -> list[str]:
@@ -142,7 +143,7 @@ class ClangDriver:
         # Clang gives a back end's error a place only from debug information, or from an exported function.
         options = " ".join((*shader.flags, *self.options))
         has_places = shader.stage is Stage.LIBRARY or bool(re.search(r"Zi\b|debug", options))
-        if self.form(target) is Form.LLVM_IR or not may_be_from_back_end(fault.detail, has_places):
+        if self.form(target, shader) is Form.LLVM_IR or not may_be_from_back_end(fault.detail, has_places):
             return False
         try:
             replace(self, ir_target=target).verified(shader, target, limits, quickly=True)
@@ -182,12 +183,12 @@ class ClangDriver:
         if target is Target.SPIRV and target not in self.back_ends:
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} was built without the SPIR-V back end")
         try:
-            return Binary(self.form(target), code(VERIFY))
+            return Binary(self.form(target, shader), code(VERIFY))
         except Fault as fault:
             if not BROKEN_IR.search(fault.detail):
                 raise
             with suppress(Fault, Died):  # a pass that crashes on invalid IR is not at fault
-                return Binary(self.form(target), code(), True, (fault.detail, fault.signature))
+                return Binary(self.form(target, shader), code(), True, (fault.detail, fault.signature))
             raise
 
     def can_serve(self, shader: Shader) -> bool:

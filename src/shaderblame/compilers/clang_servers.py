@@ -21,7 +21,6 @@ from shaderblame.compilers.header_excerpts import Header, header_from
 from shaderblame.compilers.signatures import compile_failure
 from shaderblame.hlsl.source.directives import sealed
 from shaderblame.isolation import Child, Limits
-from shaderblame.isolation.processes import kill_group
 from shaderblame.isolation.watchdog import death, watched
 from shaderblame.model import Shader
 
@@ -34,8 +33,6 @@ IDLE_SECONDS = 5
 DEFAULT_HEADER = "-finclude-default-header"
 NOT_FOR_THE_HEADER = ("-S", "-emit-", "-disable-llvm-", "-debug-info-kind", "-fverify-")
 """Prefixes of options that say what to make of the source, and have no bearing on the preprocessor."""
-# A server that waits at a pipe would outlive a killed run, so a shell ends it when our end of stdin closes.
-WITH_ITS_PARENT = 'exec 3<&0; (read line <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
 
 
 class Server:
@@ -46,10 +43,10 @@ class Server:
         command = [word for word in job if word != "-disable-free"]
         with (self.folder / "messages").open("wb") as messages:
             self.process = Child(
-                ["/bin/sh", "-c", WITH_ITS_PARENT, "sh", *command, "-x", "hlsl", *(pipe.name for pipe in self.inputs)],
+                [*command, "-x", "hlsl", *(pipe.name for pipe in self.inputs)],
                 cwd=self.folder,
                 env=environment(self.folder),
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=messages,
                 stderr=messages,
             )
@@ -92,10 +89,8 @@ class Server:
         return None
 
     def close(self) -> None:
-        kill_group(self.process.pid)
+        self.process.kill()
         self.reaper.join()
-        if self.process.stdin:
-            self.process.stdin.close()
         for descriptor in filter(None, (self.pipe, *self.released)):
             os.close(descriptor)
         shutil.rmtree(self.folder, ignore_errors=True)

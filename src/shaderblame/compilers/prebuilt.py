@@ -35,7 +35,8 @@ class Manifest(msgspec.Struct):
 
 
 def source_digest(shader: Shader) -> str:
-    return cache.key(shader.source, shader.defines, shader.flags, shader.profile, shader.entry)
+    stop = ["stops at IR"] if shader.stops_at_ir else []
+    return cache.key(shader.source, shader.defines, shader.flags, shader.profile, shader.entry, *stop)
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -32,7 +32,7 @@ CRASH = re.compile(
     r"Stack dump:|PLEASE submit a bug report|error in backend|LLVM ERROR|[Ii]nternal [Cc]ompiler [Ee]rror"
     r"|^(?:<unknown>:0:0: )?(?:fatal )?error: (?:<unknown>:0:0: )?in function "
     r"|^Exception Code: |^Assertion failed: |: Assertion [`'].*' failed|^UNREACHABLE executed"
-    r"|^(?:fatal )?error: (?:\w*cast\w*<\w+>\(\) argument of|failed to (?:legalize|optimize) SPIR-V)",
+    r"|^(?:fatal )?error: (?:[\w:]*cast\w*<\w+>\(\) argument of|failed to (?:legalize|optimize) SPIR-V)",
     re.MULTILINE,
 )
 CRASH_REASON = re.compile(

@@ -1,9 +1,11 @@
 """Start a child process that can be killed with all its descendants, on POSIX and on Windows."""
 
+import functools
 import os
 import signal
 import subprocess
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,12 +17,45 @@ if sys.platform == "win32":
 
     _jobs: "weakref.WeakValueDictionary[int, windows.Job]" = weakref.WeakValueDictionary()
 
+GUARD = """
+groups=' '
+while read -r event group; do
+  case $event$groups in
+    started*) groups="$groups$group " ;;
+    *" $group "*) groups="${groups%% $group *} ${groups#* $group }" ;;
+  esac
+done
+for group in $groups; do kill -s KILL -- "-$group"; done
+"""
+"""A shell script that keeps a list of process groups, and kills them when its input ends."""
+_starting_guard = threading.Lock()
+
+
+@functools.cache
+def guard_of(pid: int) -> subprocess.Popen:
+    """However this process ends, the kernel then closes the guard's input. A fork gets a guard of its own."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", GUARD],
+        bufsize=0,
+        cwd="/",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def tell(guard: subprocess.Popen, event: str, group: int) -> None:
+    assert guard.stdin
+    with suppress(OSError):  # someone may have killed it
+        guard.stdin.write(f"{event} {group}\n".encode())
+
 
 class Child(subprocess.Popen):
-    """It does not get the terminal's Ctrl-C, which would look like a crash.
+    """A process that ends with its descendants if this one is killed.
 
-    On POSIX it leads a session of its own. On Windows it is in a job object of its own, so it and its
-    descendants also end when this object is dropped, or when this process is killed.
+    It does not get the terminal's Ctrl-C, which would look like a crash. On POSIX it leads a session of its
+    own. On Windows it is in a job object of its own, which also ends it when this object is dropped.
     """
 
     def __init__(self, command: Sequence[str | Path] | str, **options: Any) -> None:
@@ -32,7 +67,19 @@ class Child(subprocess.Popen):
             self.job.adopt_and_resume(self.pid)
             _jobs[self.pid] = self.job
         else:
+            with _starting_guard:
+                guard = guard_of(os.getpid())
             super().__init__(command, start_new_session=True, **options)
+            tell(guard, "started", self.pid)
+            # The guard must forget the id once the system may give it to another process.
+            self.release = weakref.finalize(self, tell, guard, "ended", self.pid)
+            self.release.atexit = False
+
+    def wait(self, timeout: float | None = None) -> int:
+        status = super().wait(timeout)
+        if sys.platform != "win32":
+            self.release()
+        return status
 
     def kill(self) -> None:
         if self.returncode is None:  # afterwards its id may be another process's

@@ -67,6 +67,8 @@ class Shader:
     entry: str = "main"
     """Ignored for a library, which is compiled with all its entry points and exported functions."""
     origins: tuple[Origin, ...] = field(default=(), compare=False)
+    stops_at_ir: bool = False
+    """Whether Clang leaves out its DirectX back end, so that a crash there hides no earlier stage."""
 
     @property
     def stage(self) -> Stage:
