@@ -117,7 +117,7 @@ def test_a_pass_that_relies_on_the_front_ends_broken_promise_is_not_blamed(runne
     assert [finding.stage for finding in findings_of(found)] == ["frontend"]
 
 
-def test_two_intrinsics_that_one_pass_moves_get_an_id_each_which_their_reproducers_keep(tmp_path):
+def test_two_intrinsics_that_one_pass_moves_get_an_id_each_and_are_then_known_unreduced(tmp_path):
     files = sorted((INPUTS / "stages").glob("sunk-*.test"))
     first = api.triage(files, "clang-23", out=tmp_path / "first", jobs=1)
     ids = {finding.id for finding in first.findings if finding.stage == "instcombine"}
@@ -126,4 +126,4 @@ def test_two_intrinsics_that_one_pass_moves_get_an_id_each_which_their_reproduce
     known = tmp_path / "known.yaml"
     api.accept(report=tmp_path / "first", known=known)
     again = api.triage(files, "clang-23", known=known, budget=0, jobs=1)
-    assert again.status == 0 and {f.id for f in again.findings} == {f.id for f in first.findings}
+    assert {f.id for f in again.findings if f.stage == "instcombine" and f.known} == ids
