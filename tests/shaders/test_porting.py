@@ -281,3 +281,20 @@ def test_a_second_run_reuses_the_draws_and_the_baselines_outputs(monkeypatch):
     assert api.run(INPUTS / "slow-draw.hlsl", "clang-23", jobs=1)[0].verdict == "pass"
     monkeypatch.setattr(Runner, "inspect", lambda *arguments: pytest.fail("the baseline ran again"))
     assert api.run(INPUTS / "slow-draw.hlsl", "clang-23", jobs=1)[0].verdict == "pass"
+
+
+def test_a_crash_in_the_back_end_does_not_hide_the_earlier_stages(tmp_path):
+    body = "uint w, h; T.GetDimensions(w, h); Out[i] = w + T.Gather(S, In[i].xy);"
+    write(tmp_path, {"s.hlsl": kernel(body, "Texture2D<float> T; SamplerState S;")})
+    compiler = clang_snapshot().name
+    (whole,) = api.run(tmp_path, compiler, jobs=1)
+    if whole.verdict != "compiler-crash":
+        pytest.skip("this snapshot's back end takes the shader")
+    (result,) = api.run(tmp_path, compiler, names="s.hlsl:main+ir", jobs=1)
+    assert (result.test, result.verdict, result.form) == ("s.hlsl:main+ir", "pass", "llvm-ir")
+
+
+def test_an_attribute_with_capitals_is_respelt(runner, tmp_path):
+    source = kernel("Out[i] = 1;").replace("numthreads", "NumThreads")
+    result, ported = port(runner, write(tmp_path, {"s.hlsl": source}))
+    assert ported and added_lines(result)[0].startswith("[numthreads(4, 1, 1)]")

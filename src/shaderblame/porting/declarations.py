@@ -171,6 +171,13 @@ def unnamed_struct(code: Code, token: int, message: str) -> Fix | None:
     return Fix(edits) if edits else None
 
 
+def attribute_case(code: Code, token: int, message: str) -> Fix | None:
+    item = code.items.at(token) if message.startswith("missing numthreads attribute") else None
+    starts = (at + 1 for at in (item.outside if item else ()) if code.words[at] == "[")
+    edits = together(code.replace(at, "numthreads") for at in starts if code.words[at].lower() == "numthreads")
+    return Fix(edits) if edits else None
+
+
 FIXES: tuple[Maker, ...] = (
     effects_syntax,
     unknown_name,
@@ -181,4 +188,5 @@ FIXES: tuple[Maker, ...] = (
     vulkan_locations,
     instance_order,
     unnamed_struct,
+    attribute_case,
 )

@@ -9,8 +9,9 @@ from shaderblame.compilers.signatures import first_error, generalise
 from shaderblame.devices import DeviceSpec
 from shaderblame.hlsl.source.formatting import formatted
 from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.model import Fault, Shader
-from shaderblame.model.porting import CUT_OUT, PATCHED, Porting, Refusal, RefusalKind
+from shaderblame.model import Fault, Shader, Verdict
+from shaderblame.model.porting import BEFORE_BACK_END, CUT_OUT, PATCHED, Porting, Refusal, RefusalKind
+from shaderblame.model.shaders import Stage
 from shaderblame.own_bugs import contained
 from shaderblame.porting.causes import Cause, Obstacle, cut_out, examined
 from shaderblame.porting.equivalence import Equivalence
@@ -32,7 +33,7 @@ Obstacles = dict[Cause, dict[Subject, Obstacle]]
 def port(
     cases: Sequence[BareCase], runner: Runner, suspect: Compiler, baseline: Compiler, device: DeviceSpec
 ) -> tuple[Porting, list[BareCase]]:
-    """With new tests: each shader that the patch gets through the suspect, and each bug that others hide."""
+    """With new tests, of the shaders that the patch gets through and of what other failures hide."""
 
     def subject_of(case: BareCase) -> Subject | None:
         try:
@@ -50,12 +51,42 @@ def port(
         unbuilt=len(cases) - len(subjects),
         added_options=by_added_options(cases),
     )
-    if not porting.refused:
-        return porting, []
+    ported = past_refusals(subjects, porting, runner, suspect, baseline, device) if porting.refused else []
+    accepted = [*(subject.case for subject in subjects if not subject.refusal), *ported]
+    stopped = dict(runner.map(lambda n: before_back_end(accepted[n], runner, suspect, device), range(len(accepted))))
+    return porting, [*ported, *(case for _, case in sorted(stopped.items()) if case)]
+
+
+def before_back_end(case: BareCase, runner: Runner, suspect: Compiler, device: DeviceSpec) -> BareCase | None:
+    """Where the back end crashes, the front end and the optimiser can still be compared."""
+
+    def verdict(shader: Shader) -> Verdict:
+        try:
+            runner.binary_for(device, suspect, shader)
+        except Fault as fault:
+            return fault.verdict
+        return Verdict.PASS
+
+    shader = replace(case.shader, stops_at_ir=True)
+    can_run = device.is_reference and shader.stage in (Stage.COMPUTE, Stage.VERTEX, Stage.PIXEL)
+    if can_run and verdict(case.shader) is Verdict.COMPILER_CRASH and verdict(shader) is Verdict.PASS:
+        return derived(case, BEFORE_BACK_END, shader)
+    return None
+
+
+def past_refusals(
+    subjects: Sequence[Subject],
+    porting: Porting,
+    runner: Runner,
+    suspect: Compiler,
+    baseline: Compiler,
+    device: DeviceSpec,
+) -> list[BareCase]:
+    """Fill in the causes and the patch, and return the new tests."""
     if not isinstance(suspect, Driver):
         left = {s: [plain_obstacle(s.shader, s.refusal)] for s in subjects if s.refusal}
         porting.refusals = ranked(by_cause(left))
-        return porting, []
+        return []
     dxc = baseline if baseline.vendor.is_reference and baseline.from_source else find_compiler("dxc")
     front_end = FrontEnd(suspect, runner.info(device).target, runner.limits)
     porter = Porter(subjects, suspect, front_end, Equivalence(runner, dxc, device))
@@ -66,7 +97,7 @@ def port(
     obstacles = with_minimal_uses(obstacles, porter, porting)
     porting.refusals = ranked(obstacles)
     patched = [derived(s.case, PATCHED, porter.for_both(s)) for s in subjects if s.is_ported]
-    return porting, [*patched, *tests_of_bugs(obstacles, porter, porting)]
+    return [*patched, *tests_of_bugs(obstacles, porter, porting)]
 
 
 def derived(case: BareCase, suffix: str, shader: Shader) -> BareCase:

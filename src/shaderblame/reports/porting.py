@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shaderblame.formats.markdown import block, code
 from shaderblame.formats.results import TriageFile
 from shaderblame.model import Result, Verdict
-from shaderblame.model.porting import ONLY_COMPILED, PATCHED, Porting, Refusal
+from shaderblame.model.porting import BEFORE_BACK_END, ONLY_COMPILED, PATCHED, Porting, Refusal
 from shaderblame.model.verdicts import NOT_COMPARED
 from shaderblame.reports.privacy import public
 from shaderblame.wording import count
@@ -26,6 +26,8 @@ class Funnel(NamedTuple):
     patched: int
     """Those that the suspect accepts only with the patch."""
     compared: int
+    before_back_end: int
+    """Of the compared ones, those whose IR was run because the back end crashes."""
 
 
 def refused(refusals: Sequence[Refusal]) -> set[str]:
@@ -33,19 +35,22 @@ def refused(refusals: Sequence[Refusal]) -> set[str]:
 
 
 def last_results(run: Sequence[Result], porting: Porting) -> dict[str, Result]:
-    """By shader, the result on the first device: that of the patched shader, if there is one."""
+    """By shader, the result on the first device: that of the last test that was made from it."""
     results = {result.test: result for result in reversed(run)}
-    last = {name: results.get(name + PATCHED) or results.get(name) for name in porting.stages}
+    suffixes = PATCHED + BEFORE_BACK_END, PATCHED, BEFORE_BACK_END, ""
+    last = {n: next(filter(None, (results.get(n + suffix) for suffix in suffixes)), None) for n in porting.stages}
     return {name: result for name, result in last.items() if result}
 
 
 def funnel(run: Sequence[Result], porting: Porting, stage: str | None = None) -> Funnel:
     results = {n: r for n, r in last_results(run, porting).items() if stage in (None, porting.stages[n])}
+    compared = [result.test for result in results.values() if result.verdict in COMPARED]
     return Funnel(
         built=len(results),
         accepted=len(results.keys() - refused(porting.refusals)),
-        patched=sum(result.test != name for name, result in results.items()),
-        compared=sum(result.verdict in COMPARED for result in results.values()),
+        patched=sum(result.test.startswith(name + PATCHED) for name, result in results.items()),
+        compared=len(compared),
+        before_back_end=sum(test.endswith(BEFORE_BACK_END) for test in compared),
     )
 
 
@@ -70,10 +75,11 @@ def headline(compiler: str, refusals: Sequence[Refusal]) -> str:
 
 
 def progress(run: Sequence[Result], porting: Porting) -> str:
-    built, accepted, patched, compared = funnel(run, porting)
+    built, accepted, patched, compared, as_ir = funnel(run, porting)
     more = f", and {patched} more once they are ported" if patched else ""
     taken = f"Of {count(built, 'shader')} that the baseline builds, it takes {accepted}{more}."
-    return f"{taken} Compared: {compared}."
+    note = f", {as_ir} of them only before the back end, which crashes" if as_ir else ""
+    return f"{taken} Compared: {compared}{note}."
 
 
 def place(refusal: Refusal) -> str:
@@ -108,7 +114,7 @@ def funnel_section(run: Sequence[Result], porting: Porting) -> Iterator[str]:
     yield "## How far the shaders get"
     stages = [stage for stage, _ in Counter(porting.stages.values()).most_common()]
     yield table(
-        ("Stage", "The baseline builds", "The suspect takes", "More with the patch", "Compared"),
+        ("Stage", "The baseline builds", "The suspect takes", "More with the patch", "Compared", "Only as IR"),
         *((stage, *funnel(run, porting, stage)) for stage in stages),
         ("all", *funnel(run, porting)),
     )
@@ -168,7 +174,7 @@ def shaders_section(run: Sequence[Result], porting: Porting) -> Iterator[str]:
     for refusal in porting.refusals:
         for test in refusal.tests:
             causes.setdefault(test, []).append(code(refusal.cause))
-    patched = {name: r.verdict for name, r in last_results(run, porting).items() if r.test != name}
+    patched = {name: r.verdict for name, r in last_results(run, porting).items() if PATCHED in r.test}
     rows = ((code(test), patched.get(test, "refused"), ", ".join(causes[test])) for test in sorted(causes))
     yield table(("Shader", "With the patch", "Causes"), *rows)
 
