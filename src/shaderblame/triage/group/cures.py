@@ -28,6 +28,7 @@ OTHER_INTRINSICS = {1: ("abs", "floor", "sign"), 2: ("min", "max", "step"), 3: (
 """By the number of arguments, intrinsics that can take the place of any other."""
 OTHER_TYPES = {"int": "", "float": "floating", "int64_t": "64-bit"}
 """Scalar types that can take the place of any other, each with its trait."""
+TYPED_LITERAL = re.compile(r"(?<![\w.])(?:\d+\.\d*(?:e[-+]?\d+)?[fhl]?|\d+[ul]+)(?![\w.])", re.IGNORECASE)
 
 
 class Cure(NamedTuple):
@@ -50,7 +51,8 @@ class Effect(IntEnum):
 def with_types_swapped(source: str, one: str, other: str) -> str:
     """A conversion between the two stays one. The elements of buffers and system values keep their types."""
     types = rf"(?<!Buffer < )\b({one}|{other})(?=(?:\d(?:x\d)?)?\b(?! \w+ : SV_))"
-    return re.sub(types, lambda found: other if found[1] == one else one, source)
+    swapped = re.sub(types, lambda found: other if found[1] == one else one, source)
+    return TYPED_LITERAL.sub(rf"( ( {other} ) \g<0> )", swapped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +165,8 @@ class Rewriting:
             cure, others = Cure(pattern, found[pattern]), [other for other in curing if other != pattern]
             evidence.append(str(cell))
             for wider, variant, difference in self.variants(cure, others):
-                if self.is_cured_variant(variant, wider):
+                # A variant that still has the original construct would prove nothing.
+                if self.rewritten(variant, pattern) == variant and self.is_cured_variant(variant, wider):
                     evidence.append(f"With {difference}, that rewrite still changes the result.")
                     cure = cure._replace(pattern=wider)
                     break
