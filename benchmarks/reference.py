@@ -125,6 +125,8 @@ void main(uint t : SV_GroupIndex) {{
   if (pick != 0xffffffff) Out[t] = sums[pick % 256];
 }}
 """
+LEAST_MEASURABLE = 0.03
+"""CPU seconds a shader. A smaller cost is lost in the noise of starting the command."""
 HEAVY_STEPS = (
     "s += In[(t + k) | mask];",
     "s = max(s, In[t * 3 + k] * scale);",
@@ -162,7 +164,7 @@ def drawing_costs(source: Path) -> list[float]:
         costs = []
         for label, start in zip(("cold", "again"), fixed, strict=True):
             seconds, verdicts = cpu_seconds([*run, str(heavy)], environment)
-            costs.append(max(seconds - start, 0.01) / len(shaders))
+            costs.append(max((seconds - start) / len(shaders), LEAST_MEASURABLE))
             print(
                 f"{source}, {label}: {costs[-1]:.3f} CPU s a shader, after {start:.1f} s to start. {verdicts}"
             )
