@@ -131,7 +131,7 @@ def test_other_parts_are_included():
         ("# RUN: %offloader", "# %offloader", "no RUN line calls"),
         ("Stage: Compute", "Stage: Vertex, Unknown: 1", "graphics"),
         ("Stage: Compute", "Stage: RayGeneration", "ray tracing"),
-        ("Kind: StructuredBuffer", "Kind: TextureCube", "textures"),
+        ("Kind: StructuredBuffer", "Kind: SampledTexture2D", "textures"),
         ("Kind: StructuredBuffer", "Kind: StructuredBuffer, IsReserved: true", "sparse"),
     ],
 )

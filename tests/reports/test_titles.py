@@ -2,7 +2,7 @@ import pytest
 
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.tokens import spaced
-from shaderblame.model import Result, Target, Verdict
+from shaderblame.model import Mismatch, Result, Target, Verdict
 from shaderblame.model.findings import FindingKind
 from shaderblame.triage.locate.location import Location
 from shaderblame.triage.locate.phrases import describe
@@ -73,3 +73,12 @@ def test_code_is_described_by_its_types(statement, words):
         void mix(inout float2 v) {{}} void main(uint i, bool flag) {{ {statement}; }}"""
     program = Program(spaced(source))
     assert describe(program, program.root.find("expression_statement")[-1]) == words
+
+
+def test_a_difference_in_the_signature_names_its_field():
+    mismatch = Mismatch("signature.UV0", "", 1, 12, (3,), "", ("9", "2", "0", "1"), ("9", "2", "0", "4"))
+    result = Result("a", "clang", "reference", Verdict.WRONG, mismatches=(mismatch,))
+    facts = Facts(
+        FindingKind.DISAGREEMENT, result, Target.DXIL, Location(None, ""), Place(), ("Clang", "DXC")
+    )
+    assert facts.title() == "[HLSL] Clang and DXC disagree on the interpolation mode for the input `UV0`"

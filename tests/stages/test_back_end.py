@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 
 import pytest
 from snapshot import clang_snapshot
@@ -11,6 +12,7 @@ from support import INPUTS
 
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.clang import Clang
+from shaderblame.compilers.llvm_tools import tools_of
 from shaderblame.compilers.passes import read_steps
 from shaderblame.devices import find_device
 from shaderblame.formats.offload.patterns import Patterns
@@ -20,10 +22,11 @@ from shaderblame.triage.bisect.judge import failure_of
 from shaderblame.triage.failures import Setup
 from shaderblame.triage.locate.changes import describe_change
 from shaderblame.triage.locate.instructions import instructions_of
+from shaderblame.triage.locate.location import Location
 from shaderblame.triage.locate.stage import locate
 from shaderblame.triage.locate.stage_ir import stage_ir
 from shaderblame.triage.regression.checks import differing_stores, forbidding
-from shaderblame.triage.regression.writing import regression_test
+from shaderblame.triage.regression.writing import RegressionWriter, regression_test
 
 VECTOR_TYPE = "error: Vector type '<2 x i32>' is not allowed."
 STRUCT_CAST = """Function: main: error: Bitcast on struct types is not allowed.
@@ -111,16 +114,20 @@ def test_only_an_instruction_that_is_always_illegal_is_forbidden():
     assert not list(forbidding(by_opcode["bitcast"], STRUCT_CAST, module))
 
 
-def fails_under_lit(test, tools, path):
-    path.write_text(test.text)
-    (line,) = re.findall(r"RUN: (.*)", test.text)
-    command, _, checked = line.partition(" | ")
-    tool, *words = ({"%s": path, "%t": path.with_suffix(".out")}.get(w, w) for w in shlex.split(command))
-    done = subprocess.run([tools / tool, *words], capture_output=True, text=True, errors="replace")
-    assert not re.search("(?i)unknown (?:\\w+ )?(?:pass|command line)", done.stderr)
-    return bool(
-        Patterns(test.text).complaint(done.stdout) if checked and not done.returncode else done.returncode
-    )
+def fails_under_lit(text, tools, path):
+    path.write_text(text)
+    (line,) = re.findall(r"RUN: (.*)", text)
+    output = ""
+    for command in line.removesuffix(" | FileCheck %s").split(" | "):
+        tool, *words = ({"%s": path, "%t": path.with_suffix(".out")}.get(w, w) for w in shlex.split(command))
+        done = subprocess.run(
+            [tools / tool, *words], input=output, capture_output=True, text=True, timeout=120
+        )
+        assert not re.search("(?i)unknown (?:\\w+ )?(?:pass|command line)", done.stderr)
+        if done.returncode:
+            return True
+        output = done.stdout
+    return "FileCheck" in line and bool(Patterns(text).complaint(output))
 
 
 @pytest.mark.parametrize(
@@ -134,4 +141,16 @@ def test_any_snapshot_that_fails_names_a_pass_and_gets_a_test_for_its_own_tools(
     assert location.stage == location.stage.lower() and " " not in location.stage
     assert not location.is_pass or "before.ll" in stage_ir(setup, failure, location)
     if (test := regression_test(setup, failure, location, [])) and test.suffix == ".ll":
-        assert "dxv" not in test.text and fails_under_lit(test, clang.path.parent, tmp_path / "test.ll")
+        assert "dxv" not in test.text and fails_under_lit(test.text, clang.path.parent, tmp_path / "test.ll")
+
+
+def test_a_test_of_one_pass_succeeds_on_a_shader_without_the_bug(runner, tmp_path):
+    setup, failure = failure_in(runner, "unoptimised", clang := clang_snapshot())
+    failure = replace(failure, shaders=(replace(failure.shaders[0], flags=()),))
+    steps = clang.back_end_steps(failure.shaders[0], failure.target, runner.limits)
+    tools = tools_of(clang, runner.limits)
+    for last, step in pairwise(steps):
+        if step.module != last.module and "debug" not in step.run.name:
+            location = Location(step.run.name, "", (step.run,), in_back_end=True)
+            (test,) = RegressionWriter(setup, failure, location, tools, [], None).with_opt()
+            assert not fails_under_lit(test.text(), clang.path.parent, tmp_path / "test.ll"), step.run.name

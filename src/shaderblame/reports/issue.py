@@ -1,5 +1,6 @@
 """One Markdown issue a finding: first what a compiler engineer needs, then the form of the manual reports."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape
@@ -10,6 +11,7 @@ from shaderblame.formats import markdown
 from shaderblame.formats.offload.export import NEEDS_OUR_OFFLOADER
 from shaderblame.formats.results import TOOL
 from shaderblame.model.findings import FindingKind
+from shaderblame.model.resources import SIGNATURE_FIELDS
 from shaderblame.reports.presentation import Presentation, without_private_source
 from shaderblame.reports.values import Input, Output
 from shaderblame.wording import count, join
@@ -32,6 +34,8 @@ def value_table(inputs: Sequence[Input], outputs: Sequence[Output], labels: tupl
         span = f"[{first}..{first + len(expected) - 1}]" if partial else ""
         for label, side in zip(labels, (expected, actual), strict=True):
             rows.append((f"{label:8} {name}{span}", ", ".join(map(str.rjust, side, widths))))
+        if re.match("signature[._]", name):
+            rows.append(("", f"(DXIL's numbers for the {join(SIGNATURE_FIELDS)}: as input, then as output)"))
         if partial:
             rows.append(("", f"({wrong} of {total} elements differ)"))
     width = max(len(label) for label, _ in rows)

@@ -133,6 +133,8 @@ class Facts:
         match self.kind:
             case FindingKind.MISCOMPILE:
                 return self.of_wrong_code(), ""
+            case FindingKind.DISAGREEMENT if self.signature_field:
+                return f"{join(dict.fromkeys(self.vendors))} disagree on the {self.signature_field}", ""
             case FindingKind.DISAGREEMENT:
                 return trigger and f"{join(dict.fromkeys(self.vendors))} disagree{on}", ""
             case FindingKind.INVALID:
@@ -169,16 +171,25 @@ class Facts:
             return f"The back end leaves illegal code from {self.part} in the {output}{subject}", message
         return f"{self.part} makes invalid {output}{subject}", message
 
+    @property
+    def signature_field(self) -> str:
+        """Such as "interpolation mode for the input `TEXCOORD1`", if the builds' signatures differ."""
+        for mismatch in self.result.mismatches:
+            if found := re.match(r"signature[._](\w+)", mismatch.buffer):
+                pairs = enumerate(zip(mismatch.expected, mismatch.actual, strict=False), mismatch.first)
+                word = next((i for i, (expected, actual) in pairs if expected != actual), 0)
+                is_output, field = divmod(word, len(SIGNATURE_FIELDS))
+                return (
+                    f"{SIGNATURE_FIELDS[field]} for the {'output' if is_output else 'input'} {code(found[1])}"
+                )
+        return ""
+
     def of_wrong_code(self) -> str:
         trigger, result = self.trigger, self.result
         if self.place.action and trigger:
             return f"{self.part} {self.place.action.format(trigger)}"
-        for mismatch in result.mismatches:
-            if found := re.match(r"signature[._](\w+)", mismatch.buffer):
-                pairs = enumerate(zip(mismatch.expected, mismatch.actual, strict=False), mismatch.first)
-                word = next((i for i, (expected, actual) in pairs if expected != actual), 0)
-                field = SIGNATURE_FIELDS[word % len(SIGNATURE_FIELDS)]
-                return f"The signature gives {code(found[1])} the wrong {field}"
+        if self.signature_field:
+            return f"The signature has the wrong {self.signature_field}"
         if not trigger:
             return ""
         values = (pair for m in result.mismatches for pair in zip(m.expected, m.actual, strict=False))

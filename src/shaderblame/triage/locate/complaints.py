@@ -8,6 +8,7 @@ NOTE = re.compile(r"note: at '(.+)' in block")
 QUOTED = re.compile(r"'([^']+)'")
 ABOUT_UNDEFINED = re.compile(r"(?i)undef|uninitial|out-of-bounds")
 ABOUT_METADATA = re.compile(r"(?i)\bflags?\b|metadata|signature|semantic|thread group|resource")
+CRASHES_PRINTER = "an instruction that crashes LLVM's printer"
 POINTER_CAST = re.compile(r"bitcast ptr\b")
 TYPE = r"<\d+ x \w+>|\b(?:i\d+|half|float|double)\b"
 

@@ -313,7 +313,7 @@ class StageSearch:
             said = self.compiler.complaint_about(module, self.shader, self.target, self.setup.runner.limits)
             message, _, instruction = said.partition("\n")
             instruction, is_cut_short, _ = instruction.partition("PLEASE submit")
-            message = "an instruction that crashes LLVM's printer" if is_cut_short else message
+            message = complaints.CRASHES_PRINTER if is_cut_short else message
             return (message, without_attachments(instruction.strip())) if instruction else None
 
         if not self.steps or not complaint(self.steps[-1].module) or complaint(self.steps[0].module):

@@ -26,6 +26,8 @@ class LitTest:
     checks: Checks | None = None
     """If there are none, the test passes when the command succeeds."""
     validates_spirv: bool = False
+    then: Command | None = None
+    """A second command, through which the output goes before it is checked."""
 
     @property
     def suffix(self) -> str:
@@ -36,7 +38,8 @@ class LitTest:
         option = ("-Fc" if "-emit-llvm" in arguments else "-Fo") if tool == DRIVER else "-o"
         run = f"RUN: {tool} {shlex.join(arguments)} %s {option}"
         if self.checks:
-            return [f"{run} - | FileCheck %s"]
+            then = f" | {self.then.tool} {shlex.join(self.then.arguments)}" if self.then else ""
+            return [f"{run} -{then} | FileCheck %s"]
         # Clang's tests run in any build of LLVM. Those of a back end run only in one that has it.
         needs = [name for word, name in BACK_ENDS.items() if "-emit-obj" in arguments and word in run]
         needs += ["spirv-tools"] if self.validates_spirv else []
@@ -55,11 +58,16 @@ class LitTest:
             parts += [*map(comments, groups), self.source]
         return "\n".join(filter(None, parts))
 
+    def output(self, tools: Tools) -> bytes:
+        """Raises `Died` or a `Fault`."""
+        output = tools.run(self.command, self.text())
+        return tools.run(self.then, output.decode(errors="replace")) if self.then else output
+
     def fault(self, tools: Tools) -> Fault | None:
         """How the test fails with these tools, or None if it passes. A failure of FileCheck is `wrong`."""
         text = self.text()
         try:
-            output = tools.run(self.command, text)
+            output = self.output(tools)
             if self.validates_spirv and (flaw := validated(Binary(Form.SPIRV, output), tools.limits).flaw):
                 return Fault(Verdict.INVALID, *flaw)
             complaint = self.checks and Patterns(text).complaint(output.decode(errors="replace"))
@@ -79,7 +87,7 @@ class LitTest:
         if not self.checks:
             return "It only requires the command to succeed."
         if self.checks.folded:
-            output = guilty.run(self.command, self.text()).decode(errors="replace")
+            output = self.output(guilty).decode(errors="replace")
             ends = re.findall(r"(?ms)^define [^\n]*test_.*?^  ([^\n]*)\n}", output)
             if not ends or not all(re.match(self.checks.folded, end) for end in ends):
                 return ""

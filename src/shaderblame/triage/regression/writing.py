@@ -20,7 +20,7 @@ from shaderblame.own_bugs import contained
 from shaderblame.reduce.ir import tidied
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.changes import Move
-from shaderblame.triage.locate.complaints import first_complaint
+from shaderblame.triage.locate.complaints import CRASHES_PRINTER, first_complaint
 from shaderblame.triage.locate.instructions import Instruction, instructions_of
 from shaderblame.triage.locate.line import PlaceSearch, find_place
 from shaderblame.triage.locate.location import (
@@ -51,7 +51,7 @@ CODE_GEN_HLSL = "clang/test/CodeGenHLSL"
 BACK_ENDS = {Target.DXIL: "llvm/test/CodeGen/DirectX", Target.SPIRV: "llvm/test/CodeGen/SPIRV"}
 UNOPTIMISED = ("-disable-llvm-passes",)
 FOLDED = r"ret \w+ (?:-?\d+|true|false|poison|undef)$|unreachable$"
-FOLDING = ("sroa", "instcombine<no-verify-fixpoint>", "gvn", "simplifycfg")
+FOLDING = Command(OPT, ("-S", "-passes=sroa,instcombine<no-verify-fixpoint>,gvn,simplifycfg"))
 
 
 def transforms_folder(name: str) -> str:
@@ -109,7 +109,9 @@ class RegressionWriter:
         if not fault or test.checks:
             return bool(fault and fault.verdict is Verdict.WRONG)
         if self.location.complaint:
-            return fault.verdict is Verdict.INVALID or "Stack dump" in fault.detail
+            return fault.verdict is Verdict.INVALID or (
+                self.location.complaint == CRASHES_PRINTER and fault.verdict is Verdict.COMPILER_CRASH
+            )
         # A stack dump depends on the program that prints it, and a message does not.
         if "error: " not in result.detail and result.verdict is Verdict.COMPILER_CRASH:
             return fault.verdict is Verdict.COMPILER_CRASH
@@ -164,17 +166,21 @@ class RegressionWriter:
         triple = [f"-mtriple={word}" for before, word in pairs if before == "-triple"]
         return (*triple, *(word for before, word in pairs if before == "-mllvm" or word.startswith("-O")))
 
-    def with_opt(self, *later_passes: str) -> Iterator[LitTest]:
-        """Tests with no checks yet that run the guilty pass alone. They need a real `opt`."""
+    def with_opt(self) -> Iterator[LitTest]:
+        """A test with no checks yet that runs the guilty pass alone. It needs a real `opt`."""
         name, location = str(self.location.stage), self.location
         if not (location.is_pass and self.guilty.program(OPT) and self.pass_input):
             return
-        folder = BACK_ENDS[self.failure.target] if location.in_back_end else transforms_folder(name)
-        triple = self.back_end_options()[:1] if location.in_back_end else ()
-        passes = ",".join([name, *later_passes])
-        yield LitTest(folder, Command(OPT, ("-S", f"-passes={passes}", *triple)), self.pass_input)
-        if location.in_back_end and not later_passes:  # some of its passes have only the legacy pass manager
-            yield LitTest(folder, Command(OPT, ("-S", f"-{name}", *triple)), self.pass_input)
+        folder, command = transforms_folder(name), Command(OPT, ("-S", f"-passes={name}"))
+        if location.in_back_end:
+            # The legacy pass manager runs the analyses that a pass needs. With `-passes=`, some passes
+            # crash for want of those, whatever their input.
+            folder, triple = BACK_ENDS[self.failure.target], self.back_end_options()[:1]
+            legacy = LitTest(folder, Command(OPT, ("-S", f"-{name}", *triple)), "")
+            command = (
+                legacy.command if self.output_of(legacy) else Command(OPT, (*command.arguments, *triple))
+            )
+        yield LitTest(folder, command, self.pass_input)
 
     def with_llc(self, module: str, file_type: str) -> Iterator[LitTest]:
         for options in dict.fromkeys((self.back_end_options()[:2], self.back_end_options())):
@@ -184,7 +190,7 @@ class RegressionWriter:
 
     def output_of(self, test: LitTest) -> str:
         with suppress(Fault, Died):
-            return self.guilty.run(test.command, test.source).decode(errors="replace")
+            return test.output(self.guilty).decode(errors="replace")
         return ""
 
     def of_failed_build(self) -> Iterator[LitTest]:
@@ -253,9 +259,8 @@ class RegressionWriter:
 
     def by_folded_stores(self) -> Iterator[LitTest]:
         """Where the reduced IR has constant inputs, it folds to the same stores with the pass and without."""
-        for test in self.with_opt(*FOLDING):
-            arguments = ("-S", f"-passes={','.join(FOLDING)}", *test.command.arguments[2:])
-            right = self.output_of(replace(test, command=Command(OPT, arguments)))
+        for alone in self.with_opt():
+            test, right = replace(alone, then=FOLDING), self.output_of(replace(alone, command=FOLDING))
             can_pass = f"It passes when `{self.location.stage}` is left out of the RUN line."
             tests = (replace(test, checks=c) for c in differing_stores(self.output_of(test), right, can_pass))
             yield from (each for each in tests if each.accepts(right))
