@@ -52,7 +52,7 @@ def run(
         await_chosen(known_state, job, options.get("names"), cases)
         if not known_state.results:  # else its tests show what is fixed
             try_reproducers(known_state, job)
-        cases = job.ready(cases)
+        cases = job.ready(cases, for_suspect_alone=not older and not suspects)
         other = job.baseline if suspects else None
         trials = [
             Trial(case, job.compiler, device, other, suspects) for device in job.devices for case in cases

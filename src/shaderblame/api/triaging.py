@@ -122,7 +122,7 @@ def investigate(
     journal: Journal[Result] | None = None,
     since: Since | None = None,
 ) -> Report:
-    cases = job.ready(job.cases, add_checks=True, port=True)
+    cases = job.ready(job.cases, add_checks=True, port=True, for_suspect_alone=not since)
     trials = [Trial(case, job.compiler, device) for device in job.devices for case in cases]
     results, changes = run_tests(job, trials, journal, since.compiler if since else None)
     regressed = {(change.test, change.device) for change in changes.regressions} if changes else None

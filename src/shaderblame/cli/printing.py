@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shaderblame.formats import taef_writer
-from shaderblame.model import Form, Result, UsageError, Verdict
+from shaderblame.model import Result, UsageError, Verdict
 from shaderblame.model.verdicts import NOT_COMPARED, Status
 from shaderblame.progress import say
 from shaderblame.wording import count
@@ -93,9 +93,9 @@ def print_what_passes_show(results: Results) -> None:
     ran = [result for result in results if result.ran]
     print_shares("Coverage of drawn inputs", "blocks", {r.test: r.coverage for r in ran})
     print_shares("Compared", "the written outputs", {r.test: r.compared for r in ran})
-    for compiler in dict.fromkeys(result.compiler for result in ran if result.form is Form.LLVM_IR):
+    if results.file.lacks_back_end:
         print(
-            f"No DirectX back end ran: {compiler} gave LLVM IR in place of DXIL. "
+            f"No DirectX back end ran: {results.file.compilers[0].name} gave LLVM IR in place of DXIL. "
             "To test the back end, use --compiler clang-snapshot."
         )
 

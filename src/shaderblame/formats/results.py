@@ -10,10 +10,10 @@ import msgspec
 from shaderblame import __version__
 from shaderblame.files import open_text, read_text, without_home, write_output
 from shaderblame.formats.migration import from_format_1
-from shaderblame.model import Result, UsageError, Verdict
+from shaderblame.model import Form, Result, UsageError, Verdict
 from shaderblame.model.findings import Finding, Unblamed
 from shaderblame.model.fuzzing import FuzzRecord
-from shaderblame.model.porting import Refusal
+from shaderblame.model.porting import BEFORE_BACK_END, Refusal
 from shaderblame.model.since import SinceRecord
 
 FORMAT = 1
@@ -56,6 +56,12 @@ class ResultFile(msgspec.Struct, kw_only=True):
 
     def under_test(self) -> list[Result]:
         return [result for result in self.results if result.compiler == self.compilers[0].name]
+
+    @property
+    def lacks_back_end(self) -> bool:
+        """Whether the compiler under test gave LLVM IR in place of DXIL throughout."""
+        forms = {result.form for result in self.under_test() if not result.test.endswith(BEFORE_BACK_END)}
+        return Form.LLVM_IR in forms and Form.DXIL not in forms
 
 
 class TriageFile(ResultFile, kw_only=True):

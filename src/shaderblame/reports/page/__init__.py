@@ -13,7 +13,7 @@ import msgspec
 
 from shaderblame.formats.markdown import spans
 from shaderblame.formats.results import TriageFile
-from shaderblame.model import Form, Verdict
+from shaderblame.model import Verdict
 from shaderblame.reports.changes import Changes
 from shaderblame.reports.page.highlighting import highlight
 from shaderblame.reports.page.matrix import matrix, output
@@ -159,7 +159,7 @@ def page_data(
         "compared": changes.compared or any(finding.known for finding in run.findings),
         "changes": published({heading: lines for heading, lines in notices.items() if lines}),
         "since": run.since and published(run.since.compiler, names),
-        "noBackEnd": any(result.form is Form.LLVM_IR for result in own),
+        "noBackEnd": run.lacks_back_end,
         "cards": cards,
         "reasons": reasons,
         "porting": porting,

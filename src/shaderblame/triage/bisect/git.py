@@ -172,22 +172,6 @@ def check_out(folder: Path, source: Repository, commit: str) -> str:
     return ""
 
 
-@contextmanager
-def tethered(process: subprocess.Popen) -> Iterator[None]:
-    """End the process's group if we are killed. The kernel then closes the pipe that a shell waits on."""
-    if os.name != "posix":
-        yield  # there, the child's job object ends with us
-        return
-    script = 'read finished || kill -s KILL -- "-$0"'
-    with subprocess.Popen(
-        ["sh", "-c", script, str(process.pid)], stdin=subprocess.PIPE, start_new_session=True
-    ) as guard:
-        try:
-            yield
-        finally:
-            guard.communicate(b"\n")
-
-
 def run_build(command: str, folder: Path, log: Path) -> str:
     """Run the build command, and return why it failed, or an empty string. It ends when we do."""
     with (
@@ -201,7 +185,6 @@ def run_build(command: str, folder: Path, log: Path) -> str:
             stdout=output,
             stderr=subprocess.STDOUT,
         ) as process,
-        tethered(process),
         watched(process.pid, NO_LIMITS),
     ):
         status = process.wait()
