@@ -173,5 +173,5 @@ uint secret_blend(uint amount) {
 )
 def test_only_a_reduced_and_renamed_shader_is_published(source, finished, is_public):
     test = TEST.with_shaders([replace(TEST.dispatches[0].shader, source=source)])
-    original = SimpleNamespace(case=SimpleNamespace(case=None))
+    original = SimpleNamespace(case=SimpleNamespace(case=None), origin=None)
     assert may_be_published(original, Reproducer(test, "", wrong("a"), finished)) is is_public

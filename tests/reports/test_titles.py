@@ -4,6 +4,8 @@ from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.tokens import spaced
 from shaderblame.model import Mismatch, Result, Target, Verdict
 from shaderblame.model.findings import FindingKind
+from shaderblame.triage.locate.complaints import what_is_wrong
+from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.location import Location
 from shaderblame.triage.locate.phrases import describe
 from shaderblame.triage.locate.source import Place
@@ -73,6 +75,18 @@ def test_code_is_described_by_its_types(statement, words):
         void mix(inout float2 v) {{}} void main(uint i, bool flag) {{ {statement}; }}"""
     program = Program(spaced(source))
     assert describe(program, program.root.find("expression_statement")[-1]) == words
+
+
+@pytest.mark.parametrize(
+    ("message", "instruction", "words"),
+    [
+        ("expected type", "%8 = add i32 %5, <2 x i32> %7", "`add` of `i32` and `<2 x i32>`"),
+        ("expected type", "switch i8 <badref>, label %10 [", "`switch` uses a deleted value"),
+        ("invalid cast from '<2 x float>'", "%1 = fptoui", "invalid cast from `<2 x float>`"),
+    ],
+)
+def test_a_parsers_complaint_is_put_in_terms_of_the_instruction(message, instruction, words):
+    assert what_is_wrong(message, Instruction(instruction)) == words
 
 
 def test_a_difference_in_the_signature_names_its_field():

@@ -202,7 +202,9 @@ def test_a_pass_of_the_back_end_has_the_name_that_llc_knows():
         "*** IR Dump Before DXIL Op Lowering (dxil-op-lower) ***\nExecuting Pass '{}' on Module\nerror: no\n"
     )
     names = ["dxil-op-lower", "dxil-embed"]
-    found = [read_failing_pass(log.format(each), names) for each in ("DXIL Op Lowering", "DXIL Embedder")]
+    found = [
+        read_failing_pass(log.format(each), log, names) for each in ("DXIL Op Lowering", "DXIL Embedder")
+    ]
     assert found == names
 
 

@@ -193,8 +193,12 @@ class Clang(ClangDriver):
 
     def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
         names = self.back_end_passes(shader, target, limits)
-        options = llvm_options("-debug-pass=Executions", f"-print-before={','.join(names)}")
-        return read_failing_pass(self.messages_past_front_end(shader, target, limits, *options), names)
+        # Two runs, since printing broken IR can crash before the pass that would have.
+        options = "-debug-pass=Executions", f"-print-before={','.join(names)}"
+        executions, banners = (
+            self.messages_past_front_end(shader, target, limits, "-mllvm", each) for each in options
+        )
+        return read_failing_pass(executions, banners, names)
 
     def pass_name(self, printed: str, shader: Shader, target: Target, limits: Limits) -> str:
         if printed.islower():

@@ -27,9 +27,14 @@ def declared_names(source: str) -> frozenset[str]:
     return frozenset(blocks).union(name for each in program.symbols.all if WORD.fullmatch(name := each.name))
 
 
+def is_generated(failure: Failure) -> bool:
+    """Whether it is that of a random program, or comes from one by shrinking or rewriting."""
+    return isinstance(failure.case.case, Generated) or bool(failure.origin and is_generated(failure.origin))
+
+
 def may_be_published(original: Failure, reproducer: Reproducer | None) -> bool:
     """A user's shader must have been reduced and renamed. A generated one belongs to nobody."""
-    if isinstance(original.case.case, Generated):
+    if is_generated(original):
         return True
     if not reproducer or re.search(COMMENT, reproducer.source):
         return False

@@ -151,7 +151,7 @@ class Example:
 
     @cached_property
     def is_public(self) -> bool:
-        return may_be_published(self.original.first, self.cause.reproducer)
+        return may_be_published(self.original, self.cause.reproducer)
 
     @cached_property
     def shader(self) -> Shader:

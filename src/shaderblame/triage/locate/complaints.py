@@ -2,6 +2,7 @@
 
 import re
 
+from shaderblame.formats.markdown import code
 from shaderblame.triage.locate.instructions import Instruction, instructions_of, with_types_spelt_out
 
 NOTE = re.compile(r"note: at '(.+)' in block")
@@ -53,8 +54,11 @@ def user_of_cast(cast: Instruction, module: str) -> Instruction | None:
 
 
 def what_is_wrong(message: str, instruction: Instruction) -> str:
-    """LLVM prints both types where two operands should share one, and its parser then expects a value."""
-    types = re.findall(TYPE, instruction.operation)
-    if message == "expected value token" and len(set(types)) > 1:
-        return f"`{instruction.shape.split()[0]}` of `{types[0]}` and `{types[1]}`"
-    return re.sub(r"'%[\w.]+'", "a value", message)
+    """The fault in words for a title. Of broken IR, the parser often says only what it expected."""
+    opcode = code(instruction.callee or instruction.shape.split()[0])
+    types = list(dict.fromkeys(re.findall(TYPE, instruction.operation)))
+    if "<badref>" in instruction.text:
+        return f"{opcode} uses a deleted value"
+    if message.startswith("expected"):
+        return f"{opcode} of `{types[0]}` and `{types[1]}`" if len(types) > 1 else f"a malformed {opcode}"
+    return QUOTED.sub(lambda found: "a value" if found[1][0] == "%" else code(found[1]), message).rstrip("!")

@@ -76,7 +76,10 @@ def likeliest(source: Source, reduced: ReducedIR | None) -> Instruction | None:
         return sum(word in name for word in words), each.outline in kept, not each.is_store, each.work
 
     best = max((each for each in reversed(source.sides[0]) if each.work), key=rank, default=None)
-    return best if best and any(rank(best)[:2]) else None
+    if not best:
+        return None
+    # Every shader needs a store, so it says nothing that reduction kept one.
+    return best if rank(best)[0] or (best.outline in kept and not best.is_store) else None
 
 
 def removals(source: Source, places: set[Node], node: Node) -> Iterator[tuple[Node, Edit]]:
