@@ -6,12 +6,15 @@ import os
 import re
 import shutil
 import threading
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 Content = bytes | str | Iterator[bytes]
 DEFAULT_KNOWN_BUGS = Path("known-bugs.yaml")
+REPLACE_RETRIES = 40
 DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 
@@ -44,6 +47,16 @@ def chunks(content: Content) -> Iterator[bytes]:
     return iter([content]) if isinstance(content, bytes) else content
 
 
+def move_over(source: Path, target: Path) -> None:
+    """Windows cannot replace a file while any process has it open, so there we wait for a short reader."""
+    for _ in range(REPLACE_RETRIES if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(0.05)
+    source.replace(target)
+
+
 def write_atomically(path: Path, content: Content) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
@@ -52,7 +65,7 @@ def write_atomically(path: Path, content: Content) -> None:
             file.writelines(chunks(content))
         if path.is_file():
             shutil.copymode(path, partial)
-        partial.replace(path)
+        move_over(partial, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:

@@ -67,9 +67,8 @@ def find_device(name: str) -> DeviceSpec:
     if kind == "d3d12":
         return direct3d_device(name, detail)
     if kind == "offloader" and detail:
-        if not (
-            program := shutil.which(str(Path(detail).expanduser()) if detail.startswith("~") else detail)
-        ):
+        path = str(Path(detail).expanduser()) if detail.startswith("~") else detail
+        if not (program := shutil.which(path) or shutil.which(f"{path}.exe")):
             raise UsageError(f"unknown device {name!r}: {detail} is not a program")
         return DeviceSpec(name, "shaderblame.devices.offloader:OffloaderDevice", (Path(program).absolute(),))
     raise UsageError(
