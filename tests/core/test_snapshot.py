@@ -16,7 +16,7 @@ from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Fault, Form, Target, Verdict
 from shaderblame.runner import Trial
 from shaderblame.runner.builds import Builds
-from shaderblame.toolchains import pinned
+from shaderblame.toolchains import pinned, snapshot
 
 
 def test_the_snapshots_dxil_is_valid_and_runs(runner):
@@ -31,6 +31,17 @@ def test_the_version_names_the_exact_build_and_its_tools_are_beside_it():
     assert date in clang.version and commit in clang.version
     assert find_compiler(f"clang-snapshot-{date}").identity == clang.identity
     assert all(clang.path.with_name(tool).exists() for tool in ("opt", "llc"))
+
+
+def test_a_snapshot_works_after_its_folder_has_moved(tmp_path, monkeypatch):
+    original = clang_snapshot().path.parents[1]
+    (first := tmp_path / "first" / original.name).mkdir(parents=True)
+    shutil.copytree(original / "bin", first / "bin")
+    for name in ("lib", ".complete", snapshot.DESCRIPTION):
+        (first / name).symlink_to(original / name)
+    snapshot.link_to_own_loader(first)
+    monkeypatch.setenv("SHADERBLAME_TOOLCHAINS", str(first.parent.rename(tmp_path / "second")))
+    assert find_compiler("clang-snapshot").compile(map_shader("s", "x"), Target.DXIL, Limits()).code
 
 
 @pytest.mark.parametrize(

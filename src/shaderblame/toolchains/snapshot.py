@@ -4,6 +4,7 @@ Debian replaces the build every few weeks, so no hash can be pinned. Each fetche
 own, named after its date and commit, and stays until the user deletes it.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -37,13 +38,24 @@ def fetched() -> list[str]:
 
 def folder_of(name: str) -> Path:
     """For any name that `NAMES` matches. A mirror is asked only if no fetched build will do."""
+    folder = found_or_fetched(name)
+    loader = re.search(rb"/[^\0]*/ld-linux-x86-64\.so\.2", (folder / "bin/clang").read_bytes())
+    if loader and not Path(os.fsdecode(loader[0])).exists():  # a CI job may restore its cache elsewhere
+        try:
+            link_to_own_loader(folder)
+        except OSError as error:
+            raise UsageError(f"{folder} has moved, and its programs cannot be updated: {error}") from None
+    return folder
+
+
+def found_or_fetched(name: str) -> Path:
     builds = fetched()
     at_hand = f"Fetched builds: {', '.join(builds) or 'none'}."
     if name == PREVIOUS:
         if len(builds) < 2:
             raise UsageError(f"{PREVIOUS} needs two builds, and {LATEST} fetches a new one. {at_hand}")
         return store.toolchain_root() / builds[-2]
-    if matching := [build for build in builds if build.startswith(name)]:
+    if matching := [build for build in builds if build.startswith(name) or name.startswith(build)]:
         return store.toolchain_root() / matching[-1]
     store.require_linux(name, INSTEAD)
     return fetch(name, at_hand)
@@ -61,7 +73,7 @@ def fetch(name: str, at_hand: str) -> Path:
     if not offers:
         raise UsageError(f"could not fetch {name}: the mirror has no {SOURCE_PACKAGE}. Instead, {INSTEAD}.")
     offer = max(offers)
-    if name != LATEST and not offer.startswith(name):
+    if name != LATEST and not (offer.startswith(name) or name.startswith(offer)):
         raise UsageError(f"{name} was never fetched, and the mirror now has {offer}. {at_hand}")
     major, version = offers[offer].name.removeprefix("clang-"), offers[offer].version
 
@@ -71,14 +83,20 @@ def fetch(name: str, at_hand: str) -> Path:
         for tools in (f"clang-{major}", f"llvm-{major}", f"libclang-common-{major}-dev"):
             packages.append(archive.package(tools, version))
         debian.unpack(packages, folder, lambda member: place_of(member) or debian.place_of_library(member))
-        patchelf = *debian.launcher(folder), str(folder / "bin/patchelf")
-        for program in (folder / "bin" / each for each in PROGRAMS):
-            debian.run(*patchelf, "--set-interpreter", folder / debian.LOADER, program)
-            debian.run(*patchelf, "--force-rpath", "--set-rpath", "$ORIGIN/../lib", program)
+        link_to_own_loader(folder)
         answers = [debian.run(folder / "bin/clang", asked) for asked in ("--version", "--print-targets")]
         (folder / DESCRIPTION).write_text("\n".join([version, *answers]), encoding="utf-8")
 
     return store.provide(offer, fill, INSTEAD)
+
+
+def link_to_own_loader(folder: Path) -> None:
+    from shaderblame.toolchains import debian
+
+    patchelf = *debian.launcher(folder), str(folder / "bin/patchelf")
+    for program in (folder / "bin" / name for name in PROGRAMS):
+        debian.run(*patchelf, "--set-interpreter", folder / debian.LOADER, program)
+        debian.run(*patchelf, "--force-rpath", "--set-rpath", "$ORIGIN/../lib", program)
 
 
 def place_of(member: str) -> str | None:
