@@ -1,11 +1,12 @@
 """Programs written in Python, which stand in for those that cannot be had for Windows here.
 
-Run as a script under Wine, it writes `git.exe` into the folder that it is given.
+Run as a script under Wine, it writes `git.exe` and the project's commands into the folder that it is given.
 """
 
 import io
 import os
 import sys
+import tomllib
 import zipfile
 from importlib.resources import files
 from pathlib import Path
@@ -33,10 +34,12 @@ words = [unix(word) for word in sys.argv[1:]]
 folder = words[words.index("-C") + 1] if "-C" in words else "."
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
     at = unix(scratch)
+    with open(f"{scratch}/in", "wb") as file:
+        file.write(sys.stdin.buffer.read() if "apply" in words else b"")
     with open(f"{scratch}/run", "w", newline="\n", encoding="utf-8") as script:
         script.write(f'''cd {shlex.quote(unix(os.getcwd()))}
             sed -i 's/^Z://' {shlex.quote(folder)}/.git/objects/info/alternates 2>/dev/null
-            /usr/bin/git {shlex.join(words)} >{at}/out 2>{at}/err </dev/null
+            /usr/bin/git {shlex.join(words)} >{at}/out 2>{at}/err <{at}/in
             echo $? >{at}/partial; /usr/bin/mv {at}/partial {at}/status''')
     _winapi.CreateProcess(r"Z:\usr\bin\dash", f"dash {at}/run", None, None, False, 0, None, None, None)
     deadline = time.monotonic() + 60
@@ -74,3 +77,7 @@ def write_dxc(path, library, edit=("", "")):
 
 if __name__ == "__main__":
     write_program(Path(sys.argv[1], "git"), GIT)
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    for name, entry in project["scripts"].items():
+        module, function = entry.split(":")
+        write_program(Path(sys.argv[1], name), f"from {module} import {function}\n{function}()\n")

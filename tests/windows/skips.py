@@ -1,6 +1,7 @@
 """A pytest plugin that, on Windows, skips the tests which need what Windows cannot have."""
 
 import os
+import re
 
 import pytest
 import support
@@ -9,6 +10,8 @@ ONLY_ON_LINUX = "can be fetched for Linux on x86-64 only"
 
 
 def reason_in(text):
+    if re.search(r"\[WinError 193\]|Bad EXE format|not a valid Win32 application", text):
+        return "it runs a shell script"
     line = next((line for line in text.splitlines() if ONLY_ON_LINUX in line), "")
     return line.partition(ONLY_ON_LINUX)[0].split()[-1] + " is not pinned for Windows" if line else ""
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -27,6 +27,7 @@ from shaderblame.isolation import (
     Died,
     Ending,
     Limits,
+    Workers,
     command_line,
     processes,
     run_program,
@@ -75,6 +76,12 @@ def test_a_busy_worker_ends_with_its_killed_parent(tmp_path):
         worker = pid_in(tmp_path / "pid")
         parent.kill()
     wait_until(lambda: has_ended(worker))
+
+
+def test_a_crash_in_a_library_ends_its_worker():
+    with closing(Workers()) as workers, pytest.raises(Died) as caught:
+        workers.call(Limits(), eval, "__import__('ctypes').memset(8, 0, 1)")
+    assert caught.value.ending is Ending.CRASH
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from shaderblame.compilers.base import Borrowing, Compiler, Configurable
 from shaderblame.compilers.staged import Staged
 from shaderblame.isolation import Died, Limits, run_program
 from shaderblame.model import UsageError
-from shaderblame.toolchains import dxcompiler, installed, pinned, snapshot
+from shaderblame.toolchains import installed, pinned, snapshot
 
 __all__ = [
     "PINNED",
@@ -63,6 +63,8 @@ def offer_dxc_libraries(names: Iterable[str]) -> None:
     """Loading a suite may need DXC's library, which can then be the one beside a `dxc` among these."""
     for name in names:
         if not is_known_name(name) and (program := program_named(name)):
+            from shaderblame.toolchains import dxcompiler
+
             dxcompiler.offer_library_of(program)
 
 

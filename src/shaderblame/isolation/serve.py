@@ -3,10 +3,14 @@
 import gc
 import os
 import pickle
+import sys
 import threading
 import time
 import traceback
 from typing import Any
+
+ACCESS_VIOLATION = 0xC0000005 - (1 << 32)
+"""ctypes gives no code for the exceptions that it has words for, and this is the commonest of them."""
 
 
 def leave_with(parent: int) -> None:
@@ -14,6 +18,14 @@ def leave_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
     os._exit(0)
+
+
+def exit_if_native_crash(error: Exception) -> None:
+    """On Windows, ctypes turns a crash in a library into an `OSError`. The process must end all the same."""
+    if sys.platform == "win32" and type(error) is OSError:
+        code = error.winerror or (ACCESS_VIOLATION if str(error).startswith("exception: ") else 0)
+        if code < 0:
+            os._exit(code)
 
 
 def serve(parent: int) -> None:
@@ -27,6 +39,7 @@ def serve(parent: int) -> None:
         try:
             outcome = None, function(*arguments)
         except Exception as error:
+            exit_if_native_crash(error)
             if not type(error).__module__.startswith("shaderblame"):  # our own need no traceback
                 error.add_note(traceback.format_exc())
             outcome = error, None
