@@ -203,3 +203,18 @@ def test_a_second_run_reuses_the_draws_and_the_comparison(runner, tmp_path, monk
     assert first.build(frozenset()).buffers == second.build(frozenset()).buffers
     with pytest.raises(TypeError):
         ready(runner, path, find_compiler(CLANG), seed=5)
+
+
+def test_rounding_that_decides_whether_a_record_is_appended_accuses_nobody(runner, tmp_path):
+    body = "float x = In[i] / 7; if (SUM >= x * 0.7f + In[i + 32] * 0) Out.Append(i);"
+    declarations = (
+        "StructuredBuffer<float> In; AppendStructuredBuffer<uint> Out;\n#define SUM (x * 0.3f + x * 0.4f)"
+    )
+    suspect = Sabotaged(find_compiler(DXC), ("(x * 0.3f + x * 0.4f)", "mad(x, 0.1f, In[i] / 35 * 3)"))
+    assert judge(runner, shader(tmp_path, body, declarations, threads=32), suspect)[0] is Verdict.PASS
+
+
+def test_a_prebuilt_folder_is_excused_where_a_clang_at_hand_gives_its_values(runner, tmp_path):
+    path = shader(tmp_path, "Out[i] = __HLSL_VERSION;", "RWStructuredBuffer<int> Out;")
+    _, blamed, excuse = judge(runner, path, prebuilt(runner, path, tmp_path))
+    assert not blamed and "preprocessor" in excuse

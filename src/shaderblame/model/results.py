@@ -1,4 +1,4 @@
-"""What came of one test with one compiler on one device."""
+"""The result of one test with one compiler on one device."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -60,7 +60,7 @@ class Result:
 
     @property
     def ran(self) -> bool:
-        """Whether it says anything of the compiler."""
+        """Whether the verdict is about the compiler, and not about a gap of ours or a skipped test."""
         return self.verdict is Verdict.PASS or self.verdict.failed
 
     @property

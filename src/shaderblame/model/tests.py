@@ -29,11 +29,11 @@ class Check(Protocol):
         """Judge every buffer's contents after the last dispatch."""
 
     def wrong_bytes(self, buffers: Buffers) -> Masks:
-        """Those of the elements that it rejects, as far as it can tell which they are."""
+        """The bytes of the elements that it rejects, if it can tell which they are."""
 
 
 def union(*masks: Masks) -> Masks:
-    """A buffer with no marked byte is left out."""
+    """The bytes that any of them marks. A buffer with no marked byte is left out."""
     joined: Masks = {}
     for name, mask in (item for each in masks for item in each.items() if item[1].any()):
         joined[name] = joined[name] | mask if name in joined else mask
@@ -139,5 +139,5 @@ class Generated:
         return False
 
     def shrink(self, run: Callable[[Case], Result], failure: Result, deadline: float) -> Case:
-        """The smallest that fails in the same way, of those found before the monotonic deadline."""
+        """The smallest case that fails in the same way and is found by the monotonic deadline."""
         raise NotImplementedError

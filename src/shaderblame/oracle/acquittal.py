@@ -1,8 +1,10 @@
 """The rule for excuses: together, the reasons must explain every wrong element."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
+from shaderblame.compilers import fetched_clangs
 from shaderblame.model import SourceLine, Test, Verdict
 from shaderblame.model.tests import Masks, common, without
 from shaderblame.oracle.difference import Basis, Build, Difference, Excuse, Oracle
@@ -65,7 +67,8 @@ def oriented(difference: Difference) -> Difference:
 def examine(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Examination:
     """It stops as soon as every wrong byte is explained. An undecided excuse is the last resort."""
     found, undecided = Examination(oriented(difference.hurried()), difference.wrong), []
-    for excuse in (excuse for reason in reasons for excuse in reason(found.difference)):
+    own = (excuse for reason in reasons for excuse in reason(found.difference))
+    for excuse in chain(own, excuses_of_stand_in(found.difference, reasons)):
         if excuse.basis is Basis.UNDECIDED:
             undecided.append(excuse)
         else:
@@ -75,6 +78,23 @@ def examine(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Exam
     for excuse in undecided:
         found.take(excuse)
     return found
+
+
+def excuses_of_stand_in(difference: Difference, reasons: Sequence[Reason]) -> Iterator[Excuse]:
+    """Most experiments need a source. For a prebuilt binary, a Clang that gives the same values has one."""
+    accused = difference.accused
+    if accused.compiler.from_source or accused.compiler.vendor.is_reference:
+        return
+    for clang in reversed(fetched_clangs()):
+        cell = difference.table[build := accused._replace(compiler=clang)]
+        if difference.actual and cell.outputs:
+            if same := common(difference.wrong, difference.spread.near(difference.actual, cell.outputs)):
+                yield from examine(replace(difference, accused=build, wrong=same), reasons).excuses
+                return
+        elif (cell.verdict, cell.signature) == (difference.verdict, difference.signature):
+            excuses = examine(replace(difference, accused=build), reasons).excuses
+            yield from (excuse._replace(decides=None) for excuse in excuses)
+            return
 
 
 def acquittal(difference: Difference, reasons: Sequence[Reason] = REASONS) -> Acquittal | None:

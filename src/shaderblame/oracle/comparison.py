@@ -21,8 +21,8 @@ from shaderblame.oracle.difference import Basis, Difference, Excuse
 from shaderblame.oracle.expectations import Expectations
 from shaderblame.oracle.literal import changed_bytes
 from shaderblame.oracle.reasons import FREEDOMS
-from shaderblame.oracle.reasons.atomics import rearranged
 from shaderblame.oracle.reasons.headings import INTENDED, OUR_LIMIT
+from shaderblame.oracle.records import rearranged
 from shaderblame.oracle.spread import stored_bytes
 from shaderblame.oracle.taming import exact_floats, ordinary_floats, small_integers, tamed
 

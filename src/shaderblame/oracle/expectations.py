@@ -16,7 +16,8 @@ from shaderblame.model.compare import ExpectedTensor, Tolerance
 from shaderblame.model.tests import Masks, union, without
 from shaderblame.oracle.difference import Oracle, subject_of
 from shaderblame.oracle.literal import Subject, strict
-from shaderblame.oracle.reasons.atomics import REVERSED, record_sizes, same_records
+from shaderblame.oracle.reasons.atomics import REVERSED
+from shaderblame.oracle.records import record_sizes, same_records
 from shaderblame.oracle.spread import Scalars, Spread, roundings, scalars_of
 
 PAIRS = 3

@@ -28,7 +28,7 @@ HEADER_BYTES = 16
 
 
 def with_report(test: Test, contents: bytes) -> Test:
-    """For a source that declares the report. A root signature has no room for it."""
+    """Binds the buffer that probes write to. A root signature would have no slot for it, so it goes."""
     (dispatch,) = test.dispatches
     shader = replace(dispatch.shader, source=ROOT_SIGNATURE.sub("", dispatch.shader.source))
     dispatch = replace(dispatch, shader=shader, bindings=(*dispatch.bindings, REPORT_BINDING))
@@ -51,7 +51,7 @@ class Prober:
     def samples(
         self, parsed: ParsedDispatch, expressions: Sequence[Node], device: DeviceSpec
     ) -> list[NDArray]:
-        """For each, a row for every one of its first evaluations. There are no rows if the probe fails."""
+        """The first values of each expression, one row each. There are no rows if the probe fails."""
         types = [parsed.program.type_of(expression) for expression in expressions]
         dtypes = [type.dtype(parsed.native_half) for type in types]
         sizes = [dtype.itemsize * type.components for type, dtype in zip(types, dtypes, strict=True)]

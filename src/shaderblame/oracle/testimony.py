@@ -51,9 +51,8 @@ def ruling(difference: Difference, doubts_trusted: bool = True) -> Ruling:
         if len(witnesses) == 2:
             heading = f"Two independent witnesses agree against {accused.compiler.name}."
             return Ruling(Side.ACCUSED, (heading, *witnesses))
-    found = first_confirming(
-        difference, chain(other_target(difference, accused), rewrites(difference, accused))
-    )
+    costly = chain(other_target(difference, accused), rewrites(difference, accused))
+    found = first_confirming(difference, costly)
     # If each contradicts itself, only values that the test brought can say which value is right.
     if found and not (against_trusted and difference.test.from_baseline):
         return contradiction(Side.ACCUSED, accused, [found])
@@ -106,11 +105,9 @@ def confirmed_bytes(difference: Difference, cell: Cell) -> Masks:
 
 def confirms(difference: Difference, cell: Cell) -> bool:
     """Most of the wrong bytes must be right, since a few could be right by chance."""
-    return (
-        2 * count(confirmed_bytes(difference, cell)) > count(difference.wrong)
-        if difference.wrong
-        else cell.passes
-    )
+    if not difference.wrong:
+        return cell.passes
+    return 2 * count(confirmed_bytes(difference, cell)) > count(difference.wrong)
 
 
 def first_confirming(difference: Difference, experiments: Iterable[Experiment]) -> Experiment | None:
@@ -159,12 +156,8 @@ def stages(difference: Difference, build: Build) -> Iterator[Experiment]:
 def other_target(difference: Difference, build: Build) -> Iterator[Experiment]:
     # A driver has no step limit, so a build that never ends would cost it a whole time limit.
     may_hang = difference.verdict is Verdict.TIMEOUT and build.compiler == difference.accused.compiler
-    if (
-        difference.shader.profile.startswith("cs")
-        and not may_hang
-        and (other := on_other_target(difference.oracle, build))
-    ):
-        yield Experiment(other)
+    if difference.shader.profile.startswith("cs") and not may_hang:
+        yield from map(Experiment, filter(None, [on_other_target(difference.oracle, build)]))
 
 
 def rewrites(difference: Difference, build: Build) -> Iterator[Experiment]:
@@ -185,13 +178,13 @@ def witnesses_against_accused(difference: Difference) -> list[str]:
     """A sentence for each of at most two independent witnesses for the expected values.
 
     A test's own values are one. So is each of DXC's back ends, which share only the parser and the type
-    checker. All builds of Clang share a code generator, so together they are one.
+    checker. All builds of Clang share a code generator, so they are one, with any binary of unknown origin.
     """
     oracle, accused, trusted = difference.oracle, difference.accused, difference.trusted
 
     def origin(build: Build) -> object:
         vendor = build.compiler.vendor
-        return (vendor, oracle.runner.info(build.device).target) if vendor.is_reference else vendor
+        return oracle.runner.info(build.device).target if vendor.is_reference else "Clang"
 
     def candidates() -> Iterator[Build]:
         if oracle.dxc:

@@ -48,7 +48,7 @@ def observe(device: DeviceSpec, test: Test, binaries: Binaries) -> tuple[Buffers
 
 
 def past_ignored(device: DeviceSpec, test: Test, binary: Binary) -> Buffers | None:
-    """An undefined value is no fault while it reaches only elements that the checks ignore."""
+    """The outputs of a run whose undefined values reach only elements that the checks ignore."""
     from shaderblame.ir.reading import Reading
 
     if not (device.is_reference and (ignored := ignored_bytes(test.checks, test.buffers))):

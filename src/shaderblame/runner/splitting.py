@@ -19,7 +19,7 @@ def written(dispatch: Dispatch) -> dict[str, np.dtype]:
 def single_dispatches(
     runner: Runner, test: Test, baseline: Compiler, device: DeviceSpec
 ) -> Iterator[tuple[Test, Buffers]]:
-    """Each starts from what the baseline's earlier dispatches left, and comes with what its own leaves."""
+    """Each test starts from the baseline's earlier outputs, and comes with the baseline's own."""
     tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
     bounds = [np.max(bound) for tensor in tensors if (bound := tensor.tolerance.absolute) is not None]
     slack = Tolerance(2 * max(bounds, default=0))  # two right builds may err in opposite directions
@@ -35,5 +35,5 @@ def single_dispatches(
             if all(tensor.buffer != name for tensor in own)
         ]
         checked = replace(step, checks=(*own, *others), from_baseline=test.from_baseline or not own)
-        yield checked if test.dispatches[1:] else test, after
+        yield checked if len(test.dispatches) > 1 else test, after
         before = after

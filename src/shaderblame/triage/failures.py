@@ -1,4 +1,4 @@
-"""A failure that is held against one compiler, and the means for experiments on it."""
+"""A failure that is held against one compiler, and what experiments on it can use."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,7 +29,7 @@ from shaderblame.triage.blame.attribute import Shaders
 
 @dataclass(frozen=True, slots=True)
 class Configured:
-    """A case as one compiler and device see it, whichever others go on to run it."""
+    """A case whose features are fixed, so that every compiler and device runs the same test."""
 
     case: Case
     features: Features
@@ -61,11 +61,11 @@ class Failure:
     builds: bool
     """False where the compiler itself fails, so that nothing ran."""
     trusted: Build | None = None
-    """A build that passes. Only a test whose suite vouches for it may lack one."""
+    """A build that passes. A failed compile needs none, nor does a test that its suite vouches for."""
     of_baseline: bool = False
     """Whether the accused is the baseline, and not the suspect."""
     origin: "Failure | None" = None
-    """Where the shader has been shrunk, or a bug in it worked round, the failure as it first was."""
+    """The original failure, if the shader has been shrunk or rewritten since."""
     is_disagreement: bool = False
     """Whether the builds differ and nothing shows which is wrong. The "accused" is then just the suspect."""
     testimony: tuple[str, ...] = ()
@@ -100,17 +100,17 @@ class Failure:
         return Build(compiler, self.device)
 
     def trusted_passes(self, setup: "Setup") -> bool:
-        """The control for a changed test. With no trusted build, there is nothing to ask."""
+        """Whether the trusted build passes the test, which may have changed. True if there is none."""
         if (
             (trusted := self.trusted)
             and (trusted.flags or trusted.device != self.device)
-            and not self.result.shaders[1:]
+            and len(self.result.shaders) <= 1
         ):
             return bool(passes(setup.oracle, self.test, trusted))
         return not trusted or setup.retry(self, trusted.compiler).verdict is Verdict.PASS
 
     def with_test(self, test: Test) -> Self:
-        """Its shaders go by the same names. The result is still the old one."""
+        """The same failure on another test, whose shaders have the same names. It keeps its result."""
         case = replace(self.case, case=FixedCase(self.case.name, test, self.well_defined))
         shaders = {d.shader.name: d.shader for d in test.dispatches if d.shader.name in self.names}
         return replace(self, case=case, shaders=tuple(shaders.values()))
@@ -118,7 +118,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    """The means for every experiment of a triage."""
+    """The compilers, devices and stored results that every experiment of a triage can use."""
 
     runner: Runner
     suspect: Compiler
@@ -139,7 +139,7 @@ class Setup:
         return Oracle(self.runner, dxc, self.reference, self.others, self.store)
 
     def against(self, failure: Failure) -> Self:
-        """The failure's accused compiler is the suspect."""
+        """This setup, with the failure's accused compiler in the place of the suspect."""
         return replace(self, suspect=self.baseline, baseline=self.suspect) if failure.of_baseline else self
 
     def afresh(self) -> Self:
@@ -153,7 +153,7 @@ class Setup:
 
 
 def reference_if_available(devices: Sequence[DeviceSpec], baseline: Compiler) -> DeviceSpec | None:
-    """A folder of SPIR-V gives it nothing to run, and an offline machine has no way to read DXIL."""
+    """None if the baseline is prebuilt for other devices, or DXC cannot be fetched to read DXIL."""
     if not baseline.from_source and not any(device.is_reference for device in devices):
         return None
     with suppress(UsageError):

@@ -31,7 +31,7 @@ MINIMUM_PRECISION = re.compile(r"\bmin1[026](?=float|int|uint)")
 
 
 def conditional_code(difference: Difference) -> Iterator[Excuse]:
-    """The shader asks which compiler it meets."""
+    """The source tests a predefined macro, so each compiler gets other code."""
     if "__" not in difference.shader.source or not difference.oracle.dxc:
         return
     with suppress(Fault):

@@ -98,5 +98,5 @@ def is_unsequenced(parsed: ParsedDispatch, node: Node) -> bool:
         kinds = (RESOURCES.get(program.declared_type(symbol).name) for symbol in shared)
         return bool(written & used) or (OUTSIDE in written and any(kind and kind.writable for kind in kinds))
 
-    writing = [part for part in parts if part.find(*WRITERS)] if parts[1:] else []
+    writing = [part for part in parts if part.find(*WRITERS)] if len(parts) > 1 else []
     return any(clash(part, other) for part in writing for other in parts if other is not part)

@@ -64,7 +64,12 @@ def reached_from(difference: Difference, reason: str, nodes: Sequence[Node]) -> 
     if not subject.inspect(reading):
         return [Excuse(reason, None, tokens.line_at(nodes[0].start), Basis.UNDECIDED)]
     return [
-        Excuse(reason, masks, tokens.source_line(cause.line), Basis.UNDEFINED)
+        Excuse(
+            reason,
+            masks and difference.spread.whole_scalars(masks),
+            tokens.source_line(cause.line),
+            Basis.UNDEFINED,
+        )
         for cause, masks in subject.reach(reading)
         if cause.kind == Open.MARKED
     ]

@@ -15,6 +15,7 @@ from shaderblame.oracle.difference import Basis, Difference, Excuse
 from shaderblame.oracle.literal import Subject
 from shaderblame.oracle.reasons.headings import LEFT_OPEN
 from shaderblame.oracle.reasons.rewriting import FAST_MATH, rebuilt_without
+from shaderblame.oracle.records import same_records
 from shaderblame.oracle.spread import Spread, roundings
 
 REASON = f"{LEFT_OPEN}: rounding"
@@ -59,7 +60,7 @@ def rounding(difference: Difference) -> Iterator[Excuse]:
     subjects = theirs if difference.wants_ieee else [*theirs, *ours]
     centre, given, within, left = Reading(coarse=difference.strict.coarse), Masks(), Masks(), -1
     line = partial(first_inexact, difference)
-    # Where each element has a step of its own to fall off, it takes more draws to see them all fall.
+    # Each element may lie at a step of its own, so it can take many draws to see them all move.
     for first, pairs in [(1, 1), *((2 + n * PAIRS_A_ROUND, PAIRS_A_ROUND) for n in range(MOST_ROUNDS))]:
         for subject in list(subjects):
             if not (variants := add_roundings(spread, subject, centre, first, pairs)):
@@ -74,8 +75,19 @@ def rounding(difference: Difference) -> Iterator[Excuse]:
         before, left = left, count(without(difference.wrong, within))
         if left == before or (not left and first > 1):
             break
+    within = union(within, with_later_records(difference, spread.wide(expected)))
     yield Excuse(REASON, common(given, within), line)
     yield from (each._replace(line=line) for each in large_differences(difference, without(within, given)))
+
+
+def with_later_records(difference: Difference, moved: Masks) -> Masks:
+    """The wrong bytes of each buffer that is filled through an atomic index, and has some moved byte.
+
+    If rounding decides whether one record is appended, it decides the places of all the others.
+    """
+    undefined = difference.as_written.undefined if difference.as_written else []
+    names = {name for cause, masks in undefined if cause.kind == Open.ATOMICS for name in masks}
+    return {name: mask for name, mask in difference.wrong.items() if name in names and name in moved}
 
 
 def large_differences(difference: Difference, doubtful: Masks) -> Iterator[Excuse]:
@@ -107,7 +119,10 @@ def with_steps_snapped(difference: Difference, ours: Subject, theirs: Subject) -
         return {}, {}
     for subject in (ours, theirs):
         add_roundings(spread, subject, SNAPPING, pairs=1 + PAIRS_A_ROUND)
-    return spread.close(those, these), spread.agreeing(those, these)
+    unstable = union(spread.agreeing(those, these), with_later_records(difference, spread.wide(those)))
+    names = list(with_later_records(difference, difference.wrong))
+    reordered = same_records(difference.test, spread, names, those, these)
+    return union(spread.close(those, these), {name: difference.wrong[name] for name in reordered}), unstable
 
 
 def moving_far(difference: Difference, subject: Subject) -> Masks:

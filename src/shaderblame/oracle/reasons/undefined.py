@@ -118,7 +118,7 @@ def is_dxcs_own(difference: Difference) -> bool:
 
 
 def open_results_of_constants(difference: Difference) -> Iterator[Excuse]:
-    """DXC folds those away. The accused's front end does not, but only its arithmetic counts."""
+    """Undefined arithmetic on constants, which DXC folds away and the accused's front end does not."""
     seen, reading = difference.as_written, difference.strict
     kinds = reading.open - LIMITED_KINDS - ({Open.NOT_FINITE} if difference.wants_ieee else set())
     # Where DXC made the same check and found nothing, the accused compiler has got an operand wrong.
@@ -137,7 +137,7 @@ def unused_overflow(difference: Difference) -> Iterator[Excuse]:
 
 
 def initialisers(program: Program, number: str) -> Iterator[Rewrite]:
-    """For the locals and the `out` parameters that start with no value."""
+    """Edits that give this value to each local and `out` parameter that starts with none."""
     for variable in program.symbols.sorted(Sort.VARIABLE):
         type, start = program.declared_type(variable), variable.identifier.start
         if not variable.function or variable.value or type.name in RESOURCES or 0 in type.lengths:
@@ -165,7 +165,7 @@ def cured_by(difference: Difference, edits: Sequence[Edit]) -> Masks:
 
 
 def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
-    """DXC folds such a read away even with no optimiser, so each variable is given junk to start with."""
+    """DXC folds such a read away even at -Od, so each variable is given several starting values."""
     program, reason = difference.parsed.program, f"{OWN_FAULT}: a variable is read before it is written"
     fillings = [list(initialisers(program, number)) for number in JUNK]
     if not fillings[0]:
@@ -193,7 +193,7 @@ def uninitialised_variables(difference: Difference) -> Iterator[Excuse]:
 
 
 def indices(program: Program) -> Iterator[tuple[Node, int]]:
-    """Into arrays, vectors and matrices, each with the length that bounds it."""
+    """The indices into arrays, vectors and matrices that may be out of range, each with its bound."""
     for node in program.root.find("subscript_expression"):
         type = program.type_of(node["argument"])
         if node.statement and (length := next(iter(type.lengths or type.shape), 0)):
@@ -206,7 +206,7 @@ def indices(program: Program) -> Iterator[tuple[Node, int]]:
 def reporting(
     difference: Difference, nodes: Sequence[Node], wrappers: Sequence[tuple[Node, str, str]]
 ) -> list[Node]:
-    """Those of the nodes whose probes, numbered alike, report."""
+    """The nodes whose probes fire in DXC's build. The probe of the Nth node writes word N of the report."""
     if not (nodes and (subject := difference.by_dxc(wrapped(wrappers), difference.literal_flags, WITHIN))):
         return []
     outputs = difference.outputs_of(replace(subject, test=with_report(subject.test, bytes(4 * len(nodes)))))
@@ -257,6 +257,10 @@ def unused_quotients(difference: Difference) -> Iterator[Excuse]:
     if not seen:
         return
     lines = sorted(line for kind, line in seen.raised if kind is Open.DIVISION)
+    if lines and Open.DIVISION in difference.signature and not difference.accused.compiler.from_source:
+        yield Excuse(
+            f"{OWN_FAULT}: {Open.DIVISION}", None, difference.tokens.source_line(lines[0]), Basis.UNDEFINED
+        )
     divisions = (n for n in program.expressions if n.operator.removesuffix("=") in ("/", "%") and lines)
     divisors = [
         (n["right"], program.type_of(n["right"])) for n in divisions if not program.type_of(n).floating

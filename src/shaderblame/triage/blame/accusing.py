@@ -21,7 +21,7 @@ ONLY_TRANSLATED = "only a translation layer (vkd3d) shows it"
 
 @dataclass(slots=True)
 class Accusations:
-    """What came of one failing test on one device."""
+    """The failures that one test gives on one device, or why it blames nobody."""
 
     result: Result
     baseline_result: Result

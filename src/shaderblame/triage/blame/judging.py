@@ -139,6 +139,6 @@ def first_words(reason: Exception) -> str:
 
 
 def fails_afresh(setup: Setup, failure: Failure) -> bool:
-    """With no cache and no short cut, by the command that an issue shows."""
+    """Whether it fails in the same way with no cache, built by the command that an issue shows."""
     verdict = setup.afresh().retry(failure, setup.suspect).verdict
     return verdict.accuses and FindingKind.of(verdict) is FindingKind.of(failure.result.verdict)
