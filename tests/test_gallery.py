@@ -1,37 +1,58 @@
-"""Every reproducer in the gallery does what the gallery's table says."""
+"""Every reproducer in the gallery does what the gallery's tables say."""
 
 import re
 from pathlib import Path
 
 import pytest
+from snapshot import clang_snapshot
 
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
+from shaderblame.model import MALFORMED
 from shaderblame.runner import Trial
 from shaderblame.suites import load_cases
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROW = re.compile(r"^\| \[.+?\]\((gallery/.+?)\) \|[^|]*\| (\S+) \| (.*) \|[^|]*\|$", re.MULTILINE)
-ROWS = ROW.findall((DOCS / "gallery.md").read_text(encoding="utf-8"))
+TEXT = (DOCS / "gallery.md").read_text(encoding="utf-8")
+COLUMNS = {"Clang 21": "clang-21", "22": "clang-22", "23": "clang-23", "Clang 23": "clang-23", "DXC": "dxc"}
+REFUSED_BY_DXC = "gallery/assign-from-this.test"
 
 
-def test_the_table_lists_every_file():
-    assert ROWS and sorted(DOCS / row[0] for row in ROWS) == sorted((DOCS / "gallery").iterdir())
+def rows():
+    """Each as a dictionary by the headings of its table, with the reproducer's path under `file`."""
+    for table in re.findall(r"(?m)^\| reproducer \|.*\n(?:\|.*\n)+", TEXT):
+        head, _, *lines = (line.strip("| ").split(" | ") for line in table.splitlines())
+        for cells in lines:
+            yield dict(zip(head, cells, strict=True), file=re.search(r"\((.*)\)", cells[0])[1])
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
-def test_the_verdicts_are_those_of_the_table(runner, row):
-    file, device, verdicts = row
-    if "/dxc-" in file:
-        listed = dict(zip(("dxc", "clang-23"), verdicts.split(" | "), strict=True))
-    else:
-        listed = dict(
-            zip(("clang-21", "clang-22", "clang-23"), verdicts.split(" | "), strict=True), dxc="pass"
-        )
-    (case,) = load_cases([str(DOCS / file)])
-    found = {
-        name: runner.run(Trial(case, find_compiler(name), find_device(device))).verdict for name in listed
-    }
-    if device == "lavapipe" and found["dxc"] == "compile-error":
-        found["dxc"] = runner.run(Trial(case, find_compiler("dxc"), find_device("reference"))).verdict
+ROWS = list(rows())
+
+
+def run(runner, row, compiler, device=None):
+    (case,) = load_cases([str(DOCS / row["file"])])
+    return runner.run(Trial(case, compiler, find_device(device or row.get("device", "reference"))))
+
+
+def test_the_tables_list_every_file_once():
+    assert ROWS and sorted(DOCS / row["file"] for row in ROWS) == sorted((DOCS / "gallery").iterdir())
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
+def test_the_verdicts_of_the_pinned_compilers_are_those_of_the_table(runner, row):
+    listed = {"dxc": "compile-error" if row["file"] == REFUSED_BY_DXC else "pass", "clang-23": "pass"}
+    listed |= {name: row[column] for column, name in COLUMNS.items() if column in row}
+    found = {name: run(runner, row, find_compiler(name)).verdict for name in listed}
+    if row.get("device") == "lavapipe" and found["dxc"] == "compile-error":
+        found["dxc"] = run(runner, row, find_compiler("dxc"), "reference").verdict
     assert found == listed
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if "snapshot" in row], ids=lambda row: row["file"])
+def test_any_snapshot_gets_a_verdict_and_the_named_one_gets_the_tables(runner, row):
+    """A later snapshot may fix a bug, or fail in another way."""
+    snapshot = clang_snapshot()
+    result = run(runner, row, snapshot)
+    assert result.signature != MALFORMED and result.verdict not in ("skipped", "flaky")
+    if re.search(r"Clang 24, `(.+?)`", TEXT)[1] in snapshot.version:
+        assert result.verdict == row["snapshot"]
