@@ -92,3 +92,16 @@ def test_items_and_what_they_need():
         == items.depending_on(items.all[:1])
         == [items.all[i] for i in (0, 1, 4, 5)]
     )
+
+
+@settings(max_examples=300)
+@given(
+    strategies.lists(
+        strategies.sampled_from([*"{}()[];:,<>=a", "struct", "namespace", "cbuffer", "template"])
+    )
+)
+def test_any_tokens_split_into_items_in_order(words):
+    items = Items(words)
+    ends = [end for item in items.all for end in (item.first, item.last)]
+    assert ends == sorted(ends) and all(end < len(words) for end in ends)
+    assert items.words_of(items.all) == words

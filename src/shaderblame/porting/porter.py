@@ -101,8 +101,15 @@ class Porter:
         """The causes of the edits that did harm."""
         self.outcomes: dict[tuple[Subject, int], Outcome] = {}
 
-    def each(self, function: Callable[[Subject], T], subjects: Sequence[Subject]) -> list[T]:
-        done = dict(self.runner.map(function, subjects))
+    def each(self, function: Callable[[Subject], T], subjects: Sequence[Subject], default: T) -> list[T]:
+        """A bug of ours costs one shader, which gets the default."""
+
+        def guarded(subject: Subject) -> T:
+            with contained(f"the porting of {subject.case.name}"):
+                return function(subject)
+            return default
+
+        done = dict(self.runner.map(guarded, subjects))
         return [done[subject] for subject in subjects]
 
     def source(self, subject: Subject, workspace: Workspace[Purpose] | None = None) -> Shader:
@@ -152,7 +159,7 @@ class Porter:
 
     def fix(self, group: Sequence[Subject]) -> None:
         for _ in range(MOST_ROUNDS):
-            batch, proposals = Batch(self.workspace), self.each(self.proposals, group)
+            batch, proposals = Batch(self.workspace), self.each(self.proposals, group, ([], []))
             for purpose, fix in (pair for found, _ in proposals for pair in found):
                 batch.add(purpose, fix.edits, fix.block)
             self.workspace = batch.applied()
@@ -162,7 +169,7 @@ class Porter:
                 group := [subject for subject, (found, _) in zip(group, proposals, strict=True) if found]
             ):
                 return
-            broken = self.each(lambda subject: self.breaks_dxc(subject, self.workspace), group)
+            broken = self.each(lambda subject: self.breaks_dxc(subject, self.workspace), group, False)
             for subject in compress(group, broken):
                 while self.breaks_dxc(subject, self.workspace) and self.blame(self.breaks_dxc, subject):
                     pass
@@ -232,7 +239,7 @@ class Porter:
             return [] if any(p.attempt in self.given_up or not fix.edits for p, fix in found) else found
 
         batch = Batch(self.workspace)
-        for found in self.each(fixes, subjects):
+        for found in self.each(fixes, subjects, []):
             for purpose, fix in found:
                 batch.add(purpose, fix.edits)
         self.workspace = batch.applied()
@@ -290,8 +297,7 @@ class Porter:
             if self.workspace is before:
                 break
         refused = [subject for subject in self.subjects if subject.refusal]
-        faults = self.each(lambda subject: self.refusal(self.for_both(subject)), refused)
-        for subject, fault in zip(refused, faults, strict=True):
+        for subject, fault in self.runner.map(lambda subject: self.refusal(self.for_both(subject)), refused):
             subject.is_ported = not fault
             if fault and not subject.left:
                 subject.left = [plain_obstacle(self.for_both(subject), fault)]

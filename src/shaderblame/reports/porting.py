@@ -14,7 +14,7 @@ from shaderblame.wording import count
 
 PORTING_FILE, PATCH_FILE = "porting.md", "port.patch"
 CAUSES_SHOWN, NAMES_SHOWN = 12, 30
-COMPARED = (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED, Verdict.INCONCLUSIVE, Verdict.FLAKY)
+COMPARED = (Verdict.PASS, Verdict.WRONG, Verdict.UNDEFINED, Verdict.FLAKY)
 
 
 class Funnel(NamedTuple):
@@ -38,7 +38,9 @@ def last_results(run: Sequence[Result], porting: Porting) -> dict[str, Result]:
     """By shader, the result on the first device: that of the last test that was made from it."""
     results = {result.test: result for result in reversed(run)}
     suffixes = PATCHED + BEFORE_BACK_END, PATCHED, BEFORE_BACK_END, ""
-    last = {n: next(filter(None, (results.get(n + suffix) for suffix in suffixes)), None) for n in porting.stages}
+    last = {
+        n: next(filter(None, (results.get(n + suffix) for suffix in suffixes)), None) for n in porting.stages
+    }
     return {name: result for name, result in last.items() if result}
 
 
@@ -63,6 +65,8 @@ def not_compared(run: Sequence[Result], porting: Porting) -> Counter[str]:
             reasons["only compiled, since its stage cannot be run"] += 1
         elif result.verdict is Verdict.UNSUPPORTED:
             reasons[result.detail.removeprefix(NOT_COMPARED).partition("\n")[0][:150]] += 1
+        elif result.verdict is Verdict.INCONCLUSIVE:
+            reasons["inconclusive: the builds differ, and the inputs cannot tell whether they may"] += 1
         elif result.verdict not in COMPARED:
             reasons[f"{result.verdict}, which is investigated"] += 1
     return reasons
@@ -114,7 +118,14 @@ def funnel_section(run: Sequence[Result], porting: Porting) -> Iterator[str]:
     yield "## How far the shaders get"
     stages = [stage for stage, _ in Counter(porting.stages.values()).most_common()]
     yield table(
-        ("Stage", "The baseline builds", "The suspect takes", "More with the patch", "Compared", "Only as IR"),
+        (
+            "Stage",
+            "The baseline builds",
+            "The suspect takes",
+            "More with the patch",
+            "Compared",
+            "Only as IR",
+        ),
         *((stage, *funnel(run, porting, stage)) for stage in stages),
         ("all", *funnel(run, porting)),
     )

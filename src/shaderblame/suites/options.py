@@ -36,7 +36,7 @@ ABOUT_OUTPUT = re.compile(r"-(?:Cc|N[io]|Lx|Zs[sb]?|MD?|Qsource_in_debug_module|
 """These only choose what is written besides the binary, or in its place."""
 VALUE = re.compile(r"\w[\w.]*")
 DEFINE = re.compile(r"([A-Za-z_]\w*(?:\([\w, ]*\))?)(?:=(.*))?")
-PROFILE = re.compile(r"(cs|vs|ps|gs|hs|ds|ms|as|lib)_([456])_(\d+|x)(?:_level_9_\d)?")
+PROFILE = re.compile(r"(cs|vs|ps|gs|hs|ds|ms|as|lib)_([456])_(\d+|x)(?:_level_9_\d)?|rootsig_1_\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,4 +160,4 @@ def checked_profile(profile: str | None) -> str:
         return ""
     if not (found := PROFILE.fullmatch(profile)):
         raise UsageError(f"{profile!r} is not a profile, such as cs_6_2, ps_6_0 or lib_6_3")
-    return profile if found[2] == "6" else f"{found[1]}_6_0"
+    return f"{found[1]}_6_0" if found[2] in ("4", "5") else profile

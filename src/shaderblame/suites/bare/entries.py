@@ -126,6 +126,8 @@ class Reading:
     def wanted(self, shader: Shader, code: str) -> list[EntryPoint]:
         if self.stage is Stage.LIBRARY:
             return [EntryPoint(LIBRARY_NAME, Stage.LIBRARY, 0)]
+        if self.stage is Stage.ROOT_SIGNATURE:  # its entry point is a macro
+            return [EntryPoint(name, self.stage, 0) for name in self.command.entries if name in shader.source]
         found, lines = entry_points(code, Path(self.name).name)
         named = self.command.entries
         if not named:
