@@ -15,7 +15,7 @@ ONLY_COMPILED = NOT_COMPARED + "only compiled"
 PATCHED = "+patch"
 """It ends the name of the test of a shader with `port.patch` applied."""
 BEFORE_BACK_END = "+ir"
-"""It ends the name of a test that runs the IR before the back end, because the back end crashes."""
+"""It ends the name of a test that runs the IR before the back end, because the back end fails."""
 CUT_OUT = "+refusal"
 """With a number, it ends the name of a test that shows a bug which other errors hide in the whole shader."""
 DERIVED = re.compile(rf"(?:\{PATCHED}|\{BEFORE_BACK_END}|\{CUT_OUT}\d+)+$")

@@ -160,6 +160,9 @@ RULES = (
         "parameters with no semantic, as ray, mesh and geometry shaders have",
     ),
     Rule(r"missing numthreads attribute", MISSING, "numthreads with capital letters", "Write [numthreads]."),
+    Rule(
+        r"anonymous struct must be a definition", MISSING, "an attribute after struct, such as [raypayload]"
+    ),
     Rule(r"unknown HLSL semantic '(\w+)'", MISSING, r"the semantic \1"),
     Rule(r"(?:unknown argument|unsupported option):? '([^']+)'", MISSING, r"the option \1"),
     Rule(r"(.*(?:not (?:yet )?(?:supported|implemented)|unsupported|unimplemented).*)", MISSING, r"\1"),

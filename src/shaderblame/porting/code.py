@@ -102,6 +102,12 @@ class Code:
         place = None if token is None else self.in_file(self.tokens[token].place)
         return self.line_of(place) if place else None
 
+    def has_error_in(self, path: Path, text: str) -> bool:
+        """Whether the suspect refuses that part of a file."""
+        start = self.workspace.text(path).text.find(text)
+        places = (self.in_file(self.tokens[e.token].place) for e in self.errors if e.token is not None)
+        return any(at and at.path == path and 0 <= start <= at.offset < start + len(text) for at in places)
+
     def spelling(self, token: int, at_end: bool = False) -> Place | None:
         """Where the text of a token starts or ends: in the file, or in a macro's definition or arguments."""
         if not (0 <= token < len(self.tokens) and (place := self.in_file(self.tokens[token].spelling))):

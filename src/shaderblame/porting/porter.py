@@ -5,7 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from shaderblame.compilers import Compiler
 from shaderblame.compilers.clang_headers import BORROWED
@@ -46,6 +47,7 @@ class Purpose(NamedTuple):
     lines: frozenset[Line] = frozenset()
     word: str = ""
     """The error is in the way of the shaders that have this word or, if it is empty, one of those lines."""
+    block: tuple[Path, str] | None = None
 
     def concerns(self, subject: "Subject") -> bool:
         return self.word in subject.words if self.word else bool(self.lines & subject.lines)
@@ -101,7 +103,7 @@ class Porter:
         """The causes of the edits that did harm."""
         self.outcomes: dict[tuple[Subject, int], Outcome] = {}
 
-    def each(self, function: Callable[[Subject], T], subjects: Sequence[Subject], default: T) -> list[T]:
+    def each(self, function: Callable[[Subject], T], subjects: Sequence[Subject], default: Any) -> list[T]:
         """A bug of ours costs one shader, which gets the default."""
 
         def guarded(subject: Subject) -> T:
@@ -186,7 +188,9 @@ class Porter:
         for makers in (declarations.FIXES, expressions.FIXES, rewriting.FIXES):
             if found := list(filter(None, (self.proposal(subject, code, e, makers) for e in errors))):
                 return found, []
-        return [], [(code.line_at(error.token), error.message) for error in code.errors]
+        dead_ends = [(code.line_at(error.token), error.message) for error in code.errors]
+        purposes = (change.purpose for change in self.workspace.changes)
+        return [], [*dead_ends, *(p.attempt for p in purposes if p.block and code.has_error_in(*p.block))]
 
     def proposal(
         self, subject: Subject, code: Code, error: Error, makers: Sequence[Maker]
@@ -199,7 +203,9 @@ class Porter:
                 attempt = ((line[0], 0), fix.word) if fix.word else (line, error.message)
                 if self.is_new(fix) and attempt not in self.given_up:
                     lines = frozenset({line, *(code.line_of(Place(e.path, e.start)) for e in fix.edits)})
-                    return Purpose(attempt, self.obstacle(subject, code, error, fix), lines, fix.word), fix
+                    return Purpose(
+                        attempt, self.obstacle(subject, code, error, fix), lines, fix.word, fix.block
+                    ), fix
         return None
 
     def is_new(self, fix: Fix) -> bool:

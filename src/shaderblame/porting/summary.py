@@ -23,6 +23,7 @@ from shaderblame.runner import Runner
 from shaderblame.suites.bare.cases import BareCase, by_added_options
 from shaderblame.suites.folders import printable
 
+BACK_END_FAILURES = Verdict.COMPILER_CRASH, Verdict.INVALID
 LONGEST_EXAMPLE = 250
 """In tokens."""
 
@@ -53,12 +54,14 @@ def port(
     )
     ported = past_refusals(subjects, porting, runner, suspect, baseline, device) if porting.refused else []
     accepted = [*(subject.case for subject in subjects if not subject.refusal), *ported]
-    stopped = dict(runner.map(lambda n: before_back_end(accepted[n], runner, suspect, device), range(len(accepted))))
+    stopped = dict(
+        runner.map(lambda n: before_back_end(accepted[n], runner, suspect, device), range(len(accepted)))
+    )
     return porting, [*ported, *(case for _, case in sorted(stopped.items()) if case)]
 
 
 def before_back_end(case: BareCase, runner: Runner, suspect: Compiler, device: DeviceSpec) -> BareCase | None:
-    """Where the back end crashes, the front end and the optimiser can still be compared."""
+    """Where the back end fails, the front end and the optimiser can still be compared."""
 
     def verdict(shader: Shader) -> Verdict:
         try:
@@ -69,7 +72,7 @@ def before_back_end(case: BareCase, runner: Runner, suspect: Compiler, device: D
 
     shader = replace(case.shader, stops_at_ir=True)
     can_run = device.is_reference and shader.stage in (Stage.COMPUTE, Stage.VERTEX, Stage.PIXEL)
-    if can_run and verdict(case.shader) is Verdict.COMPILER_CRASH and verdict(shader) is Verdict.PASS:
+    if can_run and verdict(case.shader) in BACK_END_FAILURES and verdict(shader) is Verdict.PASS:
         return derived(case, BEFORE_BACK_END, shader)
     return None
 

@@ -27,7 +27,7 @@ class Funnel(NamedTuple):
     """Those that the suspect accepts only with the patch."""
     compared: int
     before_back_end: int
-    """Of the compared ones, those whose IR was run because the back end crashes."""
+    """Of the compared ones, those whose IR was run because the back end fails."""
 
 
 def refused(refusals: Sequence[Refusal]) -> set[str]:
@@ -82,7 +82,7 @@ def progress(run: Sequence[Result], porting: Porting) -> str:
     built, accepted, patched, compared, as_ir = funnel(run, porting)
     more = f", and {patched} more once they are ported" if patched else ""
     taken = f"Of {count(built, 'shader')} that the baseline builds, it takes {accepted}{more}."
-    note = f", {as_ir} of them only before the back end, which crashes" if as_ir else ""
+    note = f", {as_ir} of them only before the back end, which fails" if as_ir else ""
     return f"{taken} Compared: {compared}{note}."
 
 
