@@ -11,7 +11,7 @@ from shaderblame.suites.random.long.values import condition, operand, value
 from shaderblame.suites.random.tree.functions import Argument, Call, Return
 from shaderblame.suites.random.tree.groups import WAVE_OPERATIONS, Barrier, Wave, wave_result
 from shaderblame.suites.random.tree.nodes import Invalid, require
-from shaderblame.suites.random.tree.operators import Assign
+from shaderblame.suites.random.tree.operators import Assign, BinaryOperation
 from shaderblame.suites.random.tree.places import Name, Variable
 from shaderblame.suites.random.tree.statements import (
     BIT_STEPS,
@@ -215,3 +215,16 @@ def wave(build: LongBuilder) -> None:
         build.add(If(condition(build), (*scope.statements, Jump("break"))))
     else:
         build.scope.statements += scope.statements
+
+
+@makes("wave loop")
+def wave_loop(build: LongBuilder) -> None:
+    """Threads leave in different turns, each after a wave operation with those that leave then too."""
+    require(build.scope.lockstep and not build.scope.returns and build.turns * 4 <= MOST_TURNS)
+    counter, turn = Variable(build.name("i"), UINT), memory.declare(build, places.below(build, 4))
+    build.counters |= {counter: 4, turn: 4}
+    with build.inside(jumps=()) as scope:
+        wave(build)
+    leave = If(BinaryOperation("==", Name(counter), Name(turn)), (*scope.statements, Jump("break")))
+    bound = build.one_of((constant(UINT, 1000), build.given(UINT, (4,), constant=False)))
+    build.add(Loop(counter, bound, (leave,), attribute=build.one_of(("", "[loop]"))))

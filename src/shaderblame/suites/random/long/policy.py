@@ -86,8 +86,9 @@ STATEMENTS: Weights = {
     "early exit": 2.5,
     "call": 1.5,
     "one thread": 1.5,
-    "barrier": 0.7,
+    "barrier": 2,
     "wave": 1.5,
+    "wave loop": 1,
     "atomic": 0.7,
 }
 TABLES = (SCALARS, SHAPES, STORAGE, VALUES, STATEMENTS)
@@ -100,7 +101,7 @@ LEVELS: Weights = {"": 16, "-O1": 2, "-O2": 1, "-Od": 1}
 def drawn_policy(random: Random, favoured: Policy) -> Policy:
     """Mostly the favoured constructs, if there are any."""
     chosen = {name for name in (*SHAPES, *VALUES, *STATEMENTS) if random.random() < 0.5}
-    chosen -= {name for name in ("matrix", "wave", "barrier", "atomic", *IDIOMS) if random.random() < 0.6}
+    chosen -= {name for name in ("matrix", "wave", "wave loop", "atomic", *IDIOMS) if random.random() < 0.6}
     for table, most in ((SCALARS, MOST_SCALAR_TYPES), (STORAGE, MOST_STORAGES)):
         chosen.update(random.choices(list(table), list(table.values()), k=random.randint(1, most)))
     if favoured:
