@@ -57,3 +57,11 @@ def test_none_is_called_a_miscompile(runner, compiler):
     assert "dxc contradicts itself" in unblamed["swizzle-element"].reason
     for test, (reason, text) in REASONS.items() if compiler == "clang-23" else ():
         assert reason in unblamed[test].reason and text in unblamed[test].line.text, unblamed[test]
+
+
+def test_dxcs_two_targets_may_differ_where_the_language_lets_them(runner):
+    names = ("literal-vector", "argument-effects", "clamp-reversed", "large-remainder", "length-overflow")
+    oracle = Oracle(runner, find_compiler("dxc"), find_device("reference"))
+    cases = [edges.case_of(oracle, shader) for shader in edges.shaders() if shader.name in names]
+    found = investigate(runner, oracle.dxc, cases, ["lavapipe"], others=[find_compiler("clang-23")])
+    assert not found.all_details and len(found.unblamed) == len(names)

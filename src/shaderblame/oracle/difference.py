@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from shaderblame import ir
 from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.preprocessor import preprocess
+from shaderblame.compilers.vendors import CLANG
 from shaderblame.devices import WAVE_SIZES, DeviceSpec
 from shaderblame.evidence import Build as Build
 from shaderblame.evidence import Cell, Experiment, Store, Table
@@ -200,13 +201,22 @@ class Difference:
         test = for_direct3d(with_shader(self.expanded, prelude + source, (*LITERAL_FLAGS, *flags)))
         return self.subject(with_shader(test, TokenLines(test.shaders[0].source).text), self.oracle.dxc)
 
+    @property
+    def language_flags(self) -> tuple[str, ...]:
+        """DXC's SPIR-V back end gives literals 32 bits, as Clang does."""
+        vendor = self.accused.compiler.vendor
+        is_dxcs_spirv = (
+            vendor.is_reference and self.target is Target.SPIRV and self.trusted.device.is_reference
+        )
+        return (CLANG if is_dxcs_spirv else vendor).language_flags
+
     @cached_property
     def literal_flags(self) -> tuple[str, ...]:
         """The options with which DXC reads the shader as the accused compiler does, if it can.
 
         They choose a language version, so they must not override an older one that the shader asks for.
         """
-        flags = self.accused.compiler.vendor.language_flags
+        flags = self.language_flags
         if not flags or any(flag.endswith(OLD_LANGUAGES) for flag in self.shader.flags):
             return ()
         subject = self.by_dxc(flags=flags)
@@ -219,10 +229,12 @@ class Difference:
 
     @cached_property
     def front_end(self) -> Subject | None:
-        """The accused compiler's. It folds fewer constants than DXC, but it may be what is wrong."""
-        compiler = self.accused.compiler
-        if not isinstance(compiler, Staged):
+        """A Clang's, which folds fewer constants than DXC. The accused's may be what is wrong."""
+        at_hand = self.oracle.others if self.accused.compiler.vendor.is_reference else ()
+        staged = [each for each in (self.accused.compiler, *reversed(at_hand)) if isinstance(each, Staged)]
+        if not staged:
             return None
+        compiler = staged[0]
         test = with_shader(self.expanded, self.tokens.text)
         return self.subject(test, compiler.after_front_end(self.target).with_lines())
 

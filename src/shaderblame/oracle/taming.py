@@ -23,6 +23,7 @@ LARGEST = {2: 64, 4: 2.0**24, 8: 2.0**24}
 LARGEST_INTEGER = 1 << 10
 INFINITY = re.compile(r"(?i)0x[7f]f80000|asfloat16\(\s*0x[7f]c00|#INF|/\s*0\.0*f?(?![\w.])")
 EXTREME_LITERALS = {
+    r"(?<![\w.])\d+\.?\d*[eE]\+?0?(?:[89]|[12]\d)[fF]?\b": "1000.0f",
     r"(?i)\b0x7f(?:80000+|7fffff)(?=u?\b)": "0x5D000000",  # infinity and FLT_MAX become 2^59
     r"(?i)\b0xff(?:80000+|7fffff)(?=u?\b)": "0xDD000000",
     r"(?i)(?<=asfloat16\()\s*0x([7f])c00": r"0x\g<1>000",
@@ -47,6 +48,10 @@ def ordinary_floats(values: NDArray) -> NDArray:
     sizes, largest = np.abs(values), LARGEST[values.itemsize]
     is_ordinary = ((sizes <= largest) & (sizes >= 1 / largest)) | ((values == 0) & ~np.signbit(values))
     return np.where(is_ordinary, values, np.copysign(np.where(sizes < 1, 0.125, 4), values))
+
+
+def ordinary_singles(values: NDArray) -> NDArray:
+    return ordinary_floats(values) if values.itemsize == 4 else values
 
 
 def without_negative_zeros(values: NDArray) -> NDArray:

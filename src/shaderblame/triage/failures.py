@@ -136,7 +136,8 @@ class Setup:
     @property
     def oracle(self) -> Oracle:
         dxc = dxc_among(self.baseline, self.suspect)
-        return Oracle(self.runner, dxc, self.reference, self.others, self.store)
+        given = (each for each in (self.baseline, self.suspect) if each != dxc)
+        return Oracle(self.runner, dxc, self.reference, (*self.others, *given), self.store)
 
     def against(self, failure: Failure) -> Self:
         """This setup, with the failure's accused compiler in the place of the suspect."""

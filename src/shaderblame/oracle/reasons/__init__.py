@@ -43,6 +43,7 @@ FREEDOMS: tuple[Reason, ...] = (
     rounding.rounding,
     intended.vulkan_layouts,
     floats.fast_math,
+    floats.formulas_of_drivers,
     undefined.unused_overflow,
 )
 """What the language allows. The first that explains a wrong element is the one that is reported."""

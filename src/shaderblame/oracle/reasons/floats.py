@@ -11,7 +11,7 @@ from shaderblame.oracle.literal import Subject
 from shaderblame.oracle.reasons.headings import LEFT_OPEN
 from shaderblame.oracle.reasons.rewriting import FAST_MATH, cured_without
 from shaderblame.oracle.reasons.rounding import rounding
-from shaderblame.oracle.taming import Change, ordinary_floats, tamed, without_negative_zeros
+from shaderblame.oracle.taming import Change, ordinary_floats, ordinary_singles, tamed, without_negative_zeros
 
 KEEPING = Reading(keeps_denormals=True)
 UNDECIDED = "fast math may decide the difference"
@@ -55,6 +55,19 @@ def fast_math(difference: Difference) -> Iterator[Excuse]:
         yield Excuse(reason, cured)
     elif cured and subject:
         yield Excuse(UNDECIDED, common(cured, reach_of_extremes(difference, subject)), basis=Basis.UNDECIDED)
+
+
+def formulas_of_drivers(difference: Difference) -> Iterator[Excuse]:
+    """Vulkan lets a driver compute `length`, `fmod` and others by formulas that fail on very large floats."""
+    is_comparable = difference.strict.coarse and difference.verdict is Verdict.WRONG
+    if (
+        is_comparable
+        and difference.parsed.has_floats
+        and agrees_with_other_floats(difference, ordinary_singles)
+    ):
+        yield Excuse(
+            "a driver's precision on extreme floats may decide the difference", None, 0, Basis.UNDECIDED
+        )
 
 
 def reach_of_extremes(difference: Difference, subject: Subject) -> Masks:

@@ -54,7 +54,7 @@ def literals(difference: Difference) -> Iterator[Excuse]:
     plain = (n for n in program.expressions if n.kind == "number_literal" and program.type_of(n).literal)
     typed = [Rewrite(node.start, [node.becomes(typed_literal(node.text))]) for node in plain]
     everything = [edit for rewrite in typed for edit in rewrite.edits]
-    if not (typed and (difference.accused.compiler.vendor.language_flags or "-HV" in flags)):
+    if not (typed and (difference.language_flags or "-HV" in flags)):
         return
     before = difference.outputs_of(difference.by_dxc())
     after = difference.outputs_of(

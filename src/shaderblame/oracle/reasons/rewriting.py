@@ -11,7 +11,7 @@ from shaderblame.evidence import Cell, Experiment
 from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import Edit
 from shaderblame.ir.reading import Open, Reading
-from shaderblame.model import Fault
+from shaderblame.model import Fault, Target
 from shaderblame.model.tests import Masks, common, without
 from shaderblame.oracle.difference import Basis, Difference, Excuse
 from shaderblame.oracle.literal import with_shader
@@ -61,7 +61,9 @@ def reached_from(difference: Difference, reason: str, nodes: Sequence[Node]) -> 
     reading = Reading(frozenset({Open.MARKED}), marked_lines=marked)
     if not (nodes and subject):
         return []
-    if not subject.inspect(reading):
+    # DXC folds constant expressions even at -Od, so without a Clang their values cannot be followed.
+    is_blind = not difference.front_end and difference.accused.compiler.vendor.is_reference
+    if (is_blind and difference.target is Target.SPIRV) or not subject.inspect(reading):
         return [Excuse(reason, None, tokens.line_at(nodes[0].start), Basis.UNDECIDED)]
     return [
         Excuse(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from shaderblame.compilers import Staged
 from shaderblame.ir.reading import Open, Reading
 from shaderblame.model import Buffers, Fault, Verdict
 from shaderblame.model.tests import Masks, common, count, union, without
@@ -56,7 +57,8 @@ def rounding(difference: Difference) -> Iterator[Excuse]:
         return
     # An operation that is exact in one build may have been folded or rearranged in another.
     theirs = [subject for subject in (difference.trusted_subject, difference.literal) if subject]
-    ours = [subject for subject in (difference.accused_subject, difference.front_end) if subject]
+    own_front_end = difference.front_end if isinstance(difference.accused.compiler, Staged) else None
+    ours = [subject for subject in (difference.accused_subject, own_front_end) if subject]
     subjects = theirs if difference.wants_ieee else [*theirs, *ours]
     centre, given, within, left = Reading(coarse=difference.strict.coarse), Masks(), Masks(), -1
     line = partial(first_inexact, difference)
