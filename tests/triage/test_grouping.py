@@ -60,7 +60,10 @@ class Simulation:
 
     def __init__(self, excused=()):
         runner = SimpleNamespace(jobs=1, map=lambda work, items: [(item, work(item)) for item in items])
-        self.setup, self.reducer = SimpleNamespace(runner=runner), SimpleNamespace(stop=threading.Event())
+        self.setup, self.reducer = (
+            SimpleNamespace(runner=runner),
+            SimpleNamespace(stop=threading.Event(), seconds=1),
+        )
         self.excused, self.reduced, self.replayed = excused, [], []
 
     def excuse(self, failure):
@@ -144,6 +147,10 @@ def test_a_failure_that_a_cure_explains_is_not_reduced():
             bug(stage="gvn", features=("/ scalar",), changes=("-sdiv scalar",)),
         ),
         (bug(stage="gvn", features=("if", "loop")), bug(stage="gvn", features=("if", "loop", "array"))),
+        (
+            bug(BROAD, stage="mem", changes=("-call memset scalar",), features=("array",)),
+            bug(BROAD, stage="mem", changes=("-call memset scalar",), features=("array", "large constant")),
+        ),
         (bug(source="one"), bug(source="other")),
         (crash("one assertion"), crash("another assertion")),
         (crash("one assertion", COMPARISON), crash("another assertion", COMPARISON, CONVERSION)),
@@ -176,6 +183,16 @@ def test_incidental_constructs_change_neither_the_finding_nor_the_id(one, other)
 def test_invalid_output_is_known_by_the_instruction_rather_than_by_the_rule(operation, ids):
     causes = [bug(stage="gvn", kind=FindingKind.INVALID, message=rule, operation=operation) for rule in "ab"]
     assert len(set(map(identity.id_of, causes))) == ids
+
+
+def test_one_kind_of_invalid_instruction_with_other_data_has_another_id():
+    def invalid(*features):
+        return bug(stage="gvn", kind=FindingKind.INVALID, message="a", operation="bitcast", features=features)
+
+    ids = [
+        identity.id_of(each) for each in (invalid("array"), invalid("member x"), invalid("array", "member y"))
+    ]
+    assert ids[0] != ids[1] == ids[2]
 
 
 def test_the_recipe_for_an_id_is_the_documented_one():

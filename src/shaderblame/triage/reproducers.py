@@ -121,7 +121,8 @@ class Reducer:
             return has_same_fault(test) and still_accused(setup, failure, test)
 
         is_shrunk = isinstance(case := failure.case.case, Generated) and case.is_shrunk
-        is_small_enough = is_shrunk and bool(message_of(failure))  # its message already identifies the bug
+        # Where its message identifies the bug, a program that has been shrunk needs only tidying.
+        is_small_enough = is_shrunk and bool(message_of(failure)) and not location.operation
         seconds = min(seconds, SECONDS_TO_TIDY) if is_small_enough else seconds
         reasons = ["no dispatch fails by itself" if failure.trusted else "no build passes"]
         if goal := first_goal(setup, failure, has_same_fault):

@@ -88,7 +88,7 @@ class Grouping:
                     pending += other_failures(first)  # the cures are tried on these, as on any others
                 else:
                     id = self.registry.settle(cause.joined_by([(first, "")]))
-                    if not cause.description.message:
+                    if not cause.description.message or identity.is_named_by_operation(cause.description):
                         pending = self.join_permutations(id, cause, pending)
             pending, more = self.join_causes(pending, tried)
             left += more
@@ -110,21 +110,22 @@ class Grouping:
             if (key := candidate[1:]) in tried or (candidate.description.message and not by_message):
                 continue
             tried.add(key)
-            members, unexplained, more = self.explained(candidate, unexplained)
+            members, unexplained, more = self.explained(candidate, unexplained, not self.lab.reducer.seconds)
             self.registry.join(candidate.id, members)
             left += more
         return unexplained, left
 
-    def explained(self, candidate: Candidate, culprits: Sequence[Culprit]) -> Explained:
+    def explained(self, candidate: Candidate, culprits: Sequence[Culprit], guessing: bool) -> Explained:
+        """With `guessing`, weaker evidence is enough. That is for when no reduction could say more."""
         cause, found = candidate.description, Explained([], [], [])
         to_try = []
         for culprit in culprits:
             symptom, is_accused = culprit.symptom, culprit.clearest.of_baseline == candidate.of_baseline
             if not (is_accused and identity.is_same_place(cause, symptom)):
                 found.unexplained.append(culprit)
-            elif identity.needs_experiment(cause, symptom):
+            elif identity.needs_experiment(cause, symptom, guessing):
                 to_try.append(culprit)
-            elif cause.message and identity.has_same_message(cause, symptom):
+            elif identity.is_shown_by_message(cause, symptom, guessing):
                 found.members.append((culprit, message_reason(culprit)))
             else:
                 found.unexplained.append(culprit)
@@ -172,7 +173,7 @@ class Grouping:
         far = max(family, key=first.distance, default=first)
         signatures = {culprit.clearest.result.signature for culprit in (first, *family)}
         reason = f"{PERMUTATION}. No further experiment shows that it has the same cause"
-        if first.location.runs and len(signatures) == 1 and all(signatures):
+        if (first.location.runs or first.location.operation) and len(signatures) == 1 and all(signatures):
             reason = f"{PERMUTATION} and the same fault, {code(signatures.pop())}"
         elif cause.reproducer and first.distance(far) and (other := self.second_example(far)):
             family.remove(far)
@@ -203,11 +204,11 @@ class Grouping:
             if identity.is_alike(cause.kind, failure.kind)
         )
 
-    def recognise(self, culprit: Culprit) -> list[str]:
+    def recognise(self, culprit: Culprit, guessing: bool = True) -> list[str]:
         """The ids of the causes at hand that explain all of a culprit, or none. Nothing is recorded."""
         ids, culprits = [], [culprit]
         for candidate in self.registry.candidates():
-            members, unexplained, left = self.explained(candidate, culprits)
+            members, unexplained, left = self.explained(candidate, culprits, guessing)
             if members:
                 ids.append(candidate.id)
                 if not (culprits := unexplained + self.lab.located(left)):
@@ -223,6 +224,6 @@ def other_failures(culprit: Culprit) -> list[Culprit]:
 def message_reason(culprit: Culprit) -> str:
     if missing := missing_feature(culprit.clearest):
         return f"the compiler lacks {code(missing)}"
-    if identity.message_facts(culprit.symptom)[0] == "operation":
+    if identity.is_named_by_operation(culprit.symptom):
         return f"the same stage makes an invalid {code(culprit.symptom.operation)}"
     return f"the message is {code(culprit.symptom.message)}"

@@ -16,17 +16,18 @@ ID_LENGTH = 10
 CHANGED_CALL = re.compile(r"^[^+]*call (?!\S*(?i:load|store|handle|thread|lifetime|convergence))(\S+)")
 """A call that a pass removes, changes or moves, other than those that almost every shader has."""
 DATA = {
-    "typed resource": re.compile(r"(?:RW)?(?:Buffer|Texture\w+) of"),
+    "typed resource": re.compile(r"(?:Buffer|Texture\w+) of"),
     "raw buffer": re.compile(r"\w*ByteAddressBuffer"),
     "constant buffer": re.compile(r"cbuffer|ConstantBuffer"),
     "struct": re.compile(r"member"),
+    "array": re.compile(r"array"),
 }
 """Kinds of data, by the features that show them. A pass has separate code for each, and separate bugs."""
 BROKEN_BUILDS = {FindingKind.COMPILER_CRASH, FindingKind.INVALID, FindingKind.TIMEOUT}
 """One fault can end in any of these, depending on which code trips over it."""
 SAME_FACTS = {
     "message": "the message is the same",
-    "operation": "the same kind of instruction is invalid",
+    "operation": "reduced separately, the same kind of instruction is invalid, with the same kinds of data",
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
     "changed calls": "reduced separately, the pass changes the same calls in it",
@@ -76,32 +77,43 @@ def needed_features(cause: Description) -> tuple[str, ...]:
     return () if has_narrow_cure(cause) and not cause.changes else cause.features
 
 
-def message_facts(cause: Description) -> tuple[str, ...]:
+def is_named_by_operation(cause: Description) -> bool:
     """One bad instruction breaks various rules of a validator. But a call has many ways to be wrong."""
-    if cause.operation and not cause.operation.startswith("call"):
+    return bool(cause.operation) and not cause.operation.startswith("call")
+
+
+def message_facts(cause: Description) -> tuple[str, ...]:
+    if is_named_by_operation(cause):
         return "operation", cause.operation
     return "message", cause.message, cause.operation
+
+
+def kinds_of_data(cause: Description) -> list[str]:
+    """A struct's members are incidental, so an array counts only where there is no struct."""
+    kinds = [kind for kind, feature in DATA.items() if any(map(feature.match, cause.features))]
+    return [kind for kind in kinds if kind != "array" or "struct" not in kinds]
 
 
 def defining_facts(cause: Description) -> tuple[str, ...]:
     """The strongest evidence that there is. The weaker kinds vary more between shaders with one bug."""
     if is_named_by_message(cause):
-        return message_facts(cause)
+        return *message_facts(cause), *(kinds_of_data(cause) if is_named_by_operation(cause) else ())
     if is_named_by_cures(cause) and has_narrow_cure(cause):
         return "cure", cause.cures[0], *needed_calls(cause)
     if is_named_by_cures(cause):
         return "cures", *cause.cures
     if cause.message:
         return message_facts(cause)
-    if calls := sorted({found[1] for change in cause.changes if (found := CHANGED_CALL.search(change))}):
+    calls = sorted({found[1] for change in cause.changes if (found := CHANGED_CALL.search(change))})
+    if calls and (cause.calls or are_moves(cause.changes)):
         return "changed calls", *calls
     if cause.calls:
         return "calls", *cause.calls
     if cause.changes:
         # The arithmetic that a pass adds depends on which operands are constants.
         changes = [each for each in cause.changes if not each.startswith("+") or each.startswith("+call")]
-        data = [kind for kind, feature in DATA.items() if any(map(feature.match, cause.features))]
-        return "changes", *(changes or cause.changes), *data
+        # A call that the compiler has made up, such as `memset`, stands for much code that can go wrong.
+        return "changes", *(changes or cause.changes), *(cause.features if calls else kinds_of_data(cause))
     if cause.features:
         return "features", *cause.features
     return "source", cause.source
@@ -132,10 +144,23 @@ def are_moves(changes: tuple[str, ...]) -> bool:
     return bool(changes) and all(each.startswith("moved call ") for each in changes)
 
 
-def needs_experiment(cause: Description, symptom: Description) -> bool:
-    """Whether an experiment, and not the message, decides if a failure with that symptom has the cause."""
-    is_decided_by_cures = is_named_by_cures(cause) or (bool(cause.cures) and not cause.message)
-    return (is_decided_by_cures or are_moves(cause.changes)) and not is_named_by_message(symptom)
+def needs_experiment(cause: Description, symptom: Description, guessing: bool) -> bool:
+    """Whether an experiment on a failure with that symptom, unreduced, can show that it has the cause.
+
+    Two bugs in one pass often have the same cures, so after the front end those allow only a guess.
+    """
+    is_decisive = is_named_by_cures(cause) or are_moves(cause.changes)
+    is_suggestive = bool(cause.cures) and not cause.message
+    return (is_decisive or (guessing and is_suggestive)) and not is_named_by_message(symptom)
+
+
+def is_shown_by_message(cause: Description, symptom: Description, guessing: bool) -> bool:
+    """Several bugs can leave one kind of invalid instruction, so that allows only a guess."""
+    return (
+        bool(cause.message)
+        and has_same_message(cause, symptom)
+        and (guessing or not is_named_by_operation(cause))
+    )
 
 
 def covers(wide: Pattern, narrow: Pattern) -> bool:

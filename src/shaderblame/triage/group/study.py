@@ -36,6 +36,7 @@ from shaderblame.triage.reproducers import Reduced, Reducer, written_out
 
 PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
 """Any shader may need these intrinsics to show a value, so they say nothing about a bug."""
+LARGE_CONSTANT = re.compile(r"(?:[=({,] - ?[1-9]|(?<![\w.])(?:\d{5}|0x[0-9a-fA-F]{4}))")
 LEAST_SECONDS_AGAIN = 10
 NOT_REPEATED = Acquittal("the failure does not repeat with a new build by the plain command")
 
@@ -46,6 +47,12 @@ class Explanation(NamedTuple):
     reason: str
     left: Failure | None = None
     """What still fails once that cause is rewritten away."""
+
+
+def features_of(source: str) -> frozenset[str]:
+    """A reduction makes every constant small that it can, so a large one says something about the bug."""
+    features = {feature.removeprefix("RW") for feature in construct(source)}
+    return frozenset(features | ({"negative or large constant"} if LARGE_CONSTANT.search(source) else set()))
 
 
 def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures: bool = True) -> Cause:
@@ -59,7 +66,7 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     if reproducer or identity.are_moves(changes):  # in a long shader, most changes are innocent
         facts["changes"] = changes
     if is_minimal or (reproducer and changes):
-        facts["features"] = tuple(sorted(construct(sources)))
+        facts["features"] = tuple(sorted(features_of(sources)))
     if is_minimal:
         facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
     cures, experiments = list[Cure](), list[str]()
@@ -238,5 +245,5 @@ def has_needs(rewriting: Rewriting, cause: Description) -> bool:
             if calls or features:
                 source = rewriting.program(shader).source
                 calls -= set(called_intrinsics(source)) if calls else set()
-                features -= construct(source) if features else set()
+                features -= features_of(source) if features else set()
     return not (calls or features)
