@@ -218,3 +218,15 @@ def test_a_prebuilt_folder_is_excused_where_a_clang_at_hand_gives_its_values(run
     path = shader(tmp_path, "Out[i] = __HLSL_VERSION;", "RWStructuredBuffer<int> Out;")
     _, blamed, excuse = judge(runner, path, prebuilt(runner, path, tmp_path))
     assert not blamed and "preprocessor" in excuse
+
+
+def test_a_clang_at_hand_cannot_make_dxc_wrong_on_its_own(runner, tmp_path, monkeypatch):
+    monkeypatch.setattr("shaderblame.oracle.witnesses.lavapipe", lambda: None)
+    rival = Sabotaged(find_compiler(CLANG), ("* 3", "* 4"))
+    monkeypatch.setattr("shaderblame.oracle.comparer.fetched_clangs", lambda: [rival])
+    path, dxc = shader(tmp_path, "Out[i] = i * 3;", "RWStructuredBuffer<uint> Out;"), find_compiler(DXC)
+    (case,) = ready(runner, path, dxc)
+    assert case.build(frozenset()).checks[0].values[:3].tolist() == [0, 3, 6]
+    found = investigate(runner, dxc, [case], others=[rival])
+    assert [result.verdict for result in found.results] == [Verdict.INCONCLUSIVE]
+    assert [(f.kind, f.compiler) for f in findings_of(found)] == [("disagreement", None)]

@@ -250,6 +250,8 @@ class Undecided:
 
     check: Check
     reason: str
+    is_disagreement: bool = False
+    """Whether the values are known not to be free, and only which build is right is undecided."""
 
     def mismatches(self, buffers: Buffers) -> list[Mismatch]:
         return []

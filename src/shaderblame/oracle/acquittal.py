@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from shaderblame.compilers import fetched_clangs
+from shaderblame.evidence import Build
 from shaderblame.model import SourceLine, Test, Verdict
 from shaderblame.model.tests import Masks, common, without
-from shaderblame.oracle.difference import Basis, Build, Difference, Excuse, Oracle
+from shaderblame.oracle.difference import Basis, Difference, Excuse, Oracle
 from shaderblame.oracle.reasons import REASONS, Reason
 from shaderblame.oracle.reasons.undefined import open_results
 

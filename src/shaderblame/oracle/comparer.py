@@ -13,9 +13,10 @@ from shaderblame.devices import DeviceSpec, find_device
 from shaderblame.evidence import Build
 from shaderblame.ir.reading import Inspection
 from shaderblame.model import Fault, Shader, Target, Test, Verdict
+from shaderblame.model.compare import Undecided
 from shaderblame.model.tests import Masks, count
 from shaderblame.oracle.comparison import Outcome, Standing, compare_all
-from shaderblame.oracle.difference import Oracle
+from shaderblame.oracle.difference import Difference, Oracle
 from shaderblame.oracle.expectations import Expectations
 from shaderblame.oracle.literal import with_flags
 from shaderblame.oracle.testimony import USES_WAVES, Side, ruling
@@ -75,22 +76,29 @@ class Comparer:
             except Fault as fault:
                 obstacle = fault
                 continue
-            if outcome.standing is Standing.DIFFER and self.may_be_at_fault(outcome):
-                return outcome
+            if outcome.standing is Standing.DIFFER and (failing := outcome.failing):
+                at_fault = self.side_at_fault(failing)
+                if at_fault is not Side.TRUSTED:
+                    return outcome if at_fault is Side.ACCUSED else self.disputed(outcome, failing)
             if not outcome.failing and (not best or outcome.standing < best.standing):
                 best = outcome
         if not best:
             raise obstacle
         return best
 
-    def may_be_at_fault(self, outcome: Outcome) -> bool:
-        """Whether the suspect may be, where it differs from a build that is not the user's baseline."""
-        assert outcome.failing
-        if (trusted := outcome.failing.trusted).device != self.device and not trusted.device.is_reference:
-            reason = f"{trusted} gives other values, and no third build shows which is right"
+    def side_at_fault(self, difference: Difference) -> Side:
+        if difference.trusted.device != self.device and not difference.trusted.device.is_reference:
+            reason = f"{difference.trusted} gives other values, and no third build shows which is right"
             raise Fault(Verdict.INCONCLUSIVE, reason)
-        difference = replace(outcome.failing, accused=Build(self.suspect, self.device))
-        return ruling(difference).at_fault is not Side.TRUSTED
+        return ruling(replace(difference, accused=Build(self.suspect, self.device))).at_fault
+
+    def disputed(self, outcome: Outcome, difference: Difference) -> Outcome:
+        """A build that the user did not choose cannot make the suspect `wrong` on its own."""
+        reason = f"{difference.trusted} gives other values, and no experiment shows which is right"
+        theirs = (Undecided(check, reason, is_disagreement=True) for check in difference.test.checks)
+        own = self.of_baseline(replace(difference.test, checks=())).checked()
+        test = replace(own, checks=(*own.checks, *theirs))
+        return Outcome(Standing.INCONCLUSIVE, lambda: test, outcome.compared)
 
     def against(self, trusted: Build, inputs: Inputs, with_spare_channel: Collection[str]) -> Outcome:
         def expectations() -> Iterator[Expectations]:

@@ -16,8 +16,7 @@ from shaderblame.compilers import Compiler, Staged
 from shaderblame.compilers.preprocessor import preprocess
 from shaderblame.compilers.vendors import CLANG
 from shaderblame.devices import WAVE_SIZES, DeviceSpec
-from shaderblame.evidence import Build as Build
-from shaderblame.evidence import Cell, Experiment, Store, Table
+from shaderblame.evidence import Build, Cell, Experiment, Store, Table
 from shaderblame.evidence.experiments import for_direct3d
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.tokens import Edit, TokenLines, edited

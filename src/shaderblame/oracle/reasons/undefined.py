@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from shaderblame.compilers import Staged, fetched_clangs
+from shaderblame.evidence import Build
 from shaderblame.hlsl.intrinsics import OUTSIDE_DOMAIN
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.symbols import Sort
@@ -20,7 +21,7 @@ from shaderblame.ir.reading import Open, Reading
 from shaderblame.ir.semantics.values import Indeterminacy
 from shaderblame.model import Fault, Verdict
 from shaderblame.model.tests import Masks, common, union, without
-from shaderblame.oracle.difference import Basis, Build, Difference, Excuse, differ
+from shaderblame.oracle.difference import Basis, Difference, Excuse, differ
 from shaderblame.oracle.literal import with_shader
 from shaderblame.oracle.probes import REPORT, REPORT_DECLARATION, with_report
 from shaderblame.oracle.reasons.headings import LEFT_OPEN, OWN_FAULT

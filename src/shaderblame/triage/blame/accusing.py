@@ -1,11 +1,12 @@
 """From a failing test to the compilers and shaders that it accuses."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from shaderblame.compilers.signatures import VERIFIER
 from shaderblame.evidence import Build
-from shaderblame.model import Fault, Result, Shader, Verdict
+from shaderblame.model import Fault, FixedCase, Result, Shader, Verdict, compare
 from shaderblame.oracle.acquittal import Acquittal, own_fault
 from shaderblame.oracle.difference import Basis
 from shaderblame.oracle.literal import OUR_OWN_TROUBLE
@@ -65,6 +66,9 @@ def baseline_excuse(result: Result) -> str:
 def accuse(setup: Setup, trial: Trial, result: Result) -> Accusations:
     runner, device = setup.runner, trial.device
     case = Configured(trial.case, runner.features(setup.suspect, device))
+    if result.verdict is Verdict.INCONCLUSIVE and (disputed := disputed_case(case)):
+        trial = replace(trial, case=disputed)
+        return replace(accuse(setup, trial, runner.run(trial)), result=result, baseline_result=result)
     is_own_baseline = setup.baseline == setup.suspect and not trial.baseline
     control = result if is_own_baseline else runner.run_steadily(Trial(trial.case, setup.baseline, device))
     found = Accusations(result, control)
@@ -93,6 +97,15 @@ def accuse(setup: Setup, trial: Trial, result: Result) -> Accusations:
     if found.excuse and found.excuse.basis is Basis.UNDECIDED and not found.failures:
         found.result = replace(result, verdict=Verdict.INCONCLUSIVE, detail=found.excuse.reason)
     return found
+
+
+def disputed_case(case: Configured) -> FixedCase | None:
+    """A test that expects the other build's values, where only which build is right is undecided."""
+    with suppress(Fault):
+        test = case.build(case.features)
+        if checks := [c.check for c in test.checks if isinstance(c, compare.Undecided) and c.is_disagreement]:
+            return FixedCase(case.name, replace(test, checks=tuple(checks)))
+    return None
 
 
 def is_only_translated(setup: Setup, trial: Trial, result: Result) -> bool:
