@@ -101,7 +101,8 @@ class Job:
                 bare, self.runner, self.compiler, self.baseline, self.devices[0]
             )
             if asked_for:
-                ported = [case for case in ported if any(is_named(case.name, glob) for glob in self.globs)]
+                named = [case for case in ported if any(is_named(case.name, glob) for glob in self.globs)]
+                ported = named or ported
             if ported and asked_for and len(asked_for) == len(self.globs):
                 cases = []
             cases = [*cases, *ported]

@@ -72,9 +72,10 @@ def before_back_end(case: BareCase, runner: Runner, suspect: Compiler, device: D
 
     shader = replace(case.shader, stops_at_ir=True)
     can_run = device.is_reference and shader.stage in (Stage.COMPUTE, Stage.VERTEX, Stage.PIXEL)
-    if can_run and verdict(case.shader) in BACK_END_FAILURES and verdict(shader) is Verdict.PASS:
-        return derived(case, BEFORE_BACK_END, shader)
-    return None
+    if not can_run or (whole := verdict(case.shader)) not in BACK_END_FAILURES:
+        return None
+    is_news = verdict(shader) in {Verdict.PASS, Verdict.INVALID} - {whole}
+    return derived(case, BEFORE_BACK_END, shader) if is_news else None
 
 
 def past_refusals(
