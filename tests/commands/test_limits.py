@@ -1,5 +1,6 @@
 """What a result depends on reaches the cache's key, a Dask worker, and a verdict."""
 
+import os
 import sys
 from dataclasses import replace
 
@@ -49,4 +50,4 @@ def test_an_exception_code_of_windows_is_a_crash(monkeypatch, status, verdict):
 
 def test_a_long_output_keeps_its_start_and_its_end():
     _, output = run_program([sys.executable, "-c", "print('start', 'x' * 10**6, 'end')"], Limits(), kept=1000)
-    assert len(output) == 2000 and output.startswith("start") and output.endswith("end\n")
+    assert len(output) == 2001 - len(os.linesep) and output.startswith("start") and output.endswith("end\n")

@@ -154,3 +154,8 @@ def test_invalid_bitcode_is_known_by_the_verifiers_complaint():
         invalid(f"{heading}error: PHI nodes not grouped!\n  %30 = phi").signature == "PHI nodes not grouped!"
     )
     assert invalid(heading).signature == "Module bitcode is invalid."
+
+
+def test_a_warning_is_not_taken_for_the_verifiers_complaint():
+    messages = "warning: support for hlsl2018 is incomplete\nBad loop.\nerror: Broken function found"
+    assert crash(messages, "died").signature == "IR verifier: Bad loop."

@@ -7,6 +7,13 @@ import pytest
 import support
 
 ONLY_ON_LINUX = "can be fetched for Linux on x86-64 only"
+DEFAULT_IS_21 = "it relies on the default compiler being clang-21"
+NAMED = {
+    "commands/test_cluster.py": "its Dask cluster has not been got to start under Wine",
+    "test_installed.py::test_triage_outside_the_checkout": DEFAULT_IS_21,
+    "test_run.py::test_a_failure_prints_as_a_taef_log": DEFAULT_IS_21,
+}
+"""Parts of the ids of further tests to skip, whose errors do not show what they lack."""
 
 
 def reason_in(text):
@@ -29,6 +36,12 @@ def pytest_configure(config):
         return done
 
     support.shaderblame = shaderblame
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if os.name == "nt" else ():
+        if reason := next((reason for part, reason in NAMED.items() if part in item.nodeid), None):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @pytest.hookimpl(wrapper=True)
