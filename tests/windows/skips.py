@@ -12,6 +12,8 @@ NAMED = {
     "commands/test_cluster.py": "its Dask cluster has not been got to start under Wine",
     "test_installed.py::test_triage_outside_the_checkout": DEFAULT_IS_21,
     "test_run.py::test_a_failure_prints_as_a_taef_log": DEFAULT_IS_21,
+    "test_run.py::test_exported_dispatches_pass_with_dxc": DEFAULT_IS_21,
+    "test_run.py::test_piped_lists": "clang-23 is not pinned for Windows",
 }
 """Parts of the ids of further tests to skip, whose errors do not show what they lack."""
 
