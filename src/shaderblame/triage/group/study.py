@@ -58,9 +58,12 @@ def features_of(source: str) -> frozenset[str]:
 def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures: bool = True) -> Cause:
     shown, reproducer = reduced or (first.clearest, None)
     # Pass numbers belong to one shader, so the reproducer needs a location of its own.
-    location = locate(setup, shown, first.location) if first.location.runs else first.location
+    # It may also show the stage where the whole shader did not.
+    needs_own = first.location.runs or (reproducer and not first.location.stage)
+    location = locate(setup, shown, first.location) if needs_own else first.location
     sources = "\n".join(spaced(shader.source) for shader in shown.shaders)
     facts: dict[str, object] = {"source": hashlib.sha256(sources.encode()).hexdigest()[:16]}
+    facts["stage"] = first.location.stage or location.stage or ""
     is_minimal = bool(reproducer and reproducer.finished)
     changes = pass_change(setup, shown, location) if shown.builds else ()
     if reproducer or identity.are_moves(changes):  # in a long shader, most changes are innocent
