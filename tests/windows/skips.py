@@ -14,6 +14,8 @@ NAMED = {
     "test_run.py::test_a_failure_prints_as_a_taef_log": DEFAULT_IS_21,
     "test_run.py::test_exported_dispatches_pass_with_dxc": DEFAULT_IS_21,
     "test_run.py::test_piped_lists": "clang-23 is not pinned for Windows",
+    "test_device.py::test_features_come_from_api_query": "it runs a shell script",
+    "test_drop_in.py::test_real_lit": "the set-up under Wine has no `lit` command",
 }
 """Parts of the ids of further tests to skip, whose errors do not show what they lack."""
 
