@@ -1,10 +1,10 @@
 """Dask workers make and compile random programs."""
 
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from commands.test_cluster import cluster  # noqa: F401 (a fixture)
+from faults import Sabotaged
 from support import PLAIN
 
 from shaderblame.api.job import open_runner
@@ -24,5 +24,7 @@ def test_only_workers_with_the_same_build_generate_and_compile(cluster, monkeypa
             here.setattr(runner, "builds", type("NoBuilds", (), {"plainly": False}))
             results = results_of(cases, lambda case: runner.run(Trial(case, dxc, device)))
             assert [result.verdict for _, result in results] == [Verdict.PASS] * 8
-        assert runner.run(Trial(cases[0], replace(dxc, identity="another"), device)).verdict is Verdict.PASS
+        another = Sabotaged(dxc)
+        another.name = dxc.name
+        assert runner.run(Trial(cases[0], another, device)).verdict is Verdict.PASS
     assert "2 Dask workers lack this build" in capsys.readouterr().err

@@ -33,7 +33,7 @@ from shaderblame.suites.random.tree.statements import Output
 from shaderblame.suites.random.tree.types import Member, Struct
 from shaderblame.suites.random.tree.values import Given
 
-WITHOUT_LOOPS = PLAIN | avoiding("loop")
+WITHOUT_LOOPS = PLAIN | avoiding("loop", "long loop")
 
 
 class Faulty:

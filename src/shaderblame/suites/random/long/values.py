@@ -55,17 +55,23 @@ def operand(build: LongBuilder, type: Type, depth: int) -> Expression:
     return value(build, type, build.random.randint(0, depth))
 
 
+def varied(build: LongBuilder, part: Expression) -> Expression:
+    """Usually mixed with a variable, since tables and cbuffers are the same for all inputs."""
+    return BinaryOperation(build.one_of("+^"), part, places.word(build)) if build.chance(0.7) else part
+
+
 def comparison(build: LongBuilder, shape: tuple[int, ...], depth: int) -> Expression:
     """One that the inputs are likely to make both true and false."""
     type, symbol = Type("uint", shape), build.one_of(GROUPS["comparison"])
-    left = value(build, type, depth)
+    left = varied(build, value(build, type, depth))
     if symbol in ("==", "!=") or build.chance(0.3):
-        mask = build.one_of((1, 3, 3, 7))
-        return with_constant(
-            with_constant(left, "&", mask), symbol, build.random.randint(symbol in "<>=", mask)
-        )
+        mask = build.one_of((1, 1, 3) if symbol in ("==", "!=") else (1, 3, 7))
+        middle = mask // 2 + (symbol in ("<", ">="))
+        return with_constant(with_constant(left, "&", mask), symbol, middle)
     scalar = build.one_of(build.enabled(("uint", "int", "uint64_t", "uint16_t", "int16_t", *FLOATS)))
-    return BinaryOperation(symbol, converted(left, scalar), converted(value(build, type, 0), scalar))
+    return BinaryOperation(
+        symbol, converted(left, scalar), converted(varied(build, value(build, type, 0)), scalar)
+    )
 
 
 def condition(build: LongBuilder, depth: int = 1) -> Expression:

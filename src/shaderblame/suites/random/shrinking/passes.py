@@ -75,6 +75,23 @@ def inline_variables(program: RandomProgram) -> Iterator[Change]:
             yield inlining(node)
 
 
+def fold_assignments(program: RandomProgram) -> Iterator[Change]:
+    """A variable starts with the value that an assignment gave it, and the assignment goes."""
+
+    def folding(statement: Evaluate, declaration: Declare) -> Change:
+        start = Given(declaration.variable.type, tuple(program.run().seen.get(statement.expression, [1])))
+        changes = {id(statement): REMOVED, id(declaration): Declare(declaration.variable, start)}
+        return lambda program: rewritten(program, lambda node: changes.get(id(node)))
+
+    nodes = walk(program)
+    declarations = {node.variable: node for node in nodes if isinstance(node, Declare)}
+    for node in nodes:
+        if isinstance(node, Evaluate) and isinstance(node.expression, Assign):
+            variable = root(node.expression.target)
+            if variable in declarations and not variable.storage:
+                yield folding(node, declarations[variable])
+
+
 def unwrap_structs(program: RandomProgram) -> Iterator[Change]:
     """A struct with one member becomes that member."""
 
@@ -125,6 +142,8 @@ def end_with_expression(program: RandomProgram) -> Iterator[Change]:
                 is_whole = isinstance(statement, Declare) and node is statement.initial
                 if isinstance(node, Expression) and not (is_whole or isinstance(node, Given | Name | Assign)):
                     yield ending(place, node)
+                elif isinstance(node, Assign) and isinstance(node.source, Name):
+                    yield ending(place, node.source)
 
 
 def drop_parts(program: RandomProgram) -> Iterator[Change]:
@@ -348,6 +367,7 @@ PASSES = (
     simplify_structs,
     unwrap_structs,
     inline_variables,
+    fold_assignments,
     shorten_arrays,
     simplify_numbers,
 )
