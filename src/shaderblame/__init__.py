@@ -1,3 +1,3 @@
 """Find, locate and reduce HLSL compiler bugs."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

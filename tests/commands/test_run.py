@@ -52,12 +52,13 @@ def test_merged_shards_equal_one_run():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [("--seed=1", "different suites"), ("--compiler=clang-22", "different builds")]
+    ("change", "message"),
+    [("--compiler=dxc --seed=1", "different suites"), ("--compiler=clang-22", "different builds")],
 )
 def test_merge_refuses_what_does_not_belong_together(change, message):
-    one = "--name", "OperatorTests::RoiAlign#0", "--compiler", "dxc"
-    shaderblame("run", *one, "--json", "a.json")
-    shaderblame("run", *one, change, "--json", "b.json")
+    one = "--name", "OperatorTests::RoiAlign#0"
+    shaderblame("run", *one, "--compiler", "dxc", "--json", "a.json")
+    shaderblame("run", *one, *change.split(), "--json", "b.json")
     done = shaderblame("merge", "a.json", "b.json")
     assert done.returncode == 2 and message in done.stderr
 

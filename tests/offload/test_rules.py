@@ -73,7 +73,7 @@ def judge(expected, actual):
 def test_exact_means_bits_and_the_log_names_the_element():
     (mismatch,) = judge([1, 0, np.nan], [1, -0.0, np.nan])
     assert (mismatch.mismatched, mismatch.elements, mismatch.error_map) == (1, 3, "090")
-    assert "Index: 0001 @00000001 [1].  Ref: 0.0000000000 (0x00000000)." in mismatch.log
+    assert "Index: 0001 @00000001 [1].  Expected: 0.0000000000 (0x00000000)." in mismatch.log
 
 
 def test_sizes_must_agree():
