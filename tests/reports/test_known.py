@@ -11,10 +11,11 @@ from reports.made_up import BUGGY, finding, mismatch, passing, run_of, wrong
 from support import shaderblame, write_test_file
 
 from shaderblame import api
+from shaderblame.formats.known_bugs import KnownBug
 from shaderblame.formats.results import write_json
 from shaderblame.model import UsageError, Verdict
 from shaderblame.model.fuzzing import FuzzRecord
-from shaderblame.reports.known import read_known
+from shaderblame.reports.known import Known, read_known
 
 FIRST_WRONG, FIRST_OTHERWISE, BOTH_WRONG = (mismatch([1, 2], got) for got in ([0, 2], [7, 2], [0, 0]))
 
@@ -167,3 +168,9 @@ def test_a_finding_is_red_until_accepted_and_its_fix_is_said():
 
     done = shaderblame("triage", "suite", "--compiler", "dxc", "--known", "known-bugs.yaml", "--jobs", 1)
     assert done.returncode == 0 and f"Fixed bugs (1):\n  {id}" in done.stdout
+
+
+def test_a_fixed_bug_does_not_hide_another_with_its_id():
+    bug, found = KnownBug("0123456789", reproducer=Path("fixed.test")), finding("0123456789")
+    changes = Known(Path("known.yaml"), [bug], still_fails={bug.id: False}).compare([], [found])
+    assert (changes.new_findings, changes.fixed_bugs) == ([found], [bug])

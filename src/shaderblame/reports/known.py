@@ -90,7 +90,9 @@ class Known:
         )
 
     def mark(self, findings: Iterable[Finding], results: Iterable[Result] = ()) -> None:
-        bugs, by_key = {id: bug for bug in self.bugs for id in bug.ids}, {key(r): r for r in results}
+        """A bug whose reproducer now passes is fixed, so a finding with its id has another cause."""
+        bugs = {id: bug for bug in self.bugs if self.still_fails.get(bug.id, True) for id in bug.ids}
+        by_key = {key(result): result for result in results}
         for finding in findings:
             if bug := next((bugs[id] for id in finding.ids if id in bugs), None):
                 finding.note, finding.url = bug.note, bug.url
@@ -108,7 +110,7 @@ class Known:
                 changes.lost[k] = f"was {before.verdict}, is {result.verdict if result else 'absent'}"
             elif before.verdict.failed and result and result.verdict is Verdict.PASS:
                 changes.fixed.append(before)
-        seen = {id for finding in findings for id in finding.ids}
+        seen = {id for finding in findings if finding.known for id in finding.ids}
         passing = {key(before) for before in changes.fixed}
         failures = {f.id: [k for k in keys(f) if k in self.results] for f in self.findings or ()}
         for bug in (bug for bug in self.bugs if bug.id and seen.isdisjoint(bug.ids)):
