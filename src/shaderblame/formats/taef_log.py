@@ -19,14 +19,16 @@ LONGEST_LINE = 1 << 16
 MESSAGES_KEPT = 20
 VALUE = r"(\S+) \((0x[0-9A-Fa-f]+)\)\.?"
 ROW = re.compile(
-    rf"Index: (\d+) @(\d+) \[([\d, ]*)\]\.\s+Ref: {VALUE}\s+DML: {VALUE}"
+    rf"Index: (\d+) @(\d+) \[([\d, ]*)\]\.\s+(?:Ref|Expected): {VALUE}\s+(?:DML|Actual): {VALUE}"
     r"\s+Abs: (\S+)\.\s+Rel: (\S+)%\.\s+Ulp: (\d+)"
 )
 COUNTS = re.compile(r"(\d+) / (\d+) \(\S+\) of elements")
 MAXIMUM = re.compile(
     r"Max (absolute|relative|ULP) delta: (\S+?)%?\.\s+Allowed [\w ]*tolerance: (\S+?)(?:%?\.$| ULPs)"
 )
-TENSOR_FACT = re.compile(r"Output Tensor #(\d+)|Tensor Sizes: (\d+(?:,\d+)*)|Tensor Data Type: (\w+)")
+TENSOR_FACT = re.compile(
+    r"Output Tensor #(\d+)|Output \S+:$|Tensor Sizes: (\d+(?:,\d+)*)|Tensor Data Type: (\w+)"
+)
 LINE = re.compile(r"(StartGroup|EndGroup|Error|TestBlocked|TestSkipped|Summary)(?::| of) *(.*)")
 OUTCOME = re.compile(r"(.*?) *\[(Passed|Failed|Blocked|Skipped|Not ?Run)\]")
 HOST_FAILURE = re.compile(
@@ -106,8 +108,8 @@ def add_message(entry: Entry, text: str) -> None:
     elif not (fact := TENSOR_FACT.match(text)):
         if len(entry.messages) < MESSAGES_KEPT:
             entry.messages.append(text)
-    elif fact[1]:
-        entry.tensors.append(Tensor(int(fact[1])))
+    elif text.startswith("Output"):
+        entry.tensors.append(Tensor(int(fact[1] or len(entry.tensors))))
     elif fact[2]:
         tensor().sizes = [int(size) for size in fact[2].split(",")]
     else:

@@ -22,6 +22,8 @@ from shaderblame.triage.failures import Failure, Setup
 UNEXAMINED = f"{OUR_LIMIT}: the difference could not be examined"
 BASELINE_IS_WRONG = "the build that gives the expected values is at fault"
 
+CRASH_TRIES = 3
+
 
 def accused_steps(setup: Setup, failure: Failure) -> Iterator[Test]:
     """The accused shaders' dispatches, each as a test of its own. Raises a `Fault`."""
@@ -139,6 +141,11 @@ def first_words(reason: Exception) -> str:
 
 
 def fails_afresh(setup: Setup, failure: Failure) -> bool:
-    """Whether it fails in the same way with no cache, built by the command that an issue shows."""
-    verdict = setup.afresh().retry(failure, setup.suspect).verdict
-    return verdict.accuses and FindingKind.of(verdict) is FindingKind.of(failure.result.verdict)
+    """Whether it fails in the same way with no cache, built by the command that an issue shows.
+
+    A crash gets several tries, since one that reads uninitialised memory does not happen in every run.
+    """
+    kind = FindingKind.of(failure.result.verdict)
+    tries = range(CRASH_TRIES if kind is FindingKind.COMPILER_CRASH else 1)
+    verdicts = (setup.afresh().retry(failure, setup.suspect).verdict for _ in tries)
+    return any(verdict.accuses and FindingKind.of(verdict) is kind for verdict in verdicts)
