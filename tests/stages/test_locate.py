@@ -211,3 +211,8 @@ def test_a_pass_of_the_back_end_has_the_name_that_llc_knows():
 def test_steps_end_at_the_first_error():
     earlier, later = re.split(r"(?=\*\*\* IR Dump After DXIL Op Lowering)", RECORDED)
     assert read_steps(f"{earlier}error: no\n{later}") == read_steps(earlier) != read_steps(RECORDED)
+
+
+def test_a_pass_that_only_a_stack_dump_describes_gets_its_name():
+    names = ["dxil-flatten-arrays", "dxil-shader-flag-analysis", "dxil-legalize"]
+    assert read_failing_pass("", "", names, "DXIL Array Flattener") == "dxil-flatten-arrays"

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from shaderblame.compilers.signatures import generalise
 from shaderblame.model import Result, Shader, Target, Verdict
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.oracle.acquittal import Acquittal
@@ -16,6 +17,7 @@ from shaderblame.triage.group import identity
 from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.culprits import Culprit
 from shaderblame.triage.group.grouping import Grouping
+from shaderblame.triage.group.messages import complaint_message
 from shaderblame.triage.group.study import Explanation
 from shaderblame.triage.locate.location import Location
 
@@ -313,3 +315,19 @@ def test_the_order_and_the_threads_do_not_change_findings_or_ids(seed):
     assert {member.name: cause.id for cause in causes for member in cause.members} == {
         name: identity.id_of(own) for name, own in having.items()
     }
+
+
+def test_a_message_is_the_same_for_every_overload_of_an_intrinsic():
+    names = "llvm.dx.size.tdx.Texture_v4i32_1_0t", "llvm.dx.size.tdx.Texture_i32_0_1t", "llvm.dx.size.v2i32"
+    assert {generalise(f"Cannot lower {name} here") for name in names} == {"Cannot lower llvm.dx.size here"}
+    assert generalise("llvm.ctlz.i32") != generalise("llvm.cttz.i32")
+
+
+def test_a_value_of_the_wrong_type_has_one_message_whatever_uses_it():
+    uses = (
+        "`add` of `i32` and `<2 x i32>`",
+        "`add` of `<4 x i32>` and `i32`",
+        "`icmp` of `<2 x i32>` and `i32`",
+    )
+    assert len(set(map(complaint_message, uses))) == 1
+    assert complaint_message("`add` of `i8` and `i32`") != complaint_message(uses[0])

@@ -22,7 +22,7 @@ from shaderblame.compilers.passes import (
     read_runs,
     read_steps,
 )
-from shaderblame.compilers.signatures import VERIFIER, generalise
+from shaderblame.compilers.signatures import VERIFIER, crashing_pass, generalise
 from shaderblame.isolation import Died, Limits
 from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
 
@@ -191,14 +191,16 @@ class Clang(ClangDriver):
             BACK_END_PASSES[key] = read_arguments(listing)
         return BACK_END_PASSES[key]
 
-    def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
+    def failing_back_end_pass(
+        self, shader: Shader, target: Target, limits: Limits, dump: str = ""
+    ) -> str | None:
         names = self.back_end_passes(shader, target, limits)
         # Two runs, since printing broken IR can crash before the pass that would have.
         options = "-debug-pass=Executions", f"-print-before={','.join(names)}"
         executions, banners = (
             self.messages_past_front_end(shader, target, limits, "-mllvm", each) for each in options
         )
-        return read_failing_pass(executions, banners, names)
+        return read_failing_pass(executions, banners, names, crashing_pass(dump))
 
     def pass_name(self, printed: str, shader: Shader, target: Target, limits: Limits) -> str:
         if printed.islower():

@@ -92,14 +92,16 @@ def read_modules(messages: str) -> list[str]:
     return [found[0] for dump in re.split(r"; \*\*\* IR Dump .*", messages) if (found := MODULE.search(dump))]
 
 
-def read_failing_pass(executions: str, banners: str = "", names: Sequence[str] = ()) -> str | None:
+def read_failing_pass(
+    executions: str, banners: str = "", names: Sequence[str] = (), from_stack_dump: str | None = None
+) -> str | None:
     """The pass that is running at the first error, from `-debug-pass=Executions` and `-print-before`.
 
     The first option gives its description, "DXIL Op Lowering", and the second its name, `dxil-op-lower`.
-    A pass that prints no IR is matched with `names`, or else keeps its description.
+    A pass that prints no IR is matched with `names` by its words, or else keeps its description.
     """
-    if not (started := EXECUTING.findall(before_first_error(executions))):
+    started = EXECUTING.findall(before_first_error(executions))
+    if not (description := started[-1] if started else from_stack_dump):
         return None
-    description = started[-1]
-    similar = (name for name in names if plain_name(description).startswith(plain_name(name)))
+    similar = (name for name in names if all(word[:5] in description.lower() for word in name.split("-")))
     return dict(BANNER.findall(banners)).get(description) or max(similar, key=len, default=description)

@@ -52,6 +52,8 @@ BACK_END_DIAGNOSIS = re.compile(
 BAD_OPTION_STATUSES = (1, 0x80070057)  # of DXC's program and library, which then do not say "error"
 VERIFIER = "IR verifier: "
 BROKEN_IR = re.compile(r"Broken (?:module|function) found")
+OVERLOAD = re.compile(r"\b(llvm\.[\w.]+?)\.(?:tdx\.|tspirv\.|(?:v\d+)?[ifp]\d+\b)[\w.]*")
+"""An intrinsic, followed by the types for which it is overloaded."""
 DRIVER_WARNING = re.compile(r"(?m)^(?:[\w.+-]+: )?warning: .*\n")
 SHORT_OF_MEMORY = re.compile(r"(?i)out of memory|bad_alloc|cannot allocate memory|allocation failed")
 KILLED = re.compile(r"(?m)\bKilled\b|\bTerminated$")
@@ -62,6 +64,7 @@ INVALID = re.compile(r"generated SPIR-V is invalid|validation errors")
 
 def generalise(message: str) -> str:
     """The message without the names, numbers and registers that differ between shaders with one cause."""
+    message = OVERLOAD.sub(r"\1", message)
     message = re.sub(r"""'[^']*'|"[^"]*"|%[\w.]+(?::\w+)?|\[%[^\]]*\]""", "_", message)
     message = re.sub(r"(?<![\w.-])-?(?:0x[0-9a-fA-F]+|\d+)\b(?!\.\d)", "N", message)
     return " ".join(message.split())[:200]

@@ -45,8 +45,13 @@ class Staged(Compiler, Protocol):
     def back_end_steps(self, shader: Shader, target: Target, limits: Limits) -> list[Step]:
         """Each of the back end's passes over IR, and the module that it leaves."""
 
-    def failing_back_end_pass(self, shader: Shader, target: Target, limits: Limits) -> str | None:
-        """The name of the pass that is running when the back end crashes or gives its first error."""
+    def failing_back_end_pass(
+        self, shader: Shader, target: Target, limits: Limits, dump: str = ""
+    ) -> str | None:
+        """The name of the pass that is running when the back end crashes or gives its first error.
+
+        `dump` is the output of an earlier crash, for one that does not happen in every run.
+        """
 
     def around_required_pass(self, name: str, shader: Shader, target: Target, limits: Limits) -> list[str]:
         """The module before and after the first run of a pass that `after_passes` cannot turn off."""

@@ -92,6 +92,8 @@ class Facts:
     own_names: frozenset[str] = frozenset()
     """The names that the shader declares, which mean nothing to a reader of the title."""
     is_reduced: bool = False
+    calls: Sequence[str] = ()
+    """The intrinsics that the reproducer needs."""
 
     @property
     def trigger(self) -> str:
@@ -100,7 +102,7 @@ class Facts:
         if self.place.construct and (is_pointed_at or not self.cures):
             return self.place.construct
         first, *others = [cure[:1].lower() + cure[1:] for cure in self.cures] or [
-            "a shader" if self.flags else ""
+            join(map(code, self.calls)) if self.calls else "a shader" if self.flags else ""
         ]
         return f"{first}, together with {others[0]}," if others else first
 

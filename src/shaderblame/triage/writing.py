@@ -253,6 +253,7 @@ class Example:
             flags,
             names,
             bool(cause.reproducer),
+            cause.description.calls,
         )
         finding = Finding(
             kind=cause.first.kind,

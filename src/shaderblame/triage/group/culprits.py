@@ -5,12 +5,11 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from shaderblame.compilers.signatures import VERIFIER, generalise
 from shaderblame.model import Shader, Verdict
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.progress import track
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.group.messages import address_of, message_of, signature_of
+from shaderblame.triage.group.messages import address_of, complaint_message, message_of, signature_of
 from shaderblame.triage.locate.location import FRONT_END, Location, fails_at
 from shaderblame.triage.locate.stage import locate
 
@@ -63,7 +62,7 @@ class Culprit:
         """What is known of its cause before it is reduced."""
         failure, stage = self.clearest, self.location.stage or ""
         if complaint := self.location.complaint:  # whatever then trips over the invalid IR is incidental
-            return Description(self.vendor, FindingKind.INVALID, stage, VERIFIER + generalise(complaint))
+            return Description(self.vendor, FindingKind.INVALID, stage, complaint_message(complaint))
         return Description(
             self.vendor,
             self.kind,

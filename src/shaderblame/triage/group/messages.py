@@ -2,7 +2,7 @@
 
 import re
 
-from shaderblame.compilers.signatures import crash_address
+from shaderblame.compilers.signatures import VERIFIER, crash_address, generalise
 from shaderblame.ir.errors import NO_BODY
 from shaderblame.model import Verdict
 from shaderblame.model.porting import RefusalKind
@@ -12,6 +12,7 @@ from shaderblame.triage.failures import Failure
 NUMERIC_TYPE = re.compile(r"(?:bool|u?int|half|float|double)(?:\d\d_t)?(?:\d(?:x\d)?)?")
 FIRST_WORD = re.compile(r"(the type|the intrinsic) (?:RW)?([A-Z][a-z]+)[A-Z\d]\w+")
 ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)| \[with .*")
+TWO_OPERANDS = re.compile(r"`(?:f?add|f?sub|f?mul|.cmp|.div|.rem|and|x?or|shl|.shr)` of `(.+)` and `(.+)`")
 UNINFORMATIVE = re.compile(r"(?:^|: )(?:was ended by|exited with status|the compiler hangs|out of memory$)")
 """A signature that says only that the compiler stopped."""
 
@@ -45,6 +46,13 @@ def message_of(failure: Failure) -> str:
     if failure.builds and failure.result.verdict is not Verdict.INVALID:
         return signature if signature == NO_BODY else ""
     return "" if UNINFORMATIVE.search(signature) and not address_of(failure) else signature
+
+
+def complaint_message(complaint: str) -> str:
+    """If a pass gives a value the wrong type, the operation that then uses that value is incidental."""
+    if (found := TWO_OPERANDS.fullmatch(complaint)) and found[1] != found[2]:
+        complaint = "operands of `{}` and `{}`".format(*sorted(found.groups()))
+    return VERIFIER + generalise(complaint)
 
 
 def feature_of(missing: str) -> str:

@@ -36,6 +36,8 @@ from shaderblame.triage.reproducers import Reduced, Reducer, written_out
 
 PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
 """Any shader may need these intrinsics to show a value, so they say nothing about a bug."""
+SMALL_REPRODUCER_LINES = 15
+"""Even if its reduction ran out of time, so short a reproducer has little that is incidental."""
 LARGE_CONSTANT = re.compile(r"(?:[=({,] - ?[1-9]|(?<![\w.])(?:\d{5}|0x[0-9a-fA-F]{4}))")
 LEAST_SECONDS_AGAIN = 10
 NOT_REPEATED = Acquittal("the failure does not repeat with a new build by the plain command")
@@ -68,9 +70,10 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     changes = pass_change(setup, shown, location) if shown.builds else ()
     if reproducer or identity.are_moves(changes):  # in a long shader, most changes are innocent
         facts["changes"] = changes
-    if is_minimal or (reproducer and changes):
+    is_small = is_minimal or bool(reproducer and reproducer.source.count("\n") <= SMALL_REPRODUCER_LINES)
+    if is_small or (reproducer and changes):
         facts["features"] = tuple(sorted(features_of(sources)))
-    if is_minimal:
+    if is_small:
         facts["calls"] = tuple(sorted(n for n in called_intrinsics(sources) if not PLUMBING.fullmatch(n)))
     cures, experiments = list[Cure](), list[str]()
     can_rewrite = setup.suspect.from_source and len(shown.shaders) == 1 and not missing_feature(shown)

@@ -285,8 +285,8 @@ class StageSearch:
             if not hangs and (broken := self.leaving_invalid_ir()):
                 return broken
             evidence = "The front end and the optimiser finish without error."
-            name = None if hangs else compiler.failing_back_end_pass(self.shader, target, limits)
-            if name := name or crashing_pass(self.failure.result.detail):
+            dump = self.failure.result.detail
+            if not hangs and (name := compiler.failing_back_end_pass(self.shader, target, limits, dump)):
                 return Location(name, f"{evidence} This pass is running when it fails.", in_back_end=True)
             return Location(BACK_END, evidence, in_back_end=True)
         if fails(compiler.after_front_end(target)):
