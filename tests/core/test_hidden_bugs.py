@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 from faults import Sabotaged
-from shaderblame.compilers.vendors import UNKNOWN
 from support import chain_case, findings_of, investigate, map_shader
 
 from shaderblame.compilers import find_compiler
 from shaderblame.compilers.signatures import crash, crashing_pass
 from shaderblame.compilers.validation import without_too_new
+from shaderblame.compilers.vendors import UNKNOWN
 from shaderblame.devices import find_device
 from shaderblame.formats.spirv_layout import needs_scalar_layout
 from shaderblame.model import Shader, Target

@@ -174,7 +174,8 @@ def unnamed_struct(code: Code, token: int, message: str) -> Fix | None:
 def attribute_case(code: Code, token: int, message: str) -> Fix | None:
     item = code.items.at(token) if message.startswith("missing numthreads attribute") else None
     starts = (at + 1 for at in (item.outside if item else ()) if code.words[at] == "[")
-    edits = together(code.replace(at, "numthreads") for at in starts if code.words[at].lower() == "numthreads")
+    misspelt = (at for at in starts if code.words[at].lower() == "numthreads")
+    edits = together(code.replace(at, "numthreads") for at in misspelt)
     return Fix(edits) if edits else None
 
 

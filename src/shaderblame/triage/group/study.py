@@ -30,12 +30,13 @@ from shaderblame.triage.group.culprits import Culprit, locate_culprits
 from shaderblame.triage.group.cures import Cure, Effect, Rewriting
 from shaderblame.triage.group.messages import address_of, message_of, missing_feature
 from shaderblame.triage.locate.changes import pass_change
-from shaderblame.triage.locate.location import FRONT_END, Location
+from shaderblame.triage.locate.location import BACK_END, FRONT_END, Location
 from shaderblame.triage.locate.stage import locate
 from shaderblame.triage.reproducers import Reduced, Reducer, written_out
 
 PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
 """Any shader may need these intrinsics to show a value, so they say nothing about a bug."""
+ONLY_WHEN_INVALID = "the IR after every pass is right, and an invalid binary has no defined meaning"
 SMALL_REPRODUCER_LINES = 15
 """Even if its reduction ran out of time, so short a reproducer has little that is incidental."""
 LARGE_CONSTANT = re.compile(r"(?:[=({,] - ?[1-9]|(?<![\w.])(?:\d{5}|0x[0-9a-fA-F]{4}))")
@@ -99,8 +100,10 @@ class Laboratory:
         return excuse or (None if fails_afresh(setup, failure) else NOT_REPEATED)
 
     def doubt(self, cause: Cause) -> Acquittal | None:
-        """Wrong code from the front end is not the compiler's fault if it may come from borrowed headers."""
+        """Why wrong values may be no miscompile: they need borrowed headers, or an invalid binary."""
         compiler, shown = cause.setup.suspect, cause.shown
+        if shown.builds and shown.device.lenient and cause.location.stage == BACK_END:
+            return Acquittal(ONLY_WHEN_INVALID)
         if not (isinstance(compiler, Borrowing) and cause.location.stage == FRONT_END and shown.builds):
             return None
         if cause.cures and not cause.reproducer:  # most of what a whole shader calls is incidental

@@ -1,6 +1,8 @@
 """Describe an expression or a statement in words, by its operation and types and with none of its names."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from shaderblame.hlsl.source.effects import access_path
 from shaderblame.hlsl.source.program import Program
@@ -111,6 +113,11 @@ def of_declaration(program: Program, node: Node) -> str:
     return f"initialising {variable_name(program, symbol)}" + (f" from {origin}" if origin else "")
 
 
+def enclosing(node: Node) -> Iterator[Node]:
+    """The expressions around a node, and then its declaration, if it is in one."""
+    return takewhile(lambda outer: not outer.kind.endswith("statement"), node.ancestors())
+
+
 def phrase(program: Program, node: Node) -> str:
     def type_of(role: str) -> str:
         return type_name(program.type_of(node[role]))
@@ -137,7 +144,8 @@ def phrase(program: Program, node: Node) -> str:
         case "identifier" | "subscript_expression" | "field_expression":
             return f"reading {location_name(program, node)}"
         case "number_literal" | "true" | "false":
-            return "a constant"
+            # A literal says nothing by itself, so name the nearest construct that it is a part of.
+            return next(filter(None, (phrase(program, outer) for outer in enclosing(node))), "a constant")
     return STATEMENTS.get(node.kind, "")
 
 
