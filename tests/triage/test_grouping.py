@@ -18,7 +18,7 @@ from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.culprits import Culprit
 from shaderblame.triage.group.grouping import Grouping
 from shaderblame.triage.group.messages import complaint_message
-from shaderblame.triage.group.study import Explanation
+from shaderblame.triage.group.study import Explanation, Laboratory
 from shaderblame.triage.locate.location import Location
 
 COMPARISON = "scalarise-operation(comparison, vector)"
@@ -331,3 +331,10 @@ def test_a_value_of_the_wrong_type_has_one_message_whatever_uses_it():
     )
     assert len(set(map(complaint_message, uses))) == 1
     assert complaint_message("`add` of `i8` and `i32`") != complaint_message(uses[0])
+
+
+@pytest.mark.parametrize(("stage", "is_doubted"), [("backend", True), ("dxil-legalize", False)])
+def test_wrong_values_from_an_invalid_binary_are_a_miscompile_only_if_a_pass_makes_them(stage, is_doubted):
+    shown = SimpleNamespace(builds=True, device=SimpleNamespace(lenient=True))
+    cause = SimpleNamespace(setup=SimpleNamespace(suspect=None), shown=shown, location=Location(stage, ""))
+    assert bool(Laboratory(None, None).doubt(cause)) is is_doubted
