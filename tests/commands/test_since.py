@@ -9,8 +9,10 @@ import pytest
 from support import posix_only, shaderblame, write_test_file
 
 from shaderblame import api
-from shaderblame.model import Form, Mismatch, Result, Verdict
+from shaderblame.isolation import Limits
+from shaderblame.model import Binary, Form, Mismatch, Result, Verdict
 from shaderblame.model.since import kind_of_change
+from shaderblame.runner.older import is_same_code
 
 GALLERY = Path(__file__).parents[2] / "docs" / "gallery"
 
@@ -109,3 +111,17 @@ def test_an_older_build_that_cannot_be_used_is_an_error(suite, tmp_path, command
     for older in ("clang-2", broken, tmp_path / "empty"):
         done = shaderblame(command, suite, "--since", older, cwd=tmp_path)
         assert done.returncode == 2 and "--since" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_code_is_the_same_whatever_its_version_and_the_numbers_after_its_structs_names():
+    def module(version, first, second, loaded):
+        text = f"""source_filename = "{version}.hlsl"
+%S{first} = type {{ i32 }}
+%S{second} = type {{ float }}
+  %1 = call %S{loaded} @llvm.dx.load.s_S{loaded}s(i32 0)
+!0 = !{{!"clang version {version}"}}"""
+        return Binary(Form.LLVM_IR, text.encode())
+
+    old = module(22, "", ".0", "")
+    assert is_same_code(old, module(23, ".7", ".8", ".7"), Limits())
+    assert not is_same_code(old, module(23, ".7", ".8", ".8"), Limits())

@@ -12,15 +12,28 @@ from shaderblame.model import Binary, Fault, Form, Result
 from shaderblame.model.since import ChangeKind, kind_of_change
 from shaderblame.runner.runner import Runner, Trial
 
-BUILD_STAMPS = re.compile(rb'(?m)^(?:!\d+ = !\{!"[^"]*(?:clang version|dxc)[^"]*"\}|; shader hash: \w+)$')
+BUILD_STAMPS = re.compile(
+    r'(?m)^(?:!\d+ = !\{!"[^"]*(?:clang version|dxc)[^"]*"\}'
+    r"|; shader hash: \w+|(?:; ModuleID|source_filename) = .*)$"
+)
+TYPE_NAME = r'%(?:"[^"]*"|[-\w.$]+)'
+INTRINSIC = re.compile(r'@(?:"llvm\.[^"]*"|llvm\.[-\w.$]+)')
 SPIRV_GENERATOR = slice(8, 12)
 
 
+def with_numbered_types(module: str) -> str:
+    """LLVM appends numbers to the names of structs, which depend on what that process has compiled before."""
+    numbers = {name: f"%type{n}" for n, name in enumerate(re.findall(rf"(?m)^({TYPE_NAME}) = type ", module))}
+    module = re.sub(TYPE_NAME, lambda name: numbers.get(name[0], name[0]), module)
+    # The name of an overloaded intrinsic repeats those of its operands' types.
+    return INTRINSIC.sub(lambda name: re.sub(r"\.\d+", "", name[0]), module)
+
+
 def without_build_stamps(binary: Binary, limits: Limits) -> bytes:
-    """The code, without the places in which a compiler records its own version."""
+    """The code, without what a compiler records of its own version and of the file."""
     if binary.form is Form.SPIRV:
         return binary.code[: SPIRV_GENERATOR.start] + binary.code[SPIRV_GENERATOR.stop :]
-    return BUILD_STAMPS.sub(b"", disassembly(binary, limits).encode()) or binary.code
+    return with_numbered_types(BUILD_STAMPS.sub("", disassembly(binary, limits))).encode() or binary.code
 
 
 @functools.lru_cache(128)
