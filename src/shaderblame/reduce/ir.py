@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
+from shaderblame.ir.text.parser import LOCAL
 from shaderblame.search import halvings, shrink
 
 Lines = list[str]
-LOCAL = re.compile(r"%(?:[\w.$-]+|\"[^\"]*\")")
 RESULT = re.compile(r"  (%\S+) = ")
 LABEL = re.compile(r"([\w.$-]+):")
 EFFECT = re.compile(r"atomicrmw|cmpxchg|updatecounter|\.atomic|convergence\.")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shaderblame.triage.locate.instructions import LOCAL, without_attachments
+from shaderblame.ir.text.parser import LOCAL
+from shaderblame.triage.locate.instructions import without_attachments
 from shaderblame.triage.locate.stage_ir import AFTER, BEFORE
 
 FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)

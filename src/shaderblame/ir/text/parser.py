@@ -21,7 +21,8 @@ DEBUG_FIELD = re.compile(r'(\w+): ("[^"]*"|!?\w+)')
 ANNOTATION = re.compile(
     r"#dbg_|(?:tail )?call void (?:\(\.\.\.\) )?@llvm\.(?:dbg\.|experimental\.noalias\.|spv\.\w+\.merge)"
 )
-NAMED_TYPE = re.compile(r'%"[^"]*"|%[-\w.$]+')
+LOCAL = re.compile(r'%(?:[-\w.$]+|"[^"]*")')
+"""The name of a value, a block or a type."""
 REMEMBERED_LINES = 4096
 
 
@@ -158,7 +159,7 @@ class _Parser:
         raise MalformedIR("malformed IR", f"it ends inside {function.name}")
 
     def instruction(self, text: str) -> Instruction:
-        names = (name for name in NAMED_TYPE.findall(text) if name in self.definitions)
+        names = (name for name in LOCAL.findall(text) if name in self.definitions)
         return _instruction(text, tuple((name, self.named_type(name)) for name in names))
 
     def whole_statement(self, line: str) -> str:

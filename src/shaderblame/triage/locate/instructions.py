@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from shaderblame.ir.text.parser import parse
+from shaderblame.ir.text.parser import LOCAL, parse
 
 FUNCTION = re.compile(r"(?ms)^define [^\n]*\{\n(.*?)^\}")
 LABEL = re.compile(r'(?m)^(?:; <label>:(\d+)|("[^"]*"|[-\w.$]+):).*')
-LOCAL = re.compile(r'%(?:[-\w.$]+|"[^"]*")')
-NAMED_TYPE = re.compile(r'(?m)^(%(?:[-\w.$]+|"[^"]*")) = type (.*)')
+NAMED_TYPE = re.compile(rf"(?m)^({LOCAL.pattern}) = type (.*)")
 ATTACHMENTS = re.compile(r",? ![\w.]+ !\d+| #\d+| +;.*")
 CONVERGENCE = re.compile(r' \[ "convergencectrl".*?\]')
 HINTS = re.compile(
