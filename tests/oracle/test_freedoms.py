@@ -24,6 +24,7 @@ WRONG_ONE = "((int2)(int2(1, 0) > 0)).x"
 """Every pinned Clang makes this -1."""
 FREE = {
     "race": "g[i] = In[i] & 255; Out[i] = g[(i + 1) & 7] + ONE; Out[i + 8] = 1;",
+    "race-chooses-a-branch": "Out[In[i] & 8] = i; if (Out[8] > 3) Out[16] = 2; Out[i + 24] = ONE;",
     "index": "int w[4] = {1, In[i] & 7, 9, 3}, s = ONE; for (int k = 0; k <= 4; k++) s += w[k] * (In[k] & 3);"
     " Out[i] = s;",
     "overflow": "int n = (In[i] | 64) * 1376312589; Out[i] = n * 4 / 4 / 8 + ONE;",

@@ -16,10 +16,10 @@ from shaderblame.triage.failures import Failure
 from shaderblame.triage.group import identity
 from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.culprits import Culprit
+from shaderblame.triage.group.forms import addressing_form, form_among
 from shaderblame.triage.group.grouping import Grouping
-from shaderblame.triage.group.messages import complaint_message, signature_of, without_types
+from shaderblame.triage.group.messages import by_families, complaint_message, signature_of, without_types
 from shaderblame.triage.group.study import Explanation, Laboratory
-from shaderblame.triage.group.symptoms import pointer_use
 from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.location import Location
 
@@ -225,8 +225,8 @@ def test_invalid_output_and_a_miscompile_share_a_finding_only_if_all_their_cures
 
 def test_invalid_output_is_known_by_its_use_of_a_pointer_whatever_the_message():
     def id_of(message, instruction):
-        use = pointer_use([Instruction(instruction)])
-        return identity.id_of(bug(stage="backend", kind=FindingKind.INVALID, message=message, operation=use))
+        form = form_among([Instruction(instruction)])
+        return identity.id_of(bug(stage="backend", kind=FindingKind.INVALID, message=message, form=form))
 
     assert id_of("Bad cast", "store i64 0, ptr %1") == id_of("Invalid record", "%2 = load i64, ptr @a")
     uses = (
@@ -234,6 +234,11 @@ def test_invalid_output_is_known_by_its_use_of_a_pointer_whatever_the_message():
         "%2 = load i64, ptr @a",
         "%2 = atomicrmw add ptr getelementptr inbounds nuw (i8, ptr @a, i32 4), i32 1 monotonic",
         "%2 = load i32, ptr @a",
+        "%2 = load i8, ptr @a",
+        "%2 = udiv i8 %0, 10",
+        "%2 = load i96, ptr @a",
+        "%2 = add i2 %0, 1",
+        "%2 = load <64 x i1>, ptr @a",
     )
     assert len({id_of("Invalid record", each) for each in uses}) == len(uses)
 
@@ -369,6 +374,36 @@ def test_intrinsics_that_are_lowered_together_have_one_message():
     assert message("vector.reduce.and") == message("vector.reduce.umax")
     assert message("scmp") == message("ucmp") and message("ctlz") == message("cttz")
     assert len(set(map(message, ("ucmp", "ctlz", "ctpop", "uadd.sat", "vector.reduce.and")))) == 5
+    assert by_families("cannot select G_UADDSAT") == by_families("cannot select G_SSUBSAT")
+    assert by_families("G_CTLZ_ZERO_POISON") == by_families("G_CTTZ") != by_families("G_CTPOP")
+
+
+def test_a_form_is_one_finding_whichever_pass_meets_it_and_a_known_message_needs_no_reduction():
+    class ByForm(Simulation):
+        def study(self, first):
+            cause = super().study(first)
+            form = msgspec.structs.replace(cause.description, stage="backend", form="i8 arithmetic")
+            return replace(cause, descriptions=(form, cause.description))
+
+    lab, one, other = ByForm(), crash("one", stage="legalize"), crash("other", stage="scalarizer")
+    (cause,) = grouped(*map(culprit, "abc", [one, other, one]), lab=lab)
+    assert (len(cause.members), sorted(lab.reduced)) == (3, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("body", "form"),
+    [
+        ("%p = select i1 %c, ptr %a, ptr %b", "choice of pointers"),
+        ("%v = load i64, ptr %a", "access as another type"),
+        (
+            "%p = getelementptr i32, ptr %a, i32 %i\n%q = getelementptr i8, ptr %p, i32 4",
+            "offset from an element",
+        ),
+        ("%p = getelementptr i32, ptr %a, i32 %i\n%v = load i32, ptr %p", ""),
+    ],
+)
+def test_the_form_of_an_address_is_read_from_the_module(body, form):
+    assert addressing_form(f"define void @f() {{\n%a = alloca [4 x i32]\n{body}\nret void\n}}") == form
 
 
 def test_invalid_ir_of_the_front_end_merges_on_its_message_and_a_common_cure():

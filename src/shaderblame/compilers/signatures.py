@@ -1,6 +1,7 @@
 """Turn a compiler's or validator's messages into a fault whose signature survives renaming and reduction."""
 
 import re
+from itertools import dropwhile
 
 from shaderblame.compilers.stack_dumps import (
     Assertion,
@@ -144,8 +145,12 @@ def crash(messages: str, ending: str) -> Fault:
     """The fault of a compiler that died. `ending` says how, for when the messages give no reason."""
     messages = DRIVER_WARNING.sub("", messages)
     if broken := BROKEN_IR.search(messages):
-        complaint = next(iter(messages[: broken.start()].strip().splitlines()), "")
-        detail = "\n".join([*messages[: broken.start()].splitlines()[:DETAIL_LINES], broken[0]])
+        # An earlier pass may have reported an error of its own, and gone on.
+        said = list(
+            dropwhile(lambda line: line.startswith("error: "), messages[: broken.start()].splitlines())
+        )
+        complaint = next(filter(str.strip, said), "")
+        detail = "\n".join([*said[:DETAIL_LINES], broken[0]])
         return Fault(Verdict.INVALID, detail, f"{VERIFIER}{generalise(complaint)}")
     before, _, dump = messages.partition("Stack dump:")
     if (

@@ -33,6 +33,8 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the compiler or validator says, without names and numbers. Empty for a bare signal or a hang."""
     operation: str = ""
     """For invalid output, the kind of instruction that the validator rejects."""
+    form: str = ""
+    """The form of IR that the back end fails to rewrite, such as "i8 arithmetic" or "choice of pointers"."""
     cures: tuple[str, ...] = ()
     """The rewrites of which each alone makes the reproducer pass, the most specific first."""
     calls: tuple[str, ...] = ()

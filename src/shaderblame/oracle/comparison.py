@@ -71,6 +71,10 @@ def compare(expected: Expectations, accused: Build) -> Comparison:
     cell = oracle.table(expected.test)[accused]
     if not (cell.builds and (cell.passes or cell.verdict.failed)):
         raise cell.fault()
+    if cell.verdict is Verdict.UNDEFINED and not cell.outputs and expected.inspection.relied_on:
+        # An undefined value chooses a branch in both builds. A run goes on past it once the checks are known.
+        checked = oracle.table(expected.checked())[accused]
+        cell = checked if checked.passes else cell
     actual, differing = cell.outputs, Masks()
     if actual and union(changed_bytes(outputs, actual), cell.undefined):
         actual = rearranged(expected.test, sorted(expected.unordered), outputs, actual)

@@ -107,23 +107,27 @@ class Reducer:
 
         def has_same_fault(test: Test) -> bool:
             candidate = failure.with_test(test)
-            if location.stage and (failure.builds or location.instruction or location.complaint):
-                if not failure.builds:  # the search for the stage reads the validator's message
-                    candidate = replace(candidate, result=setup.retry(candidate, setup.suspect))
-                if locate(setup, candidate, location).fault != location.fault:
-                    return False
-            return not also or also(candidate)
+            if not failure.builds:  # the search for the stage reads the compiler's message
+                candidate = replace(candidate, result=setup.retry(candidate, setup.suspect))
+            return locate(setup, candidate, location).fault == location.fault
 
-        def is_still_accused(test: Test) -> bool:
-            return has_same_fault(test) and still_accused(setup, failure, test)
+        # A crash seldom keeps its message and changes its stage, so that is checked only at the end.
+        may_slip = bool(location.stage and (failure.builds or location.instruction or location.complaint))
+
+        def is_kept(test: Test) -> bool:
+            return (not may_slip or has_same_fault(test)) and (not also or also(failure.with_test(test)))
+
+        def is_confirmed(test: Test) -> bool:
+            is_unchecked = location.in_back_end and location.is_pass and not may_slip
+            return (not is_unchecked or has_same_fault(test)) and still_accused(setup, failure, test)
 
         is_shrunk = isinstance(case := failure.case.case, Generated) and case.is_shrunk
         reasons = ["no dispatch fails by itself" if failure.trusted else "no build passes"]
-        if goal := first_goal(setup, failure, has_same_fault):
+        if goal := first_goal(setup, failure, is_kept):
             with activity(f"Reducing {failure.shaders[0].name}") as update:
                 reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
-                if reduction and not still_accused(setup, failure, reduction.test):  # it has slipped
-                    goal = replace(goal, also=is_still_accused)
+                if reduction and not is_confirmed(reduction.test):
+                    goal = replace(goal, also=lambda test: is_kept(test) and is_confirmed(test))
                     reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
             if reduction and reduction.interrupted:
                 self.stop.set()

@@ -42,7 +42,7 @@ HEADLINES = {
 }
 INCIDENTAL = re.compile(
     r" \((?:aka|vector of)[^)]*\)| \[(?:with |-W).*|; did you mean.*|\.t(?:dx|spirv)\.\w+|^error in backend: "
-    r"|<unknown>:0:0: |in function \S+ .*?\): |\(in function.*|: +%.*|[.!]$"
+    r"| <id>(?: '[^']*')?|<unknown>:0:0: |in function \S+ .*?\): |\(in function.*|: +%.*|[.!]$"
 )
 """The parts of a compiler's message that a title does without."""
 CRASH_MESSAGE = re.compile(r"(?m)Assertion(?: failed:)? .+|(?:error|ERROR): (?!.*clang frontend command).+")

@@ -224,6 +224,25 @@ def matrix_reads(program: Program, symbol: Symbol, matrix: Type) -> list[Node] |
 
 
 @rewrite(
+    "state-matrix-order",
+    "declarations",
+    "writing the order that a pragma or `-Zpr` gives a matrix on its declaration",
+    narrow=True,
+)
+def implied_orientations(program: Program) -> Iterator[Site]:
+    """Only where the order can be observed, and a qualifier is allowed: on members and on constants."""
+    for symbol in {each.declaration: each for each in program.symbols.sorted(Sort.VARIABLE)}.values():
+        type, pragma = symbol.declaration["type"], program.matrix_order(symbol)
+        order = pragma or ("row_major" if "-Zpr" in program.flags else "")
+        is_stated = symbol.qualifiers & ORDERS or program.symbols.meaning(type)
+        is_matrix = program.declared_type(symbol).innermost.is_matrix
+        if order and is_matrix and not is_stated and (symbol.is_member or is_uniform(program, symbol)):
+            operation = "#pragma pack_matrix" if pragma else "-Zpr"
+            edits = ready(Edit(type.start, type.start, f"{order} "))
+            yield Site(symbol.declaration, operation, "The layout of a matrix in a buffer", edits)
+
+
+@rewrite(
     "store-matrix-as-vectors",
     "declarations",
     "declaring a matrix in a constant buffer as an array of vectors",

@@ -245,4 +245,6 @@ def other_failures(culprit: Culprit) -> list[Culprit]:
 def message_reason(culprit: Culprit) -> str:
     if missing := missing_feature(culprit.clearest):
         return f"the compiler lacks {code(missing)}"
+    if culprit.symptom.form:
+        return f"the back end leaves the same form of IR ({culprit.symptom.form})"
     return f"the message is {code(culprit.symptom.message)}"

@@ -15,15 +15,6 @@ from shaderblame.triage.locate.stage import BITCODE_WRITER
 ID_LENGTH = 10
 WRONG_CODE = (FindingKind.MISCOMPILE, FindingKind.INVALID)
 """One bug can give both, depending on whether a validator notices it."""
-POINTER_USES = {
-    "choice of pointers": r"^(?:phi|select i1 %,) ptr\b",
-    "byte offset": r"^getelementptr (?:\[\d+ x )?i8\b",
-    "byte offset in a constant": r"getelementptr \(i8\b",
-    "byte access": r"^(?:load|store) i8\b",
-    "64-bit access": r"^(?:load|store) i64\b",
-}
-"""What DXIL's typed pointers may be unable to express, with a pattern for each. The message that such an
-instruction gets depends on the types around it, and on whether the validator can read the bitcode at all."""
 
 
 class Facts(NamedTuple):
@@ -38,7 +29,7 @@ class Facts(NamedTuple):
 REASONS = {
     "changes": "reduced separately, the pass gets the same instructions wrong in it",
     "message": "the message is the same",
-    "operation": "the same use of a pointer makes the output invalid",
+    "form": "reduced separately, it needs the same form of IR, which the back end fails to rewrite",
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
     "reproducer": "reduced separately, it needs the same language features",
@@ -70,7 +61,7 @@ def is_named_by_message(cause: Description) -> bool:
 def is_named_by_cures(cause: Description) -> bool:
     """A front end translates one construct at a time, but any rewrite may keep a later pass from firing."""
     is_direct = has_narrow_cure(cause) or (cause.stage == FRONT_END and bool(cause.cures))
-    return is_direct and not (is_named_by_message(cause) or cause.changes)
+    return is_direct and not (is_named_by_message(cause) or cause.changes or cause.form)
 
 
 def needed_calls(cause: Description) -> tuple[str, ...]:
@@ -79,16 +70,17 @@ def needed_calls(cause: Description) -> tuple[str, ...]:
 
 
 def message_facts(cause: Description) -> Facts:
-    if cause.operation in POINTER_USES:
-        return Facts("operation", (cause.operation,))
+    if cause.form:
+        return Facts("form", (cause.form,))
     calls = () if is_named_by_message(cause) else cause.calls
     return Facts("message", (cause.message, cause.operation, *calls), cause.crash_address)
 
 
 def has_same_message(a: Description, b: Description) -> bool:
-    """Whether the second has the message of the first, and any change that explains invalid output."""
+    """Whether the second has the first's form or message, and any change that explains invalid output."""
     has_changes = a.kind is not FindingKind.INVALID or set(a.changes) <= set(b.changes)
-    return bool(a.message) and a.message == b.message and message_facts(a) == message_facts(b) and has_changes
+    is_same = bool(a.form) or (bool(a.message) and a.message == b.message)
+    return is_same and message_facts(a) == message_facts(b) and has_changes
 
 
 def defining_facts(cause: Description) -> Facts:
@@ -98,7 +90,7 @@ def defining_facts(cause: Description) -> Facts:
     if is_named_by_cures(cause):
         cures = cause.cures[:1] if has_narrow_cure(cause) else cause.cures
         return Facts("cure", (cause.kind, *cures, *needed_calls(cause)))
-    if cause.message:
+    if cause.message or cause.form:
         return message_facts(cause)
     if cause.calls or cause.features:
         return Facts("reproducer", (cause.kind, *(cause.calls or cause.features)))

@@ -1,7 +1,6 @@
 """A failure's message, without the parts that differ between shaders with one bug."""
 
 import re
-from collections.abc import Mapping
 
 from shaderblame.compilers.signatures import VERIFIER, crash_address, generalise
 from shaderblame.hlsl.types import NUMERIC_NAME
@@ -10,7 +9,6 @@ from shaderblame.model import Verdict
 from shaderblame.model.porting import RefusalKind
 from shaderblame.oracle.refusals import classify
 from shaderblame.triage.failures import Failure
-from shaderblame.triage.locate.complaints import first_complaint
 
 FIRST_WORD = re.compile(r"(the type|the intrinsic|the method) (?:RW)?([A-Z][a-z]+)[A-Z\d]\w+(::\w+)?")
 ASIDE = re.compile(r" \((?:aka|vector of)[^)]*\)| \[with .*")
@@ -21,14 +19,17 @@ TWINS = {
     r"(?<=[a-z])[XY]\b": "",
 }
 """Words between which one piece of a compiler's code chooses. The last is the axis in an operation's name."""
-BACK_END_TWINS = {
-    r"(?<=llvm\.vector\.reduce)\.\w+": "",
-    r"(?<=llvm\.)[su](?=cmp|(?:add|sub|mul)\.)": "",
-    r"(?<=llvm\.ct)[lt]z": "lz or cttz",
+INTRINSIC_FAMILIES = {
+    "vector reduction": r"vector\.reduce\.\w+|VECREDUCE_\w+",
+    "saturating arithmetic": r"[su](?:add|sub|shl)\.?sat",
+    "arithmetic with overflow": r"[su](?:add|sub|mul)(?:\.with\.overflow|O)",
+    "three-way comparison": r"[su]cmp",
+    "high half of a product": r"[su]mulh",
+    "funnel shift": r"fsh[lr]|ROT[LR]",
+    "count of zeros": r"ct[lt]z\w*",
 }
-"""Intrinsics that a back end lowers together: all reductions, signed with unsigned, and from either end."""
-STRUCT_CAST = re.compile(r"note: at '[^']* = bitcast %struct\.\S+(?: addrspace\(\d\))?\* ")
-"""The validator has two rules against it, and their choice depends on the struct's size."""
+"""LLVM's intrinsics and GlobalISel's opcodes that differ only in the operator, the sign or the direction.
+A back end lowers a family in one place."""
 TWO_OPERANDS = re.compile(r"`(?:f?add|f?sub|f?mul|.cmp|.div|.rem|and|x?or|shl|.shr)` of `(.+)` and `(.+)`")
 UNINFORMATIVE = re.compile(r"(?:^|: )(?:was ended by|exited with status|the compiler hangs|out of memory$)")
 """A signature that says only that the compiler stopped."""
@@ -50,13 +51,17 @@ def signature_of(failure: Failure) -> str:
     if result.verdict is Verdict.COMPILE_ERROR:
         return without_types(classify(result.detail, result.signature)[1], failure.shaders[0].source)
     is_miscompile = result.verdict in (Verdict.WRONG, Verdict.UNDEFINED) and result.signature != NO_BODY
-    if result.verdict is Verdict.INVALID and STRUCT_CAST.search(first_complaint(result.detail)):
-        return "A pointer to a struct is cast."
-    return "" if is_miscompile else without_twins(result.signature, BACK_END_TWINS)
+    return "" if is_miscompile else by_families(result.signature)
 
 
-def without_twins(signature: str, twins: Mapping[str, str]) -> str:
-    for words, either in twins.items():
+def by_families(signature: str) -> str:
+    for family, names in INTRINSIC_FAMILIES.items():
+        signature = re.sub(rf"\b(llvm\.|G_)(?i:{names})\b", rf"\1<{family}>", signature)
+    return signature
+
+
+def without_twins(signature: str) -> str:
+    for words, either in TWINS.items():
         signature = re.sub(words, either, signature)
     return signature
 
@@ -95,4 +100,4 @@ def without_types(signature: str, source: str) -> str:
         is_own = re.search(rf"\b(?:struct|class|enum) +{name}\b|{declarator}", source)
         return "_" if is_own or NUMERIC_NAME.fullmatch(quoted[1]) else quoted[0]
 
-    return re.sub(r"'([^']*)'", blank, ASIDE.sub("", without_twins(signature, TWINS)))
+    return re.sub(r"'([^']*)'", blank, ASIDE.sub("", without_twins(signature)))

@@ -29,7 +29,7 @@ from shaderblame.triage.group.causes import Cause, KnownCause
 from shaderblame.triage.group.culprits import Culprit, locate_culprits
 from shaderblame.triage.group.cures import Cure, Effect, Rewriting
 from shaderblame.triage.group.messages import address_of, message_of, missing_feature
-from shaderblame.triage.group.symptoms import changes_of, symptom_of
+from shaderblame.triage.group.symptoms import by_form, changes_of, is_unlocated, symptom_of
 from shaderblame.triage.locate.location import BACK_END, FRONT_END, Location
 from shaderblame.triage.locate.stage import BITCODE_WRITER, locate
 from shaderblame.triage.reproducers import Reduced, Reducer, written_out
@@ -61,8 +61,8 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     # It may also show the stage where the whole shader did not.
     needs_own = first.location.runs or (reproducer and not first.location.stage)
     location = locate(setup, shown, first.location) if needs_own else first.location
-    # In a long shader, innocent code may look like what the bitcode writer cannot handle.
-    is_clearer = location.stage == BITCODE_WRITER or not first.location.stage
+    # Where no instruction is named, innocent code in a long shader may look like the cause.
+    is_clearer = location.stage == BITCODE_WRITER or is_unlocated(shown, location) or not first.location.stage
     symptom = symptom_of(setup, shown, location) if is_clearer else first.symptom
     sources = "\n".join(spaced(shader.source) for shader in shown.shaders)
     facts: dict[str, object] = {"source": hashlib.sha256(sources.encode()).hexdigest()[:16]}
@@ -79,8 +79,10 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
         only_narrow = not is_minimal or (bool(symptom.message) and location.stage != FRONT_END)
         cures, experiments = Rewriting(setup, shown, location).cures(only_narrow)
     facts["cures"] = tuple(str(cure.pattern) for cure in cures)
-    description = msgspec.structs.replace(symptom, **facts)
-    return Cause(setup, first, shown, location, (description,), reproducer, tuple(cures), tuple(experiments))
+    own = msgspec.structs.replace(symptom, **facts)
+    # Only reduction shows the form, so the pass and the message still serve to recognise a failure.
+    descriptions = tuple(filter(None, [by_form(setup, shown, location, own) if is_minimal else None, own]))
+    return Cause(setup, first, shown, location, descriptions, reproducer, tuple(cures), tuple(experiments))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,28 +1,29 @@
 """What a located failure says about its cause: its message, and what the guilty pass gets wrong."""
 
 import re
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from shaderblame.compilers import Staged
 from shaderblame.ir.errors import NO_BODY
+from shaderblame.model import Verdict
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.group.identity import POINTER_USES
+from shaderblame.triage.group.forms import addressing_form, form_among, memory_call, odd_form
 from shaderblame.triage.group.messages import address_of, complaint_message, message_of
 from shaderblame.triage.locate.changes import Move, changed_values, convergent_moves
-from shaderblame.triage.locate.complaints import NOTE, first_complaint
-from shaderblame.triage.locate.instructions import Instruction, instructions_of
-from shaderblame.triage.locate.location import BACK_END, OPTIMISER, Location, runs_wrongly
+from shaderblame.triage.locate.instructions import ODD_TYPE, Instruction, instructions_of
+from shaderblame.triage.locate.location import BACK_END, OPTIMISER, Location, rejects_a_type, runs_wrongly
 from shaderblame.triage.locate.stage import BITCODE_WRITER
-from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, around_pass
-from shaderblame.triage.locate.triggers import ODD_TYPE
+from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, around_pass, text_of
 
 OUT_OF_LOOP = "a convergent call moved out of its loop"
 """A loop's exit is alike for all of them. Whether a call may sink or be copied depends on its attributes."""
 UNMARKED = "moved unmarked"
 """Any pass may move a call that is not marked `convergent`, so it does not matter which one does."""
 BARE_CRASH = re.compile(r"(?:^|: )(?:crash in |was ended by )")
+ABOUT_POINTER = re.compile(r"(?i)AccessChain|pointer|composite")
+NAMES_INTRINSIC = re.compile(r"\bllvm\.|\bG_(?:<|MEM)")
 
 
 def symptom_of(setup: Setup, failure: Failure, location: Location) -> Description:
@@ -32,9 +33,8 @@ def symptom_of(setup: Setup, failure: Failure, location: Location) -> Descriptio
     changes = changes_of(setup, failure, location)
     if location.complaint:  # whatever then trips over the invalid IR is incidental
         message, is_odd = complaint_message(location.complaint), ODD_TYPE.search(location.instruction)
-        return Description(
-            vendor, FindingKind.INVALID, stage, message, "odd type" if is_odd else "", changes=changes
-        )
+        operation = "odd type" if is_odd else ""
+        return Description(vendor, FindingKind.INVALID, stage, message, operation, changes=changes)
     symptom = Description(
         vendor, failure.kind, stage, message_of(failure), changes=changes, crash_address=address_of(failure)
     )
@@ -44,22 +44,45 @@ def symptom_of(setup: Setup, failure: Failure, location: Location) -> Descriptio
     if rejects_a_type(failure, location):
         return replace(symptom, stage=BACK_END)
     if stage == BITCODE_WRITER:  # the reader names no instruction
-        use = pointer_use(instructions_of(around_pass(setup, failure, location).get(BEFORE, "")))
-        return replace(symptom, stage=BACK_END, operation=use) if use else symptom
-    (guilty, operation), use = location.fault, pointer_use([Instruction(location.instruction)])
-    return replace(symptom, stage=guilty or "", operation=use or operation)
+        form = form_among(instructions_of(around_pass(setup, failure, location).get(BEFORE, "")))
+        return replace(symptom, stage=BACK_END, form=form) if form else symptom
+    if is_unlocated(failure, location) and ABOUT_POINTER.search(symptom.message):
+        # Many faults give a pointer the wrong type, so the message alone must not join two failures.
+        return replace(symptom, operation=addressing_form(optimised_ir(setup, failure)))
+    (guilty, operation), form = location.fault, form_among([Instruction(location.instruction)])
+    if location.cast_from and not form:  # the validator has several rules against one cast
+        form = f"cast of a pointer to a {'struct' if location.cast_from == 'struct' else 'scalar'}"
+    return replace(symptom, stage=guilty or "", operation="" if form else operation, form=form)
 
 
-def pointer_use(instructions: Sequence[Instruction]) -> str:
-    """The first kind that is among them."""
-    shapes = "\n".join(each.shape for each in instructions)
-    return next((words for words, pattern in POINTER_USES.items() if re.search(pattern, shapes, re.M)), "")
+def is_unlocated(failure: Failure, location: Location) -> bool:
+    """Whether the validator rejects the output, and no instruction of the IR is known to be the cause."""
+    is_rejected = failure.result.verdict is Verdict.INVALID
+    return is_rejected and location.stage == BACK_END and not location.instruction
 
 
-def rejects_a_type(failure: Failure, location: Location) -> bool:
-    """Then the instruction and its pass are only the last of many that used the type."""
-    is_from_validator = location.instruction and not location.complaint
-    return bool(is_from_validator) and not NOTE.search(first_complaint(failure.result.detail))
+def optimised_ir(setup: Setup, failure: Failure) -> str:
+    compiler, target = setup.suspect, failure.target
+    if not isinstance(compiler, Staged):
+        return ""
+    return text_of(setup, compiler.before_back_end(target), failure.shaders[0], target)
+
+
+def by_form(setup: Setup, failure: Failure, location: Location, cause: Description) -> Description | None:
+    """For a minimal shader that stops the back end, the cause as the form of IR that it needs."""
+    if not location.in_back_end or runs_wrongly(failure) or location.undefined:
+        return None
+    if cause.changes or NAMES_INTRINSIC.search(cause.message):
+        return None
+    optimised = optimised_ir(setup, failure)
+    # Any other message tells apart the ways in which a back end can get one form wrong.
+    says_nothing = location.complaint or BARE_CRASH.search(failure.result.signature)
+    instructions = instructions_of(optimised)
+    if form := odd_form(instructions) or (says_nothing and memory_call(instructions)):
+        return replace(cause, stage=BACK_END, form=form, operation="")
+    if says_nothing or is_unlocated(failure, location):
+        form = addressing_form(optimised, around_pass(setup, failure, location).get(BEFORE, ""))
+    return replace(cause, form=form, operation="") if form else None
 
 
 def changes_of(setup: Setup, failure: Failure, location: Location) -> tuple[str, ...]:
@@ -67,27 +90,15 @@ def changes_of(setup: Setup, failure: Failure, location: Location) -> tuple[str,
 
     A long shader whose build fails may also meet other bugs of the pass, which then do not matter.
     """
-    is_crash = location.in_back_end and bool(BARE_CRASH.search(failure.result.signature))
-    if not (location.is_pass and (location.runs or is_crash)) or rejects_a_type(failure, location):
+    if not (location.is_pass and location.runs) or rejects_a_type(failure, location):
         return ()
     modules = around_pass(setup, failure, location)
     before, after = modules.get(BEFORE, ""), modules.get(AFTER, "")
     if runs_wrongly(failure):
         return tuple(sorted(wrong_code(before, after, location.in_back_end)))
     # Only a wrong address or load is sure to be the fault that also gives wrong values.
-    changes = changed_values(before, after) if location.runs and location.runs[0].in_back_end else []
-    words = {change.words for change in changes if change.reads_memory}
-    if not words and (instructions_of(after) if location.complaint else is_crash):
-        # Without assertions, one unhandled call can crash a pass anywhere, or make it leave any nonsense.
-        unhandled = generic_calls(before) - generic_calls(after if location.complaint else "")
-        words = {f"fails on {name}" for name in unhandled}
-    return tuple(sorted(words))
-
-
-def generic_calls(module: str) -> set[str]:
-    """LLVM's own intrinsics, which a shader has only where the optimiser has formed them."""
-    names = (each.callee for each in instructions_of(module) if each.work)
-    return {name.removeprefix("llvm.") for name in names if re.match(r"llvm\.(?!dx\.|spv\.)", name)}
+    changes = changed_values(before, after) if location.runs[0].in_back_end else []
+    return tuple(sorted({change.words for change in changes if change.reads_memory}))
 
 
 def move_in_words(move: Move, module: str) -> str:

@@ -5,12 +5,12 @@ import re
 from shaderblame.compilers.signatures import first_error
 from shaderblame.formats.markdown import code
 from shaderblame.triage.locate.changes import changed_values, convergent_moves
-from shaderblame.triage.locate.complaints import ABOUT_VECTOR
+from shaderblame.triage.locate.complaints import has_quoted_name
 from shaderblame.triage.locate.instructions import Instruction, without_attachments
-from shaderblame.triage.locate.location import exhausts_a_limit, runs_wrongly
+from shaderblame.triage.locate.location import exhausts_a_limit, rejects_a_type, runs_wrongly
 from shaderblame.triage.locate.source import Place, Source
 from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR
-from shaderblame.triage.locate.triggers import VECTOR_IN_STRUCT, Trigger, triggers
+from shaderblame.triage.locate.triggers import Trigger, triggers
 from shaderblame.wording import with_articles
 
 EFFECTS = ("phi", "store", "call")
@@ -32,8 +32,13 @@ def candidates(source: Source, reduced: ReducedIR | None) -> list[Trigger]:
         first_error(source.failure.result.detail),
         source.modules,
     )
-    if ABOUT_VECTOR.match(message):
-        return [each for each in (*triggers(before), *triggers(after)) if each.phrase == VECTOR_IN_STRUCT]
+    if rejects_a_type(source.failure, location):
+        return [
+            each
+            for module in (before, after)
+            for each in triggers(module)
+            if has_quoted_name(each.instruction, message, module)
+        ]
     if location.is_left_by_back_end:
         rejected = Instruction(location.instruction).outline
         return [
@@ -48,11 +53,10 @@ def candidates(source: Source, reduced: ReducedIR | None) -> list[Trigger]:
     lost = lost_instructions(source)
     if found := [each for each in triggers(before) if each.instruction in lost]:
         return found
-    opcodes = {each: each.shape.split()[0] for each in lost if reduced and runs_wrongly(source.failure)}
-    if plain := [each for each, opcode in opcodes.items() if opcode not in EFFECTS]:
-        return [Trigger(with_articles(f"a {code(opcodes[each])}"), each) for each in plain]
     if not reduced:
         return []
+    if runs_wrongly(source.failure) and (plain := [each for each in lost if each.opcode not in EFFECTS]):
+        return [Trigger(with_articles(f"a {code(each.opcode)}"), each) for each in plain]
     kept = triggers(reduced.around_pass.get(BEFORE, ""), reduced.around_pass.get(AFTER, ""))
     if not kept and AFTER not in reduced.around_pass:
         kept = triggers(

@@ -4,12 +4,12 @@ import re
 
 from shaderblame.formats.markdown import code
 from shaderblame.triage.locate.instructions import Instruction, instructions_of, with_types_spelt_out
+from shaderblame.triage.locate.triggers import BYTE_OFFSET, Use, uses_of
 
 NOTE = re.compile(r"note: at '(.+)' in block")
 QUOTED = re.compile(r"'([^']+)'")
 ABOUT_UNDEFINED = re.compile(r"(?i)undef|uninitial|out-of-bounds")
 ABOUT_METADATA = re.compile(r"(?i)\bflags?\b|metadata|signature|semantic|thread group|resource")
-ABOUT_VECTOR = re.compile("Vector type .* is not allowed")
 ABOUT_OPCODE = re.compile("must be of an allowed type|not a DXIL function")
 CRASHES_PRINTER = "an instruction that crashes LLVM's printer"
 POINTER_CAST = re.compile(r"bitcast ptr\b")
@@ -33,36 +33,39 @@ def rejected_instruction(complaint: str, module: str) -> Instruction | None:
         # The validator prints LLVM 3.7's syntax, with typed pointers, but values keep their names.
         quoted = Instruction(note[1])
         words = set(re.findall(r"[%@]?[\w.]+", quoted.text))
-        alike = [each for each in instructions if each.shape.split()[0] == quoted.shape.split()[0]]
+        alike = [each for each in instructions if each.opcode == quoted.opcode]
 
         def likeness(each: Instruction) -> tuple[bool, int]:
             return each.result == quoted.result, len(words & set(re.findall(r"[%@]?[\w.]+", each.text)))
 
         return max(alike, key=likeness, default=None)
-    for name in QUOTED.findall(complaint):
-        named = re.compile(rf"(?<![\w.]){re.escape(name)}(?!\w)")
-        having = (each for each in instructions if named.search(with_types_spelt_out(each.text, module)))
-        if found := next(having, None):
-            return found
-    return None
+    return next((each for each in instructions if has_quoted_name(each, complaint, module)), None)
 
 
-def behind_cast(cast: Instruction, module: str) -> list[Instruction]:
-    """The instruction that needs a cast of a pointer, and the one that makes the pointer.
+def has_quoted_name(instruction: Instruction, complaint: str, module: str) -> bool:
+    """Whether it uses a value or a type that the complaint quotes, if only within a struct."""
+    text = with_types_spelt_out(instruction.text, module)
+    return any(re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", text) for name in QUOTED.findall(complaint))
 
-    DXIL has typed pointers, so a late pass inserts a cast wherever those two disagree on the type.
+
+def behind_cast(cast: Instruction, module: str) -> Use | None:
+    """The instruction that makes a cast of a pointer necessary: an offset in bytes, or else the access.
+
+    DXIL has typed pointers, so a late pass inserts a cast wherever memory is reached as another type.
     """
     if not POINTER_CAST.match(cast.operation):
-        return []
-    instructions = instructions_of(module)
-    place = instructions.index(cast)
-    users = [each for each in instructions[place:] if each.uses(cast.result)]
-    return users[:1] + [each for each in instructions[:place] if each.result and cast.uses(each.result)][-1:]
+        return None
+    uses = list(uses_of(module))
+    place = [use.instruction for use in uses].index(cast)
+    makers = (use for use in reversed(uses[:place]) if cast.uses(use.instruction.result))
+    users = (use for use in uses[place:] if use.instruction.uses(cast.result))
+    maker = next(makers, None)
+    return maker if maker and BYTE_OFFSET.match(maker.shape) else next(users, None)
 
 
 def what_is_wrong(message: str, instruction: Instruction) -> str:
     """The fault in words for a title. Of broken IR, the parser often says only what it expected."""
-    opcode = code(instruction.callee or instruction.shape.split()[0])
+    opcode = code(instruction.callee or instruction.opcode)
     types = list(dict.fromkeys(re.findall(TYPE, instruction.operation)))
     if "<badref>" in instruction.text:
         return f"{opcode} uses a deleted value"

@@ -26,6 +26,9 @@ CONVERGENT = re.compile(
     re.IGNORECASE,
 )
 """Operations whose result depends on which other threads execute them. DXIL's 83 to 86 are derivatives."""
+ODD_TYPE = re.compile(r"<(?:1[7-9]|[2-9]\d|\d{3,}) x \w+>|\bi(?!(?:1|16|32|64)\b)\d+\b")
+"""An integer of a width that HLSL lacks, or a vector that is longer than its largest matrix."""
+OWN_INTRINSIC = re.compile(r"llvm\.(?:dx|spv)\.")
 INDEXED = {"bytes": r"(?:\[\d+ x )?i8\b", "array": r"\[", "struct": r"struct|%|<?\{", "vector": "<"}
 """What a `getelementptr` steps over, by how its type starts."""
 NO_WORK = re.compile(
@@ -91,6 +94,18 @@ class Instruction(NamedTuple):
         return " ".join(LOCAL.sub("%", text).split())
 
     @property
+    def opcode(self) -> str:
+        return self.shape.partition(" ")[0]
+
+    @property
+    def odd_type(self) -> str:
+        """The one that it computes with or moves, if any."""
+        has_own_types = self.callee.startswith(("llvm.mem", "dx.op.")) or OWN_INTRINSIC.match(self.callee)
+        # Constant expressions and the types of handles name bytes without computing with them.
+        found = ODD_TYPE.search(re.sub(r"(?:target|getelementptr) ?\([^)]*\)", "", self.shape))
+        return found[0] if found and not (has_own_types or self.opcode in ("getelementptr", "alloca")) else ""
+
+    @property
     def outline(self) -> str:
         """The shape without constants and the names of globals, which legalising passes rewrite."""
         return re.sub(r'@(?:[\w.$]++|"[^"]*")(?!\()|\bi\d+ (?:-?\d+|true|false)\b', "%", self.shape)
@@ -98,7 +113,7 @@ class Instruction(NamedTuple):
     @property
     def kind(self) -> str:
         """What it does, in words that hold no name, constant or kind of resource, and only unusual types."""
-        opcode = self.shape.partition(" ")[0]
+        opcode = self.opcode
         if opcode == "call":
             name = self.callee.removeprefix("llvm.")
             name = re.sub(r"(\.resource\.(?:load|store))\..*", r"\1", name)

@@ -8,6 +8,7 @@ from shaderblame.compilers.signatures import VERIFIER
 from shaderblame.devices import DeviceSpec
 from shaderblame.model import Verdict
 from shaderblame.triage.failures import Failure, Setup
+from shaderblame.triage.locate.complaints import NOTE, first_complaint
 from shaderblame.triage.locate.instructions import Instruction
 
 FRONT_END, OPTIMISER, BACK_END = "frontend", "optimiser", "backend"
@@ -32,6 +33,8 @@ class Location:
     """If a pass of the back end leaves invalid IR, what is wrong with it."""
     undefined: str = ""
     """If undefined behaviour makes the output invalid, its kind."""
+    cast_from: str = ""
+    """If the validator rejects a cast of a pointer, what the memory holds: "struct", or a scalar type."""
 
     @property
     def is_pass(self) -> bool:
@@ -62,6 +65,12 @@ def unknown(reason: object) -> Location:
 
 def breaks_verifier(failure: Failure) -> bool:
     return failure.result.verdict is Verdict.INVALID and failure.result.signature.startswith(VERIFIER)
+
+
+def rejects_a_type(failure: Failure, location: Location) -> bool:
+    """Whether the validator names no instruction. The location's is then only one of many with that type."""
+    is_from_validator = location.instruction and not location.complaint
+    return bool(is_from_validator) and not NOTE.search(first_complaint(failure.result.detail))
 
 
 def exhausts_a_limit(failure: Failure) -> bool:

@@ -16,7 +16,10 @@ STATEMENTS = dict.fromkeys(LOOPS, "a loop") | {
     "if_statement": "an `if`",
     "switch_statement": "a `switch`",
     "return_statement": "a `return`",
+    "break_statement": "a `break`",
+    "continue_statement": "a `continue`",
 }
+MOST_LEVELS = 3
 
 
 def type_name(type: Type) -> str:
@@ -167,6 +170,31 @@ def is_written_by_call(program: Program, node: Node) -> bool:
     return node.parent.kind == "argument_list" and node in effects_of(program).targets
 
 
+def is_plain(program: Program, node: Node) -> bool:
+    """Whether it is a scalar that is a local variable or a whole element of a resource."""
+    *steps, start = access_path(node)
+    type, symbol = program.type_of(node), program.symbols.meaning(start)
+    is_whole = len(steps) == 1 and program.type_of(start).element if steps else symbol and symbol.function
+    return bool(is_whole) and type.numeric and not type.shape
+
+
+def notable(program: Program, assignment: Node) -> Node | None:
+    """The first element or member that it reads from anything but a plain buffer."""
+    reads = assignment["right"].find("subscript_expression", "field_expression")
+    return next((each for each in reads if each.role != "function" and not is_plain(program, each)), None)
+
+
+def control_flow(program: Program, node: Node) -> str:
+    """For a plain assignment, which says nothing by itself, the deepest nest of statements around it."""
+    node = node.children[0] if node.kind == "expression_statement" and node.children else node
+    outer = [each for each in node.ancestors() if each.kind in STATEMENTS]
+    if node.operator != "=" or not outer or not is_plain(program, node["left"]) or notable(program, node):
+        return ""
+    nests = ([each, *each.ancestors()] for each in [outer[-1], *outer[-1].find(*STATEMENTS)])
+    names = ([STATEMENTS[each.kind] for each in nest if each.kind in STATEMENTS] for nest in nests)
+    return " in ".join(max(names, key=len)[:MOST_LEVELS])
+
+
 def phrase(program: Program, node: Node) -> str:
     def type_of(role: str) -> str:
         return operand_name(program, node[role])
@@ -190,6 +218,8 @@ def phrase(program: Program, node: Node) -> str:
             return f"`?:` on {type_name(program.type_of(node))}"
         case "assignment_expression" if is_in_cbuffer(program, node["right"]):
             return phrase(program, bare(node["right"]))
+        case "assignment_expression" if is_plain(program, node["left"]) and (read := notable(program, node)):
+            return phrase(program, read)
         case "assignment_expression":
             value, target = type_of("right"), location_name(program, node["left"])
             return f"copying {value}" if value == target else f"assigning {value} to {target}"

@@ -15,7 +15,7 @@ from shaderblame.model.lazy import cached_property
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.instructions import Instruction, instructions_of
 from shaderblame.triage.locate.location import OPTIMISER, Location, guilty_build, sound_build
-from shaderblame.triage.locate.phrases import context_of, describe
+from shaderblame.triage.locate.phrases import context_of, control_flow, describe
 from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, around_pass, text_of
 
 ACCESS = re.compile(r"\.resource\.|@dx\.op|@_ZNK?4hlsl|\bload ")
@@ -138,6 +138,8 @@ class Source:
         line = self.shader.line(number) if number else None
         if not node:
             return Place(line, instruction)
+        if nest := control_flow(self.program, node):
+            return Place(line, instruction, nest)
         return Place(line, instruction, describe(self.program, node), context=context_of(self.program, node))
 
     def module(self, build: Compiler | None) -> str:

@@ -17,7 +17,7 @@ from shaderblame.model.lazy import cached_property
 from shaderblame.search.boundary import boundary
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate import complaints
-from shaderblame.triage.locate.instructions import Instruction, instructions_of, without_attachments
+from shaderblame.triage.locate.instructions import Instruction, without_attachments
 from shaderblame.triage.locate.location import (
     BACK_END,
     FRONT_END,
@@ -28,6 +28,7 @@ from shaderblame.triage.locate.location import (
     stage_device,
     unknown,
 )
+from shaderblame.triage.locate.triggers import Use, uses_of
 
 Judge = Callable[[Any], bool | None]
 """Whether a build has the fault. None if that cannot be told."""
@@ -264,10 +265,14 @@ class StageSearch:
         return located if origin.stage else None
 
     def origin_of(self, instruction: Instruction) -> Location | None:
+        return self.first_with(lambda use: use.instruction.outline == instruction.outline)
+
+    def first_with(self, is_sought: Callable[[Use], bool]) -> Location | None:
         """The pass from which on every module has such an instruction. None if the front end makes it."""
 
+        @functools.cache
         def has(module: str) -> bool:
-            return any(each.outline == instruction.outline for each in instructions_of(module))
+            return any(map(is_sought, uses_of(module)))
 
         optimised = self.ir_of(self.compiler.before_back_end(self.target))
         inputs = [optimised, *(step.module for step in self.steps)]
@@ -280,16 +285,24 @@ class StageSearch:
 
     def making_code(self, rejected: Instruction) -> Location:
         """The pass that makes an instruction which the validator rejects, or makes that one necessary."""
-        kept = "No pass of the back end removes it."
-        for instruction in (*complaints.behind_cast(rejected, self.steps[-1].module), rejected):
-            if origin := self.origin_of(instruction):
-                why = "the validator" if instruction is rejected else "needs the cast that the validator"
-                evidence = f"This pass first makes the instruction that {why} rejects."
-                if not origin.runs[0].in_back_end:
-                    evidence += f" {kept}"
-                return replace(origin, evidence=evidence, in_back_end=True, instruction=instruction.text)
-        evidence = f"The instruction that the validator rejects comes from the front end. {kept}"
-        return Location(BACK_END, evidence, in_back_end=True, instruction=rejected.text)
+        cause = complaints.behind_cast(rejected, self.steps[-1].module)
+        instruction = cause.instruction if cause else rejected
+        if cause and cause.opcode != "getelementptr":
+            # Most passes change the operands of an access, so only the types say where it arose.
+            origin = self.first_with(lambda use: (use.opcode, use.pun) == (cause.opcode, cause.pun))
+        else:
+            origin = self.origin_of(instruction)
+        what = f"instruction that {'needs the cast that ' if cause else ''}the validator rejects"
+        evidence = f"This pass first makes the {what}." if origin else f"The {what} comes from the front end."
+        if not (origin and origin.runs[0].in_back_end):
+            evidence += " No pass of the back end removes it."
+        return replace(
+            origin or Location(BACK_END, ""),
+            evidence=evidence,
+            in_back_end=True,
+            instruction=instruction.text,
+            cast_from=cause.pun[0] if cause else "",
+        )
 
     def failed_build(self) -> Location:
         compiler, target, limits = self.compiler, self.target, self.setup.runner.limits

@@ -12,20 +12,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shaderblame.formats.markdown import code
-from shaderblame.triage.locate.instructions import Instruction, instructions_of, with_types_spelt_out
+from shaderblame.triage.locate.instructions import (
+    OWN_INTRINSIC,
+    Instruction,
+    instructions_of,
+    with_types_spelt_out,
+)
 
 GLOBAL = re.compile(r'(?m)^(@(?:[\w.$]+|"[^"]*")) = .*')
 POINTER = re.compile(r'\bptr(?: addrspace\(\d+\))? ([%@](?:[\w.$-]+|"[^"]*"))')
 HINT = re.compile(r"\b(?:noundef|nonnull|noalias|align \d+|dereferenceable\(\d+\)) ")
 NUMBER = r"<\d+ x \w+>|i\d+|half|float|double"
 HELD = re.compile(rf'(?:alloca|global|constant|target\("[\w.]+",) ((?:\[\d+ x )*)({NUMBER}|%|<?\{{)')
+FIRST_TYPE = re.compile(r"\w+ ((?:[<[]\d+ x )*\w+)")
 ACCESSED = re.compile(rf"(?:load|store) ({NUMBER})")
-ODD_TYPE = re.compile(r"<(?:1[7-9]|[2-9]\d|\d{3,}) x \w+>|\bi(?!(?:1|16|32|64)\b)\d+\b")
-"""An integer of a width that HLSL lacks, or a vector that is longer than its largest matrix."""
-OWN_INTRINSIC = re.compile(r"llvm\.(?:dx|spv)\.")
 BYTE_OFFSET = re.compile(r"getelementptr (?:\[\d+ x )?i8\b")
 VARIABLE_INDEX = re.compile(r", i\d+ %")
-TYPED_RESOURCE, VECTOR_IN_STRUCT = "a typed resource", "a struct that holds a vector"
+TYPED_RESOURCE = "a typed resource"
 MEMORIES = {
     r"addrspace\(3\)": "`groupshared` memory",
     r"addrspace\(1?2\)": "a constant buffer",
@@ -48,7 +51,7 @@ class Use:
 
     instruction: Instruction
     addresses: tuple[str, ...]
-    """Each `getelementptr` that leads to its address, and last the variable or resource."""
+    """Each `getelementptr` or cast that leads to its address, and last the variable or resource."""
     module: str
 
     @property
@@ -61,7 +64,7 @@ class Use:
 
     @property
     def opcode(self) -> str:
-        return self.shape.partition(" ")[0]
+        return self.instruction.opcode
 
     @property
     def memory(self) -> str:
@@ -74,6 +77,13 @@ class Use:
         found = HELD.search(self.addresses[-1]) if self.addresses else None
         return (bool(found[1]), found[2]) if found else (False, "")
 
+    @property
+    def pun(self) -> tuple[str, str]:
+        """The scalar type or "struct" that its memory holds, and the type as which it reaches that."""
+        held, found = self.held[1], FIRST_TYPE.match(self.shape)
+        scalar = "struct" if held.endswith(("%", "{")) else held.strip("<>").rpartition(" ")[2]
+        return scalar, found[1] if found else ""
+
     def with_memory(self, phrase: str) -> str:
         preposition = {"load": "from", "store": "to", "call": "on"}.get(self.opcode, "into")
         return f"{phrase} {preposition} {self.memory}" if self.memory else phrase
@@ -85,16 +95,12 @@ def choice_of_pointers(use: Use) -> str:
 
 
 def odd_type(use: Use) -> str:
-    callee = use.instruction.callee
-    has_own_types = callee.startswith(("llvm.mem", "dx.op.")) or OWN_INTRINSIC.match(callee)
-    # Constant expressions and the types of handles name bytes without computing with them.
-    found = ODD_TYPE.search(re.sub(r"(?:target|getelementptr) ?\([^)]*\)", "", use.shape))
-    if has_own_types or use.opcode in ("getelementptr", "alloca") or not found:
+    if not (type := use.instruction.odd_type):
         return ""
     if use.opcode in ("load", "store"):
-        return use.with_memory(code(f"{use.opcode} {found[0]}"))
-    is_cast = use.shape.endswith(f" to {found[0]}")
-    return f"{code(callee or use.opcode)} {'to' if is_cast else 'on'} {code(found[0])}"
+        return use.with_memory(code(f"{use.opcode} {type}"))
+    is_cast = use.shape.endswith(f" to {type}")
+    return f"{code(use.instruction.callee or use.opcode)} {'to' if is_cast else 'on'} {code(type)}"
 
 
 def generic_intrinsic(use: Use) -> str:
@@ -138,9 +144,16 @@ def offset_in_struct(use: Use) -> str:
     return f"a `getelementptr` by bytes into {place}"
 
 
+def offset_from_element(use: Use) -> str:
+    """The optimiser makes this of `a[i + 1]`."""
+    is_constant = BYTE_OFFSET.match(use.shape) and not VARIABLE_INDEX.search(use.shape)
+    is_further = is_constant and any(VARIABLE_INDEX.search(each) for each in use.addresses[:-1])
+    return "a constant offset in bytes from an element at a variable index" if is_further else ""
+
+
 def vector_in_struct(use: Use) -> str:
     is_struct = use.opcode in ("alloca", "getelementptr") and "struct." in use.shape
-    return VECTOR_IN_STRUCT if is_struct and re.search(r"\{.*<\d+ x ", use.spelt_out) else ""
+    return "a struct that holds a vector" if is_struct and re.search(r"\{.*<\d+ x ", use.spelt_out) else ""
 
 
 KINDS: tuple[Callable[[Use], str], ...] = (
@@ -152,6 +165,7 @@ KINDS: tuple[Callable[[Use], str], ...] = (
     negative_offset,
     chain_of_indices,
     offset_in_struct,
+    offset_from_element,
     vector_in_struct,
 )
 """The rarest first, since a module may keep a common one only to reach the trigger."""
@@ -163,7 +177,7 @@ def uses_of(module: str) -> Iterator[Use]:
     def addresses(text: str) -> tuple[str, ...]:
         pointers = POINTER.findall(HINT.sub("", text))
         target = definitions.get(pointers[-1 if text.startswith("store ") else 0], "") if pointers else ""
-        if "= getelementptr " in target:
+        if re.search("= (?:getelementptr|bitcast) ", target):
             return (target, *addresses(target))
         return (target,) if target else ()
 
