@@ -2,21 +2,24 @@
 
 import shutil
 import subprocess
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import pytest
 from snapshot import clang_snapshot
-from support import shaderblame
+from support import chain_case, investigate, map_shader, shaderblame
 
 from shaderblame import api, porting
 from shaderblame.compilers import find_compiler
+from shaderblame.compilers.clang import Clang
 from shaderblame.devices import find_device
-from shaderblame.model import Target
+from shaderblame.model import Fault, Target, Verdict
 from shaderblame.model.porting import ONLY_COMPILED
 from shaderblame.porting import declarations
 from shaderblame.porting.front_end import FrontEnd
 from shaderblame.runner import Runner
 from shaderblame.suites import load_cases
+from shaderblame.triage.reproducers import ONLY_IN_IR
 
 INPUTS = Path(__file__).parents[1] / "inputs/porting"
 
@@ -387,3 +390,22 @@ def test_a_second_run_reuses_the_port_and_follows_the_files_line_endings(runner,
 def test_a_specialisation_constant_has_its_default_value(tmp_path):
     write(tmp_path, {"s.hlsl": kernel("Out[i] = n;", "[[vk::constant_id(0)]] const int n = 3;")})
     assert load_cases([str(tmp_path)])[0].settings.constants == {"n": 3}
+
+
+def test_a_miscompile_behind_a_failing_back_end_gets_a_reproducer(runner, tmp_path):
+    @dataclass(frozen=True)
+    class BackEndAlwaysFails(Clang):
+        def compile(self, shader, target, limits):
+            if not (shader.stops_at_ir or self.ir_target):
+                raise Fault(Verdict.COMPILER_CRASH, "no back end", "no back end")
+            return super().compile(shader, target, limits)
+
+    clang = find_compiler("clang-23")
+    suspect = BackEndAlwaysFails(
+        **{f.name: getattr(clang, f.name) for f in fields(clang)} | {"build": "failing"}
+    )
+    shader = map_shader("s", "f(x)", prelude="uint f(uint x) { return ((int2)(int2(x, 0) > 0)).x; }")
+    case = chain_case("case", [replace(shader, stops_at_ir=True)], [1, 2, 3, 4], [1] * 4)
+    (details,) = investigate(runner, suspect, [case], budget=600).all_details
+    assert details.finding.stage == "frontend" and ONLY_IN_IR in details.stage_evidence
+    assert ONLY_IN_IR in details.reproducer.test_file and "uint f(" not in details.reproducer.source

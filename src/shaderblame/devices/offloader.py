@@ -1,6 +1,5 @@
 """The user's own offloader as a device: the way to Metal, and to Direct3D 12's Agility SDK."""
 
-import math
 import os
 import re
 import tempfile
@@ -21,7 +20,7 @@ from shaderblame.formats.offload.lifting import Lifted, in_hex, lift, lift_bindi
 from shaderblame.formats.offload.pipeline import Pipeline
 from shaderblame.formats.offload.printer import write_pipeline
 from shaderblame.formats.spirv import without_idle_partitions
-from shaderblame.isolation import Died, Limits, run_program, split_command_line
+from shaderblame.isolation import NO_LIMITS, Died, run_program, split_command_line
 from shaderblame.model import (
     Binary,
     Binding,
@@ -40,8 +39,6 @@ from shaderblame.model.lazy import cached_property
 from shaderblame.toolchains import dxcompiler
 
 OPTIONS_VARIABLE = "SHADERBLAME_OFFLOADER_OPTIONS"
-NO_LIMITS = Limits(math.inf, 1 << 62)
-"""The main process watches this worker and all that it starts."""
 # Our drop-in says which verdict ended a run.
 OWN_VERDICT = re.compile(r"error: (unsupported|undefined|invalid|timeout): (.*)", re.DOTALL)
 PROBE = """RWStructuredBuffer<uint> Out : register(u0);
@@ -140,6 +137,7 @@ class OffloaderDevice:
             shader.write_bytes(code)
             command: list[str | Path] = [self.path, *self.options, source, shader, "-o", printed]
             try:
+                # The main process watches this worker and all that it starts.
                 status, messages = run_program(command, NO_LIMITS)
             except Died as death:
                 raise Fault(

@@ -2,10 +2,11 @@
 
 from shaderblame.isolation.command_lines import command_line, split_command_line
 from shaderblame.isolation.processes import Child
-from shaderblame.isolation.watchdog import Died, Ending, Limits, interrupt_all, run_program
+from shaderblame.isolation.watchdog import NO_LIMITS, Died, Ending, Limits, interrupt_all, run_program
 from shaderblame.isolation.workers import Retire, Workers
 
 __all__ = [
+    "NO_LIMITS",
     "Child",
     "Died",
     "Ending",

@@ -1,6 +1,7 @@
 """One thread that ends the child processes which pass their time or memory limit."""
 
 import functools
+import math
 import os
 import re
 import signal
@@ -42,6 +43,9 @@ WINDOWS_EXCEPTIONS = {
 class Limits:
     seconds: float = 60
     memory: int = 4 << 30
+
+
+NO_LIMITS = Limits(math.inf, 1 << 62)
 
 
 class Ending(Enum):

@@ -12,6 +12,7 @@ from shaderblame.devices import DeviceSpec
 from shaderblame.formats import container
 from shaderblame.isolation import Limits
 from shaderblame.model import Binary, Fault, Form, Shader, Target, Verdict
+from shaderblame.oracle.witnesses import dxc_among
 from shaderblame.progress import quietly
 from shaderblame.runner import Runner, Trial
 from shaderblame.suites.bare.cases import BareCase
@@ -61,8 +62,7 @@ class Bench:
 
     @property
     def dxc(self) -> Compiler:
-        is_dxc = self.baseline.vendor.is_reference and self.baseline.from_source
-        return self.baseline if is_dxc else find_compiler("dxc")
+        return dxc_among(self.baseline) or find_compiler("dxc")
 
     def fault(self, compiler: Compiler, shader: Shader) -> Fault | None:
         try:

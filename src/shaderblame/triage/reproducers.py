@@ -23,9 +23,10 @@ from shaderblame.suites import offload
 from shaderblame.triage.blame.judging import accused_steps, first_words, still_accused
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import Location
-from shaderblame.triage.locate.stage import locate
+from shaderblame.triage.locate.stage import build_verdict, locate
 
 LEAST_USEFUL_SECONDS = 1
+ONLY_IN_IR = "The back end fails on this shader, so the fault shows only in the IR that it is given."
 
 
 class Reduced(NamedTuple):
@@ -155,7 +156,9 @@ def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:
     """Export the test, read it back, and check that it fails with the plain command. Raises a `Fault`."""
     expected, trusted, fresh = original.result, original.trusted, setup.afresh()
+    stops_at_ir = original.shaders[0].stops_at_ir and back_end_fails(fresh, original, test)
     comments = [f"{expected.verdict} with {setup.suspect.version} on {original.device.name}"]
+    comments += [ONLY_IN_IR] if stops_at_ir else []
     if trusted:
         comments.append(
             " ".join(["passes with", trusted.compiler.version, *trusted.flags, "on", trusted.device.name])
@@ -166,9 +169,18 @@ def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> 
         (case,) = offload.load(path)
     read = replace(original.case, case=case)
     failure = replace(original, case=read, shaders=read.plan(read.features).shaders, origin=None)
+    if stops_at_ir:
+        shaders = (replace(shader, stops_at_ir=True) for shader in failure.shaders)
+        failure = failure.with_test(failure.test.with_shaders(shaders))
     if not failure.trusted_passes(setup):
         raise Fault(Verdict.UNSUPPORTED, f"as a .test file it does not pass with {trusted}")
-    result = fresh.runner.run_steadily(Trial(case, setup.suspect, original.device))
+    result = fresh.runner.run_steadily(Trial(failure.case.case, setup.suspect, original.device))
     if not result.verdict.accuses or FindingKind.of(result.verdict) is not FindingKind.of(expected.verdict):
         raise Fault(result.verdict, f"as a .test file it is {result.verdict}, which is not the same failure")
     return Reduced(replace(failure, result=result), Reproducer(test, text, result, finished))
+
+
+def back_end_fails(setup: Setup, original: Failure, test: Test) -> bool:
+    """Whether another bug still keeps the reduced shader from being built to the end."""
+    whole = replace(original, shaders=(replace(test.shaders[0], stops_at_ir=False),))
+    return original.builds and build_verdict(setup, whole, setup.suspect) is not Verdict.PASS

@@ -195,14 +195,15 @@ class Facts:
                 found = CRASH_MESSAGE.search(result.detail)
                 message = re.sub(r"^\w+: (?:error in backend: )?", "", found[0]) if found else ""
                 is_error = found and "Stack dump" not in result.detail and self.location.in_back_end
-                return f"{self.part} {'fails' if is_error else 'crashes'}{on}", message or (
-                    "" if trigger not in UNKNOWN else result.signature
-                )
+                verb = "fails" if is_error else "crashes"
+                if trigger in UNKNOWN:
+                    return f"{self.part} {verb}", message or result.signature
+                return f"{self.part} {verb}{on}", message
         return trigger and f"{HEADLINES[self.kind]} {trigger}", ""
 
     def of_invalid_output(self) -> tuple[str, str]:
         location, result, trigger = self.location, self.result, self.trigger
-        subject = f" for {trigger}" if trigger else ""
+        subject = f" for {trigger}" if trigger not in UNKNOWN else ""
         if location.complaint:
             return f"{self.part} makes invalid IR{subject}: {location.complaint}", ""
         if result.signature.startswith(VERIFIER):

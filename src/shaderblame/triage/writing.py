@@ -33,7 +33,7 @@ from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR, reduced
 from shaderblame.triage.locate.versions import fails_otherwise, needed_flags, verdicts
 from shaderblame.triage.private_source import declared_names, may_be_published, stripped
 from shaderblame.triage.regression.writing import regression_test
-from shaderblame.triage.reproducers import Reducer
+from shaderblame.triage.reproducers import ONLY_IN_IR, Reducer
 from shaderblame.triage.titles import FORMATS, Facts, title
 from shaderblame.wording import join
 
@@ -229,6 +229,8 @@ class Example:
     def stage_evidence(self) -> Iterator[str]:
         setup, failure, location, suspect = self.setup, self.failure, self.location, self.setup.suspect
         yield location.evidence
+        if failure.builds and failure.shaders[0].stops_at_ir:
+            yield ONLY_IN_IR
         if self.origin:
             yield f"The instruction below comes from {code(self.origin)}."
         if isinstance(suspect, Staged) and location.passes and self.is_worth_study:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from shaderblame.hlsl.source.disguise import ATTRIBUTE
+from shaderblame.hlsl.source.disguise import ATTRIBUTE, semantics
 from shaderblame.hlsl.source.program import NUMTHREADS, Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
 from shaderblame.hlsl.source.symbols import Sort, Symbol, declared_by
@@ -142,6 +142,8 @@ def drop_results(current: Candidate) -> Iterator[Change]:
         ):
             last = function.declaration["body"].children[-1]
             edits = [node.becomes("" if node is last else "return ;") for node in returns]
+            body = function.declaration["body"].start
+            edits += (Edit(start, end) for start, end in semantics(program.source) if end == body - 1)
             yield Change([function.declaration["type"].becomes("void"), *edits])
 
 

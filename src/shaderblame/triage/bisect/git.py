@@ -1,7 +1,6 @@
 """Build and bisect commits in a checkout of our own, which only reads the user's repository."""
 
 import functools
-import math
 import os
 import re
 import shutil
@@ -14,13 +13,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from shaderblame import cache
-from shaderblame.isolation import Child, Limits
+from shaderblame.isolation import NO_LIMITS, Child
 from shaderblame.isolation.watchdog import watched
 from shaderblame.model import UsageError
 from shaderblame.toolchains.store import cache_root
 
 MARKER = "shaderblame-checkout"
-NO_LIMITS = Limits(math.inf, 1 << 62)
 LOG_LINES = 15
 SETTINGS = "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", "-c", "core.longpaths=true"
 """Below the cache folder, LLVM's deepest files pass Windows' limit of 260 characters."""
