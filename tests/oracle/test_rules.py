@@ -147,6 +147,17 @@ def test_with_one_witness_the_compilers_only_disagree(runner, tmp_path, monkeypa
     assert (finding.kind, finding.compiler) == ("disagreement", None)
 
 
+def test_a_disagreement_over_two_bugs_is_decided_on_its_reproducer(runner, tmp_path, monkeypatch):
+    """No one rewrite gives the expected value, and only one witness is at hand."""
+    monkeypatch.setattr("shaderblame.oracle.witnesses.lavapipe", lambda: None)
+    body = "bool t = i < 99; Out[i] = ((int2)(uint2(i, 0) < 99)).x * 70 + (t + t);"
+    suspect = find_compiler(CLANG)
+    cases = ready(runner, shader(tmp_path, body, "RWStructuredBuffer<int> Out;"), suspect)
+    assert [each.kind for each in findings_of(investigate(runner, suspect, cases))] == ["disagreement"]
+    found = findings_of(investigate(runner, suspect, cases, budget=600))
+    assert {(each.kind, each.compiler, each.stage) for each in found} == {("miscompile", CLANG, "frontend")}
+
+
 def test_another_overload_is_an_excuse_only_if_it_gives_the_value(runner, tmp_path):
     declarations = "RWStructuredBuffer<int> Out; int f(int x) { return 1; } int f(float x) { return 2; }"
     path, dxc = shader(tmp_path, "Out[i] = f(i);", declarations), find_compiler(DXC)

@@ -27,6 +27,7 @@ COMPARISON = "scalarise-operation(comparison, vector)"
 CONVERSION = "scalarise-conversion(conversion, vector)"
 PRODUCT = "scalarise-operation(a product, matrix)"
 BROAD = "inline-call"
+MINIMAL = SimpleNamespace(finished=True)
 
 
 def bug(*cures, stage="frontend", kind=FindingKind.MISCOMPILE, **facts):
@@ -84,7 +85,7 @@ class Simulation:
     culprits_among = located
 
     def cause_of(self, first):
-        return Cause(self.setup, first, first.clearest, first.location, first.clearest.case.bugs[:1], True)
+        return Cause(self.setup, first, first.clearest, first.location, first.clearest.case.bugs[:1], MINIMAL)
 
     def study(self, first):
         self.reduced.append(first.name)

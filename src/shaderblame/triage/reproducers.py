@@ -22,10 +22,11 @@ from shaderblame.runner import Trial
 from shaderblame.suites import offload
 from shaderblame.triage.blame.judging import accused_steps, first_words, still_accused
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.locate.location import Location
+from shaderblame.triage.locate.location import Location, exhausts_a_limit
 from shaderblame.triage.locate.stage import build_verdict, locate
 
 LEAST_USEFUL_SECONDS = 1
+LEAST_COMPILE_SECONDS, COMPILE_HEADROOM = 1, 10
 ONLY_IN_IR = "The back end fails on this shader, so the fault shows only in the IR that it is given."
 
 
@@ -85,11 +86,9 @@ class Reducer:
         started = time.monotonic()
         try:
             with contained("a reduction"):
-                return written_out(
-                    setup,
-                    failure,
-                    *self.smallest_test(setup, failure, location, also, min(self.seconds, most_seconds)),
-                )
+                seconds = min(self.seconds, most_seconds)
+                smallest = self.smallest_test(impatient(setup, failure), failure, location, also, seconds)
+                return written_out(setup, failure, *smallest)
         except Fault as reason:
             say(f"  There is no reproducer: {first_words(reason)}")
         finally:
@@ -137,6 +136,18 @@ class Reducer:
         if is_shrunk:
             return failure.test, True
         raise Fault(Verdict.UNSUPPORTED, reasons[-1])
+
+
+def impatient(setup: Setup, failure: Failure) -> Setup:
+    """A compiler that crashes on one shader often hangs on a variant, which must not use up the budget."""
+    if failure.builds or exhausts_a_limit(failure):
+        return setup
+    limit, started = setup.runner.limits.seconds, time.monotonic()
+    uncached = replace(setup, runner=setup.runner.for_search(limit))
+    for compiler in (setup.suspect, setup.baseline):
+        build_verdict(uncached, failure, compiler)
+    ample = max(LEAST_COMPILE_SECONDS, COMPILE_HEADROOM * (time.monotonic() - started))
+    return replace(setup, runner=setup.runner.for_search(min(limit, ample)))
 
 
 def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> Goal | None:

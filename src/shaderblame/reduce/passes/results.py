@@ -15,6 +15,8 @@ from shaderblame.reduce.candidate import Candidate, Change, Deferred, place
 from shaderblame.reduce.passes.values import Observer, computed, is_plain_load, is_storable, padded, storage
 
 WORTH_SCREENING = 6
+FEW_VALUES = 30
+"""With so few left, each is tried as the output of a shader that does not compile."""
 
 
 def output_stores(current: Candidate) -> list[Node]:
@@ -113,8 +115,12 @@ def store_intermediate_values(observer: Observer, current: Candidate) -> Iterato
         if is_storable(type) and (node.kind != "identifier" or symbols.meaning(node) in changing)
     ]
     if observer.fails_to_compile:  # no run can say which value matters, and deletions remove later code too
-        stores = output_stores(current)
-        values = [(n, type) for n, type in values if n.statement in stores and not is_plain_load(current, n)]
+        stores, are_few = output_stores(current), len(values) <= FEW_VALUES
+        values = [
+            (node, type)
+            for node, type in values
+            if (are_few or node.statement in stores) and not is_plain_load(current, node)
+        ]
 
     @cache
     def promising() -> set[Node] | None:

@@ -52,6 +52,10 @@ class Cause:
         return self.shown.of_baseline
 
     @property
+    def is_minimal(self) -> bool:
+        return bool(self.reproducer and self.reproducer.finished)
+
+    @property
     def patterns(self) -> list[Pattern]:
         return [cure.pattern for cure in self.cures]
 
@@ -86,7 +90,10 @@ class Cause:
         own, other = self.description, later.description
         is_wider = includes(other, own) and not includes(own, other)
         is_graver = later.first.kind is FindingKind.MISCOMPILE is not self.first.kind
-        is_better = later.reproducer and (is_graver or is_wider or not self.reproducer)
+        is_smaller = (
+            later.is_minimal and not self.is_minimal and self.first.kind is not FindingKind.MISCOMPILE
+        )
+        is_better = later.reproducer and (is_graver or is_wider or is_smaller or not self.reproducer)
         kept, lost = (later, self) if is_better else (self, later)
         id = next((each.id for each in (self, later) if each.is_known), kept.id)
         ids = dict.fromkeys([id, kept.id, *kept.aliases, lost.id, *lost.aliases])

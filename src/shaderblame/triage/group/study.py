@@ -30,6 +30,7 @@ from shaderblame.triage.group.culprits import Culprit, locate_culprits
 from shaderblame.triage.group.cures import Cure, Effect, Rewriting
 from shaderblame.triage.group.messages import address_of, message_of, missing_feature
 from shaderblame.triage.group.symptoms import by_form, changes_of, is_unlocated, symptom_of
+from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.location import BACK_END, FRONT_END, Location
 from shaderblame.triage.locate.stage import BITCODE_WRITER, locate
 from shaderblame.triage.reproducers import Reduced, Reducer, written_out
@@ -39,6 +40,7 @@ PLUMBING = re.compile(r"\w+Barrier\w*|Load\d?|Store\d?|as(?:u?int|float)")
 INCIDENTAL_FEATURES = {"member scalar", "initializer list", "?: scalar"}
 """Any reproducer may need these to fill a struct, to set a variable or to store a `bool`."""
 ONLY_WHEN_INVALID = "the IR after every pass is right, and an invalid binary has no defined meaning"
+ON_REPRODUCER = "These experiments were made on the reduced shader."
 LEAST_SECONDS_AGAIN = 10
 NOT_REPEATED = Acquittal("the failure does not repeat with a new build by the plain command")
 
@@ -81,7 +83,8 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     facts["cures"] = tuple(str(cure.pattern) for cure in cures)
     own = msgspec.structs.replace(symptom, **facts)
     # Only reduction shows the form, so the pass and the message still serve to recognise a failure.
-    descriptions = tuple(filter(None, [by_form(setup, shown, location, own) if is_minimal else None, own]))
+    shows_form = is_minimal or (reproducer and Instruction(location.instruction).odd_type)
+    descriptions = tuple(filter(None, [by_form(setup, shown, location, own) if shows_form else None, own]))
     return Cause(setup, first, shown, location, descriptions, reproducer, tuple(cures), tuple(experiments))
 
 
@@ -124,6 +127,24 @@ class Laboratory:
         return locate_culprits(self.setup, failures)
 
     def study(self, first: Culprit) -> Cause:
+        cause = self.reduced(first)
+        return self.decided(cause) if first.clearest.is_disagreement else cause
+
+    def decided(self, cause: Cause) -> Cause:
+        """In a long shader, a second bug can spoil every experiment. So the reproducer is judged too."""
+        setup, first = cause.setup, cause.first
+        if not cause.reproducer or first.clearest.passes_without_driver:
+            return cause
+        # Not the test as it was read back, whose expected values would pass for a witness.
+        small = replace(first.clearest.with_test(cause.reproducer.test), result=cause.shown.result)
+        ruled = judged(setup, small)
+        if isinstance(ruled, Acquittal) or ruled.is_disagreement or ruled.case is not small.case:
+            return cause
+        testimony = (*ruled.testimony, ON_REPRODUCER)
+        (accused,) = self.located([first.clearest.ruled(testimony)])
+        return described(setup, accused, Reduced(cause.shown.ruled(testimony), cause.reproducer))
+
+    def reduced(self, first: Culprit) -> Cause:
         """A reduction can slip to another bug, whose cures do nothing to the original. Then it is redone."""
         setup, failure, location = self.setup.against(first.clearest), first.clearest, first.location
         started, has_time = time.monotonic(), bool(self.reducer.seconds)
