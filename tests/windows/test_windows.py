@@ -38,7 +38,7 @@ from shaderblame.isolation import (
     run_program,
     split_command_line,
 )
-from shaderblame.isolation.command_lines import windows_word
+from shaderblame.isolation.command_lines import pasted_word
 from shaderblame.model import Target
 from shaderblame.toolchains import pinned
 
@@ -175,11 +175,32 @@ def test_a_command_line_keeps_any_words(words):
         ("--device=d3d12:warp", "--device=d3d12:warp"),
         ("-DT=vector<float,4>", '"-DT=vector<float,4>"'),
         ("-fspv-target-env=vulkan1.3", '"-fspv-target-env=vulkan1.3"'),
+        ("it's $(calc)", "'it''s $(calc)'"),
         ("my folder\\", '"my folder\\\\"'),
     ],
 )
 def test_what_a_windows_shell_would_interpret_is_quoted(word, quoted):
-    assert windows_word(word) == quoted
+    assert pasted_word(word) == quoted
+
+
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="PowerShell 7 is not installed")
+def test_powershell_passes_each_word_on_unchanged():
+    words = [
+        "a b",
+        "#x",
+        "[A=1,B=2]",
+        "-a=1.3",
+        "$(echo run)",
+        "a`nb",
+        "it's $x",
+        'a "b"',
+        "\u201cq\u2019",
+        "a&b;c",
+    ]
+    program = [sys.executable, "-c", "import sys; print(ascii(sys.argv[1:]))"]
+    line = " ".join(["&", *map(pasted_word, [*program, *words])])
+    done = subprocess.run(["pwsh", "-NoProfile", "-Command", line], capture_output=True, text=True)
+    assert done.stdout.strip() == ascii(words)
 
 
 def test_a_grandchilds_memory_counts():

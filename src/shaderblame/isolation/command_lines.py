@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 NEEDS_QUOTES_ON_WINDOWS = re.compile(r"""^$|[\s"'&|<>^(){};,`$]|^[@#]|^-[^-].*[.:]""")
 """What `cmd.exe` or PowerShell would interpret. PowerShell splits `-fspv-target-env=vulkan1.3` at the dot."""
-SINGLE_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|(?<!\S)'([^']*)'(?!\S)""")
+EXPANDED_BY_POWERSHELL = re.compile(r'[$`"\u2018-\u201e]')
+"""What it interprets even between double quotes. It takes typographic quotes for plain ones."""
+SINGLE_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|(?<!\S)'((?:[^']|'')*)'(?!\S)""")
 """A whole word in single quotes, and the text in which they do not count."""
 
 
@@ -18,9 +20,16 @@ def windows_word(word: str) -> str:
     return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', r"\"") + '"'
 
 
+def pasted_word(word: str) -> str:
+    """No form of such a word suits both of Windows' shells, and PowerShell would run a `$(...)` in it."""
+    if EXPANDED_BY_POWERSHELL.search(word):
+        return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+    return windows_word(word)
+
+
 def command_line(words: Sequence[str]) -> str:
     """For people to paste into a shell."""
-    return " ".join(map(windows_word, words)) if sys.platform == "win32" else shlex.join(words)
+    return " ".join(map(pasted_word, words)) if sys.platform == "win32" else shlex.join(words)
 
 
 def split_command_line(line: str) -> list[str]:
@@ -31,6 +40,8 @@ def split_command_line(line: str) -> list[str]:
     if sys.platform == "win32":
         from shaderblame.isolation import windows
 
-        line = SINGLE_QUOTED.sub(lambda found: found[0] if found[1] is None else windows_word(found[1]), line)
-        return windows.split_command_line(line)
+        def requoted(found: re.Match[str]) -> str:
+            return found[0] if found[1] is None else windows_word(found[1].replace("''", "'"))
+
+        return windows.split_command_line(SINGLE_QUOTED.sub(requoted, line))
     return shlex.split(line)
