@@ -11,6 +11,7 @@ from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.evidence import Build
 from shaderblame.hlsl.source.tokens import tokens
+from shaderblame.isolation import Died, Ending
 from shaderblame.model import FixedCase, Shader, Verdict
 from shaderblame.oracle.difference import Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
@@ -205,3 +206,21 @@ def test_a_racing_shader_that_fails_to_compile_gets_a_reproducer_that_runs(runne
     reduction, _ = reduced(runner, goal)
     (dispatch,) = reduction.test.dispatches
     assert dispatch.groups == (1, 1, 1) and len(dispatch.bindings) == 2 and reduction.test.checks
+
+
+def test_a_hang_is_reduced_with_a_short_limit_and_confirmed_with_the_whole_one(runner):
+    waits = []
+
+    class Hanging(Sabotaged):
+        def compile(self, shader, target, limits):
+            if "countbits" not in shader.source:
+                return super().compile(shader, target, limits)
+            waits.append(limits.seconds)
+            raise Died(Ending.TIMEOUT, "took too long")
+
+    case = chain_case("case", [map_shader("s", "countbits(x) + x * 3 + (i ^ 5)")], [1, 2, 3, 4], [0] * 4)
+    suspect = Hanging(find_compiler("dxc"), ("never", "there"))
+    (details,) = investigate(runner, suspect, [case], budget=PLENTY_OF_SECONDS).all_details
+    assert "*" not in details.reproducer.source and "hangs on `countbits`" in details.finding.title
+    whole = waits.count(runner.limits.seconds)
+    assert 0 < whole < len(waits) - whole

@@ -22,11 +22,11 @@ from shaderblame.runner import Trial
 from shaderblame.suites import offload
 from shaderblame.triage.blame.judging import accused_steps, first_words, still_accused
 from shaderblame.triage.failures import Failure, Setup
-from shaderblame.triage.locate.location import Location, exhausts_a_limit
+from shaderblame.triage.locate.location import OUT_OF_MEMORY, Location
 from shaderblame.triage.locate.stage import build_verdict, locate
 
 LEAST_USEFUL_SECONDS = 1
-LEAST_COMPILE_SECONDS, COMPILE_HEADROOM = 1, 10
+LEAST_COMPILE_SECONDS, HEADROOM = 1, 10
 ONLY_IN_IR = "The back end fails on this shader, so the fault shows only in the IR that it is given."
 
 
@@ -139,14 +139,19 @@ class Reducer:
 
 
 def impatient(setup: Setup, failure: Failure) -> Setup:
-    """A compiler that crashes on one shader often hangs on a variant, which must not use up the budget."""
-    if failure.builds or exhausts_a_limit(failure):
+    """With a shorter limit on a compile, so that variants on which the compiler hangs cost little.
+
+    A compiler that crashes on one shader often hangs on a variant. The reproducer gets the whole limit.
+    """
+    if failure.builds or failure.result.signature == OUT_OF_MEMORY:
         return setup
     limit, started = setup.runner.limits.seconds, time.monotonic()
     uncached = replace(setup, runner=setup.runner.for_search(limit))
-    for compiler in (setup.suspect, setup.baseline):
+    hangs = failure.result.verdict is Verdict.TIMEOUT
+    for compiler in [setup.baseline] if hangs else [setup.baseline, setup.suspect]:
         build_verdict(uncached, failure, compiler)
-    ample = max(LEAST_COMPILE_SECONDS, COMPILE_HEADROOM * (time.monotonic() - started))
+    seconds = time.monotonic() - started
+    ample = max(limit / HEADROOM, 2 * seconds) if hangs else max(LEAST_COMPILE_SECONDS, HEADROOM * seconds)
     return replace(setup, runner=setup.runner.for_search(min(limit, ample)))
 
 

@@ -187,6 +187,8 @@ class Facts:
                 return f"{part} rejects {trigger if trigger not in UNKNOWN else 'valid code'}", first_error(
                     result.detail
                 )
+            case FindingKind.TIMEOUT if not result.form:  # only a small shader shows that it never would
+                return f"{self.part} {'hangs' if self.is_reduced else 'exceeds the time limit'}{on}", ""
             case FindingKind.COMPILER_CRASH if self.location.complaint:
                 return self.of_invalid_output()
             case FindingKind.COMPILER_CRASH if result.signature == OUT_OF_MEMORY:
