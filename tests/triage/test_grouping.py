@@ -255,6 +255,24 @@ def test_a_variant_that_was_merged_into_a_known_bug_is_known_by_its_alias():
     assert [cause.id for cause in grouped(culprit("a", other), known=[known])] == ["known"]
 
 
+def test_the_first_interrupt_loses_no_failure_and_the_second_ends_the_run():
+    class Interrupted(Simulation):
+        def study(self, first):
+            if first.name in self.interrupts:
+                self.interrupts.remove(first.name)
+                raise KeyboardInterrupt
+            return super().study(first)
+
+    lab, culprits = Interrupted(), [culprit(name, crash(name)) for name in "abc"]
+    lab.interrupts = ["b"]
+    causes = grouped(culprits, lab=lab)
+    assert names(causes) == ["a", "b", "c"] and lab.reducer.stop.is_set()
+    lab = Interrupted()
+    lab.interrupts = ["b", "c"]
+    with pytest.raises(KeyboardInterrupt):
+        grouped(culprits, lab=lab)
+
+
 def test_the_recipe_for_an_id_is_the_documented_one():
     # printf 'Clang\nfrontend\ncure\nmiscompile\nscalarise-operation(comparison, vector)' | sha256sum
     assert identity.id_of(bug(COMPARISON, CONVERSION)) == "131fe94ad1"

@@ -45,6 +45,7 @@ INCIDENTAL = re.compile(
     r"| <id>(?: '[^']*')?|<unknown>:0:0: |in function \S+ .*?\): |\(in function.*|: +%.*|[.!]$"
 )
 """The parts of a compiler's message that a title does without."""
+ACCESS = re.compile(r"(?:load|store)(?: (?:i\d+|half|float|double)\b)?")
 CRASH_MESSAGE = re.compile(r"(?m)Assertion(?: failed:)? .+|(?:error|ERROR): (?!.*clang frontend command).+")
 
 
@@ -118,6 +119,10 @@ class Facts:
             return place.trigger
         if place.trigger and self.origin:
             return f"the output of {code(self.origin)}"
+        if (held := self.location.cast_from) and (
+            access := ACCESS.match(Instruction(place.instruction).shape)
+        ):
+            return f"{code(access[0])} through a pointer to {'a struct' if held == 'struct' else code(held)}"
         is_pointed_at = self.location.is_pass or place.action or self.result.form is None
         prefers_place = is_pointed_at or self.condition or place.construct.startswith(cure)
         if not (words := (prefers_place and place.construct) or cure):
@@ -217,7 +222,8 @@ class Facts:
             return f"{self.part} writes unreadable bitcode{subject}", message
         if not location.is_left_by_back_end:
             return f"{self.part} makes invalid {output}{subject}", message
-        if not self.place.trigger and (location.is_pass or ABOUT_OPCODE.search(message)):
+        is_named = self.place.trigger or location.cast_from
+        if not is_named and (location.is_pass or ABOUT_OPCODE.search(message)):
             trigger = f"the {code(location.operation.split()[0])}{subject}"
         origin = f", which {self.part} makes" if location.is_pass else ""
         return f"The back end does not legalise {trigger or 'its input'}{origin}", message

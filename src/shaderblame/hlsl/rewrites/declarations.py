@@ -239,7 +239,7 @@ def implied_orientations(program: Program) -> Iterator[Site]:
         if order and is_matrix and not is_stated and (symbol.is_member or is_uniform(program, symbol)):
             operation = "#pragma pack_matrix" if pragma else "-Zpr"
             edits = ready(Edit(type.start, type.start, f"{order} "))
-            yield Site(symbol.declaration, operation, "The layout of a matrix in a buffer", edits)
+            yield Site(symbol.declaration, operation, "A matrix in a buffer", edits)
 
 
 @rewrite(

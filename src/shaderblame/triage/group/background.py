@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self
 
-from shaderblame.progress import activity, quietly
+from shaderblame.progress import activity, quietly, say
 from shaderblame.runner import Runner
 
 Task = Callable[[], None]
@@ -40,7 +40,7 @@ class Background:
             self.shared.append(self.helper.submit(help_quietly))
         try:
             while own:
-                own()
+                self.despite_interrupt(own)
                 own = next(remaining, None)
         except BaseException:
             list(remaining)  # so that the helper starts no further task
@@ -52,6 +52,17 @@ class Background:
             except KeyboardInterrupt:  # as in any reduction, the best result so far is reported
                 self.stop.set()
                 wait(self.shared)
+
+    def despite_interrupt(self, task: Task) -> None:
+        """The first Ctrl-C ends all reductions, and the task runs again without them. No finding is lost."""
+        try:
+            task()
+        except KeyboardInterrupt:
+            if self.stop.is_set():
+                raise
+            self.stop.set()
+            say("Writing the report without further reductions. Press Ctrl-C again to stop at once.")
+            task()
 
     def __enter__(self) -> Self:
         return self

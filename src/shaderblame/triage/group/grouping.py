@@ -63,6 +63,10 @@ class Grouping:
             background.share([partial(self.group, some, announce) for some in stages.values()])
 
     def group(self, culprits: Sequence[Culprit], announce: Callable[[], None]) -> None:
+        if self.lab.reducer.stop.is_set():  # an interrupted call may have placed some already
+            placed = {id(f) for cause in self.registry.causes() for m in cause.members for f in m.failures}
+            left = (tuple(f for f in culprit.failures if id(f) not in placed) for culprit in culprits)
+            culprits = [replace(c, failures=own) for c, own in zip(culprits, left, strict=True) if own]
         for _ in range(MOST_BUGS_IN_A_SHADER):
             if not (culprits := self.lab.culprits_among(self.assign(culprits, announce))):
                 break
