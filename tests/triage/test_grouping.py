@@ -27,7 +27,6 @@ COMPARISON = "scalarise-operation(comparison, vector)"
 CONVERSION = "scalarise-conversion(conversion, vector)"
 PRODUCT = "scalarise-operation(a product, matrix)"
 BROAD = "inline-call"
-MINIMAL = SimpleNamespace(finished=True)
 
 
 def bug(*cures, stage="frontend", kind=FindingKind.MISCOMPILE, **facts):
@@ -85,7 +84,7 @@ class Simulation:
     culprits_among = located
 
     def cause_of(self, first):
-        return Cause(self.setup, first, first.clearest, first.location, first.clearest.case.bugs[:1], MINIMAL)
+        return Cause(self.setup, first, first.clearest, first.location, first.clearest.case.bugs[:1], True)
 
     def study(self, first):
         self.reduced.append(first.name)

@@ -52,8 +52,8 @@ class Cause:
         return self.shown.of_baseline
 
     @property
-    def is_minimal(self) -> bool:
-        return bool(self.reproducer and self.reproducer.finished)
+    def length(self) -> int:
+        return sum(len(shader.source) for shader in self.shown.shaders)
 
     @property
     def patterns(self) -> list[Pattern]:
@@ -85,15 +85,13 @@ class Cause:
     def merged_with(self, later: "Cause", reason: str) -> "Cause":
         """The better example stands for both, and gives the id unless a user has stored one.
 
-        A miscompile is better than invalid output, and then one that needs less is better.
+        A miscompile is better than invalid output, and then one that needs less or is much shorter.
         """
         own, other = self.description, later.description
         is_wider = includes(other, own) and not includes(own, other)
         is_graver = later.first.kind is FindingKind.MISCOMPILE is not self.first.kind
-        is_smaller = (
-            later.is_minimal and not self.is_minimal and self.first.kind is not FindingKind.MISCOMPILE
-        )
-        is_better = later.reproducer and (is_graver or is_wider or is_smaller or not self.reproducer)
+        is_shorter = later.length < self.length / 2 and self.first.kind is not FindingKind.MISCOMPILE
+        is_better = later.reproducer and (is_graver or is_wider or is_shorter or not self.reproducer)
         kept, lost = (later, self) if is_better else (self, later)
         id = next((each.id for each in (self, later) if each.is_known), kept.id)
         ids = dict.fromkeys([id, kept.id, *kept.aliases, lost.id, *lost.aliases])

@@ -72,15 +72,15 @@ def by_form(setup: Setup, failure: Failure, location: Location, cause: Descripti
     """For a minimal shader that stops the back end, the cause as the form of IR that it needs."""
     if not location.in_back_end or runs_wrongly(failure) or location.undefined:
         return None
-    if cause.changes or NAMES_INTRINSIC.search(cause.message):
+    if NAMES_INTRINSIC.search(cause.message):
         return None
     optimised = optimised_ir(setup, failure)
     # Any other message tells apart the ways in which a back end can get one form wrong.
     says_nothing = location.complaint or BARE_CRASH.search(failure.result.signature)
     instructions = instructions_of(optimised)
     if form := odd_form(instructions) or (says_nothing and memory_call(instructions)):
-        return replace(cause, stage=BACK_END, form=form, operation="")
-    if says_nothing or is_unlocated(failure, location):
+        return replace(cause, stage=BACK_END, form=form, operation="", changes=())
+    if not cause.changes and (says_nothing or is_unlocated(failure, location)):
         form = addressing_form(optimised, around_pass(setup, failure, location).get(BEFORE, ""))
     return replace(cause, form=form, operation="") if form else None
 
