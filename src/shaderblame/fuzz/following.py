@@ -30,6 +30,7 @@ class Failed:
     result: Result
     device: DeviceSpec
     detour: Detour = NO_DETOUR
+    in_front_end: bool = False
 
 
 class Follower:
@@ -71,7 +72,7 @@ class Follower:
         with quietly():
             stage = locate(hunt.setup, hunt.lab.failure_of(trial, failed.result)).stage
         if stage == FRONT_END:
-            self.study(failed, None, [])
+            self.study(replace(failed, in_front_end=True), None, [])
         # If the IR after every pass is right, wrong values from an invalid binary mean nothing.
         elif not (stage == BACK_END and failed.detour.ignores_validator):
             symptom = self.symptom(failed.device, Verdict.WRONG, stage or "")
@@ -100,7 +101,7 @@ class Follower:
         whole = replace(
             case, avoided=self.queue.avoidance[failed.device.name].in_front_end, smaller=case.program
         )
-        request = Shrinking(whole, failed.result, failed.detour, hunt.compile_seconds)
+        request = Shrinking(whole, failed.result, failed.detour, hunt.compile_seconds, failed.in_front_end)
         return hunt.runner.delegate(failed.device, compilers, shrink, request)
 
     def study(self, failed: Failed, symptom: Symptom[Failed] | None, known: list[str]) -> None:

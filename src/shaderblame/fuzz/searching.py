@@ -53,6 +53,8 @@ class Shrinking:
     failure: Result
     detour: Detour
     compile_seconds: float
+    in_front_end: bool = False
+    """Whether the front end's IR already gives wrong values."""
 
 
 def build_only(runner: Runner, trial: Trial) -> Result:
@@ -76,15 +78,20 @@ def shrink(
     suspect, baseline, *older = compilers
     case, failure, runner = request.case, request.failure, runner.for_search(request.compile_seconds)
 
-    def baseline_builds(candidate: Case) -> bool:
+    def has_not_slipped(candidate: Case) -> bool:
+        """Plainer inputs can hide a front end's bug from all but a later pass, which would get the blame."""
+        if request.in_front_end and isinstance(suspect, Staged) and device.is_reference:
+            front_end = suspect.after_front_end(runner.info(device).target)
+            if runner.run(Trial(request.detour.case(candidate), front_end, device)).verdict is Verdict.PASS:
+                return False
         return build_only(runner, Trial(candidate, baseline, device)).verdict is Verdict.PASS
 
-    def run(candidate: Case, needs_baseline: bool = False) -> Result:
+    def run(candidate: Case, is_careful: bool = False) -> Result:
         """A candidate does not count if triage would excuse it, or if it is no longer a regression."""
         trial = Trial(candidate, suspect, device)
         result = request.detour.run(runner, trial) if failure.form else build_only(runner, trial)
         if case.fails_alike(result, failure) and (
-            (needs_baseline and not baseline_builds(candidate))
+            (is_careful and not has_not_slipped(candidate))
             or not all(OlderBuild(runner, each).is_regression(trial, result) for each in older)
         ):
             return replace(result, verdict=Verdict.SKIPPED)
@@ -93,6 +100,6 @@ def shrink(
     is_slow = failure.verdict is Verdict.TIMEOUT
     seconds = max(SHRINK_SECONDS, 0 if is_slow else FEWEST_COMPILES_TO_SHRINK * request.compile_seconds)
     small = case.shrink(run, failure, time.monotonic() + seconds)
-    if not baseline_builds(small) and baseline_builds(case):  # this is too rare to check at every step
-        small = case.shrink(partial(run, needs_baseline=True), failure, time.monotonic() + seconds)
+    if not has_not_slipped(small) and has_not_slipped(case):  # this is too rare to check at every step
+        small = case.shrink(partial(run, is_careful=True), failure, time.monotonic() + seconds)
     return small, small.needs(lambda other: run(other).verdict is failure.verdict)
