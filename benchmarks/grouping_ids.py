@@ -44,7 +44,7 @@ def causes_of(runner, trials):
     suspect, dxc = trials[0].compiler, find_compiler("dxc")
     others = tuple(clang for clang in fetched_clangs() if clang.identity != suspect.identity)
     setup = Setup(runner, suspect, dxc, find_device("reference"), others)
-    investigation = WithoutIssues(setup, Budget(300, float("inf")))
+    investigation = WithoutIssues(setup, Budget(60, float("inf")))
     for trial in trials:
         investigation.add([(trial, runner.run(trial))])
     return investigation.grouping.registry.causes()
