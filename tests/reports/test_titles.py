@@ -77,7 +77,7 @@ def test_where_the_message_names_the_instruction_the_title_names_the_pass_that_m
         "error: Unsupported intrinsic llvm.cttz.i32",
     )
     assert title_of("compiler-crash", error, location=location, place=place, origin="loop-idiom") == (
-        "[HLSL] `dxil-op-lower` fails on the output of `loop-idiom`: `Unsupported intrinsic llvm.cttz.i32`"
+        "[HLSL] `dxil-op-lower` fails on the output of `loop-idiom`: `Unsupported intrinsic llvm.cttz`"
     )
 
 

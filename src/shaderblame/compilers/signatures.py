@@ -15,6 +15,7 @@ from shaderblame.model import Fault, Verdict
 
 __all__ = [
     "BROKEN_IR",
+    "OVERLOAD",
     "VERIFIER",
     "abridge",
     "back_end_failure",

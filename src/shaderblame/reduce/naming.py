@@ -10,6 +10,7 @@ from string import ascii_uppercase, digits
 from shaderblame.hlsl.source.disguise import semantics
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import REGISTER, VULKAN_BINDING
+from shaderblame.hlsl.source.slots import VULKAN_COUNTER
 from shaderblame.hlsl.source.symbols import Sort, Symbol
 from shaderblame.hlsl.source.syntax import Node
 from shaderblame.hlsl.source.tokens import WORD, Edit, edited, spliced
@@ -28,6 +29,7 @@ PLAIN_NAME = re.compile(
     r"main|id|group|thread|index|shared_data|[a-kmnpqSTU]|(?:v|fn|Type|Space|Constants|Sampler|In|Out)\d*"
 )
 """Every name that `with_plain_names` hands out."""
+COUNTS = re.compile(r"crementCounter|Append|Consume")
 PLAIN_SEMANTIC = re.compile(r"(?i)SV_\w+|POSITION|NORMAL|TANGENT|COLOR|DEPTH|TEXCOORD|[A-Z]")
 SEMANTIC_NAME = re.compile(r" : (\w+?)\d*")
 BLOCK_NAME = re.compile(r"\b(cbuffer|namespace) (\w+)")
@@ -172,7 +174,8 @@ def with_first_slots(current: Candidate) -> Candidate:
     """Number the registers from 0, and let them serve as the Vulkan bindings too."""
     staged = [binding for binding in current.dispatch.bindings if binding.kind.by_semantic]
     bindings = [binding for binding in current.dispatch.bindings if binding not in staged]
-    is_plain = all(len(b.buffers) == 1 and not b.counters for b in bindings)
+    counters = {name for binding in bindings for name in binding.counters}
+    is_plain = all(len(b.buffers) == 1 for b in bindings) and not (counters and COUNTS.search(current.source))
     has_slots = all(b in current.bound and current.bound[b].slot(REGISTER) for b in bindings)
     if not (is_plain and has_slots) or "rootsignature" in current.source.lower():
         return current
@@ -182,9 +185,10 @@ def with_first_slots(current: Candidate) -> Candidate:
         span = resource.declaration.start, resource.declaration.end
         register = f": register ( {binding.kind.register_class}{slot} )"
         edits += [Edit(*found.span(), register) for found in REGISTER.finditer(source, *span)]
-        edits += [Edit(*found.span()) for found in VULKAN_BINDING.finditer(source, *span)]
-        renumbered.append(
-            replace(binding, register=slot, space=0, vulkan_binding=slot, vulkan_set=0, root_slot=None)
-        )
-    moved = Candidate(replace(current.dispatch, bindings=(*renumbered, *staged)), current.buffers)
+        for attribute in (VULKAN_BINDING, VULKAN_COUNTER):
+            edits += [Edit(*found.span()) for found in attribute.finditer(source, *span)]
+        plain = replace(binding, space=0, vulkan_set=0, root_slot=None, counters=(), counter_binding=None)
+        renumbered.append(replace(plain, register=slot, vulkan_binding=slot))
+    buffers = {name: data for name, data in current.buffers.items() if name not in counters}
+    moved = Candidate(replace(current.dispatch, bindings=(*renumbered, *staged)), buffers)
     return moved.with_source(edited(source, edits))

@@ -33,7 +33,9 @@ def value_table(inputs: Sequence[Input], outputs: Sequence[Output], labels: tupl
         partial = len(expected) < total
         span = f"[{first}..{first + len(expected) - 1}]" if partial else ""
         for label, side in zip(labels, (expected, actual), strict=True):
-            rows.append((f"{label:8} {name}{span}", ", ".join(map(str.rjust, side, widths))))
+            rows.append(
+                (f"{label:{max(map(len, labels))}} {name}{span}", ", ".join(map(str.rjust, side, widths)))
+            )
         if re.match("signature[._]", name):
             rows.append(("", f"(DXIL's numbers for the {join(SIGNATURE_FIELDS)}: as input, then as output)"))
         if partial:

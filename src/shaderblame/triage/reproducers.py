@@ -27,7 +27,7 @@ from shaderblame.triage.locate.stage import build_verdict, locate
 
 LEAST_USEFUL_SECONDS = 1
 LEAST_COMPILE_SECONDS, HEADROOM = 1, 10
-ONLY_IN_IR = "The back end fails on this shader, so the fault shows only in the IR that it is given."
+ONLY_IN_IR = "The fault shows only in the IR that the back end is given. A whole compile ends otherwise."
 
 
 class Reduced(NamedTuple):
@@ -128,7 +128,11 @@ class Reducer:
                 reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
                 if reduction and not is_confirmed(reduction.test):
                     goal = replace(goal, also=lambda test: is_kept(test) and is_confirmed(test))
-                    reduction = reduce_failure(goal, seconds, update, reasons.append, self.stop)
+                    again = reduce_failure(goal, seconds, update, reasons.append, self.stop)
+                    # The stage of a crash from corrupt memory can change from one run to the next.
+                    reduction = again or (
+                        reduction if still_accused(setup, failure, reduction.test) else None
+                    )
             if reduction and reduction.interrupted:
                 self.stop.set()
             if reduction:
@@ -171,8 +175,16 @@ def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:
     """Export the test, read it back, and check that it fails with the plain command. Raises a `Fault`."""
-    expected, trusted, fresh = original.result, original.trusted, setup.afresh()
-    stops_at_ir = original.shaders[0].stops_at_ir and back_end_fails(fresh, original, test)
+    try:
+        return read_back(setup, original, test, finished, stops_at_ir=False)
+    except Fault:
+        if not original.shaders[0].stops_at_ir:
+            raise
+        return read_back(setup, original, test, finished, stops_at_ir=True)
+
+
+def read_back(setup: Setup, original: Failure, test: Test, finished: bool, stops_at_ir: bool) -> Reduced:
+    expected, trusted = original.result, original.trusted
     comments = [f"{expected.verdict} with {setup.suspect.version} on {original.device.name}"]
     comments += [ONLY_IN_IR] if stops_at_ir else []
     if trusted:
@@ -190,13 +202,7 @@ def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> 
         failure = failure.with_test(failure.test.with_shaders(shaders))
     if not failure.trusted_passes(setup):
         raise Fault(Verdict.UNSUPPORTED, f"as a .test file it does not pass with {trusted}")
-    result = fresh.runner.run_steadily(Trial(failure.case.case, setup.suspect, original.device))
+    result = setup.afresh().runner.run_steadily(Trial(failure.case.case, setup.suspect, original.device))
     if not result.verdict.accuses or FindingKind.of(result.verdict) is not FindingKind.of(expected.verdict):
         raise Fault(result.verdict, f"as a .test file it is {result.verdict}, which is not the same failure")
     return Reduced(replace(failure, result=result), Reproducer(test, text, result, finished))
-
-
-def back_end_fails(setup: Setup, original: Failure, test: Test) -> bool:
-    """Whether another bug still keeps the reduced shader from being built to the end."""
-    whole = replace(original, shaders=(replace(test.shaders[0], stops_at_ir=False),))
-    return original.builds and build_verdict(setup, whole, setup.suspect) is not Verdict.PASS

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shaderblame.compilers.signatures import VERIFIER, first_error
+from shaderblame.compilers.signatures import OVERLOAD, VERIFIER, first_error
 from shaderblame.compilers.vendors import Vendor
 from shaderblame.formats.markdown import code
 from shaderblame.model import Result, Target, Verdict
@@ -41,7 +41,7 @@ HEADLINES = {
     FindingKind.COMPILE_ERROR: "A compile error in",
 }
 INCIDENTAL = re.compile(
-    r" \((?:aka|vector of)[^)]*\)| \[(?:with |-W).*|; did you mean.*|\.t(?:dx|spirv)\.\w+|^error in backend: "
+    r" \((?:aka|vector of)[^)]*\)| \[(?:with |-W).*|; did you mean.*|^error in backend: "
     r"| <id>(?: '[^']*')?|<unknown>:0:0: |in function \S+ .*?\): |\(in function.*|: +%.*|[.!]$"
 )
 """The parts of a compiler's message that a title does without."""
@@ -158,7 +158,7 @@ class Facts:
         if flags := [flag for flag in self.flags if flag != SIXTEEN_BITS]:
             start, colon, effect = sentence.partition(": ")
             sentence = f"{start} with {join(map(code, flags))}{colon}{effect}"
-        if message := self.without_names(INCIDENTAL.sub("", message)):
+        if message := self.without_names(INCIDENTAL.sub("", OVERLOAD.sub(r"\1", message))):
             room = max(LONGEST - len(sentence), SHORTEST_QUOTATION)
             shortened = textwrap.shorten(message, room, placeholder=" ...", break_on_hyphens=False)
             sentence += f": {code(shortened)}" if shortened != "..." else ""

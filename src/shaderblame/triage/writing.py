@@ -229,7 +229,7 @@ class Example:
     def stage_evidence(self) -> Iterator[str]:
         setup, failure, location, suspect = self.setup, self.failure, self.location, self.setup.suspect
         yield location.evidence
-        if failure.builds and failure.shaders[0].stops_at_ir:
+        if failure.shaders[0].stops_at_ir:
             yield ONLY_IN_IR
         if self.origin:
             yield f"The instruction below comes from {code(self.origin)}."

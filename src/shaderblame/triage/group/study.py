@@ -61,10 +61,12 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     shown, reproducer = reduced or (first.clearest, None)
     # Pass numbers belong to one shader, so the reproducer needs a location of its own.
     # It may also show the stage where the whole shader did not.
-    needs_own = first.location.runs or (reproducer and not first.location.stage)
+    is_crash = first.location.in_back_end and first.kind is FindingKind.COMPILER_CRASH
+    needs_own = first.location.runs or (reproducer and (is_crash or not first.location.stage))
     location = locate(setup, shown, first.location) if needs_own else first.location
     # Where no instruction is named, innocent code in a long shader may look like the cause.
-    is_clearer = location.stage == BITCODE_WRITER or is_unlocated(shown, location) or not first.location.stage
+    is_vague = location.stage == BITCODE_WRITER or is_unlocated(shown, location)
+    is_clearer = is_vague or not first.location.stage or (is_crash and location.stage != first.location.stage)
     symptom = symptom_of(setup, shown, location) if is_clearer else first.symptom
     sources = "\n".join(spaced(shader.source) for shader in shown.shaders)
     facts: dict[str, object] = {"source": hashlib.sha256(sources.encode()).hexdigest()[:16]}
