@@ -216,3 +216,17 @@ def test_steps_end_at_the_first_error():
 def test_a_pass_that_only_a_stack_dump_describes_gets_its_name():
     names = ["dxil-flatten-arrays", "dxil-shader-flag-analysis", "dxil-legalize"]
     assert read_failing_pass("", "", names, "DXIL Array Flattener") == "dxil-flatten-arrays"
+
+
+@pytest.mark.parametrize(("row", "compiler"), [("indvars-float-loop", 23), ("barrier", 21)])
+def test_the_stage_does_not_depend_on_the_entry_point_or_the_root_signature(failing, row, compiler):
+    """Clang refuses the options for those when its input is IR."""
+    setup, failure = failing(row, compiler)
+    (shader,) = failure.shaders
+    flags = (*shader.flags, "-force-rootsig-ver", "rootsig_1_0")
+    renamed = replace(shader, source=shader.source.replace("main", "Blur"), entry="Blur", flags=flags)
+    expected, found = (
+        locate(setup, failure),
+        locate(setup, failure.with_test(failure.test.with_shaders([renamed]))),
+    )
+    assert expected.passes and (found.stage, bool(found.passes)) == (expected.stage, True)

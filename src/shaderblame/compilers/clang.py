@@ -34,6 +34,8 @@ NO_LIMIT = -1
 REMEMBERED = 16
 READER_ERROR = re.compile(r"error: (?:invalid LLVM IR input: )?(.+)(?:\n(?: *\d+ \|)? +([%a-z].*))?")
 """A message of LLVM's parser or verifier, with the instruction that it quotes."""
+ONLY_FOR_HLSL = re.compile(r"(?m)^(?:-hlsl-entry\n|-fdx-rootsignature-).*\n")
+"""The options that Clang refuses with IR as its input, in a command that has one word on each line."""
 BACK_END_PASSES: dict[Hashable, list[str]] = {}
 PASS_NAMES: dict[tuple[str, str], str] = {}
 """By build and class."""
@@ -91,11 +93,11 @@ class Clang(ClangDriver):
     def invocation(self, shader: Shader, target: Target, *options: str) -> list[str]:
         if not self.reads_ir:
             return super().invocation(shader, target, *options)
-        if not (
-            job := replace(self, pass_limit=None, skipped=None).inner_job(shader, target, *QUIET, *options)
-        ):
+        whole = replace(self, pass_limit=None, skipped=None)
+        if not (job := whole.inner_job(shader, target, *QUIET, *options)):
             raise Fault(Verdict.UNSUPPORTED, f"{self.name} does not say how it calls its front end")
-        return [str(self.path), *job[1:], *self.pass_options, "-o", OUTPUT, "-x", "ir", SOURCE]
+        for_ir = ONLY_FOR_HLSL.sub("", "\n".join((*job[1:], ""))).splitlines()
+        return [str(self.path), *for_ir, *self.pass_options, "-o", OUTPUT, "-x", "ir", SOURCE]
 
     def verified(self, shader: Shader, target: Target, limits: Limits, quickly: bool) -> Binary:
         if self.skipped and self.skipped.in_back_end:

@@ -148,7 +148,9 @@ def crash(messages: str, ending: str) -> Fault:
     if broken := BROKEN_IR.search(messages):
         # An earlier pass may have reported an error of its own, and gone on.
         said = list(
-            dropwhile(lambda line: line.startswith("error: "), messages[: broken.start()].splitlines())
+            dropwhile(
+                lambda line: line.startswith(("error: ", "BISECT: ")), messages[: broken.start()].splitlines()
+            )
         )
         complaint = next(filter(str.strip, said), "")
         detail = "\n".join([*said[:DETAIL_LINES], broken[0]])

@@ -127,9 +127,16 @@ class StageSearch:
         return answers.get(self.verdict(build))
 
     def fails_to_build(self, build: Staged) -> bool | None:
-        build = build.verifying() if breaks_verifier(self.failure) else build
-        answers = {Verdict.PASS: False, self.failure.result.verdict: True}
-        return answers.get(build_verdict(self.setup, self.failure, build))
+        """The verifier names only the first fault, and an earlier stage may have another."""
+        result, is_verified = self.failure.result, breaks_verifier(self.failure)
+        try:
+            self.setup.runner.compile(build.verifying() if is_verified else build, self.shader, self.target)
+        except Fault as fault:
+            is_same = fault.verdict is result.verdict and not (
+                is_verified and fault.signature != result.signature
+            )
+            return is_same or None
+        return False
 
     def wrong_code(self) -> Location:
         compiler, failure, target = self.compiler, self.failure, self.target
