@@ -44,7 +44,7 @@ def causes_of(runner, trials):
     suspect, dxc = trials[0].compiler, find_compiler("dxc")
     others = tuple(clang for clang in fetched_clangs() if clang.identity != suspect.identity)
     setup = Setup(runner, suspect, dxc, find_device("reference"), others)
-    investigation = WithoutIssues(setup, Budget(60, float("inf")))
+    investigation = WithoutIssues(setup, Budget(40, float("inf")))
     for trial in trials:
         investigation.add([(trial, runner.run(trial))])
     return investigation.grouping.registry.causes()
@@ -90,7 +90,11 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options, devices, totals = parser.parse_args(), gallery_rows(), Counter()
     rows = options.rows or random.Random(options.seed).sample(list(devices), options.sample or len(devices))
-    with tempfile.TemporaryDirectory() as scratch, closing(Runner(1, Limits(60))) as runner, quietly():
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        closing(Runner(1, Limits(6, 1 << 30))) as runner,
+        quietly(),
+    ):
         written = gallery_shaders(Path(scratch))
         for row in rows:
             original = first_failing(runner, row, find_device(devices[row]))

@@ -87,9 +87,7 @@ def defining_facts(cause: Description) -> Facts:
     """The strongest evidence that there is. The weaker kinds vary more between shaders with one bug."""
     if cause.changes:
         return Facts("changes", cause.changes)
-    # One refusal has several messages, by whether the value is assigned, passed or returned.
-    is_refusal = cause.kind is FindingKind.COMPILE_ERROR and cause.stage == FRONT_END
-    if is_named_by_cures(cause) or (is_refusal and has_narrow_cure(cause)):
+    if is_named_by_cures(cause):
         cures = cause.cures[:1] if has_narrow_cure(cause) else cause.cures
         return Facts("cure", (cause.kind, *cures, *needed_calls(cause)))
     if cause.message or cause.form:
