@@ -94,10 +94,10 @@ class Borrowed:
     def excuse(self, refusal: Fault, shader: Shader) -> Fault | None:
         """What to raise in place of a compile error that the build's own headers might not give."""
         error, place = first_error(refusal.detail), ERROR.search(refusal.detail)
-        call = BAD_CALL.search(error)
+        call, rejected = BAD_CALL.search(error), {name for name, said in self.rejections if said == error}
         if (
             (place and place[1] != SOURCE and "hlsl_" in place[1])
-            or any((name, error) in self.rejections for name in called(text_of(shader)))
+            or (rejected and not rejected.isdisjoint(called(text_of(shader))))
             or UNDECLARED.search(error)
             or NOT_IN_NAMESPACE.search(error)
             or (call and self.declared.intersection(call.groups()))

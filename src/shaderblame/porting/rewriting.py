@@ -1,5 +1,6 @@
 """The last resort: try the library's rewrites at an error's place, and keep one that cures it."""
 
+import functools
 import re
 from bisect import bisect_left
 from itertools import accumulate, islice
@@ -29,15 +30,20 @@ def tidied(text: str) -> str:
     return re.sub(r"(?<=[(\[.]) | (?=[)\].,;\[])|(?<=\w) (?=\()", "", text.strip())
 
 
+@functools.lru_cache(32)
+def with_sites(source: str, flags: tuple[str, ...]) -> tuple[Program, list[rewrites.Site]]:
+    """A function often has many errors, and a header's function has them in many shaders."""
+    program = Program.of(source, flags)
+    return program, list(rewrites.sites(program, *LOCAL_REWRITES)) if program.source == source else []
+
+
 def rewritten(code: Code, token: int, message: str) -> Fix | None:
     """The trials are on the function that holds the error and on what it needs, not on the whole shader."""
     if not (item := code.items.at(token)) or not item.is_function or item not in code.used_items:
         return None
     indices = code.items.indices_of(code.items.needed_by([item]))
     words = [code.words[index] for index in indices]
-    program = Program.of(" ".join(words), code.shader.flags)
-    if program.source != " ".join(words):
-        return None
+    program, sites = with_sites(" ".join(words), code.shader.flags)
     starts = list(accumulate((len(word) + 1 for word in words), initial=0))
     place, kept = starts[indices.index(token)], set(indices)
     errors = sum(error.token in kept for error in code.errors)
@@ -50,7 +56,7 @@ def rewritten(code: Code, token: int, message: str) -> Fix | None:
         start = code.outer(indices[first]) if first < len(indices) else None
         return [Edit(*start, start.offset, text + ("\n" if text.endswith("}") else ""))] if start else None
 
-    around = (s for s in rewrites.sites(program, *LOCAL_REWRITES) if s.node.start <= place < s.node.end)
+    around = (site for site in sites if site.node.start <= place < site.node.end)
     for site in islice(sorted(around, key=lambda site: len(site.node)), MOST_TRIES):
         left = code.front_end.errors(code.shader, tokens(rewrites.apply(program, [site]).source))
         if sum(error.token is not None for error in left) < errors:
