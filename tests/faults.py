@@ -75,7 +75,7 @@ class Misbehaving:
             while True:
                 self.hoard.append(b"x" * (8 << 20))
                 time.sleep(0.005)
-        if name == "lost":
+        if name == "lost" or (name == "reset" and self.first_time(name)):
             self.device = None
             raise DeviceLost(Verdict.DEVICE_ERROR, "lost")
         if name == "hounded" or (name == "killed" and self.first_time(name)):

@@ -39,6 +39,7 @@ def test_a_driver_that_fails_costs_one_verdict(tmp_path):
         "hang": Verdict.TIMEOUT,
         "greedy": Verdict.DEVICE_ERROR,
         "lost": Verdict.DEVICE_ERROR,
+        "reset": Verdict.PASS,
         "killed": Verdict.PASS,
         "flaky": Verdict.FLAKY,
         "buggy": Verdict.UNSUPPORTED,

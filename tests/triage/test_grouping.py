@@ -272,6 +272,18 @@ def test_the_first_interrupt_loses_no_failure_and_the_second_ends_the_run():
         grouped(culprits, lab=lab)
 
 
+def test_crashes_with_only_a_stack_dump_merge_if_they_need_the_same_features():
+    def merges(one, other, features=("template",)):
+        return bool(
+            identity.reason_to_merge(crash(one, features=("template",)), crash(other, features=features))
+        )
+
+    assert merges("crash in f", "crash in g") and merges("crash in f", "")
+    assert not merges("crash in f", "crash in g", ("loop",)) and not merges(
+        "crash in f", "Assertion x failed"
+    )
+
+
 def test_the_recipe_for_an_id_is_the_documented_one():
     # printf 'Clang\nfrontend\ncure\nmiscompile\nscalarise-operation(comparison, vector)' | sha256sum
     assert identity.id_of(bug(COMPARISON, CONVERSION)) == "131fe94ad1"

@@ -4,6 +4,7 @@ Users store ids, so a change to `defining_facts` or `id_of` needs an upgrade ste
 """
 
 import hashlib
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from shaderblame.triage.locate.location import FRONT_END
 from shaderblame.triage.locate.stage import BITCODE_WRITER
 
 ID_LENGTH = 10
+BARE_CRASH = re.compile(r"(?:^|: )(?:crash in |was ended by )")
+"""Where a compiler follows a wild pointer, the function in which it dies varies."""
 WRONG_CODE = (FindingKind.MISCOMPILE, FindingKind.INVALID)
 """One bug can give both, depending on whether a validator notices it."""
 
@@ -106,8 +109,11 @@ def all_facts(cause: Description) -> Iterator[Facts]:
         yield Facts(
             "cures", ("wrong code" if cause.kind in WRONG_CODE else "no code", *cause.cures, *cause.calls)
         )
-    if cause.message and cause.features:
-        yield Facts("reproducer", (cause.message, *cause.features))
+    is_bare = cause.kind is FindingKind.COMPILER_CRASH and (
+        not cause.message or BARE_CRASH.search(cause.message)
+    )
+    if cause.features and (cause.message or is_bare):
+        yield Facts("reproducer", ("a crash" if is_bare else cause.message, *cause.features))
 
 
 def id_of(cause: Description, *further: str) -> str:

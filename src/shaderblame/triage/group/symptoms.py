@@ -10,6 +10,7 @@ from shaderblame.model import Verdict
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.group.forms import addressing_form, form_among, memory_call, odd_form
+from shaderblame.triage.group.identity import BARE_CRASH
 from shaderblame.triage.group.messages import address_of, complaint_message, message_of
 from shaderblame.triage.locate.changes import Move, changed_values, convergent_moves
 from shaderblame.triage.locate.instructions import ODD_TYPE, Instruction, instructions_of
@@ -21,7 +22,6 @@ OUT_OF_LOOP = "a convergent call moved out of its loop"
 """A loop's exit is alike for all of them. Whether a call may sink or be copied depends on its attributes."""
 UNMARKED = "moved unmarked"
 """Any pass may move a call that is not marked `convergent`, so it does not matter which one does."""
-BARE_CRASH = re.compile(r"(?:^|: )(?:crash in |was ended by )")
 ABOUT_POINTER = re.compile(r"(?i)AccessChain|pointer|composite")
 NAMES_INTRINSIC = re.compile(r"\bllvm\.|\bG_(?:<|MEM)")
 
