@@ -182,3 +182,17 @@ def test_a_templates_arguments_are_no_part_of_a_signature():
 def test_an_apostrophe_does_not_start_a_quotation():
     error = "error: OpPhi's result type <id> '28[%v4float]' does not match incoming value <id> '79[%79]'"
     assert invalid(error).signature == "OpPhi's result type <id> _ does not match incoming value <id> _"
+
+
+@pytest.mark.parametrize(
+    ("declared", "actual", "words"),
+    [
+        (84, 20, "needlessly sets the shader flag `EnableDoubleExtensions`"),
+        (16, 16 | 1 << 19 | 1 << 20, "omits the shader flag `WaveOps`"),
+        (1 << 33, 0, "needlessly sets the shader flag `ResMayNotAlias`"),
+        (0, 1 << 50, "omits the shader flag in bit 50"),
+    ],
+)
+def test_each_wrong_shader_flag_has_its_own_signature(declared, actual, words):
+    messages = f"error: Flags must match usage.\nnote: Flags declared={declared}, actual={actual}\n"
+    assert invalid(messages).signature == f"Flags must match usage. It {words}."

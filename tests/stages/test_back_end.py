@@ -16,6 +16,7 @@ from shaderblame.compilers.llvm_tools import tools_of
 from shaderblame.compilers.passes import read_steps
 from shaderblame.devices import find_device
 from shaderblame.formats.offload.patterns import Patterns
+from shaderblame.ir.errors import NO_BODY
 from shaderblame.model import Binary, Form, Verdict
 from shaderblame.suites import offload
 from shaderblame.triage.bisect.judge import failure_of
@@ -153,3 +154,11 @@ def test_a_test_of_one_pass_succeeds_on_a_shader_without_the_bug(runner, tmp_pat
             location = Location(step.run.name, "", (step.run,), in_back_end=True)
             (test,) = RegressionWriter(setup, failure, location, tools, [], None).with_opt()
             assert not fails_under_lit(test.text(), clang.path.parent, tmp_path / "test.ll"), step.run.name
+
+
+def test_a_pass_that_trips_over_a_function_with_no_body_is_not_blamed(runner):
+    setup, failure = failure_in(runner, "no-body", clang_snapshot())
+    if not failure.result.verdict.failed:
+        pytest.skip("this snapshot defines the function")
+    location = locate(setup, failure)
+    assert (location.stage, location.undefined) == ("frontend", NO_BODY)

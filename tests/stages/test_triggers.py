@@ -35,7 +35,7 @@ def module(*lines):
         (["%x = extractelement <2 x i32> %v, i32 %i"], "`extractelement` with a variable index"),
         (
             ["%p = getelementptr inbounds [28 x i8], ptr @table, i32 %i"],
-            "a `getelementptr` by bytes into an array of structs",
+            "a `getelementptr` by a variable number of bytes into an array of structs",
         ),
     ],
 )

@@ -184,8 +184,8 @@ def test_incidental_constructs_change_neither_the_finding_nor_the_id(one, other)
     assert names(grouped(culprit("a", one), culprit("b", other))) == ["ab"]
 
 
-def in_pass(*changes, **facts):
-    return bug(stage="dxil-legalize", changes=changes, **facts)
+def in_pass(*changes, cures=(), **facts):
+    return bug(*cures, stage="dxil-legalize", changes=changes, **facts)
 
 
 def test_a_failure_whose_changes_are_all_known_is_not_reduced():
@@ -282,6 +282,20 @@ def test_crashes_with_only_a_stack_dump_merge_if_they_need_the_same_features():
     assert not merges("crash in f", "crash in g", ("loop",)) and not merges(
         "crash in f", "Assertion x failed"
     )
+
+
+def test_crashes_of_the_front_end_with_only_a_stack_dump_merge_on_their_most_specific_cure():
+    one = crash("crash in f", COMPARISON, CONVERSION)
+    assert identity.reason_to_merge(one, crash("crash in g", COMPARISON, PRODUCT))
+    assert not identity.reason_to_merge(one, crash("crash in g", PRODUCT, COMPARISON))
+    assert not identity.reason_to_merge(one, crash("Assertion x failed", COMPARISON, PRODUCT))
+
+
+def test_a_further_change_makes_no_new_cause_if_the_cures_are_the_same():
+    one = in_pass("switch", cures=(BROAD,))
+    assert identity.reason_to_merge(one, in_pass("phi", "switch", cures=(BROAD,)))
+    assert not identity.reason_to_merge(one, in_pass("phi", cures=(BROAD,)))
+    assert not identity.reason_to_merge(in_pass("switch"), in_pass("phi", "switch"))
 
 
 def test_the_recipe_for_an_id_is_the_documented_one():

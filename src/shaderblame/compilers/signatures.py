@@ -3,6 +3,7 @@
 import re
 from itertools import dropwhile
 
+from shaderblame.compilers.shader_flags import wrong_flag
 from shaderblame.compilers.stack_dumps import (
     Assertion,
     crash_site,
@@ -169,7 +170,10 @@ def crash(messages: str, ending: str) -> Fault:
 
 
 def invalid(messages: str) -> Fault:
-    return Fault(Verdict.INVALID, abridge(messages), generalise(first_error(messages)))
+    signature = generalise(error := first_error(messages))
+    if error.startswith("Flags") and (flag := wrong_flag(messages)):
+        signature += f" It {flag}."
+    return Fault(Verdict.INVALID, abridge(messages), signature)
 
 
 def compile_failure(status: int, messages: str) -> Fault | Died:

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shaderblame.compilers.shader_flags import wrong_flag
 from shaderblame.compilers.signatures import OVERLOAD, VERIFIER, first_error
 from shaderblame.compilers.vendors import Vendor
 from shaderblame.formats.markdown import code
@@ -194,7 +195,7 @@ class Facts:
                 )
             case FindingKind.TIMEOUT if not result.form:  # only a small shader shows that it never would
                 return f"{self.part} {'hangs' if self.is_reduced else 'exceeds the time limit'}{on}", ""
-            case FindingKind.COMPILER_CRASH if self.location.complaint:
+            case FindingKind.COMPILER_CRASH if self.location.complaint or self.location.undefined:
                 return self.of_invalid_output()
             case FindingKind.COMPILER_CRASH if result.signature == OUT_OF_MEMORY:
                 return f"{self.part} runs out of memory{on}", ""
@@ -218,6 +219,8 @@ class Facts:
         message, output = first_error(result.detail), FORMATS[self.target]
         if location.undefined:
             return f"{self.part} makes invalid code{subject}: {location.undefined}", ""
+        if (flag := wrong_flag(result.detail)) and flag in result.signature:
+            return f"{self.part} {flag}", message
         if location.stage == BITCODE_WRITER:
             return f"{self.part} writes unreadable bitcode{subject}", message
         if not location.is_left_by_back_end:

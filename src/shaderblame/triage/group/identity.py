@@ -35,6 +35,7 @@ REASONS = {
     "form": "reduced separately, it needs the same form of IR, which the back end fails to rewrite",
     "cure": "reduced separately, it has the same most specific cure",
     "cures": "reduced separately, it is cured by the same rewrites",
+    "crash": "reduced separately, it crashes the front end too, and has the same most specific cure",
     "reproducer": "reduced separately, it needs the same language features",
     "source": "the source is the same, apart from the values of macros",
 }
@@ -112,6 +113,8 @@ def all_facts(cause: Description) -> Iterator[Facts]:
     is_bare = cause.kind is FindingKind.COMPILER_CRASH and (
         not cause.message or BARE_CRASH.search(cause.message)
     )
+    if is_bare and has_narrow_cure(cause) and cause.stage == FRONT_END:
+        yield Facts("crash", cause.cures[:1])
     if cause.features and (cause.message or is_bare):
         yield Facts("reproducer", ("a crash" if is_bare else cause.message, *cause.features))
 
@@ -153,6 +156,9 @@ def reason_to_merge(a: Description, b: Description) -> str | None:
         return None
     if shared := next((facts for facts in all_facts(a) if facts in all_facts(b)), None):
         return REASONS[shared.heading]
+    fewer, more = sorted((set(a.changes), set(b.changes)), key=len)
+    if fewer and fewer <= more and a.cures and a.cures == b.cures:
+        return "reduced separately, it has the same cures, and the pass gets an instruction wrong in both"
     own, others = sorted((set(a.cures), set(b.cures)), key=len)
     if a.message and a.message == b.message and a.stage == FRONT_END and own and own <= others:
         return "reduced separately, it has the same message and a cure in common"

@@ -42,6 +42,8 @@ INCIDENTAL_FEATURES = {"member scalar", "initializer list", "?: scalar"}
 ONLY_WHEN_INVALID = "the IR after every pass is right, and an invalid binary has no defined meaning"
 ON_REPRODUCER = "These experiments were made on the reduced shader."
 LEAST_SECONDS_AGAIN = 10
+FEW_STATEMENTS = 12
+"""A shader with at most so many, declarations included, has next to no incidental IR."""
 NOT_REPEATED = Acquittal("the failure does not repeat with a new build by the plain command")
 
 
@@ -55,6 +57,12 @@ class Explanation(NamedTuple):
 
 def features_of(source: str) -> set[str]:
     return {feature.removeprefix("RW") for feature in construct(source)} - INCIDENTAL_FEATURES
+
+
+def is_short_crash(failure: Failure) -> bool:
+    """A crash on corrupt memory comes and goes as the shader shrinks, so its reduction may never finish."""
+    statements = sum(shader.source.count(";") for shader in failure.shaders)
+    return statements <= FEW_STATEMENTS and bool(identity.BARE_CRASH.search(failure.result.signature))
 
 
 def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures: bool = True) -> Cause:
@@ -85,7 +93,9 @@ def described(setup: Setup, first: Culprit, reduced: Reduced | None, with_cures:
     facts["cures"] = tuple(str(cure.pattern) for cure in cures)
     own = msgspec.structs.replace(symptom, **facts)
     # Only reduction shows the form, so the pass and the message still serve to recognise a failure.
-    shows_form = is_minimal or (reproducer and Instruction(location.instruction).odd_type)
+    shows_form = (
+        is_minimal or is_short_crash(shown) or (reproducer and Instruction(location.instruction).odd_type)
+    )
     descriptions = tuple(filter(None, [by_form(setup, shown, location, own) if shows_form else None, own]))
     return Cause(setup, first, shown, location, descriptions, reproducer, tuple(cures), tuple(experiments))
 

@@ -19,7 +19,7 @@ from shaderblame.triage.locate.stage import build_verdict
 from shaderblame.triage.locate.stage_ir import BEFORE, ReducedIR
 
 DIAGNOSED = re.compile(rf"{SOURCE}:(\d+):\d+: (?:fatal )?error")
-QUOTED_INSTRUCTION = re.compile(r"(?m)^ +((?:%\S+ = |store |(?:tail )?call ).*)")
+QUOTED_INSTRUCTION = re.compile(r"(?m)(?:^ +|: `)((?:%\S+ = |store |(?:tail )?call )[^`\n]*)")
 MOST_COMPILES, MOST_SECONDS = 60, 20
 OPERATORS = ("binary_expression", "unary_expression", "update_expression")
 READS = ("identifier", "subscript_expression", "field_expression")

@@ -12,6 +12,7 @@ from shaderblame.devices import DeviceSpec
 from shaderblame.evidence import Build
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
 from shaderblame.hlsl.source.syntax import Node, bare, is_expression
+from shaderblame.ir.errors import NO_BODY
 from shaderblame.ir.reading import Inspection
 from shaderblame.model import Fault, Test
 from shaderblame.model.lazy import cached_property
@@ -49,7 +50,7 @@ def place(
         if found.line:
             return found
         trigger = found.trigger
-        if not runs_wrongly(failure):
+        if not runs_wrongly(failure) or failure.result.signature == NO_BODY:  # which never starts to run
             found = place_of_failed_build(source, reduced)
         elif search := find_place(setup, failure, location, reduced):
             found = replace(search, cured=cured).place if cured and search.is_symptom(cured) else search.place

@@ -226,7 +226,7 @@ class StageSearch:
     def invalid_output(self) -> Location:
         """No validator reads the IR between passes, so the search is for the code that it rejects."""
         complaint = complaints.first_complaint(self.failure.result.detail)
-        if self.lacks_a_function() and (origin := self.making_undefined_behaviour()):
+        if origin := self.omitting_a_function():
             return origin
         if broken := self.leaving_invalid_ir():
             return broken
@@ -240,7 +240,7 @@ class StageSearch:
             return self.making_undefined_behaviour() or unknown(NO_UNDEFINED_BEHAVIOUR)
         if self.target is Target.DXIL and self.steps:
             if rejected := complaints.rejected_instruction(complaint, self.steps[-1].module):
-                return self.making_code(rejected)
+                return self.making_code(rejected, complaint)
             writers = [step.run for step in self.steps if "!dx.entryPoints" in step.module]
             if writers and complaints.ABOUT_METADATA.search(complaint):
                 evidence = "The validator rejects the module's metadata, which this pass writes."
@@ -250,10 +250,11 @@ class StageSearch:
         )
         return Location(BACK_END, evidence, in_back_end=True)
 
-    def lacks_a_function(self) -> bool:
+    def omitting_a_function(self) -> Location | None:
         """No back end can make a valid binary of a module that calls a function with no body."""
         device, optimised = stage_device(self.setup, self.failure), self.compiler.before_back_end(self.target)
-        return bool(device) and self.setup.retry(self.failure, optimised, device).signature == NO_BODY
+        lacks_one = device and self.setup.retry(self.failure, optimised, device).signature == NO_BODY
+        return self.making_undefined_behaviour() if lacks_one else None
 
     def making_undefined_behaviour(self) -> Location | None:
         """The validator notices some undefined behaviour, which may have arisen at any stage."""
@@ -290,13 +291,15 @@ class StageSearch:
             return None
         return self.in_optimiser(lambda build: has(self.ir_of(build)))
 
-    def making_code(self, rejected: Instruction) -> Location:
+    def making_code(self, rejected: Instruction, complaint: str) -> Location:
         """The pass that makes an instruction which the validator rejects, or makes that one necessary."""
         cause = complaints.behind_cast(rejected, self.steps[-1].module)
         instruction = cause.instruction if cause else rejected
         if cause and cause.opcode != "getelementptr":
             # Most passes change the operands of an access, so only the types say where it arose.
             origin = self.first_with(lambda use: (use.opcode, use.pun) == (cause.opcode, cause.pun))
+        elif complaints.ABOUT_OPCODE.search(complaint):  # then its operands do not matter
+            origin = self.first_with(lambda use: use.instruction.kind == rejected.kind)
         else:
             origin = self.origin_of(instruction)
         what = f"instruction that {'needs the cast that ' if cause else ''}the validator rejects"
@@ -317,6 +320,8 @@ class StageSearch:
         hangs = self.failure.result.verdict is Verdict.TIMEOUT
         if fails(compiler.before_back_end(target)) is False:
             if not hangs and (broken := self.leaving_invalid_ir()):
+                if broken.instruction.startswith("declare ") and (origin := self.omitting_a_function()):
+                    return origin
                 return replace(broken, evidence=f"{broken.evidence} A later pass then fails on it.")
             evidence = "The front end and the optimiser finish without error."
             dump = self.failure.result.detail

@@ -141,7 +141,8 @@ def offset_in_struct(use: Use) -> str:
     if not (BYTE_OFFSET.match(use.shape) and element.endswith(("%", "{"))):
         return ""
     place = use.memory if "buffer" in use.memory else "an array of structs" if is_array else "a struct"
-    return f"a `getelementptr` by bytes into {place}"
+    offset = "a variable number of bytes" if VARIABLE_INDEX.search(use.shape) else "bytes"
+    return f"a `getelementptr` by {offset} into {place}"
 
 
 def offset_from_element(use: Use) -> str:
