@@ -23,7 +23,7 @@ from shaderblame.suites import load_cases, shaders_of
 
 SHORT_REPEATS = 11
 PLAIN_SAMPLE = 100
-FEW_SHADERS = 20
+FEW_SHADERS, FEW_PROGRAMS = 20, 50
 SMALL_SHADER = """StructuredBuffer<uint> In; RWStructuredBuffer<uint> Out;
 [numthreads(64, 1, 1)] void main(uint i : SV_DispatchThreadID) {{
   Out[i] = In[i] & 1 ? In[i] * {number} : In[i] >> ({number} & 31);
@@ -146,6 +146,8 @@ class Rows:
                 (folder / f"s{number}.hlsl").write_text(SMALL_SHADER.format(number=number))
             costs.append(self.new.run("run", folder, "--compiler", "clang-23", *self.jobs, statuses=[0]))
         self._compare_sizes("bare shaders", *costs)
+        job = "run", "random", "--compiler", "clang-23", *self.jobs, "--count"
+        self._compare_sizes("programs", *(self.new.run(*job, n) for n in (FEW_PROGRAMS, 10 * FEW_PROGRAMS)))
 
     def _compare_sizes(self, what, tenth, whole):
         times = f"{whole.wall / tenth.wall:.1f}x the time, {whole.cpu / tenth.cpu:.1f}x the CPU time"

@@ -134,12 +134,19 @@ def with_spoilt_headers(tmp_path_factory):
         ("ldexp((float)x, 2.0)", "get ldexp wrong"),
         ("AddUint64(x.xx, x.xx).x", "need a builtin for AddUint64"),
         ("frac((float)x)", "may be why it refuses"),
+        ("max((float2x2)x, (float2x2)1)[0][1]", "deleted function 'max'"),
+        ("pow(2.0, (float2x2)x)[0][1]", "deleted function 'pow'"),
     ],
 )
 def test_experiments_find_what_borrowed_headers_lack_or_get_wrong(with_spoilt_headers, call, words):
     with pytest.raises(Fault, match=words) as caught:
         with_spoilt_headers.compile(map_shader("s", call), Target.DXIL, Limits())
     assert caught.value.verdict is Verdict.UNSUPPORTED
+
+
+def test_an_intrinsic_that_takes_matrices_in_borrowed_headers_is_still_under_test(with_spoilt_headers):
+    shader = map_shader("s", "transpose(select(x > 1, (float2x2)x, (float2x2)1))[0][1]")
+    assert with_spoilt_headers.compile(shader, Target.DXIL, Limits()).code
 
 
 def test_a_dropped_builtin_gets_a_body_which_is_not_under_test(runner, with_spoilt_headers):

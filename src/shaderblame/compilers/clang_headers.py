@@ -8,8 +8,10 @@ shader `unsupported`.
 
 import re
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from shaderblame import cache
 from shaderblame.compilers.base import SOURCE
@@ -54,9 +56,16 @@ UNDECLARED = re.compile(
 )
 NOT_IN_NAMESPACE = re.compile(r"no (?:member|type|template) named '\w+' in namespace '(?:hlsl|vk|dx)\b")
 BAD_CALL = re.compile(
-    r"no matching function for call to '(\w+)'|call to '(\w+)' is ambiguous|^'(\w+)' is (?:un|only )available"
+    r"(?:no matching function for call to|call to deleted function) '(\w+)'|call to '(\w+)' is ambiguous"
+    r"|^'(\w+)' is (?:un|only )available"
 )
 ERROR = re.compile(r"(?m)^(.*?):\d+:\d+: (?:fatal )?error: ")
+
+
+class MatrixCall(NamedTuple):
+    name: str
+    matrices: tuple[bool, ...]
+    """For each argument, whether it is a matrix."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +163,18 @@ def without_builtins(text: str, dropped: frozenset[str]) -> str:
     return re.sub(
         r"_HLSL_BUILTIN_ALIAS\((\w+)\)", lambda found: "" if found[1] in dropped else found[0], text
     )
+
+
+def refusing_matrices(calls: Iterable[MatrixCall]) -> str:
+    """A deleted overload for each call, so that it is an error and not a silent truncation."""
+    lines = []
+    for name, matrices in sorted(calls):
+        parameters, types = [], []
+        for i, is_matrix in enumerate(matrices):
+            parameters.append(f"typename T{i}, int R{i}, int C{i}" if is_matrix else f"typename T{i}")
+            types.append(f"matrix<T{i}, R{i}, C{i}>" if is_matrix else f"T{i}")
+        lines.append(f"template <{', '.join(parameters)}>\nT0 {name}({', '.join(types)}) = delete;\n")
+    return f"\nnamespace hlsl {{\n{''.join(lines)}}}\n"
 
 
 def written(headers: dict[str, str]) -> Path:

@@ -5,13 +5,14 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from shaderblame import cache
-from shaderblame.compilers.base import SOURCE
+from shaderblame.compilers.base import SOURCE, run_in_scratch
 from shaderblame.compilers.clang_driver import FRONT_END_ONLY, ClangDriver
 from shaderblame.compilers.clang_headers import (
     ALIAS,
@@ -19,7 +20,9 @@ from shaderblame.compilers.clang_headers import (
     OWN_BODIES,
     Borrowed,
     Doubt,
+    MatrixCall,
     read_headers,
+    refusing_matrices,
     without_builtins,
     written,
 )
@@ -29,6 +32,7 @@ from shaderblame.model import Binding, Fault, Kind, Shader, Target, UsageError
 
 ENTRY = "[numthreads(1, 1, 1)] void main()"
 EVERY_TYPE = Shader("probe", f"{ENTRY} {{}}", flags=("-enable-16bit-types",), profile="cs_6_6")
+ALL_ERRORS = ("-Xclang", "-ferror-limit", "-Xclang", "0", "-Xclang", "-fno-caret-diagnostics")
 A, B = (0.5, -1.5, 2.0, 7.25), (3.0, 0.25, -1.0, -2.0)
 VARIABLES = """
     float4 a = {Data[0], Data[1], Data[2], Data[3]}, b = {Data[4], Data[5], Data[6], Data[7]};
@@ -90,6 +94,7 @@ PROBES = (
 class Fit(msgspec.Struct):
     dropped: frozenset[str]
     """The builtins that the headers use, and that the build lacks."""
+    truncating: frozenset[MatrixCall]
     borrowed: Borrowed
 
 
@@ -97,23 +102,26 @@ def with_borrowed_headers(clang: ClangDriver, folder: Path, lender: str) -> tupl
     """The folder of the headers as fitted to this build, and what is known of them."""
     originals = read_headers(folder)
 
-    def fitted(dropped: frozenset[str]) -> Path:
-        return written({path: without_builtins(text, dropped) for path, text in originals.items()})
+    def fitted(dropped: frozenset[str], truncating: frozenset[MatrixCall] = frozenset()) -> Path:
+        headers = {path: without_builtins(text, dropped) for path, text in originals.items()}
+        headers["hlsl.h"] += refusing_matrices(truncating)
+        return written(headers)
 
-    key = cache.key("header probes", clang.build, originals, OWN_BODIES, PROBES)
+    key = cache.key("header probes", clang.build, originals, OWN_BODIES, PROBES, Fit.__struct_fields__)
     if stored := cache.load(key):
         fit = msgspec.msgpack.decode(stored, type=Fit)
-        return fitted(fit.dropped), fit.borrowed
-    text = re.sub(r"//.*", "", "\n".join(originals.values()))
-    dropped = dropped_builtins(clang, text)
-    headers = fitted(dropped)
-    borrowed = examined(replace(clang, headers=headers, borrowed_headers=True), text, dropped, lender)
-    cache.save(key, msgspec.msgpack.encode(Fit(dropped, borrowed)))
-    return headers, borrowed
+    else:
+        text = re.sub(r"//.*", "", "\n".join(originals.values()))
+        dropped = dropped_builtins(clang, text)
+        lent = replace(clang, headers=fitted(dropped), borrowed_headers=True)
+        borrowed = examined(lent, text, dropped, lender)
+        fit = Fit(dropped, truncating_calls(lent, borrowed.declared), borrowed)
+        cache.save(key, msgspec.msgpack.encode(fit))
+    return fitted(fit.dropped, fit.truncating), fit.borrowed
 
 
 def front_end_errors(clang: ClangDriver, source: str, *options: str) -> str:
-    options += ("-Xclang", "-ferror-limit", "-Xclang", "0", *FRONT_END_ONLY)
+    options += (*ALL_ERRORS, *FRONT_END_ONLY)
     shader = replace(EVERY_TYPE, source=f"{source}\n{EVERY_TYPE.source}")
     return replace(clang, ir_target=Target.DXIL).messages(shader, Target.DXIL, Limits(), *options)
 
@@ -159,6 +167,21 @@ def rejections(clang: ClangDriver, text: str) -> frozenset[tuple[str, str]]:
     errors = re.findall(rf"{SOURCE}:(\d+):\d+: error: (.*)", front_end_errors(clang, "\n".join(lines)))
     names = dict(enumerate((alias["name"] for alias in aliases), 1))
     return frozenset((names.get(int(line), ""), error) for line, error in errors)
+
+
+def truncating_calls(clang: ClangDriver, names: frozenset[str]) -> frozenset[MatrixCall]:
+    """The calls that take only the first element of a matrix. Later headers may have overloads for them."""
+    shapes = [each for count in (1, 2, 3) for each in product((False, True), repeat=count) if any(each)]
+    calls = list(product((MatrixCall(*each) for each in product(sorted(names), shapes)), ("float", "uint")))
+    lines = []
+    for number, ((name, matrices), type) in enumerate(calls):
+        arguments = ", ".join("m" if is_matrix else "s" for is_matrix in matrices)
+        lines.append(f"void f{number}({type}2x2 m, {type} s) {{ {name}({arguments}); }}")
+    shader = replace(EVERY_TYPE, source="\n".join([*lines, EVERY_TYPE.source]))
+    job = replace(clang, ir_target=Target.DXIL).driver_job(shader, Target.DXIL, *ALL_ERRORS, *FRONT_END_ONLY)
+    messages = run_in_scratch(job, shader.source, Limits()).messages
+    warned = re.findall(rf"{SOURCE}:(\d+):\d+: warning: implicit conversion turns matrix to scalar", messages)
+    return frozenset(calls[int(line) - 1][0] for line in warned)
 
 
 def probe_shader(probes: Sequence[Probe]) -> Shader:

@@ -138,6 +138,7 @@ RULES = (
         MISSING,
         r"an overload of \1",
     ),
+    Rule(r"call to deleted function '(\w+)'[\s\S]*hlsl\.h:", MISSING, r"an overload of \1 for matrices"),
     Rule(rf"no member named '(\w+)' in '(?:const )?(?:hlsl::)?({TYPES})\b", MISSING, r"the method \2::\1"),
     Rule(rf"type '(?:const )?(?:hlsl::)?({TYPES})\b.* does not provide a subscript", MISSING, r"[] on \1"),
     Rule(
