@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from faults import Sabotaged
 from support import chain_case, investigate, map_shader
 
@@ -12,7 +13,7 @@ from shaderblame.devices import find_device
 from shaderblame.evidence import Build
 from shaderblame.hlsl.source.tokens import tokens
 from shaderblame.isolation import Died, Ending
-from shaderblame.model import FixedCase, Shader, Verdict
+from shaderblame.model import Fault, FixedCase, Shader, Verdict
 from shaderblame.oracle.difference import Oracle, differ
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.reduce.candidate import Moves
@@ -25,6 +26,9 @@ from shaderblame.runner.splitting import single_dispatches
 from shaderblame.search import Shrinker
 from shaderblame.suites import load_cases
 from shaderblame.suites.preparation import idle_test
+from shaderblame.triage.bisect.judge import failure_of
+from shaderblame.triage.failures import Setup
+from shaderblame.triage.reproducers import written_out
 
 SAMPLES = str(Path(__file__).parent / "samples")
 PLENTY_OF_SECONDS = 3600
@@ -224,3 +228,20 @@ def test_a_hang_is_reduced_with_a_short_limit_and_confirmed_with_the_whole_one(r
     assert "*" not in details.reproducer.source and "hangs on `countbits`" in details.finding.title
     whole = waits.count(runner.limits.seconds)
     assert 0 < whole < len(waits) - whole
+
+
+def test_a_failed_build_keeps_its_reproducer_if_some_outputs_are_undefined(runner):
+    class Crashing(Sabotaged):
+        def compile(self, shader, target, limits):
+            if "groupshared" in shader.source and "countbits" in shader.source:
+                raise Fault(Verdict.COMPILER_CRASH, "Assertion x failed", "Assertion x failed")
+            return super().compile(shader, target, limits)
+
+    suspect, reference = Crashing(find_compiler("dxc"), ("never", "there")), find_device("reference")
+    setup = Setup(runner, suspect, find_compiler("dxc"), reference)
+    shader = map_shader("s", "i ? countbits(x) : unset[0]", prelude="groupshared uint unset[1];")
+    failure = failure_of(setup, chain_case("case", [shader], [1, 2, 3, 4], [0, 1, 2, 1]), reference)
+    checks = tuple(replace(check, ignored=np.arange(4) == 0) for check in failure.test.checks)
+    reduced = written_out(setup, replace(failure, trusted=None), replace(failure.test, checks=checks), False)
+    assert reduced.reproducer.result.verdict is Verdict.COMPILER_CRASH
+    assert "Expected" not in reduced.reproducer.test_file

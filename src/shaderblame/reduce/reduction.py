@@ -20,6 +20,8 @@ from shaderblame.reduce.presentation import presentations
 from shaderblame.search import Condition, Shrinker
 
 RETRY_SHARE = 0.75
+GRACE_SECONDS = 10
+"""If the original alone overruns the time by more, merely formatting and confirming it would take minutes."""
 STEPS_BETWEEN_INSPECTIONS, STEPS_BETWEEN_CHECKPOINTS = 8, 48
 
 
@@ -51,6 +53,9 @@ def reduce_failure(
     deadline, judge, first = time.monotonic() + seconds, Judge(goal), first_candidate(goal)
     if not (start := next((c for c in (with_unique_names(first), first) if judge.admits(c)), None)):
         explain(judge.last_rejection)
+        return None
+    if seconds and time.monotonic() > deadline + GRACE_SECONDS:
+        explain("one attempt takes longer than `--reduce-seconds`")
         return None
     if judge.fails_to_compile and seconds and judge.still_fails(rolled := with_rolled_loops(start), start):
         start = rolled  # a later pass drops the hints that are not needed

@@ -124,7 +124,10 @@ def concealed(text: str, names: Container[str]) -> str:
     """With `_` for those names where they stand as code, and for every mangled name."""
 
     def blank(word: re.Match[str]) -> str:
-        return "_" if word[0] in names else word[0]
+        is_article = word[0] == "a" and re.match(
+            r" [a-z]{2}", word.string[word.end() :]
+        )  # in a quoted message
+        return "_" if word[0] in names and not is_article else word[0]
 
     text = re.sub(r"\b_Z\w+", "_", text)
     return NAME_IN_CODE.sub(lambda quoted: re.sub(r"\w+", blank, quoted[0]), text)

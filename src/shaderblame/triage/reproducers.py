@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from shaderblame.formats.offload.export import export_test
 from shaderblame.model import Case, Fault, Result, Test, Verdict
+from shaderblame.model.compare import ExpectedTensor
 from shaderblame.model.details import Reproducer
 from shaderblame.model.findings import FindingKind
 from shaderblame.model.tests import Generated
@@ -175,6 +176,9 @@ def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:
     """Export the test, read it back, and check that it fails with the plain command. Raises a `Fault`."""
+    tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
+    if not original.builds and any(each.ignored is not None and each.ignored.any() for each in tensors):
+        test = replace(test, checks=())  # a file cannot hold such checks, and a failed build needs none
     try:
         return read_back(setup, original, test, finished, stops_at_ir=False)
     except Fault:
