@@ -80,6 +80,29 @@ def test_two_bugs_in_one_shader_are_two_findings_with_their_own_stages(runner):
     assert all(len(source.splitlines()) <= 18 for source in sources.values())
 
 
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        "racing = x; if (racing > 2) sum = 0;",
+        "uint unset; if (unset > 2) sum = 0;",
+        "racing = x; if (racing > 2) { spare[i] = x; spare[i + 4] = x; }",
+    ],
+)
+def test_a_harmless_branch_on_an_undefined_value_does_not_move_the_stage_to_the_front_end(runner, harmless):
+    prelude = """groupshared uint row[4], spare[8], racing;
+    uint f(uint i, uint x) {
+        uint sum = 0;
+        HARMLESS
+        if (i >= 1) row[i] = x;
+        GroupMemoryBarrierWithGroupSync();
+        if (i < 2) sum = row[i + 1];
+        return sum;
+    }""".replace("HARMLESS", harmless)
+    case = chain_case("case", [map_shader("s", "f(i, x)", prelude=prelude)], DATA, [2, 3, 0, 0])
+    found = investigate(runner, find_compiler("clang-21"), [case])
+    assert [finding.stage for finding in findings_of(found)] == ["jump-threading"]
+
+
 def test_an_id_is_the_same_whatever_shader_or_build_shows_the_bug(runner):
     def ids(expression, expected, compiler):
         case = chain_case("case", [map_shader("s", expression)], DATA, expected)

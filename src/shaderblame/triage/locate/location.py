@@ -10,6 +10,7 @@ from shaderblame.model import Verdict
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.complaints import NOTE, first_complaint
 from shaderblame.triage.locate.instructions import Instruction
+from shaderblame.triage.locate.runs import verdict_with
 
 FRONT_END, OPTIMISER, BACK_END = "frontend", "optimiser", "backend"
 OUT_OF_MEMORY = "out of memory"
@@ -121,5 +122,5 @@ def sound_build(setup: Setup, failure: Failure, location: Location) -> Compiler 
 def fails_at(setup: Setup, failure: Failure, location: Location) -> bool:
     """Whether the values are wrong just after that stage."""
     build, device = guilty_build(setup, failure, location), stage_device(setup, failure)
-    verdict = setup.retry(failure, build, device).verdict if build and device else failure.result.verdict
+    verdict = verdict_with(setup, failure, build, device) if build and device else failure.result.verdict
     return verdict in (Verdict.WRONG, Verdict.UNDEFINED)

@@ -1,14 +1,17 @@
 """Run a failure's dispatches one at a time, and find the bytes in which two runs differ."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from shaderblame.compilers import Compiler
+from shaderblame.compilers import Compiler, Configurable
 from shaderblame.devices import DeviceSpec
+from shaderblame.evidence import Build
 from shaderblame.ir.reading import Inspection, Reading
-from shaderblame.model import Test
+from shaderblame.model import Fault, Test, Verdict
+from shaderblame.model.compare import ignored_bytes
 from shaderblame.model.tests import Masks, common, union, without, wrong_bytes
 from shaderblame.runner import Runner
 from shaderblame.triage.failures import Failure, Setup
@@ -54,3 +57,44 @@ def bad_bytes(test: Test, right: Inspection, wrong: Inspection) -> Masks:
     }
     rejected = common(changed, wrong_bytes(test.checks, wrong.buffers))
     return without(union(rejected or changed, undefined_bytes(wrong)), undefined_bytes(right))
+
+
+def own_undefined_behaviour(setup: Setup, test: Test, device: DeviceSpec) -> set[str]:
+    """The kinds that the shader has as it is written, which DXC's unoptimised build shows."""
+    if isinstance(dxc := setup.oracle.dxc, Configurable):
+        with suppress(Fault):
+            build = Build(dxc.unoptimised(), device, ("-Vd",))
+            seen = observe(setup.runner, build.form_of(test), build.compiler, device)
+            causes = seen.ended_by, seen.branched_on, seen.relied_on, *(each for each, _ in seen.undefined)
+            return {cause.kind for cause in causes if cause}
+    return set()
+
+
+def verdict_with(
+    setup: Setup,
+    failure: Failure,
+    compiler: Compiler,
+    device: DeviceSpec | None = None,
+    by_values: bool = False,
+) -> Verdict:
+    """Another build's verdict. Where the shader's own undefined behaviour shows, the values decide.
+
+    For example, a branch on a racing value may be harmless, and be gone in the builds that were compared.
+    With `by_values`, they also decide for any other kind than the failure's.
+    """
+    result, device = setup.retry(failure, compiler, device), device or failure.device
+    if result.verdict is not Verdict.UNDEFINED or result.signature == failure.result.signature:
+        return result.verdict
+    if len((test := failure.test).dispatches) > 1:
+        return result.verdict
+    if not by_values and result.signature not in own_undefined_behaviour(setup, test, device):
+        return result.verdict
+    with suppress(Fault):
+        if not (seen := observe(setup.runner, test, compiler, device)).ended_by:
+            wrong, undefined = wrong_bytes(test.checks, seen.buffers), undefined_bytes(seen)
+            if without(wrong, undefined):
+                return Verdict.WRONG
+            is_right = not any(check.mismatches(seen.buffers) for check in test.checks)
+            if is_right and not (by_values and without(undefined, ignored_bytes(test.checks, seen.buffers))):
+                return Verdict.PASS
+    return Verdict.INCONCLUSIVE

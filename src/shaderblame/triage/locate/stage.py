@@ -28,6 +28,7 @@ from shaderblame.triage.locate.location import (
     stage_device,
     unknown,
 )
+from shaderblame.triage.locate.runs import verdict_with
 from shaderblame.triage.locate.triggers import Use, uses_of
 
 Judge = Callable[[Any], bool | None]
@@ -69,7 +70,7 @@ def by_optimisation_level(setup: Setup, failure: Failure) -> Location:
         return unknown("prebuilt binaries cannot be compiled again")
     flags = " ".join(compiler.vendor.unoptimised_flags)
     if runs_wrongly(failure):
-        unoptimised = setup.retry(failure, compiler.unoptimised()).verdict
+        unoptimised = verdict_with(setup, failure, compiler.unoptimised())
     else:
         unoptimised = build_verdict(setup, failure, compiler.unoptimised())
     if unoptimised is Verdict.PASS:
@@ -116,15 +117,19 @@ class StageSearch:
     def name_of(self, printed: str) -> str:
         return self.compiler.pass_name(printed, self.shader, self.target, self.setup.runner.limits)
 
-    def verdict(self, build: Compiler) -> Verdict:
+    def verdict(self, build: Compiler, by_values: bool = False) -> Verdict:
         device = stage_device(self.setup, self.failure)
-        return self.setup.retry(self.failure, build, device).verdict if device else Verdict.UNSUPPORTED
+        return (
+            verdict_with(self.setup, self.failure, build, device, by_values)
+            if device
+            else Verdict.UNSUPPORTED
+        )
 
-    def fails_test(self, build: Staged) -> bool | None:
+    def fails_test(self, build: Staged, by_values: bool = False) -> bool | None:
         # Undefined behaviour can make a driver fail or hang, or a binary invalid. Wrong values cannot.
         has_wrong_values = self.failure.result.verdict in (Verdict.WRONG, Verdict.UNDEFINED)
         answers = {Verdict.PASS: False, Verdict.WRONG: has_wrong_values, Verdict.UNDEFINED: True}
-        return answers.get(self.verdict(build))
+        return answers.get(self.verdict(build, by_values))
 
     def fails_to_build(self, build: Staged) -> bool | None:
         """The verifier names only the first fault, and an earlier stage may have another."""
@@ -157,7 +162,7 @@ class StageSearch:
         front_end = fails(compiler.after_front_end(target))
         if front_end:
             evidence = "With every LLVM pass turned off, the IR already fails on the reference device."
-            return Location(FRONT_END, evidence)
+            return self.after_harmless_fault() or Location(FRONT_END, evidence)
         if not optimised:
             return unknown("the reference device cannot run the optimised IR to its end")
         if len(failure.shaders) > 1:
@@ -168,6 +173,16 @@ class StageSearch:
             evidence = "On the reference device the front end's IR passes, and the optimised IR fails."
             return Location(OPTIMISER, f"{evidence} No single optional pass makes the difference.")
         return unknown("the reference device cannot run the front end's IR to its end")
+
+    def after_harmless_fault(self) -> Location | None:
+        """The guilty pass, if the optimiser first removes undefined behaviour that changes no value."""
+        fails: Judge = functools.cache(functools.partial(self.fails_test, by_values=True))
+        if len(self.failure.shaders) > 1 or fails(self.compiler.after_front_end(self.target)) is not False:
+            return None
+        if not (location := self.in_optimiser(fails)) or not location.passes:
+            return None
+        is_sound = self.verdict(self.compiler.after_passes(self.target, location.passes - 1)) is Verdict.PASS
+        return location if is_sound else None
 
     def guesses(self, runs: Sequence[PassRun]) -> list[int]:
         """How many of the runs come before the end and the start of the similar shader's pass."""

@@ -7,6 +7,7 @@ from shaderblame.compilers import Compiler, Staged
 from shaderblame.model import Form, Verdict
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import Location, runs_wrongly, stage_device, stopped_after
+from shaderblame.triage.locate.runs import verdict_with
 from shaderblame.triage.locate.stage import build_verdict
 
 
@@ -20,18 +21,18 @@ def verdicts(
 def verdict_of(setup: Setup, failure: Failure, location: Location, compiler: Compiler) -> Verdict:
     """Later stages can hide a fault, or fail for another reason, so the guilty stage is checked too."""
     if not isinstance(compiler, Staged) or not location.stage:
-        return setup.retry(failure, compiler).verdict
+        return verdict_with(setup, failure, compiler)
     if location.in_back_end and compiler.form(failure.target) is Form.LLVM_IR:
         return Verdict.UNSUPPORTED  # it has no such back end
-    whole = setup.retry(failure, compiler)
-    is_other = whole.verdict is not failure.result.verdict
+    whole = verdict_with(setup, failure, compiler)
+    is_other = whole is not failure.result.verdict
     if is_other and runs_wrongly(failure) and (device := stage_device(setup, failure)):
         stopped = stopped_after(compiler, failure, location)
         if stopped != compiler:
-            at_stage = setup.retry(failure, stopped, device).verdict
+            at_stage = verdict_with(setup, failure, stopped, device)
             if at_stage in (Verdict.WRONG, Verdict.UNDEFINED):
                 return at_stage
-    return whole.verdict
+    return whole
 
 
 def fails_otherwise(setup: Setup, failure: Failure, compiler: Compiler) -> bool:
