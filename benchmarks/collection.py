@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -79,7 +80,8 @@ def check_patch(job, cases, patch, derived):
     after = {case.name: case for case in load_cases(job.suites, [case.name for case in cases])}
     bench, counts = Bench(job.runner, job.compiler, job.baseline, job.devices[0]), Counter()
     for case in (case for case in cases if not bench.fault(job.baseline, case.shader)):
-        shader = after[case.name].shader
+        # A build keeps its options, even if the patched shader no longer needs `-HV 2018`.
+        shader = replace(after[case.name].shader, flags=case.shader.flags)
         if bench.program(shader) == bench.program(case.shader):
             facts = ["DXC gives the same binary"]
         elif bench.compare(case, shader) is Outcome.SAME:

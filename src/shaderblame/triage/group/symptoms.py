@@ -118,6 +118,8 @@ def wrong_code(before: str, after: str, is_lowering: bool) -> set[str]:
     words = {change.words for change in changes}
     if any(change.reads_memory for change in changes):
         words.discard("values written by store")  # what was loaded from the wrong place
+    if words & {"br", "switch"}:
+        words.discard("phi")  # it loses its value with the branch that chooses it
     if words and not is_lowering:
         had, has = (
             {each.callee or each.kind.split()[0] for each in side if each.computes} for side in (old, new)
