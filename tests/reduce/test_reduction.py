@@ -8,6 +8,7 @@ import numpy as np
 from faults import Sabotaged
 from support import chain_case, investigate, map_shader
 
+from shaderblame import api
 from shaderblame.compilers import find_compiler
 from shaderblame.devices import find_device
 from shaderblame.evidence import Build
@@ -245,3 +246,16 @@ def test_a_failed_build_keeps_its_reproducer_if_some_outputs_are_undefined(runne
     reduced = written_out(setup, replace(failure, trusted=None), replace(failure.test, checks=checks), False)
     assert reduced.reproducer.result.verdict is Verdict.COMPILER_CRASH
     assert "Expected" not in reduced.reproducer.test_file
+
+
+def test_a_shader_with_push_constants_and_a_resource_in_a_struct_gets_a_reproducer(tmp_path):
+    (path := tmp_path / "shader.hlsl").write_text("""
+        struct Push { int2 limit; };
+        [[vk::push_constant]] Push push;
+        RWStructuredBuffer<int2> data;
+        struct Holder { RWStructuredBuffer<int2> data; };
+        [numthreads(1, 1, 1)] void main() { data[0] = (int2)(data[1] < push.limit); }
+    """)
+    api.triage(path, compiler="clang-23", out=tmp_path / "out", jobs=1)
+    (reproducer,) = tmp_path.glob("out/findings/*/reproducer.test")
+    assert "REQUIRES" not in reproducer.read_text() and "Holder" not in reproducer.read_text()

@@ -5,13 +5,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from shaderblame.formats.offload.export import export_test
-from shaderblame.model import Case, Fault, Result, Test, Verdict
-from shaderblame.model.compare import ExpectedTensor
+from shaderblame.model import Case, Fault, Result, Target, Test, Verdict
 from shaderblame.model.details import Reproducer
 from shaderblame.model.findings import FindingKind
 from shaderblame.model.tests import Generated
@@ -21,6 +21,7 @@ from shaderblame.progress import activity, say
 from shaderblame.reduce import Goal, reduce_failure
 from shaderblame.runner import Trial
 from shaderblame.suites import offload
+from shaderblame.suites.preparation import idle_test
 from shaderblame.triage.blame.judging import accused_steps, first_words, still_accused
 from shaderblame.triage.failures import Failure, Setup
 from shaderblame.triage.locate.location import OUT_OF_MEMORY, Location
@@ -176,15 +177,18 @@ def first_goal(setup: Setup, failure: Failure, also: Callable[[Test], bool]) -> 
 
 def written_out(setup: Setup, original: Failure, test: Test, finished: bool) -> Reduced:
     """Export the test, read it back, and check that it fails with the plain command. Raises a `Fault`."""
-    tensors = [check for check in test.checks if isinstance(check, ExpectedTensor)]
-    if not original.builds and any(each.ignored is not None and each.ignored.any() for each in tensors):
-        test = replace(test, checks=())  # a file cannot hold such checks, and a failed build needs none
-    try:
-        return read_back(setup, original, test, finished, stops_at_ir=False)
-    except Fault:
-        if not original.shaders[0].stops_at_ir:
-            raise
-        return read_back(setup, original, test, finished, stops_at_ir=True)
+    dispatch = test.dispatches[0]
+    if original.target is Target.DXIL and dispatch.push_constants:  # the file would require Vulkan
+        test = replace(test, dispatches=(replace(dispatch, push_constants=b""), *test.dispatches[1:]))
+    forms = [(test, False)]
+    if not original.builds:  # which needs no data, so it is no loss if a file cannot hold them
+        forms.append((idle_test(dispatch.shader), False))
+    if original.shaders[0].stops_at_ir:
+        forms.append((test, True))
+    for form, stops_at_ir in forms[:-1]:
+        with suppress(Fault):
+            return read_back(setup, original, form, finished, stops_at_ir)
+    return read_back(setup, original, forms[-1][0], finished, forms[-1][1])
 
 
 def read_back(setup: Setup, original: Failure, test: Test, finished: bool, stops_at_ir: bool) -> Reduced:

@@ -75,7 +75,7 @@ def structured_buffer(
 def declared_resources(program: Program) -> list[DeclaredResource]:
     found = [DeclaredResource(Kind.CONSTANT, node, None, UNKNOWN) for node in program.root.find("cbuffer")]
     for symbol in program.symbols.sorted(Sort.VARIABLE):
-        if not (symbol.function or symbol.is_parameter or "static" in symbol.qualifiers):
+        if not (symbol.function or symbol.is_parameter or symbol.is_member or "static" in symbol.qualifiers):
             type = program.declared_type(symbol)
             if type.name in RESOURCES:
                 found.append(DeclaredResource(RESOURCES[type.name], symbol.declaration, symbol, type))
