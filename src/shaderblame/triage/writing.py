@@ -33,7 +33,7 @@ from shaderblame.triage.locate.stage_ir import AFTER, BEFORE, ReducedIR, reduced
 from shaderblame.triage.locate.versions import fails_otherwise, needed_flags, verdicts
 from shaderblame.triage.private_source import declared_names, may_be_published, stripped
 from shaderblame.triage.regression.writing import regression_test
-from shaderblame.triage.reproducers import ONLY_IN_IR, Reducer
+from shaderblame.triage.reproducers import ONLY_IN_IR, Reducer, impatient
 from shaderblame.triage.titles import FORMATS, Facts, title
 from shaderblame.wording import join
 
@@ -142,7 +142,9 @@ class Example:
     @cached_property
     def place(self) -> Place:
         cured = self.cause.cures[0].site.node if self.cause.cures else None
-        return place(self.setup, self.failure, self.location, self.reduced, cured)
+        # With debug information, a back end can hang on a long shader.
+        setup = self.setup if self.cause.reproducer else impatient(self.setup, self.failure)
+        return place(setup, self.failure, self.location, self.reduced, cured)
 
     @cached_property
     def origin(self) -> str:
