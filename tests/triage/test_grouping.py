@@ -422,6 +422,11 @@ def test_intrinsics_that_are_lowered_together_have_one_message():
     assert by_families("G_CTLZ_ZERO_POISON") == by_families("G_CTTZ") != by_families("G_CTPOP")
 
 
+def test_atomic_instructions_have_one_message():
+    kinds = "atomicrmw add", "atomicrmw umax", "cmpxchg"
+    assert len({by_families(f"unsupported {kind}: its alignment is too small") for kind in kinds}) == 1
+
+
 def test_a_form_is_one_finding_whichever_pass_meets_it_and_a_known_message_needs_no_reduction():
     class ByForm(Simulation):
         def study(self, first):

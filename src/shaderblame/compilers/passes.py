@@ -105,4 +105,5 @@ def read_failing_pass(
     if not (description := from_stack_dump or next(reversed(started), None)):
         return None
     similar = (name for name in names if all(word[:5] in description.lower() for word in name.split("-")))
-    return dict(BANNER.findall(banners)).get(description) or max(similar, key=len, default=description)
+    name = dict(BANNER.findall(banners)).get(description) or max(similar, key=len, default=description)
+    return None if name.startswith("Unnamed pass") else name

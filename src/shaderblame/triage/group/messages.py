@@ -30,6 +30,7 @@ INTRINSIC_FAMILIES = {
 }
 """LLVM's intrinsics and GlobalISel's opcodes that differ only in the operator, the sign or the direction.
 A back end lowers a family in one place."""
+ATOMIC = re.compile(r"\batomicrmw \w+|\bcmpxchg(?=:)|\bG_ATOMIC\w+")
 TWO_OPERANDS = re.compile(r"`(?:f?add|f?sub|f?mul|.cmp|.div|.rem|and|x?or|shl|.shr)` of `(.+)` and `(.+)`")
 UNINFORMATIVE = re.compile(r"(?:^|: )(?:was ended by|exited with status|the compiler hangs|out of memory$)")
 """A signature that says only that the compiler stopped."""
@@ -57,7 +58,7 @@ def signature_of(failure: Failure) -> str:
 def by_families(signature: str) -> str:
     for family, names in INTRINSIC_FAMILIES.items():
         signature = re.sub(rf"\b(llvm\.|G_)(?i:{names})\b", rf"\1<{family}>", signature)
-    return signature
+    return ATOMIC.sub("<atomic operation>", signature)
 
 
 def without_twins(signature: str) -> str:
