@@ -157,6 +157,7 @@ def test_a_failure_that_a_cure_explains_is_not_reduced():
         ),
         (crash("one", COMPARISON, stage="backend"), crash("another", COMPARISON, stage="backend")),
         (bug(source="one"), bug(source="other")),
+        (bug(calls=("WaveActiveMin",), features=("if",)), bug(calls=("WaveActiveSum",), features=("if",))),
         (crash("one assertion"), crash("another assertion")),
         (crash("one assertion", COMPARISON), crash("another assertion", COMPARISON, CONVERSION)),
     ],
@@ -177,6 +178,10 @@ def test_different_evidence_gives_different_findings_and_ids(one, other):
             bug(stage="jump-threading", changes=("moved call dx.barrier",), features=("loop",)),
         ),
         (crash("an assertion", COMPARISON), crash("an assertion")),
+        (
+            bug(calls=("WaveIsFirstLane",), features=("break", "if", "loop")),
+            bug(calls=("WaveActiveSum",), features=("+ scalar", "break", "loop")),
+        ),
     ],
 )
 def test_incidental_constructs_change_neither_the_finding_nor_the_id(one, other):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shaderblame.compilers.signatures import generalise
+from shaderblame.hlsl.source.formatting import formatted
 from shaderblame.hlsl.source.tokens import WORD, tokens
 from shaderblame.model import Shader, SourceLine
 from shaderblame.model.porting import RefusalKind
@@ -182,5 +183,5 @@ def cut_out(obstacle: Obstacle) -> Shader:
     left_out = set(items.depending_on(item for item in broken if item not in needed))
     words = items.words_of(item for item in items.all if item in needed or item not in left_out)
     profile = f"cs_{obstacle.shader.profile.partition('_')[2]}"
-    source = token_lines([*words, *EMPTY_ENTRY])
+    source = formatted(token_lines([*words, *EMPTY_ENTRY]))
     return replace(obstacle.shader, source=source, defines=(), profile=profile, entry="port_main")

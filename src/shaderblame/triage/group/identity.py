@@ -16,6 +16,7 @@ from shaderblame.triage.locate.stage import BITCODE_WRITER
 ID_LENGTH = 10
 BARE_CRASH = re.compile(r"(?:^|: )(?:crash in |was ended by )")
 """Where a compiler follows a wild pointer, the function in which it dies varies."""
+WAVE_OPERATION = re.compile("Wave|Quad")
 WRONG_CODE = (FindingKind.MISCOMPILE, FindingKind.INVALID)
 """One bug can give both, depending on whether a validator notices it."""
 
@@ -96,6 +97,9 @@ def defining_facts(cause: Description) -> Facts:
         return Facts("cure", (cause.kind, *cures, *needed_calls(cause)))
     if cause.message or cause.form:
         return message_facts(cause)
+    if cause.calls and all(map(WAVE_OPERATION.match, cause.calls)) and {"loop", "break"} <= {*cause.features}:
+        # A fault of one operation would need no loop, and a loop's exit is alike for all of them.
+        return Facts("reproducer", (cause.kind, "a wave operation at a loop's exit"))
     if cause.calls or cause.features:
         return Facts("reproducer", (cause.kind, *(cause.calls or cause.features)))
     return Facts("source", (cause.kind, cause.source))
