@@ -103,6 +103,23 @@ def test_a_harmless_branch_on_an_undefined_value_does_not_move_the_stage_to_the_
     assert [finding.stage for finding in findings_of(found)] == ["jump-threading"]
 
 
+@pytest.mark.parametrize(
+    ("body", "promise"),
+    [
+        ("int3 a[2] = { 0, 0, 0, 0, 1, 0 }; return a[x & 1].y;", "alignments"),
+        (
+            "int b[3] = { 0, 0, 0 }, c[3] = { -1, -1, -1 }; b = c; keep(b); return x & 1 & b[x % 3];",
+            "lifetime markers",
+        ),
+    ],
+)
+def test_a_pass_that_relies_on_a_false_promise_is_not_said_to_miscompile(runner, body, promise):
+    prelude = f"void keep(inout int a[3]) {{}} uint f(uint x) {{ {body} }}"
+    case = chain_case("case", [map_shader("s", "f(x)", prelude=prelude)], DATA, [1, 0, 1, 0])
+    (finding,) = findings_of(investigate(runner, find_compiler("clang-22"), [case]))
+    assert finding.title.endswith(f"relies on the front end's {promise}")
+
+
 def test_an_id_is_the_same_whatever_shader_or_build_shows_the_bug(runner):
     def ids(expression, expected, compiler):
         case = chain_case("case", [map_shader("s", expression)], DATA, expected)

@@ -21,6 +21,8 @@ RECOGNITIONS_TO_SHRINK = 3
 """A known bug of the front end that comes back so often is shrunk, to learn what it needs this time."""
 SHRINKS_OF_A_KNOWN_BUG = 2
 """A known message starts as if it had been shrunk so many more times."""
+UNDECLARED = "use of undeclared identifier"
+"""That a compiler lacks two intrinsics says nothing about the others of their kind."""
 NO_DETOUR = Detour()
 
 
@@ -127,6 +129,8 @@ class Follower:
         def on_triaged(ids: list[str], is_new: bool) -> list[Features]:
             if symptom:
                 symptom.add_findings(ids, is_new)
+            if failed.result.signature.startswith(UNDECLARED):
+                return []
             general = avoidance.shared_with_earlier(needs, " ".join(sorted(ids)) or verdict)
             return [] if general is None else [general | scope]
 

@@ -111,6 +111,8 @@ class Facts:
     """The intrinsics that the reproducer needs."""
     only_on_driver: bool = False
     """Whether the same binary passes where no driver runs it."""
+    promise: str = ""
+    """What the guilty pass relies on in the front end's IR, such as its alignments."""
 
     @property
     def trigger(self) -> str:
@@ -258,7 +260,9 @@ class Facts:
             effect = f"undefined behaviour ({result.signature})"
         else:
             effect = f"{actual} instead of {expected}" if expected and self.is_reduced else "a wrong value"
-        if self.location.is_pass or self.location.stage in (OPTIMISER, BACK_END):
+        if self.promise:
+            sentence = f"{trigger} gives {effect} once {self.part} relies on the front end's {self.promise}"
+        elif self.location.is_pass or self.location.stage in (OPTIMISER, BACK_END):
             sentence = f"{uncapitalised(self.part)} miscompiles {trigger}, giving {effect}"
         else:
             sentence = f"{trigger} gives {effect}"

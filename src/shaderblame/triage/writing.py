@@ -26,6 +26,7 @@ from shaderblame.triage.group.identity import is_named_by_cures
 from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.line import place
 from shaderblame.triage.locate.location import Location, breaks_verifier, exhausts_a_limit, runs_wrongly
+from shaderblame.triage.locate.promises import needed_promise
 from shaderblame.triage.locate.run_time_inputs import run_time_form
 from shaderblame.triage.locate.source import Place
 from shaderblame.triage.locate.stage import introducing_pass, locate
@@ -153,6 +154,12 @@ class Example:
             return ""
         return introducing_pass(self.setup, self.failure, Instruction(self.place.instruction))
 
+    @cached_property
+    def promise(self) -> str:
+        """What the front end promises, and the guilty pass of the optimiser relies on."""
+        is_asked = self.location.passes and runs_wrongly(self.failure) and self.is_blamed
+        return needed_promise(self.setup, self.failure) if is_asked and not self.cause.is_known else ""
+
     def facts(self, flags: Sequence[str]) -> Facts:
         cause, failure, line = self.cause, self.failure, self.place.line
         other = failure.trusted.compiler if failure.trusted else self.setup.baseline
@@ -176,6 +183,7 @@ class Example:
             is_reduced=bool(cause.reproducer),
             calls=cause.description.calls,
             only_on_driver=bool(self.original.passes_without_driver),
+            promise=self.promise,
         )
 
     @cached_property
@@ -239,6 +247,11 @@ class Example:
             skipping = suspect.without_pass(failure.target, location.runs[0])
             if setup.retry(failure, skipping).verdict is Verdict.PASS:
                 yield f"The test passes with `-mllvm -opt-disable={location.stage}`."
+        if self.promise:
+            yield (
+                f"The test passes if the front end's IR is optimised without its {self.promise}."
+                " If the IR is wrong in that, the front end is at fault and this pass is not."
+            )
         with suppress(Fault, Died):
             if isinstance(suspect, Borrowing) and (
                 names := suspect.borrowed_intrinsics(self.shader, failure.target, setup.runner.limits)
