@@ -131,7 +131,8 @@ class Facts:
         if not (words := (prefers_place and place.construct) or cure):
             return join(map(code, self.calls)) if self.calls else ANY_SHADER if self.is_reduced else ""
         # Reduction would have moved the code out of any context that the bug does not need.
-        return f"{words} {place.context}" if self.is_reduced and place.context and not place.action else words
+        is_news = place.context and place.context.split()[-1] != words.split()[-1]
+        return f"{words} {place.context}" if self.is_reduced and is_news and not place.action else words
 
     @property
     def condition(self) -> str:
