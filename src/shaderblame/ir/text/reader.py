@@ -22,7 +22,7 @@ from shaderblame.ir.text.types import (
 
 T = TypeVar("T")
 
-TOKEN = re.compile(r'[%@!c]?"[^"]*"|[%@!#]?[-+\w.$]+|;.*|\S')
+TOKEN = re.compile(r'[%@!c]?"[^"]*"|[%@!#]?[-+\w.$]+|;.*|/\*.*?\*/|\S')
 START_OF_TYPE = re.compile(r"[%\[{<]|(?:ptr|target|i\d+)$")
 LITERAL = re.compile(r'[-+\d%@]|f0x|c"|(?:true|false|undef|poison|null|none|zeroinitializer)$')
 ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
@@ -46,6 +46,8 @@ class Reader:
     def __init__(self, text: str, named_type: Callable[[str], Type]) -> None:
         self.text, self.named_type = text, named_type
         self.tokens: list[str] = TOKEN.findall(text)
+        if "/*" in text:  # LLVM explains some immediate arguments in comments
+            self.tokens = [token for token in self.tokens if not token.startswith("/*")]
         if self.tokens and self.tokens[-1].startswith(";"):
             self.text = text.removesuffix(self.tokens.pop()).rstrip()
         self.tokens.append("")
