@@ -6,6 +6,7 @@ struct Packed { uint p : 5; int q : 4; uint r : 30; };
 struct Wide { uint c; uint64_t d; bool e; };
 struct Pair { uint2 v; row_major uint2x2 m; };
 struct Loose { row_major uint2x2 m; uint n; };
+#pragma pack_matrix(column_major)
 struct Held { uint2x3 n[2]; row_major uint3x2 r; };
 
 StructuredBuffer<uint> In : register(t0);

@@ -34,7 +34,7 @@ def declared_name(head: str) -> str:
     words = head.split()
     if words[:1] == ["typedef"]:
         return words[-1] if words[-1].isidentifier() else ""
-    before, _, parameters = head.rstrip().rpartition("(")
+    before, _, parameters = head.rstrip().removesuffix("= delete").rstrip().rpartition("(")
     *_, type, name = "", "", *before.split()
     is_function = parameters.count(")") == 1 and parameters.endswith(")") and re.search(r"[\w>]$", type)
     return name if is_function and name.isidentifier() and type != "operator" else ""
