@@ -76,6 +76,21 @@ def test_a_bug_behind_another_error_gets_a_test_of_its_own(runner, tmp_path):
     assert ported == ["s.hlsl:main+patch", "s.hlsl:main+refusal1"]
 
 
+def test_intrinsics_on_matrices_are_compared_whatever_overloads_the_headers_have(tmp_path):
+    source = """StructuredBuffer<int3> In; RWStructuredBuffer<int> Out;
+    [numthreads(1, 1, 1)] void main() {
+        int2x3 m = int2x3(In[0], In[1]);
+        Out[0] = any(m) ? abs(m)[1][2] : 0;
+        Out[1] = all(m) ? max(m, 3)[0][1] : 0;
+    }"""
+    if not clang_snapshot().borrowed:
+        pytest.skip("this snapshot has headers of its own")
+    (path := tmp_path / "s.hlsl").write_text(source)
+    report = api.triage(path, "clang-snapshot", out=tmp_path / "out", jobs=1)
+    verdicts = {result.test: result.verdict for result in report.results}
+    assert verdicts == {"s.hlsl:main": "unsupported", "s.hlsl:main+patch": "pass"}
+
+
 def test_graphics_shaders_are_found_refused_and_compared_once_ported(tmp_path):
     done = shaderblame("triage", INPUTS / "graphics", "--compiler", "clang-23", "--out", tmp_path, "-j", "1")
     assert done.returncode == 1 and "refuses 2 shaders, for 2 causes" in done.stdout

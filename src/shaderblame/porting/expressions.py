@@ -125,6 +125,20 @@ def by_rows(code: Code, token: int, message: str) -> Fix | None:
     return Fix.of(edits, helper=once(name, helper))
 
 
+def over_rows(code: Code, token: int, message: str) -> Fix | None:
+    """`any` or `all` of a matrix becomes a function that joins the answers for its rows."""
+    word, node = code.words[token], operation_at(code, token)
+    if word not in ("any", "all") or not node or node.kind != "CallExpr":
+        return None
+    if not (type := operands(node)[0].numeric) or len(type.shape) < 2:
+        return None
+    rows = (f"{word}(a[{i}])" for i in range(int(type.shape[0])))
+    name, value = f"port_{word}_{type}", (" || " if word == "any" else " && ").join(rows)
+    return Fix.of(
+        code.replace(token, name), helper=once(name, f"bool {name}({type} a) {{ return {value}; }}")
+    )
+
+
 def loop_variable(code: Code, token: int, message: str) -> Fix | None:
     """In HLSL 2018, the variable of a `for` loop lives until the end of the block around the loop."""
     use, tree, words = code.meaning.at(token), code.meaning.tree_at(token), code.words
@@ -237,6 +251,7 @@ FIXES: tuple[Maker, ...] = (
     atomic_on_component,
     own_name,
     by_rows,
+    over_rows,
     conversions,
     outer_conversion,
 )
