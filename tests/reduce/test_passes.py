@@ -10,7 +10,7 @@ from shaderblame.hlsl.source.tokens import spaced
 from shaderblame.model import Binding, Dispatch, Fault, Kind, Shader, Verdict
 from shaderblame.model.resources import Extent, stage_binding
 from shaderblame.reduce.candidate import Candidate
-from shaderblame.reduce.doubts import doubts_in_source
+from shaderblame.reduce.doubts import UNASSIGNED_OUTPUT, doubts_in_source
 from shaderblame.reduce.judge import Judge, is_same_bad_access
 from shaderblame.reduce.naming import is_renamed, with_first_slots, with_plain_names
 from shaderblame.reduce.passes import data, declarations, expressions, shapes, statements, threads
@@ -233,3 +233,12 @@ def test_declarations_take_one_order_unless_a_use_would_come_first():
     assert in_usual_order(shader(f"{shuffled} |")).source == shader(" ".join([*parts, "|"])).source
     dependent = shader("static const int n = 2; struct S { int a[n]; }; |")
     assert in_usual_order(dependent).source == dependent.source
+
+
+@pytest.mark.parametrize(
+    ("function", "is_doubted"),
+    [("f(out int a) {}", True), ("f(out int a) { a = 1; }", False), ("f(inout int a) {}", False)],
+)
+def test_an_output_parameter_must_keep_its_assignment(function, is_doubted):
+    doubts = list(doubts_in_source(candidate(f"void {function} {MAIN} {{ int b = 0; f(b); }}")))
+    assert doubts == [UNASSIGNED_OUTPUT] * is_doubted

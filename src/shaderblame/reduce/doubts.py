@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from shaderblame.hlsl import intrinsics
 from shaderblame.hlsl.source.dispatch import ParsedDispatch
-from shaderblame.hlsl.source.effects import access_path
+from shaderblame.hlsl.source.effects import access_path, effects_of
 from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.resources import element_bytes
 from shaderblame.hlsl.source.symbols import Sort
@@ -17,6 +17,8 @@ from shaderblame.oracle.difference import Difference
 from shaderblame.oracle.reasons.order import unsequenced
 from shaderblame.oracle.reasons.overloads import inexact_calls
 from shaderblame.oracle.reasons.undefined import stray_indices
+
+UNASSIGNED_OUTPUT = "an `out` parameter that its function never assigns"
 
 
 def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:
@@ -30,6 +32,8 @@ def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:
     )
     if any(unwritten(parsed)):
         yield "a variable that nothing initialises"
+    if has_unassigned_output(program):
+        yield UNASSIGNED_OUTPUT
     if any(program.constant(node["size"]) == 0 for node in find("array_declarator")):
         yield "an empty array"
     if any(is_out_of_range(parsed, node) for node in find("subscript_expression")):
@@ -52,6 +56,11 @@ def doubts_in_source(parsed: ParsedDispatch) -> Iterator[str]:
         yield "a derivative of a value that is the same in every thread"
     if unsequenced(parsed):
         yield "the order of evaluation"
+
+
+def has_unassigned_output(program: Program) -> bool:
+    outputs = (each for each in program.symbols.sorted(Sort.VARIABLE) if "out" in each.qualifiers)
+    return any(effects_of(program).places.isdisjoint(program.symbols.uses[each]) for each in outputs)
 
 
 def misfit(program: Program, node: Node) -> str:
@@ -176,5 +185,5 @@ def unwritten(parsed: ParsedDispatch) -> Iterator[bool]:
         is_local = variable.function and not variable.is_parameter and "static" not in variable.qualifiers
         members = program.members(program.declared_type(variable))
         is_empty = members and all(member.sort is not Sort.VARIABLE for member in members)
-        if (is_local and uses and not variable.value and not is_empty) or "out" in variable.qualifiers:
+        if is_local and uses and not variable.value and not is_empty:
             yield not parsed.effects.places.intersection(uses)

@@ -14,12 +14,14 @@ from shaderblame import cache
 from shaderblame.compilers import Borrowing
 from shaderblame.evidence import Build
 from shaderblame.hlsl.rewrites import REWRITES
+from shaderblame.hlsl.source.program import Program
 from shaderblame.hlsl.source.tokens import spaced
 from shaderblame.model import Fault, Result
 from shaderblame.model.findings import Description, FindingKind
 from shaderblame.oracle.acquittal import Acquittal
 from shaderblame.own_bugs import contained
 from shaderblame.reduce.constructs import called_intrinsics, construct
+from shaderblame.reduce.doubts import UNASSIGNED_OUTPUT, has_unassigned_output
 from shaderblame.runner import Trial
 from shaderblame.triage.blame.accusing import accuse
 from shaderblame.triage.blame.judging import acquittal_of, fails_afresh, judged
@@ -30,6 +32,7 @@ from shaderblame.triage.group.culprits import Culprit, locate_culprits
 from shaderblame.triage.group.cures import Cure, Effect, Rewriting
 from shaderblame.triage.group.messages import address_of, message_of, missing_feature
 from shaderblame.triage.group.symptoms import by_form, changes_of, is_unlocated, symptom_of
+from shaderblame.triage.locate.complaints import ABOUT_UNDEFINED
 from shaderblame.triage.locate.instructions import Instruction
 from shaderblame.triage.locate.location import BACK_END, FRONT_END, Location
 from shaderblame.triage.locate.stage import BITCODE_WRITER, locate
@@ -114,8 +117,15 @@ class Laboratory:
         return excuse or (None if fails_afresh(setup, failure) else NOT_REPEATED)
 
     def doubt(self, cause: Cause) -> Acquittal | None:
-        """Why wrong values may be no miscompile: they need borrowed headers, or an invalid binary."""
+        """Why it may be no bug: it needs borrowed headers, an invalid binary, or an undefined argument."""
         compiler, shown = cause.setup.suspect, cause.shown
+        is_about_undefined = not shown.builds and ABOUT_UNDEFINED.search(shown.result.signature)
+        if (
+            is_about_undefined
+            and cause.reproducer
+            and has_unassigned_output(Program.of(cause.reproducer.source))
+        ):
+            return Acquittal(f"the shader's own fault: {UNASSIGNED_OUTPUT}")
         if shown.builds and shown.device.lenient and cause.location.stage == BACK_END:
             return Acquittal(ONLY_WHEN_INVALID)
         if not (isinstance(compiler, Borrowing) and cause.location.stage == FRONT_END and shown.builds):
