@@ -1,6 +1,7 @@
 """Find the first stage whose output is wrong: the front end, a pass, or the rest of the back end."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -334,9 +335,10 @@ class StageSearch:
         fails: Judge = functools.cache(self.fails_to_build)
         hangs = self.failure.result.verdict is Verdict.TIMEOUT
         if fails(compiler.before_back_end(target)) is False:
+            declares_one = re.search(r"(?m)^declare .*@_Z", self.ir_of(compiler.before_back_end(target)))
+            if declares_one and not hangs and (origin := self.omitting_a_function()):
+                return origin
             if not hangs and (broken := self.leaving_invalid_ir()):
-                if broken.instruction.startswith("declare ") and (origin := self.omitting_a_function()):
-                    return origin
                 return replace(broken, evidence=f"{broken.evidence} A later pass then fails on it.")
             evidence = "The front end and the optimiser finish without error."
             dump = self.failure.result.detail
